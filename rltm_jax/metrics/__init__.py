@@ -1,0 +1,1 @@
+"""Coherence and diversity of topics."""

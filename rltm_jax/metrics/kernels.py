@@ -1,0 +1,45 @@
+"""NPMI and diversity as array programs, cheap enough to run at every step."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltm_jax.metrics.cooccurrence import Cooccurrence, joint_counts
+
+TOP_WORDS = 10
+
+
+def top_word_ids(beta: Array, n_words: int) -> Array:
+    return jax.lax.top_k(beta, min(n_words, beta.shape[-1]))[1]
+
+
+def topic_npmi(top_ids: Array, table: Cooccurrence) -> tuple[Array, Array]:
+    """Each topic's mean NPMI over its pairs of words: the paper's, and the strict one.
+
+    A pair that never meets scores 0 in the first and −1 in the second. A pair that is in every
+    document scores 1.
+    """
+    left, right = np.triu_indices(top_ids.shape[-1], k=1)
+    first, second = top_ids[..., left], top_ids[..., right]
+    joint = joint_counts(table, first, second)
+    word_shares = jnp.asarray(table.word_counts) / table.n_documents
+    joint_share = jnp.maximum(joint, 1) / table.n_documents
+    npmi = jnp.log(word_shares[first] * word_shares[second]) / jnp.log(joint_share) - 1
+    npmi = jnp.where(joint == table.n_documents, 1.0, npmi)
+    return jnp.where(joint > 0, npmi, 0.0).mean(-1), jnp.where(joint > 0, npmi, -1.0).mean(-1)
+
+
+def diversity(top_ids: Array, vocab_size: int) -> Array:
+    """The share of distinct words among all topics' top words."""
+    return jnp.zeros(vocab_size, jnp.int32).at[top_ids.ravel()].set(1).sum() / top_ids.size
+
+
+def topic_metrics(beta: Array, table: Cooccurrence) -> dict[str, Array]:
+    top_ids = top_word_ids(beta, TOP_WORDS)
+    npmi, npmi_strict = topic_npmi(top_ids, table)
+    return {
+        "npmi": npmi.mean(),
+        "npmi_strict": npmi_strict.mean(),
+        "diversity": diversity(top_ids, beta.shape[1]),
+    }

@@ -1,0 +1,1 @@
+"""Policy, decoder, objective and gradient estimators: pure JAX and Flax."""

@@ -1,0 +1,119 @@
+"""Word counts of a batch, dense or sparse, and their product with a matrix."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+PIECE = 16  # words of one document that are read together
+BLOCK = 128  # pieces in one turn of the loop
+
+
+@struct.dataclass
+class SparseCounts:
+    """Some rows of a CSR matrix. The rows are not copied: they point into the whole corpus."""
+
+    words: Array  # [entries + padding]; padded so that a slice never runs off the end
+    values: Array  # [entries + padding]
+    starts: Array  # [documents]
+    lengths: Array  # [documents], distinct words
+    totals: Array  # [documents], all words
+    vocab_size: int = struct.field(pytree_node=False)
+    max_length: int = struct.field(pytree_node=False)
+
+
+Counts = Array | SparseCounts
+
+
+def take_rows(counts: Counts, rows: Array, keep: Array) -> Counts:
+    """The given rows, emptied where `keep` is false."""
+    if not isinstance(counts, SparseCounts):
+        return jnp.where(keep[:, None], counts[rows], 0)
+    return counts.replace(  # type: ignore[attr-defined]
+        starts=counts.starts[rows],
+        lengths=jnp.where(keep, counts.lengths[rows], 0),
+        totals=jnp.where(keep, counts.totals[rows], 0),
+    )
+
+
+def word_totals(counts: Counts) -> Array:
+    if isinstance(counts, SparseCounts):
+        return counts.totals
+    return counts.sum(-1, dtype=jnp.float32)
+
+
+def densify(counts: Counts) -> Array:
+    if not isinstance(counts, SparseCounts):
+        return counts.astype(jnp.float32)
+    words, values = _read(counts, counts.starts, counts.lengths, counts.max_length)
+    rows = jnp.arange(len(words))[:, None]
+    return jnp.zeros((len(words), counts.vocab_size), jnp.float32).at[rows, words].add(values)
+
+
+def project(counts: Counts, matrix: Array) -> Array:
+    """counts @ matrix. For sparse counts the work follows the number of non-zero entries."""
+    if isinstance(counts, SparseCounts):
+        return _sparse_project(counts, matrix)
+    return densify(counts) @ matrix
+
+
+def _read(counts: SparseCounts, starts: Array, lengths: Array, width: int) -> tuple[Array, Array]:
+    """`width` entries from each start, with zero values past each length."""
+
+    def slices(entries: Array) -> Array:
+        return jax.vmap(partial(jax.lax.dynamic_slice_in_dim, entries, slice_size=width))(starts)
+
+    inside = jnp.arange(width) < lengths[:, None]
+    return slices(counts.words), jnp.where(inside, slices(counts.values), 0).astype(jnp.float32)
+
+
+def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
+    """Folds `add_block(total, documents, words, values)` over the entries, in equal blocks.
+
+    The number of turns is traced, so batches of any total length share one compilation.
+    """
+    n_pieces = (counts.lengths + PIECE - 1) // PIECE
+    ends = jnp.cumsum(n_pieces)
+
+    def turn(block: Array, total: Array) -> Array:
+        pieces = block * BLOCK + jnp.arange(BLOCK)
+        documents = jnp.searchsorted(ends[:-1], pieces, side="right", method="scan_unrolled")
+        offsets = (pieces - (ends - n_pieces)[documents]) * PIECE
+        starts, lengths = counts.starts[documents] + offsets, counts.lengths[documents] - offsets
+        return add_block(total, documents, *_read(counts, starts, lengths, PIECE))
+
+    return jax.lax.fori_loop(0, (ends[-1] + BLOCK - 1) // BLOCK, turn, total)
+
+
+@jax.custom_vjp
+def _sparse_project(counts: SparseCounts, matrix: Array) -> Array:
+    def add_block(total: Array, documents: Array, words: Array, values: Array) -> Array:
+        # Unrolled, the gathers fuse into one loop; a sum over an axis would store them first.
+        rows = sum(
+            matrix.at[words[:, i]].get(mode="clip", wrap_negative_indices=False)
+            * values[:, i, None]
+            for i in range(PIECE)
+        )
+        return total.at[documents].add(rows, mode="promise_in_bounds")
+
+    total = jnp.zeros((len(counts.starts), matrix.shape[1]), matrix.dtype)
+    return _fold_blocks(counts, add_block, total)
+
+
+def _project_forward(counts: SparseCounts, matrix: Array) -> tuple[Array, SparseCounts]:
+    return _sparse_project(counts, matrix), counts
+
+
+def _project_backward(counts: SparseCounts, cotangent: Array) -> tuple[None, Array]:
+    def add_block(total: Array, documents: Array, words: Array, values: Array) -> Array:
+        rows = cotangent[documents][:, None, :] * values[..., None]
+        return total.at[words].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    total = jnp.zeros((counts.vocab_size, cotangent.shape[1]), cotangent.dtype)
+    return None, _fold_blocks(counts, add_block, total)
+
+
+_sparse_project.defvjp(_project_forward, _project_backward)

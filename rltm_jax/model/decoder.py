@@ -1,0 +1,136 @@
+"""From topic weights θ to words, and the reward that a document gives them."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from rltm_jax.model.counts import densify, project, word_totals
+from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm
+from rltm_jax.model.policy import Batch
+from rltm_jax.model.spec import Spec
+
+SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
+COSINE_EPS = 1e-12
+
+
+class Decoder(NamedTuple):
+    """All that depends on the topics alone, and so is computed once a step."""
+
+    rows: Array  # [topics, words]: β, each row centred if the LayerNorm is folded
+    columns: Array  # its transpose, stored so that products and gathers read it in order
+    gram: Array  # [topics, topics]: C = rows · rowsᵀ / V
+    own_log_partition: Array  # [topics]: the log-normaliser of each topic alone
+    vectors: Array | None  # [topics, embedding_size]: T
+    vector_gram: Array | None  # T · Tᵀ
+
+
+def is_folded(spec: Spec) -> bool:
+    """Whether LayerNorm(θβ) can be written θ / √(θᵀCθ + eps) · rows, with no pass over words."""
+    return spec.decoder == "product" and spec.normalization == "layer"
+
+
+def prepare_decoder(beta: Array, vectors: Array | None, spec: Spec) -> Decoder:
+    rows = beta - beta.mean(1, keepdims=True) if is_folded(spec) else beta
+    own = jax.lax.stop_gradient(jax.nn.logsumexp(layer_norm(beta), axis=1))
+    vector_gram = None if vectors is None else vectors @ vectors.T
+    return Decoder(rows, rows.T, rows @ rows.T / beta.shape[1], own, vectors, vector_gram)
+
+
+def word_log_probs(theta: Array, beta: Array, mask: Array, spec: Spec) -> Array:
+    """[documents, words] of log p, for any decoder, computed as it is defined."""
+    if spec.decoder == "product":
+        logits = theta @ beta
+        normalised = layer_norm(logits) if is_folded(spec) else batch_norm(logits, mask)
+        return jax.nn.log_softmax(normalised)
+    by_layer = spec.normalization == "layer"
+    topics = jax.nn.softmax(layer_norm(beta) if by_layer else batch_norm(beta, jnp.ones(len(beta))))
+    shares = theta + 1e-8  # dropout may remove every topic
+    return jnp.log(shares / shares.sum(-1, keepdims=True) @ topics + 1e-30)
+
+
+def quadratic_form(theta: Array, matrix: Array) -> Array:
+    return jnp.maximum((theta @ matrix * theta).sum(-1), 0)
+
+
+@struct.dataclass
+class Reward:
+    """R(θ) for each document of a batch, with the parts that do not depend on θ at hand."""
+
+    decoder: Decoder
+    batch: Batch
+    word_scores: Array | None  # [documents, topics]: counts · columns
+    vector_scores: Array | None  # [documents, topics]: weight × unit embedding · Tᵀ
+    spec: Spec = struct.field(pytree_node=False)
+
+    def log_likelihood(self, theta: Array) -> Array:
+        decoder, batch = self.decoder, self.batch
+        if self.word_scores is None:
+            assert batch.mask is not None
+            log_probs = word_log_probs(theta, decoder.rows, batch.mask, self.spec)
+            return (densify(batch.counts) * log_probs).sum(-1)
+        scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
+        normaliser = log_partition(scaled, decoder.rows, decoder.columns)
+        return (scaled * self.word_scores).sum(-1) - word_totals(batch.counts) * normaliser
+
+    def similarity(self, theta: Array) -> Array:
+        """w · cos(θT, e), or zero without the embedding reward."""
+        if self.vector_scores is None or self.decoder.vector_gram is None:
+            return jnp.zeros(len(theta), theta.dtype)
+        squared_length = quadratic_form(theta, self.decoder.vector_gram)
+        return (theta * self.vector_scores).sum(-1) * jax.lax.rsqrt(squared_length + COSINE_EPS)
+
+    def total(self, theta: Array) -> Array:
+        return self.log_likelihood(theta) + self.similarity(theta)
+
+
+def make_reward(decoder: Decoder, batch: Batch, embedding_weight: ArrayLike, spec: Spec) -> Reward:
+    word_scores = project(batch.counts, decoder.columns) if is_folded(spec) else None
+    vector_scores = None
+    if decoder.vectors is not None and batch.embeddings is not None:
+        squared_length = jnp.square(batch.embeddings).sum(-1, keepdims=True)
+        scale = embedding_weight * jax.lax.rsqrt(squared_length + COSINE_EPS)
+        vector_scores = scale * (batch.embeddings @ decoder.vectors.T)
+    return Reward(decoder, batch, word_scores, vector_scores, spec)
+
+
+def _exponentials(scaled: Array, rows: Array) -> tuple[Array, ArrayLike]:
+    """exp(logits − shift), and the shift.
+
+    Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
+    fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
+    """
+    logits = scaled @ rows
+    shift = max(math.sqrt(rows.shape[1]) - SAFE_EXPONENT, 0.0)
+    if shift <= SAFE_EXPONENT:
+        return jnp.exp(logits - shift if shift else logits), shift
+    largest = logits.max(-1)
+    return jnp.exp(logits - largest[:, None]), largest
+
+
+@jax.custom_vjp
+def log_partition(scaled: Array, rows: Array, columns: Array) -> Array:
+    """log Σ_v exp(scaled · rows). With its gradient: three products and one exponential."""
+    exponentials, shift = _exponentials(scaled, rows)
+    return jnp.log(exponentials.sum(-1)) + shift
+
+
+def _partition_forward(scaled: Array, rows: Array, columns: Array) -> tuple[Array, tuple]:
+    exponentials, shift = _exponentials(scaled, rows)
+    # A column of ones makes the same product give the sum as well.
+    sums = exponentials @ jnp.pad(columns, ((0, 0), (0, 1)), constant_values=1)
+    partition = sums[:, -1:]
+    return jnp.log(partition[:, 0]) + shift, (exponentials, scaled, sums[:, :-1], partition)
+
+
+def _partition_backward(saved: tuple, cotangent: Array) -> tuple[Array, Array, None]:
+    exponentials, scaled, sums, partition = saved
+    weight = cotangent[:, None]
+    return weight * (sums / partition), (weight * scaled / partition).T @ exponentials, None
+
+
+log_partition.defvjp(_partition_forward, _partition_backward)

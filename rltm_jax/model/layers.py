@@ -1,0 +1,36 @@
+"""Normalisation, activation and initialisation, as the paper and ProdLDA have them."""
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import Array
+
+from rltm_jax.model.spec import Spec
+
+NORM_EPS = 1e-5
+
+
+def layer_norm(x: Array) -> Array:
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + NORM_EPS)
+
+
+def batch_norm(x: Array, mask: Array) -> Array:
+    """Standardises each column over the rows in `mask`. It keeps no running statistics."""
+    shares = (mask / jnp.maximum(mask.sum(), 1))[:, None]
+    centred = x - (shares * x).sum(0)
+    variance = (shares * jnp.square(centred)).sum(0)
+    return mask[:, None] * centred * jax.lax.rsqrt(variance + NORM_EPS)
+
+
+def activate(x: Array, spec: Spec) -> Array:
+    if spec.activation == "softplus":
+        return jax.nn.softplus(x)
+    # The exact GELU. jax.nn.gelu goes through erfc, which takes several times as long on a CPU.
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+def weight_initializer(spec: Spec) -> nn.initializers.Initializer:
+    if spec.initializer == "xavier":
+        return nn.initializers.xavier_uniform()
+    return nn.initializers.normal(0.02)

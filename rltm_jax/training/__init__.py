@@ -1,0 +1,1 @@
+"""State, step, the scan over steps, seeds and checkpoints."""
