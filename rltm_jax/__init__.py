@@ -1,0 +1,31 @@
+"""A fast reinforcement-learning topic model in JAX."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported at first use, so that `rltm --help` does not wait for JAX.
+_PUBLIC = {
+    "Batch": "model.policy",
+    "Hyper": "model.spec",
+    "InputError": "errors",
+    "Spec": "model.spec",
+    "count_cooccurrence": "metrics.cooccurrence",
+    "init": "training.step",
+    "load_config": "config",
+    "make_corpus": "training.train",
+    "train": "training.train",
+    "train_step": "training.step",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PUBLIC})

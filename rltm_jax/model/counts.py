@@ -1,6 +1,5 @@
 """Word counts of a batch, dense or sparse, and their product with a matrix."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -14,12 +13,12 @@ BLOCK = 128  # pieces in one turn of the loop
 
 @struct.dataclass
 class SparseCounts:
-    """Some rows of a CSR matrix. The rows are not copied: they point into the whole corpus."""
+    """Some documents' non-zero counts. They are not copied: they point into the whole corpus."""
 
-    words: Array  # [entries + padding]; padded so that a slice never runs off the end
-    values: Array  # [entries + padding]
-    starts: Array  # [documents]
-    lengths: Array  # [documents], distinct words
+    words: Array  # [pieces, PIECE]
+    values: Array  # [pieces, PIECE]; zeros fill a document's last piece, and all of piece 0
+    starts: Array  # [documents], first piece
+    lengths: Array  # [documents], in pieces
     totals: Array  # [documents], all words
     vocab_size: int = struct.field(pytree_node=False)
     max_length: int = struct.field(pytree_node=False)
@@ -48,8 +47,9 @@ def word_totals(counts: Counts) -> Array:
 def densify(counts: Counts) -> Array:
     if not isinstance(counts, SparseCounts):
         return counts.astype(jnp.float32)
-    words, values = _read(counts, counts.starts, counts.lengths, counts.max_length)
-    rows = jnp.arange(len(words))[:, None]
+    offsets = jnp.arange(counts.max_length)
+    words, values = _read(counts, jnp.arange(len(counts.starts))[:, None], offsets)
+    rows = jnp.arange(len(words))[:, None, None]
     return jnp.zeros((len(words), counts.vocab_size), jnp.float32).at[rows, words].add(values)
 
 
@@ -60,14 +60,15 @@ def project(counts: Counts, matrix: Array) -> Array:
     return densify(counts) @ matrix
 
 
-def _read(counts: SparseCounts, starts: Array, lengths: Array, width: int) -> tuple[Array, Array]:
-    """`width` entries from each start, with zero values past each length."""
+def _rows(table: Array, rows: Array) -> Array:
+    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def slices(entries: Array) -> Array:
-        return jax.vmap(partial(jax.lax.dynamic_slice_in_dim, entries, slice_size=width))(starts)
 
-    inside = jnp.arange(width) < lengths[:, None]
-    return slices(counts.words), jnp.where(inside, slices(counts.values), 0).astype(jnp.float32)
+def _read(counts: SparseCounts, documents: Array, offsets: Array) -> tuple[Array, Array]:
+    """The words and values of each document's piece at that offset: zeros, past its end."""
+    inside = offsets < _rows(counts.lengths, documents)
+    pieces = jnp.where(inside, _rows(counts.starts, documents) + offsets, 0)
+    return _rows(counts.words, pieces), _rows(counts.values, pieces)
 
 
 def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
@@ -75,15 +76,13 @@ def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
 
     The number of turns is traced, so batches of any total length share one compilation.
     """
-    n_pieces = (counts.lengths + PIECE - 1) // PIECE
-    ends = jnp.cumsum(n_pieces)
+    ends = jnp.cumsum(counts.lengths)
 
     def turn(block: Array, total: Array) -> Array:
         pieces = block * BLOCK + jnp.arange(BLOCK)
         documents = jnp.searchsorted(ends[:-1], pieces, side="right", method="scan_unrolled")
-        offsets = (pieces - (ends - n_pieces)[documents]) * PIECE
-        starts, lengths = counts.starts[documents] + offsets, counts.lengths[documents] - offsets
-        return add_block(total, documents, *_read(counts, starts, lengths, PIECE))
+        offsets = pieces - _rows(ends - counts.lengths, documents)
+        return add_block(total, documents, *_read(counts, documents, offsets))
 
     return jax.lax.fori_loop(0, (ends[-1] + BLOCK - 1) // BLOCK, turn, total)
 
@@ -92,11 +91,7 @@ def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
 def _sparse_project(counts: SparseCounts, matrix: Array) -> Array:
     def add_block(total: Array, documents: Array, words: Array, values: Array) -> Array:
         # Unrolled, the gathers fuse into one loop; a sum over an axis would store them first.
-        rows = sum(
-            matrix.at[words[:, i]].get(mode="clip", wrap_negative_indices=False)
-            * values[:, i, None]
-            for i in range(PIECE)
-        )
+        rows = sum(_rows(matrix, words[:, i]) * values[:, i, None] for i in range(PIECE))
         return total.at[documents].add(rows, mode="promise_in_bounds")
 
     total = jnp.zeros((len(counts.starts), matrix.shape[1]), matrix.dtype)
@@ -109,7 +104,7 @@ def _project_forward(counts: SparseCounts, matrix: Array) -> tuple[Array, Sparse
 
 def _project_backward(counts: SparseCounts, cotangent: Array) -> tuple[None, Array]:
     def add_block(total: Array, documents: Array, words: Array, values: Array) -> Array:
-        rows = cotangent[documents][:, None, :] * values[..., None]
+        rows = _rows(cotangent, documents)[:, None] * values[..., None]
         return total.at[words].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
 
     total = jnp.zeros((counts.vocab_size, cotangent.shape[1]), cotangent.dtype)

@@ -16,6 +16,7 @@ from rltm_jax.model.spec import Spec
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 COSINE_EPS = 1e-12
+TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
 
 
 class Decoder(NamedTuple):
@@ -98,39 +99,46 @@ def make_reward(decoder: Decoder, batch: Batch, embedding_weight: ArrayLike, spe
     return Reward(decoder, batch, word_scores, vector_scores, spec)
 
 
-def _exponentials(scaled: Array, rows: Array) -> tuple[Array, ArrayLike]:
-    """exp(logits − shift), and the shift.
+def _exponentials(scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
+    """[words, documents] of exp(logits − shift), and the shift.
 
     Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
     fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
     """
-    logits = scaled @ rows
-    shift = max(math.sqrt(rows.shape[1]) - SAFE_EXPONENT, 0.0)
+    logits = columns @ jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
+    shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
     if shift <= SAFE_EXPONENT:
         return jnp.exp(logits - shift if shift else logits), shift
-    largest = logits.max(-1)
-    return jnp.exp(logits - largest[:, None]), largest
+    largest = logits.max(0)
+    return jnp.exp(logits - largest), largest
 
 
 @jax.custom_vjp
 def log_partition(scaled: Array, rows: Array, columns: Array) -> Array:
     """log Σ_v exp(scaled · rows). With its gradient: three products and one exponential."""
-    exponentials, shift = _exponentials(scaled, rows)
-    return jnp.log(exponentials.sum(-1)) + shift
+
+    def of_tile(tile: Array) -> Array:
+        exponentials, shift = _exponentials(tile, columns)
+        return jnp.log(exponentials.sum(0)) + shift
+
+    if len(scaled) % TILE or len(scaled) > MAX_TILES * TILE:
+        return of_tile(scaled)
+    return jax.lax.map(of_tile, scaled.reshape(-1, TILE, scaled.shape[1])).ravel()
 
 
 def _partition_forward(scaled: Array, rows: Array, columns: Array) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(scaled, rows)
-    # A column of ones makes the same product give the sum as well.
-    sums = exponentials @ jnp.pad(columns, ((0, 0), (0, 1)), constant_values=1)
+    exponentials, shift = _exponentials(scaled, columns)
+    # A row of ones makes the same product give the sum as well.
+    sums = jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1) @ exponentials
+    sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead
     partition = sums[:, -1:]
     return jnp.log(partition[:, 0]) + shift, (exponentials, scaled, sums[:, :-1], partition)
 
 
-def _partition_backward(saved: tuple, cotangent: Array) -> tuple[Array, Array, None]:
+def _partition_backward(saved: tuple, cotangent: Array) -> tuple[Array, None, Array]:
     exponentials, scaled, sums, partition = saved
     weight = cotangent[:, None]
-    return weight * (sums / partition), (weight * scaled / partition).T @ exponentials, None
+    return weight * (sums / partition), None, exponentials @ (weight * scaled / partition)
 
 
 log_partition.defvjp(_partition_forward, _partition_backward)

@@ -39,8 +39,9 @@ class Network(nn.Module):
         first, *later = (*spec.hidden_sizes, spec.n_topics)
         x = self.param("bias", nn.initializers.zeros, (first,), jnp.float32)
         if spec.inputs != "bow":
-            shape = (spec.embedding_size, first)
-            x = x + batch.embeddings @ self.param("embeddings", initializer, shape, jnp.float32)
+            shape = (first, spec.embedding_size)  # this way round, its gradient is faster
+            weights = self.param("embeddings", initializer, shape, jnp.float32)
+            x = x + jnp.einsum("de,he->dh", batch.embeddings, weights)
         if spec.inputs != "embedding":
             shape = (spec.vocab_size, first)
             x = x + project(batch.counts, self.param("words", initializer, shape, jnp.float32))

@@ -25,18 +25,16 @@ class Documents(NamedTuple):
 
 
 def to_device(counts: sparse.csr_array, embeddings: np.ndarray | None) -> Documents:
-    lengths = np.diff(counts.indptr).astype(np.int32)
-    max_length = int(lengths.max(initial=1))
-    padding = (0, max(max_length, PIECE))
-    rows = SparseCounts(
-        np.pad(counts.indices.astype(np.int32), padding),  # type: ignore[arg-type]
-        np.pad(counts.data.astype(np.float32), padding),  # type: ignore[arg-type]
-        counts.indptr[:-1].astype(np.int32),
-        lengths,  # type: ignore[arg-type]
-        counts.sum(1).astype(np.float32),
-        counts.shape[1],
-        max_length,
-    )
+    distinct = np.diff(counts.indptr)
+    lengths = (-(-distinct // PIECE)).astype(np.int32)
+    starts = (1 + np.cumsum(lengths) - lengths).astype(np.int32)
+    first_entries = starts.astype(np.int64) * PIECE
+    places = np.arange(counts.nnz) + np.repeat(first_entries - counts.indptr[:-1], distinct)
+    words = np.zeros((1 + lengths.sum(), PIECE), np.int32)
+    values = np.zeros(words.shape, np.float32)
+    words.flat[places], values.flat[places] = counts.indices, counts.data
+    arrays: tuple = (words, values, starts, lengths, counts.sum(1).astype(np.float32))
+    rows = SparseCounts(*arrays, vocab_size=counts.shape[1], max_length=int(lengths.max(initial=1)))
     vectors = None if embeddings is None else np.asarray(embeddings, np.float32)
     with jax.ensure_compile_time_eval():  # real arrays, also under a user's `jit`
         return Documents(*jax.device_put((vectors, rows)))

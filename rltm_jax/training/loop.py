@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,9 +10,12 @@ import optax
 from jax import Array
 
 from rltm_jax.metrics.cooccurrence import Cooccurrence
-from rltm_jax.model.objective import Params
+from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.noise import draw_noise
+from rltm_jax.model.objective import Params, Totals, surrogate_loss
 from rltm_jax.model.spec import Hyper, Spec
 from rltm_jax.training.batches import Documents, shuffled, take_batch
+from rltm_jax.training.optimizer import at_step
 from rltm_jax.training.step import State, train_step
 
 METRICS = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
@@ -27,6 +29,7 @@ class Program:
     batch_size: int
     segment_steps: int  # steps between returns to the host
     dense: bool  # whether a batch's counts are expanded
+    start: str = "random"
 
 
 class Run(NamedTuple):
@@ -34,57 +37,57 @@ class Run(NamedTuple):
 
     state: State
     shuffle_key: Array
+    position: Array  # steps tried; a failed state takes none
+    total_steps: Array
     best_params: Params
     best_npmi: Array
     best_epoch: Array  # from 1; 0 until an epoch has ended
 
 
-def advance_one(
-    run: Run,
-    hyper: Hyper,
-    documents: Documents,
-    table: Cooccurrence,
-    first_step: Array,
-    total_steps: Array,
-    program: Program,
+def advance(
+    run: Run, hyper: Hyper, documents: Documents, table: Cooccurrence, program: Program
 ) -> tuple[Run, Array]:
     """Takes a segment's steps, and returns [steps, METRICS]. Steps past the end do nothing."""
     steps_per_epoch = -(-documents.size // program.batch_size)
 
-    def step(run: Run, number: Array) -> tuple[Run, Array]:
-        epoch, index = jnp.divmod(number, steps_per_epoch)
-        places = index * program.batch_size + jnp.arange(program.batch_size)
-        keep = (places < documents.size) & (number < total_steps)
+    def step(run: Run, _: None) -> tuple[Run, Array]:
+        is_due = run.position < run.total_steps
+        epoch, index = jnp.divmod(run.position, steps_per_epoch)
+        places = index * program.batch_size + jnp.arange(program.batch_size, dtype=jnp.int32)
+        keep = (places < documents.size) & is_due
         key = jax.random.wrap_key_data(run.shuffle_key, impl="threefry2x32")
         rows = shuffled(jnp.where(keep, places, 0), documents.size, jax.random.fold_in(key, epoch))
         batch = take_batch(documents, rows, keep, dense=program.dense)
         state, metrics = train_step(run.state, batch, hyper, program.spec, table)
 
         is_best = (index == steps_per_epoch - 1) & (metrics["npmi"] > run.best_npmi)
-        best = optax.tree.where(is_best, (state.params, metrics["npmi"], epoch + 1), run[2:])
-        return Run(state, run.shuffle_key, *best), jnp.stack([metrics[name] for name in METRICS])
+        best = optax.tree.where(is_best, (state.params, metrics["npmi"], epoch + 1), run[-3:])
+        run = Run(state, run.shuffle_key, run.position + is_due, run.total_steps, *best)
+        return run, jnp.stack([metrics[name] for name in METRICS])
 
-    return jax.lax.scan(step, run, first_step + jnp.arange(program.segment_steps, dtype=jnp.int32))
+    return jax.lax.scan(step, run, length=program.segment_steps)
 
 
-@partial(jax.jit, static_argnames="program")
-def advance(
-    runs: Run,
-    hypers: Hyper,
-    documents: Documents,
-    table: Cooccurrence,
-    first_step: Array,
-    total_steps: Array,
-    program: Program,
-) -> tuple[Run, Array]:
-    """`advance_one` for a chunk of runs, stacked on the first axis."""
-    return map_runs(
-        lambda run, hyper: advance_one(
-            run, hyper, documents, table, first_step, total_steps, program
-        ),
-        runs,
-        hypers,
-    )
+def held_out(
+    params: Params, hyper: Hyper, documents: Documents, program: Program
+) -> dict[str, Array]:
+    """Loss, KL and perplexity with dropout off, and the same draw of actions for every run."""
+    spec = dataclasses.replace(program.spec, estimator="pathwise")  # no gradient, so no baseline
+    hyper = at_step(hyper, jnp.asarray(hyper.total_steps))
+    hyper = hyper._replace(inference_dropout=0.0, policy_dropout=0.0)
+    decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
+    size = spec.micro_batch_size or program.batch_size
+    n_batches = -(-documents.size // size)
+
+    def score(index: Array) -> Totals:
+        rows = index + n_batches * jnp.arange(size)  # dealt out, so that none is nearly empty
+        keep = rows < documents.size
+        batch = take_batch(documents, jnp.where(keep, rows, 0), keep, dense=program.dense)
+        noise = draw_noise(jax.random.key(index, impl="threefry2x32"), size, spec)
+        batch = batch._replace(mask=keep.astype(jnp.float32))
+        return surrogate_loss(params, decoder, batch, noise, hyper, spec)[1]
+
+    return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches))).means()
 
 
 def map_runs(function: Callable, *stacked: Any) -> Any:

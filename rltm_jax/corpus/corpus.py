@@ -1,0 +1,173 @@
+"""A corpus ready for training, and how texts become one."""
+
+import dataclasses
+import functools
+import hashlib
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.corpus import words
+from rltm_jax.corpus.embedding import check_embeddings, embed
+from rltm_jax.corpus.records import as_texts
+from rltm_jax.corpus.words import Preprocessing
+from rltm_jax.errors import InputError
+
+Settings = Mapping[str, Any]  # a config, as far as this package needs to know
+
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "valid", "validation", "val", "dev")
+# The settings that decide what a corpus holds.
+CORPUS_SETTINGS = (
+    *(field.name for field in dataclasses.fields(Preprocessing)),
+    *("vocab_size", "min_documents", "max_document_share", "encoder"),
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Corpus:
+    """A row for every input record, in order. `make_corpus` builds one."""
+
+    counts: sparse.csr_array  # [records, words]
+    vocabulary: list[str]
+    embeddings: np.ndarray | None  # [records, width]
+    is_blank: np.ndarray
+    is_test: np.ndarray
+    preprocessing: Preprocessing
+    encoder: str | None = None  # None when the embeddings were given
+    n_cut_short: int | None = None  # by the encoder
+    embed_s: float = 0.0
+
+    @property
+    def has_words(self) -> np.ndarray:
+        return np.diff(self.counts.indptr) > 0
+
+    @property
+    def train_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.has_words & ~self.is_test)
+
+    @property
+    def test_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.has_words & self.is_test)
+
+    def tally(self) -> dict[str, int | None]:
+        return {
+            "read": len(self.is_blank),
+            "train": len(self.train_rows),
+            "test": len(self.test_rows),
+            "blank": int(self.is_blank.sum()),
+            "without_words": int((~self.has_words & ~self.is_blank).sum()),
+            "cut_short": self.n_cut_short,
+        }
+
+    @functools.cached_property
+    def fingerprint(self) -> dict[str, str]:
+        """Digests of all that training reads, by the name that a user knows it under."""
+        counts = self.counts
+        parts = {
+            "number of documents": str(len(self.is_blank)),
+            "vocabulary": _digest(np.array(self.vocabulary)),
+            "word counts": _digest(counts.indptr, counts.indices, counts.data),
+            "split": _digest(self.is_test),
+        }
+        if self.embeddings is not None:
+            parts["embeddings"] = _digest(self.embeddings)
+        return parts
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def reads_embeddings(config: Settings) -> bool:
+    by_policy = config["inputs"] != "bow" or config["skip_path"]
+    return by_policy or config["embedding_reward"] or config["start"] == "kmeans"
+
+
+def preprocessing_of(config: Settings) -> Preprocessing:
+    stop_words = config["stop_words"]
+    if stop_words in ("english", "none"):
+        stop_words = words.english_stop_words() if stop_words == "english" else ()
+    elif isinstance(stop_words, str):
+        stop_words = words.read_stop_words(Path(stop_words))
+    values = {field.name: config[field.name] for field in dataclasses.fields(Preprocessing)}
+    return Preprocessing(**values | {"stop_words": stop_words})
+
+
+def count_corpus(
+    texts: list[str], config: Settings, embeddings: Any = None, split: Iterable[Any] | None = None
+) -> Corpus:
+    """All of a corpus that is quick to make and to check: everything but running the encoder."""
+    is_blank = np.array([not text for text in texts], bool)
+    check_enough(int((~is_blank).sum()), config["n_topics"], "documents that are not blank")
+    is_test = np.zeros_like(is_blank) if split is None else _test_mask(split, is_blank)
+    if embeddings is not None:
+        embeddings = check_embeddings(embeddings, ~is_blank)
+    preprocessing = preprocessing_of(config)
+    counts, found = words.count_words(texts, preprocessing)
+    if not found:
+        raise words.no_words_error(texts, preprocessing)
+    counts, vocabulary = _choose_vocabulary(counts, found, config)
+    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, preprocessing)
+    check_enough(len(corpus.train_rows), config["n_topics"], "training documents with any word")
+    return corpus
+
+
+def with_embeddings(corpus: Corpus, texts: list[str], encoder: str) -> Corpus:
+    if corpus.embeddings is not None:
+        return corpus
+    started = time.perf_counter()
+    vectors, n_cut = embed(texts, encoder)
+    seconds = time.perf_counter() - started
+    return dataclasses.replace(
+        corpus, embeddings=vectors, encoder=encoder, n_cut_short=n_cut, embed_s=seconds
+    )
+
+
+def check_enough(n_documents: int, n_topics: int, what: str) -> None:
+    if n_documents < n_topics:
+        raise InputError(
+            f"Too few documents: there are {n_documents} {what}, and {n_topics} topics. "
+            "Give more documents, or ask for fewer topics with --topics."
+        )
+
+
+def _test_mask(split: Iterable[Any], is_blank: np.ndarray) -> np.ndarray:
+    names = np.array([name.lower() for name in as_texts(split, "split")])
+    if len(names) != len(is_blank):
+        raise InputError(f"The split has {len(names)} rows, and the texts {len(is_blank)}.")
+    unknown = np.flatnonzero(~np.isin(names, TRAIN_NAMES + TEST_NAMES) & ~is_blank)
+    if len(unknown):
+        raise InputError(
+            f"The split of row {unknown[0]} is {str(names[unknown[0]])!r}. "
+            "Mark each document train or test."
+        )
+    return np.isin(names, TEST_NAMES)
+
+
+def _choose_vocabulary(
+    counts: sparse.csr_array, found: list[str], config: Settings
+) -> tuple[sparse.csr_array, list[str]]:
+    n_documents = int((np.diff(counts.indptr) > 0).sum())
+    documents_with = np.bincount(counts.indices, minlength=len(found))
+    size = config["vocab_size"] or max(2000, 100 * config["n_topics"])
+    least = config["min_documents"] or (1 if config["vocab_size"] else 2)
+    is_common = documents_with >= least
+    # A word may fill a whole topic or two without being a stop word.
+    most = max(config["max_document_share"], min(2 / config["n_topics"], 1)) * n_documents
+    keep = is_common & (documents_with <= most)
+    if keep.sum() < 2:
+        raise InputError(
+            f"The vocabulary is all but empty: of {len(found)} words, {(~is_common).sum()} are in "
+            f"fewer than min_documents={least} documents, and {(is_common & ~keep).sum()} are in "
+            f"more than max_document_share={config['max_document_share']} of them. Give more "
+            "varied texts, or relax that filter with --set."
+        )
+    return words.keep_words(counts, found, keep, size)

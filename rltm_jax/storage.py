@@ -1,0 +1,109 @@
+"""Writing that is all or nothing, versioned JSON, and CSV that spreadsheets read as text."""
+
+import csv
+import json
+import math
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from rltm_jax.errors import InputError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("RLTM_CACHE") or platformdirs.user_cache_dir("rltm_jax"))
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a name to write a file or folder under. It becomes `path` only once it is whole."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        move(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        remove(draft)
+
+
+def move(source: Path, target: Path) -> None:
+    """Renames, also over a folder that is not empty."""
+    if not target.is_dir():
+        source.replace(target)
+        return
+    former = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.former")
+    target.rename(former)
+    try:
+        source.rename(target)
+    except BaseException:
+        former.rename(target)
+        raise
+    remove(former)
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's own types. NaN and infinity, which JSON lacks, become null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(plain(content), indent=1) + "\n", "utf-8")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """One of our JSON files, if this release knows its format."""
+    try:
+        content = json.loads(path.read_text("utf-8-sig"))
+        is_newer = content["format_version"] > newest
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Check the folder, or fit again.") from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it, or fit again.") from error
+    if is_newer:
+        raise InputError(
+            f"{path} has format version {content['format_version']}, from a newer rltm_jax; "
+            f"this one reads up to {newest}. Upgrade rltm_jax."
+        )
+    return content
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # A spreadsheet would run such a text as a formula.
+        return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+    if isinstance(value, float):
+        return f"{value:.7g}" if math.isfinite(value) else ""
+    return value
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)

@@ -1,0 +1,114 @@
+"""Runs on disk. A save is whole or absent, whenever the process dies."""
+
+import functools
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from rltm_jax.errors import InputError
+from rltm_jax.progress import log
+from rltm_jax.storage import remove, replacing
+from rltm_jax.training.loop import Run
+
+Arrays = dict[str, np.ndarray]
+
+
+class Snapshot(NamedTuple):
+    """A run on the host, with the metrics of its steps so far."""
+
+    run: Run
+    history: np.ndarray  # [position, METRICS]
+
+
+@functools.cache
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # what it logs, it also raises
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    try:
+        _checkpointer().save(path.resolve(), arrays)
+    except ValueError as error:  # how TensorStore reports a full disk
+        raise OSError(None, str(error).split(" [")[0][:300], str(path)) from error
+
+
+def load_arrays(path: Path) -> Arrays:
+    try:
+        return {name: np.asarray(x) for name, x in _checkpointer().restore(path.resolve()).items()}
+    except Exception as error:  # Orbax and TensorStore raise many kinds
+        raise InputError(
+            f"The arrays in {path} are damaged ({str(error)[:200]}). Restore them, or fit again."
+        ) from error
+
+
+def flatten(tree: Any) -> Arrays:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): x for path, x in leaves}
+
+
+def unflatten(arrays: Arrays, like: Any) -> Any:
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in flatten(like)])
+
+
+def _named(run: Run) -> dict[str, Any]:
+    """The run under names of our own, so that the format does not follow Optax's layout."""
+    moments = {name: optax.tree.get(run.state.opt_state, name) for name in ("mu", "nu")}
+    named = run._asdict() | run.state._asdict() | moments
+    return {name: value for name, value in named.items() if name not in ("state", "opt_state")}
+
+
+class Checkpoints:
+    """A folder with one Orbax checkpoint for each run, named `<run>@<position>`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.retired: set[str] = set()
+
+    def warm_up(self) -> None:
+        """Imports Orbax, so that the import is not taken for the cost of a save."""
+        _checkpointer()
+
+    def position(self, name: str) -> int:
+        return max(self.saved(name), default=0)
+
+    def saved(self, name: str) -> dict[int, Path]:
+        return {int(path.name.split("@")[1]): path for path in self.folder.glob(f"{name}@*")}
+
+    def save(self, name: str, snapshot: Snapshot) -> None:
+        earlier, position = self.saved(name), int(snapshot.run.position)
+        if position and position not in earlier and name not in self.retired:
+            with replacing(self.folder / f"{name}@{position}") as draft:
+                save_arrays(draft, flatten(_named(snapshot.run)) | {"history": snapshot.history})
+            for path in earlier.values():
+                remove(path)
+
+    def load(self, name: str, like: Run) -> Snapshot | None:
+        if not (saved := self.saved(name)):
+            return None
+        try:
+            arrays = load_arrays(saved[max(saved)])
+            named = unflatten(arrays, _named(like))
+        except (InputError, KeyError):
+            log.warning(f"The checkpoint {saved[max(saved)]} is damaged; that run starts again.")
+            self.discard(name)
+            return None
+        moments = {"mu": named.pop("mu"), "nu": named.pop("nu"), "count": named["step"]}
+        named["opt_state"] = optax.tree.set(like.state.opt_state, **moments)
+        state = type(like.state)(*(named.pop(name) for name in like.state._fields))
+        return Snapshot(Run(state, **named), arrays["history"])
+
+    def discard(self, name: str) -> None:
+        for path in self.saved(name).values():
+            remove(path)
+
+    def retire(self, name: str) -> None:
+        """For a run whose result is stored elsewhere."""
+        self.retired.add(name)
+        self.discard(name)

@@ -1,0 +1,81 @@
+"""Where a run starts: at random, or from k-means on the embeddings."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from rltm_jax.model.counts import project
+from rltm_jax.model.layers import layer_norm
+from rltm_jax.model.objective import Params
+from rltm_jax.training.batches import Documents, shuffled, take_batch
+from rltm_jax.training.loop import Program, Run
+from rltm_jax.training.step import as_threefry, init
+
+SAMPLE = 20_000  # documents that k-means reads
+CANDIDATES = 5  # for each centroid of greedy k-means++
+ROUNDS = 15
+PRIOR_WORDS = 0.5  # a cluster's counts are smoothed with this many average clusters
+BETA_SCALE = 0.1
+SKIP_SCALE = 5.0
+
+
+def start_run(key: Array, documents: Documents, total_steps: Array, program: Program) -> Run:
+    state_key, shuffle_key, start_key = jax.random.split(as_threefry(key), 3)
+    state = init(state_key, program.spec)
+    if program.start == "kmeans":
+        state = state._replace(params=_from_clusters(state.params, start_key, documents))
+    return Run(
+        state,
+        jax.random.key_data(shuffle_key),
+        jnp.int32(0),
+        jnp.asarray(total_steps, jnp.int32),
+        state.params,
+        jnp.float32(-jnp.inf),
+        jnp.int32(0),
+    )
+
+
+def _unit(x: Array) -> Array:
+    return x * jax.lax.rsqrt(jnp.square(x).sum(-1, keepdims=True) + 1e-12)
+
+
+def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array, Array]:
+    """Unit centroids of unit points, and each point's cluster."""
+    draws = jax.random.uniform(key, (n_clusters, CANDIDATES))
+
+    def add_centroid(distances: Array, draw: Array) -> tuple[Array, Array]:
+        ends = jnp.cumsum(distances)
+        candidates = points[jnp.searchsorted(ends[:-1], draw * ends[-1], method="compare_all")]
+        shortened = jnp.clip(1 - points @ candidates.T, 0, distances[:, None])
+        best = shortened.sum(0).argmin()
+        return shortened[:, best], candidates[best]
+
+    _, centroids = jax.lax.scan(add_centroid, jnp.full(len(points), 2.0), draws)
+
+    def move(_: Array, centroids: Array) -> Array:
+        sums = jax.ops.segment_sum(points, (points @ centroids.T).argmax(1), n_clusters)
+        return _unit(sums + 1e-3 * centroids)  # an empty cluster stays where it is
+
+    centroids = jax.lax.fori_loop(0, ROUNDS, move, centroids)
+    return centroids, (points @ centroids.T).argmax(1)
+
+
+def _from_clusters(params: Params, key: Array, documents: Documents) -> Params:
+    sample_key, kmeans_key = jax.random.split(key)
+    rows = shuffled(jnp.arange(min(documents.size, SAMPLE)), documents.size, sample_key)
+    sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
+    assert sample.embeddings is not None
+    beta = params["beta"]
+    centroids, clusters = spherical_kmeans(kmeans_key, _unit(sample.embeddings), len(beta))
+
+    # The transpose of counts @ matrix sums the counts of each cluster.
+    _, transposed = jax.vjp(lambda matrix: project(sample.counts, matrix), beta.T)
+    counts = transposed(jax.nn.one_hot(clusters, len(beta)))[0].T
+    average = counts.mean(0) + 1 / len(beta)
+    log_ratios = jnp.log(counts / average + PRIOR_WORDS)
+    params = {**params, "beta": BETA_SCALE * layer_norm(log_ratios) + 0.1 * beta}
+    if "vectors" in params:
+        params["vectors"] = centroids
+    if "skip" in params["policy"]:
+        params["policy"] = {**params["policy"], "skip": -SKIP_SCALE * centroids.T}
+    return params

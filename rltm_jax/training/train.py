@@ -1,0 +1,156 @@
+"""`make_corpus` and `train`: from texts to many trained seeds."""
+
+import dataclasses
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from ml_collections import ConfigDict
+
+from rltm_jax.config import ConfigLike, load_config
+from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.corpus.records import as_texts
+from rltm_jax.errors import InputError, suggest
+from rltm_jax.model.objective import Params
+from rltm_jax.model.spec import Hyper
+from rltm_jax.progress import log, progress
+from rltm_jax.training.checkpoints import Checkpoints
+from rltm_jax.training.compiled import choose_width, compile_programs
+from rltm_jax.training.inputs import Inputs, prepare_inputs
+from rltm_jax.training.loop import METRICS, advance, held_out
+from rltm_jax.training.recipe import Recipe, make_recipe, make_spec, resolve
+from rltm_jax.training.runner import Outcome, Runner, Task, stack
+from rltm_jax.training.start import start_run
+from rltm_jax.training.step import State, as_threefry
+
+
+class Result(NamedTuple):
+    """A pytree. Every array has the seeds on its first axis."""
+
+    state: State  # after the last epoch; `state.failed` marks a seed that turned NaN
+    best_params: Params  # after the epoch with the highest NPMI
+    best_epoch: Array  # from 1
+    history: dict[str, Array]  # [seeds, steps] of loss, kl, perplexity, both NPMIs and diversity
+    held_out: dict[str, Array]  # loss, kl, perplexity and their best_*; empty without a test split
+    timing: dict[str, float]  # empty under a transformation
+
+
+def make_corpus(
+    texts: Iterable[Any],
+    config: ConfigLike = "default",
+    *,
+    embeddings: Any = None,
+    split: Iterable[str] | None = None,
+) -> Corpus:
+    """Counts and embeds texts as `config` asks.
+
+    `embeddings` is an array or a .npy file with a row a text, in place of the encoder. `split`
+    marks each text "train" or "test".
+    """
+    config, texts = load_config(config), as_texts(texts)
+    make_spec(config, vocab_size=2)  # refuses switches that clash, before any long work
+    corpus = count_corpus(texts, config, embeddings, split)
+    return with_embeddings(corpus, texts, config.encoder) if reads_embeddings(config) else corpus
+
+
+def train(
+    config: ConfigLike,
+    corpus: Corpus,
+    seeds: int | None = None,
+    *,
+    key: Array | None = None,
+    **traced: Any,
+) -> Result:
+    """Trains `seeds` runs (the config's number by default).
+
+    `key` replaces the config's meta-seed, and `traced` replaces its values for fields of `Hyper`.
+    Both may be traced, so this function runs under `jit`, `vmap` and `scan`:
+
+        jax.vmap(lambda weight: train(config, corpus, 4, kl_weight=weight))(jnp.array([1.0, 5.0]))
+    """
+    config = resolve(load_config(config, **({} if seeds is None else {"seeds": seeds})), corpus)
+    recipe = make_recipe(config, corpus)
+    for name in traced.keys() - Hyper._fields:
+        raise InputError(f"{name!r} is not a traced setting. {suggest(name, Hyper._fields)}")
+    values = {name: jnp.asarray(value, jnp.float32) for name, value in traced.items()}
+    recipe = recipe._replace(hyper=recipe.hyper._replace(**values))
+    keys = seed_keys(config.seed if key is None else key, config.seeds)
+    inputs = prepare_inputs(config, corpus)
+    if any(isinstance(x, jax.core.Tracer) for x in (keys, *values.values())):
+        return _train_traced(recipe, inputs, keys)
+    return train_on_host(config, recipe, inputs, keys)
+
+
+def seed_keys(meta_seed: int | Array, n_seeds: int) -> Array:
+    """Key data for each seed. The i-th does not depend on how many there are."""
+    key: Any = meta_seed
+    if isinstance(meta_seed, int):
+        key = np.array(divmod(meta_seed, 2**32), np.uint32)
+    fold = jax.vmap(jax.random.fold_in, (None, 0))
+    return jax.random.key_data(fold(as_threefry(key), np.arange(n_seeds, dtype=np.uint32)))
+
+
+def train_on_host(
+    config: ConfigDict,
+    recipe: Recipe,
+    inputs: Inputs,
+    keys: Array,
+    checkpoints: Checkpoints | None = None,
+) -> Result:
+    tasks = [
+        Task(f"seed-{seed}", key, recipe.hyper, recipe.total_steps)
+        for seed, key in enumerate(np.asarray(keys))
+    ]
+    total = len(tasks) * recipe.total_steps
+    done = sum(checkpoints.position(task.name) for task in tasks) if checkpoints else 0
+    if done:
+        log.info(f"Resuming after {done:,} of {total:,} steps")
+    started = time.perf_counter()
+    width = choose_width(recipe.program, len(tasks), config.chunk_size)
+    compiled = compile_programs(recipe.program, inputs, width)
+    compiled_at = time.perf_counter()
+    outcomes: dict[str, Outcome] = {}
+
+    def keep(task: Task, outcome: Outcome) -> None:
+        outcomes[task.name] = outcome
+        if outcome.run.state.failed:
+            name, step = task.name.replace("-", " "), outcome.run.state.step + 1
+            log.warning(f"Stopped {name}: it turned NaN at step {step}.")
+
+    with progress("Training", total, done) as on_steps:
+        Runner(compiled, inputs, checkpoints, config.checkpoint_seconds, on_steps).run(tasks, keep)
+    timing = {
+        "compile_s": compiled_at - started,
+        "train_s": time.perf_counter() - compiled_at,
+        "steps": recipe.total_steps,
+        "resumed_steps": done,
+        "chunk_size": width,
+    }
+    return _result(stack([outcomes[task.name] for task in tasks]), timing)
+
+
+def _train_traced(recipe: Recipe, inputs: Inputs, keys: Array) -> Result:
+    """The same runs as one pure function: a single `vmap` around a single `scan`."""
+    program = dataclasses.replace(recipe.program, segment_steps=recipe.total_steps)
+
+    def one(key: Array) -> Outcome:
+        run = start_run(key, inputs.train, jnp.int32(recipe.total_steps), program)
+        run, history = advance(run, recipe.hyper, inputs.train, inputs.table, program)
+        scores = {}
+        if inputs.test is not None:
+            for prefix, params in (("", run.state.params), ("best_", run.best_params)):
+                means = held_out(params, recipe.hyper, inputs.test, program)
+                scores |= {prefix + name: value for name, value in means.items()}
+        return Outcome(run, history, scores)  # type: ignore[arg-type]
+
+    return _result(jax.vmap(one)(keys), {})
+
+
+def _result(outcomes: Outcome, timing: dict[str, float]) -> Result:
+    run = outcomes.run
+    history: Any = {name: outcomes.history[..., column] for column, name in enumerate(METRICS)}
+    return Result(run.state, run.best_params, run.best_epoch, history, outcomes.held_out, timing)
