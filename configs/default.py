@@ -33,4 +33,5 @@ def get_config() -> ConfigDict:
         learning_rate_final=0.05,
         seed=0,
         seeds=8,
+        corpus=None,
     )

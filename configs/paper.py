@@ -66,7 +66,8 @@ def get_config() -> ConfigDict:
     config.chunk_size = None
     config.checkpoint_seconds = 5.0
 
-    config.corpus = None
+    config.corpus = "20newsgroups"
     config.grid = ()
+    config.published = ()
     config.diversity_words = 10
     return config

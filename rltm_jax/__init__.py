@@ -12,9 +12,11 @@ _PUBLIC = {
     "InputError": "errors",
     "Spec": "model.spec",
     "count_cooccurrence": "metrics.cooccurrence",
+    "evaluate": "evaluation",
     "init": "training.step",
     "load_config": "config",
     "make_corpus": "training.train",
+    "sweep": "experiments.sweep",
     "train": "training.train",
     "train_step": "training.step",
 }

@@ -106,6 +106,11 @@ RULES: dict[str, Rule] = {
         "english, none, a file or a list of words",
         lambda value: tuple(value) if isinstance(value, list | tuple) else str(value or "none"),
     ),
+    "published": Rule(
+        _list_of(lambda entry: isinstance(entry, dict) and entry.keys() == {"where", "figures"}),
+        "a list of dicts, each with `where` and `figures`",
+        tuple,
+    ),
     "grid": Rule(
         lambda value: _list_of(lambda block: hasattr(block, "items"))(_blocks(value)),
         "a dict of settings and their values, or a list of such dicts",
@@ -186,3 +191,10 @@ def parse_value(name: str, text: str) -> Any:
         return ast.literal_eval(spelled)
     except (ValueError, SyntaxError):
         return text
+
+
+def parse_axis(text: str) -> tuple[str, list[Any]]:
+    """KEY=VALUE,VALUE,... where a comma inside brackets belongs to its value."""
+    name, _, values = text.partition("=")
+    parsed = [parse_setting(f"{name}={value}")[1] for value in re.split(r",(?![^\[(]*[\])])", values)]
+    return name.strip(), parsed

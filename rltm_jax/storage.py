@@ -71,9 +71,13 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(plain(content), indent=1) + "\n", "utf-8")
+        draft.write_text(text, "utf-8")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(plain(content), indent=1) + "\n")
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A corpus ready for training, and how texts become one."""
 
 import dataclasses
-import functools
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
@@ -64,25 +63,24 @@ class Corpus:
             "cut_short": self.n_cut_short,
         }
 
-    @functools.cached_property
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self, texts: Iterable[str]) -> dict[str, str]:
         """Digests of all that training reads, by the name that a user knows it under."""
         counts = self.counts
-        parts = {
+        given = () if self.embeddings is None or self.encoder else (self.embeddings,)
+        return {
             "number of documents": str(len(self.is_blank)),
-            "vocabulary": _digest(np.array(self.vocabulary)),
-            "word counts": _digest(counts.indptr, counts.indices, counts.data),
-            "split": _digest(self.is_test),
+            "texts": _digest(text.encode() + b"\0" for text in texts),
+            "vocabulary": _digest(word.encode() + b"\0" for word in self.vocabulary),
+            "word counts": _digest(x.astype("<i8") for x in (counts.indptr, counts.data)),
+            "split": _digest([self.is_test]),
+            "embeddings": _digest(given),
         }
-        if self.embeddings is not None:
-            parts["embeddings"] = _digest(self.embeddings)
-        return parts
 
 
-def _digest(*arrays: np.ndarray) -> str:
+def _digest(parts: Iterable[Any]) -> str:
     digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).tobytes())
+    for part in parts:
+        digest.update(part)
     return digest.hexdigest()[:16]
 
 

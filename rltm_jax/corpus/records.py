@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -66,17 +66,20 @@ def read_records(
     source: str | os.PathLike,
     text_column: str | None = None,
     encoding: str | None = None,
+    optional: Collection[str] = (),
     **roles: str | None,
 ) -> Records:
     """Reads a file, a folder of text files, or standard input ("-").
 
-    `roles` name further columns to keep, as in `label="newsgroup"`.
+    `roles` name further columns to keep, as in `label="newsgroup"`. Those in `optional` are kept
+    if the input has a column of that very name.
     """
     wanted = {role: name for role, name in roles.items() if name is not None}
     expected = {column_key(name) for name in (text_column or "text", *wanted.values())}
     columns = _read_columns(Path(source), expected, encoding)
     if not any(columns.values()):
         raise InputError(f"{source} holds no documents. Check that it is the right file.")
+    wanted = {role: role for role in optional if role in map(column_key, columns)} | wanted
     others = {role: _find(name, columns, source) for role, name in wanted.items()}
     if text_column is None:
         name = _obvious_text_column(columns, set(others.values()), source)
@@ -184,6 +187,6 @@ def _obvious_text_column(columns: Columns, taken: set[str], source: Any) -> str:
                 "Name it with --text-column."
             )
         name = ranked[0]
-    if len(columns) > 1 or name != "text":
+    if column_key(name) != "text":
         log.info(f"Reading texts from the column {name!r}; --text-column picks another.")
     return name

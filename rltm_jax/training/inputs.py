@@ -7,7 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.corpus.corpus import Corpus, reads_embeddings
+from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.scaling import Scaling
 from rltm_jax.metrics.cooccurrence import Cooccurrence, count_cooccurrence
 from rltm_jax.training.batches import Documents, to_device
@@ -26,16 +26,16 @@ def scaling_of(config: ConfigDict, corpus: Corpus) -> Scaling:
     return Scaling(config.binary_counts, center)
 
 
-def prepare_inputs(config: ConfigDict, corpus: Corpus, table: Cooccurrence | None = None) -> Inputs:
+def prepare_inputs(config: ConfigDict, corpus: Corpus) -> Inputs:
     scaling = scaling_of(config, corpus)
 
     def documents(rows: np.ndarray) -> Documents:
         embeddings = None
-        if reads_embeddings(config) and corpus.embeddings is not None:
+        if corpus.embeddings is not None:
             embeddings = scaling.embeddings(corpus.embeddings[rows])
         return to_device(scaling.counts(sparse.csr_array(corpus.counts[rows])), embeddings)
 
     with jax.ensure_compile_time_eval():
-        table = table or jax.device_put(count_cooccurrence(corpus.counts[corpus.has_words]))
+        table = jax.device_put(count_cooccurrence(corpus.counts[corpus.has_words]))
     test = documents(corpus.test_rows) if len(corpus.test_rows) else None
     return Inputs(documents(corpus.train_rows), test, table)

@@ -1,0 +1,51 @@
+"""The `rltm` command. A subcommand's module is imported only when it runs."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from rltm_jax.cli.arguments import make_parser
+from rltm_jax.cli.printing import printable
+from rltm_jax.errors import InputError
+from rltm_jax.progress import log
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(printable(prefix + record.getMessage()), file=sys.stderr, flush=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser().parse_args(argv)
+    handler, former = _ToStandardError(), (log.level, log.propagate)
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if getattr(arguments, "quiet", False) else logging.INFO)
+    log.propagate = False
+    try:
+        module, function = arguments.run.split(":")
+        getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`; the files are written by now
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}. Check the path, its rights and the disk.")
+    except KeyboardInterrupt:
+        advice = {"fit": " Add --resume to go on.", "sweep": " Run it again to go on."}
+        print(f"Interrupted.{advice.get(arguments.command, '')}", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(former[0])
+        log.propagate = former[1]
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(printable(f"rltm: error: {message}"), file=sys.stderr)
+    return 2

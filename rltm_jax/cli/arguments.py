@@ -1,0 +1,108 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from rltm_jax import __version__
+
+INPUT_HELP = "CSV, TSV, Excel, Parquet, JSON, JSON Lines or text (also gzipped), a folder, or -"
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="rltm", description="Find the topics in a collection of texts.")
+    parser.add_argument("--version", action="version", version=f"rltm_jax {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add in (_demo, _fit, _evaluate, _sweep):
+        add(commands)
+    return parser
+
+
+def _command(commands: Any, name: str, run: str, summary: str) -> ArgumentParser:
+    # No abbreviations: a later flag would break the scripts that rely on one.
+    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def _reading(parser: ArgumentParser) -> None:
+    parser.add_argument("--text-column", metavar="C", help="default: the obvious one")
+    parser.add_argument("--encoding", metavar="E", help="of the input; default: detected")
+
+
+def _setting(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting"
+    )
+
+
+def _training(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--topics", dest="n_topics", type=int, metavar="K", help="number of topics")
+    add("--seeds", type=int, metavar="N", help="number of runs")
+    add("--seed", type=int, metavar="S", help="the meta-seed, from which the runs' seeds derive")
+    add("--vocab-size", type=int, metavar="V", help="keep the V most frequent words")
+    _setting(parser)
+    _reading(parser)
+    add("--split-column", metavar="C", help="holds train or test; test rows are held out")
+    add("--embeddings", type=Path, metavar="FILE.npy", help="a row a record, in place of an encoder")
+    add("--encoder", metavar="NAME|FOLDER", help="a sentence-transformers model")
+    add("--stop-words", metavar="FILE", help="in place of the built-in list")
+    add("--overwrite", action="store_true", help="replace what the output folder holds")
+
+
+def _demo(commands: Any) -> None:
+    parser = _command(commands, "demo", "fit:demo", "find the topics in SciPy's documentation")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new rltm-demo folder")
+    parser.add_argument("--overwrite", action="store_true", help="replace what that folder holds")
+
+
+def _fit(commands: Any) -> None:
+    parser = _command(commands, "fit", "fit:fit", "find the topics in a file")
+    add = parser.add_argument
+    add("input", metavar="INPUT", help=INPUT_HELP)
+    add("--out", type=Path, required=True, metavar="DIR", help="folder for the results")
+    add("--config", default="default", metavar="NAME|FILE", help="default, paper, prodlda, nvlda")
+    _training(parser)
+    add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
+    add("--resume", action="store_true", help="go on from the checkpoints in the output folder")
+
+
+def _evaluate(commands: Any) -> None:
+    parser = _command(commands, "evaluate", "evaluate:evaluate", "score any tool's topics")
+    add = parser.add_argument
+    add(
+        "topics",
+        nargs="+",
+        type=Path,
+        metavar="TOPICS",
+        help="a run folder, a text file with a topic a line, CSV, JSON or Mallet's topic keys",
+    )
+    add("--corpus", "--reference", required=True, metavar="FILE", help="the reference texts")
+    _reading(parser)
+    add("--top", type=int, default=10, metavar="N", help="words of each topic (default: 10)")
+    add("--window", type=int, default=10, metavar="N", help="sliding window (default: 10 words)")
+    add("--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe")
+    _setting(parser)
+    add("--json", action="store_true", help="print JSON, with each topic's scores")
+
+
+def _sweep(commands: Any) -> None:
+    parser = _command(commands, "sweep", "sweep:sweep", "run a grid of settings at many seeds")
+    add = parser.add_argument
+    add(
+        "--config",
+        default="default",
+        metavar="NAME|FILE",
+        help="initial, ablation, ablation_highlights, bntm, nytimes, ptht, clntm_search, clntm, "
+        "policy_dropout, schedules, or any config of fit",
+    )
+    add("--data-dir", type=Path, metavar="DIR", help="folder with the config's corpora")
+    add("--input", metavar="FILE", help="your own texts, in place of those corpora")
+    add("--out", type=Path, metavar="DIR", help="folder for the results")
+    add("--grid", action="append", default=[], metavar="KEY=V1,V2", help="add or replace an axis")
+    _training(parser)
+    add("--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe, to score with")
+    add("--dry-run", action="store_true", help="list points, compilations and memory, and stop")
+    add("--resume", action="store_true", help="accepted for symmetry: a sweep always resumes")

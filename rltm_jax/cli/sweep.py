@@ -1,0 +1,58 @@
+"""`rltm sweep`."""
+
+from argparse import Namespace
+from typing import Any
+
+from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.cli.settings import settings_from
+from rltm_jax.config import parse_axis
+from rltm_jax.corpus.records import read_records
+from rltm_jax.errors import InputError
+from rltm_jax.experiments.grid import describe
+from rltm_jax.experiments.layouts import Source
+from rltm_jax.experiments.plan import Plan, memory_bytes
+from rltm_jax.experiments.sweep import plan_sweep, run_plan
+from rltm_jax.training.compiled import use_compilation_cache
+
+
+def sweep(arguments: Namespace) -> None:
+    if arguments.out is None and not arguments.dry_run:
+        raise InputError("Name a folder for the results with --out.")
+    axes: dict[str, Any] = {name: [value] for name, value in settings_from(arguments).items()}
+    axes |= dict(map(parse_axis, arguments.grid))
+    source = None
+    if arguments.input:
+        records = read_records(
+            arguments.input, arguments.text_column, arguments.encoding, split=arguments.split_column
+        )
+        source = Source(records.texts, records.columns.get("split"), arguments.embeddings)
+    elif arguments.embeddings or arguments.text_column or arguments.split_column:
+        raise InputError("--embeddings and the column flags go with --input. Remove them.")
+    plan = plan_sweep(arguments.config, arguments.data_dir, source, axes)
+    if arguments.dry_run:
+        _show_plan(plan)
+        return
+    use_compilation_cache()
+    results = run_plan(plan, arguments.out, arguments.word_vectors, arguments.overwrite)
+    show(results.markdown)
+    n_failed = sum(row["status"] == "failed" for row in results.rows)
+    if n_failed == len(results.rows):
+        raise InputError(f"Every run failed. See the causes in {arguments.out / 'results.csv'}.")
+    show(f"{len(results.rows) - n_failed} runs finished and {n_failed} failed: {arguments.out}")
+
+
+def _show_plan(plan: Plan) -> None:
+    group_of = {one.number: i for i, group in enumerate(plan.groups, 1) for one in group}
+    rows = [
+        (n, group_of[n], one.config.seeds, one.recipe.total_steps, describe(one.point.axes))
+        for one in plan.planned
+        for n in [one.number]
+    ]
+    show_columns([("point", "compilation", "seeds", "steps", "settings"), *rows])
+    for number, reason in plan.failures.items():
+        show(f"Point {number} ({describe(plan.points[number].axes)}) cannot run: {reason}")
+    show(
+        f"{len(rows)} points, {sum(row[2] for row in rows)} runs, {len(plan.groups)} compilations. "
+        f"Estimated memory: {max(map(memory_bytes, plan.groups)) / 1e9:.2f} GB of arrays, "
+        "and about 1 GB for the program."
+    )

@@ -1,0 +1,133 @@
+"""Readers for the paper's corpora, in the layouts in which they are published."""
+
+import io
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+from xml.etree import ElementTree
+
+from rltm_jax.corpus.files import check_expansion, read_lines
+from rltm_jax.corpus.objects import parse_json
+from rltm_jax.corpus.records import as_text, read_records
+from rltm_jax.errors import InputError
+
+
+class Source(NamedTuple):
+    """A corpus as it was read."""
+
+    texts: list[str]
+    split: Any = None
+    embeddings: Any = None
+    cleaned: list[str] | None = None  # the publisher's own preprocessing, counted in their place
+
+
+Reader = Callable[[Path], Source]
+
+
+def _tar_members(file: IO[bytes], prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    """Read in one pass and never unpacked to disk. The Times' archive holds one a month."""
+    unpacked = 0
+    with tarfile.open(fileobj=file, mode="r|*") as archive:
+        for member in archive:
+            unpacked += member.size
+            check_expansion(Path(getattr(file, "name", prefix)), file.tell(), unpacked)
+            if member.isfile() and (content := archive.extractfile(member)):
+                if member.name.endswith(".tgz") and not prefix:
+                    yield from _tar_members(io.BytesIO(content.read()), f"{member.name}/")
+                else:
+                    yield prefix + member.name, content.read()
+
+
+def _members(path: Path) -> Iterator[tuple[str, bytes]]:
+    """The name and content of every file in a folder, a tar archive or a zip archive."""
+    try:
+        if path.is_dir():
+            for inner in sorted(inner for inner in path.rglob("*") if inner.is_file()):
+                if inner.suffix == ".tgz":
+                    yield from ((f"{inner}/{name}", content) for name, content in _members(inner))
+                else:
+                    yield inner.as_posix(), inner.read_bytes()
+        elif path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+                check_expansion(path, path.stat().st_size, unpacked)
+                yield from ((name, archive.read(name)) for name in archive.namelist())
+        else:
+            with path.open("rb") as file:
+                yield from _tar_members(file)
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path} is damaged ({error}). Download it again.") from error
+
+
+def _by_name(paths: list[Path], pattern: str, read: Callable[[bytes], str]) -> Source:
+    """A document for each file that matches, ordered alike whether packed or not."""
+    found = {}
+    for path in paths:
+        for name, content in _members(path):
+            if match := re.search(pattern, name):
+                is_test = match.groupdict().get("split") == "test"
+                try:
+                    found[is_test, match[0]] = as_text(read(content))
+                except (ElementTree.ParseError, UnicodeError) as error:
+                    raise InputError(f"{path}: {name} cannot be read ({error}).") from error
+    if not found:
+        raise InputError(f"{paths[0]} does not have the corpus's published layout.")
+    order = sorted(found)
+    return Source([found[key] for key in order], ["test" if key[0] else "train" for key in order])
+
+
+def newsgroups(path: Path) -> Source:
+    is_half = path.name.endswith("-train")
+    paths = [path, path.with_name("20news-bydate-test")] if is_half else [path]
+    pattern = r"20news-bydate-(?P<split>train|test)/[^/]+/\d+$"
+    return _by_name(paths, pattern, lambda content: content.decode("latin-1"))
+
+
+def imdb(path: Path) -> Source:
+    pattern = r"(?P<split>train|test)/(pos|neg)/\d+_\d+\.txt$"
+    return _by_name([path], pattern, lambda content: content.decode().replace("<br />", " "))
+
+
+def new_york_times(path: Path) -> Source:
+    def full_text(content: bytes) -> str:
+        paragraphs = ElementTree.fromstring(content).iterfind(".//block[@class='full_text']/p")
+        return "\n".join("".join(paragraph.itertext()) for paragraph in paragraphs)
+
+    return _by_name([path], r"(?<=/)\d+\.xml$", full_text)
+
+
+def wikitext(path: Path) -> Source:
+    # An article starts at ` = Title = ` between empty lines; a section has more signs.
+    title = re.compile(r"^ ?\n(?= = [^=\n][^\n]* = \n ?\n)", re.MULTILINE)
+    parts = {}
+    for name, content in _members(path):
+        if match := re.search(r"(?:^|/)wiki\.(train|test)\.(tokens|raw)$", name):
+            text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            text = re.sub(r" @(.)@ ", r"\1", text).replace("<unk>", "")
+            parts[match[1]] = [as_text(one) for one in title.split(text) if one.strip()]
+    if len(parts) < 2:
+        raise InputError(f"{path} should hold wiki.train.tokens and wiki.test.tokens.")
+    split = ["train"] * len(parts["train"]) + ["test"] * len(parts["test"])
+    return Source(parts["train"] + parts["test"], split)
+
+
+def lines(path: Path) -> Source:
+    return Source(read_records(path).texts)
+
+
+def doan_hoang(path: Path) -> Source:
+    """A JSON object a line, with `sentences` to embed and `bow` to count."""
+    texts, cleaned = [], []
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            record = parse_json(line.strip(), path, number)
+            try:
+                texts.append(as_text(" ".join(record["sentences"])))
+                cleaned.append(as_text(record["bow"]))
+            except (KeyError, TypeError) as error:
+                raise InputError(f"{path}, line {number}: no `sentences` and `bow`.") from error
+    return Source(texts, cleaned=cleaned)

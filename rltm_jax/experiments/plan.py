@@ -1,0 +1,134 @@
+"""Points to groups of runs that share their data and one compilation."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from rltm_jax.config import load_config
+from rltm_jax.corpus.corpus import (
+    CORPUS_SETTINGS,
+    Corpus,
+    count_corpus,
+    reads_embeddings,
+    with_embeddings,
+)
+from rltm_jax.corpus.embedding import check_embeddings
+from rltm_jax.errors import InputError
+from rltm_jax.experiments.datasets import MissingCorpus
+from rltm_jax.experiments.layouts import Source
+from rltm_jax.experiments.grid import Point
+from rltm_jax.progress import log
+from rltm_jax.training.compiled import choose_width, count_workers
+from rltm_jax.training.recipe import Recipe, make_recipe, resolve, run_bytes
+
+USUAL_WIDTH = 384  # of embeddings that are not made yet
+
+
+@dataclasses.dataclass(eq=False)
+class Data:
+    """A counted corpus. It is embedded only when a run needs that."""
+
+    source: Source
+    corpus: Corpus
+    encoder: str
+    needs_embeddings: bool = False
+
+    @functools.cached_property
+    def fingerprint(self) -> dict[str, str]:
+        return self.corpus.fingerprint(self.source.texts)
+
+    @functools.cached_property
+    def embedded(self) -> Corpus:
+        if not self.needs_embeddings:
+            return self.corpus
+        return with_embeddings(self.corpus, self.source.texts, self.encoder)
+
+
+class Planned(NamedTuple):
+    number: int
+    point: Point
+    config: ConfigDict  # resolved
+    recipe: Recipe
+    data: Data
+
+
+@dataclasses.dataclass
+class Plan:
+    points: list[Point]
+    groups: list[list[Planned]]
+    failures: dict[int, str]  # why a point cannot run, by its number
+    missing: dict[str, str]  # where to get each corpus that is not there
+    over_topics: dict[str, dict] = dataclasses.field(default_factory=dict)  # see `grid.over_topics`
+
+    @property
+    def planned(self) -> list[Planned]:
+        return sorted((one for group in self.groups for one in group), key=lambda one: one.number)
+
+
+def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) -> Plan:
+    """`read(corpus, encoder)` is called once for each pair."""
+    read = functools.cache(read)
+    counted: dict[tuple, Data] = {}
+    groups: dict[tuple, list[Planned]] = {}
+    plan = Plan(points, [], {}, {})
+    for number, point in enumerate(points):
+        config = point.config
+        if config.corpus in plan.missing:
+            continue
+        try:
+            source = read(config.corpus, config.encoder)
+        except MissingCorpus as error:
+            plan.missing[config.corpus] = str(error)
+            continue
+        try:
+            by_topics = config.vocab_size is None or config.max_document_share < 1
+            counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
+            key = tuple(counting[name] for name in ("corpus", "n_topics", *CORPUS_SETTINGS))
+            if key not in counted:
+                counted[key] = Data(source, _count(source, counting), config.encoder)
+            data = counted[key]
+            config = resolve(config, data.corpus)
+            recipe = make_recipe(config, data.corpus, USUAL_WIDTH)
+        except InputError as error:
+            plan.failures[number] = str(error)
+            continue
+        data.needs_embeddings |= reads_embeddings(config)
+        shared = (data, config.binary_counts, config.center_embeddings, config.chunk_size)
+        group = groups.setdefault((*shared, recipe.program), [])
+        group.append(Planned(number, point, config, recipe, data))
+    if not groups:
+        reasons = dict.fromkeys([*plan.missing.values(), *plan.failures.values()])
+        raise InputError("\n".join(reasons))
+    for message in plan.missing.values():
+        log.warning(f"{message} Going on without it.")
+    plan.groups = list(groups.values())
+    return plan
+
+
+def _count(source: Source, config: Any) -> Corpus:
+    """Counts the source's cleaned texts where it has them: a text may be blank only there."""
+    if source.cleaned is None:
+        return count_corpus(source.texts, config, source.embeddings, source.split)
+    pairs = zip(source.texts, source.cleaned, strict=True)
+    corpus = count_corpus([text and (cleaned or ".") for text, cleaned in pairs], config)
+    if source.embeddings is None:
+        return corpus
+    embeddings = check_embeddings(source.embeddings, ~corpus.is_blank)
+    return dataclasses.replace(corpus, embeddings=embeddings)
+
+
+def width_of(group: list[Planned]) -> int:
+    n_runs = sum(one.config.seeds for one in group)
+    return choose_width(group[0].recipe.program, n_runs, group[0].config.chunk_size)
+
+
+def memory_bytes(group: list[Planned]) -> int:
+    """An estimate for the group's arrays, on the host and on the device together."""
+    corpus, program = group[0].data.corpus, group[0].recipe.program
+    data = 3 * 4 * len(corpus.is_blank) * program.spec.embedding_size + 24 * corpus.counts.nnz
+    per_document = corpus.counts.indptr[1:].astype(float) - corpus.counts.indptr[:-1]
+    pairs = min(len(corpus.vocabulary) ** 2, (per_document**2).sum()) / 2
+    return int(data + 16 * pairs + 2 * count_workers() * width_of(group) * run_bytes(program))

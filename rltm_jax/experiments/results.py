@@ -1,0 +1,101 @@
+"""A sweep's finished runs to its files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltm_jax.errors import InputError
+from rltm_jax.experiments.grid import describe, spell
+from rltm_jax.experiments.plan import Plan, Planned
+from rltm_jax.experiments.plots import write_plots
+from rltm_jax.experiments.store import Record, RunStore
+from rltm_jax.experiments.tables import Summary, make_tables, to_latex, to_markdown
+from rltm_jax.metrics import diversity, inverse_rbo, vector_coherence
+from rltm_jax.storage import write_csv, write_text
+from rltm_jax.training.epochs import by_epoch, last_and_best
+from rltm_jax.training.loop import METRICS
+
+Vectors = Mapping[str, np.ndarray] | None
+
+
+class Results(NamedTuple):
+    rows: list[dict[str, Any]]
+    markdown: str
+
+
+def write_results(plan: Plan, store: RunStore, out: Path, vectors: Vectors) -> Results:
+    planned = {one.number: one for one in plan.planned}
+    rows, summaries, word_rows, typical = [], [], [], []
+    for number, point in enumerate(plan.points):
+        if point.config.corpus in plan.missing:
+            continue
+        one, finished = planned.get(number), []
+        for seed in range(point.config.seeds):
+            row = {"point": number, **point.axes, "seed": seed}
+            row |= {name: (one or point).config[name] for name in ("estimator", "epochs")}
+            record = one and store.load(one, seed)
+            if not one or not record:
+                row |= {"status": "failed", "error": plan.failures[number]}
+            elif record["failed"]:
+                row |= {"status": "failed", "error": f"NaN at step {record['steps'] + 1}"}
+            else:
+                epochs = _epochs(one, record)
+                row |= {"status": "ok", "error": ""} | _figures(one, record, epochs, vectors)
+                finished.append((row, epochs, record))
+                word_rows += _word_rows(number, seed, record)
+            rows.append(row | {f"paper_{name}": value for name, value in point.published.items()})
+        summaries.append(Summary(point, [run[0] for run in finished], [run[1] for run in finished]))
+        if finished:
+            # The paper's Table 8 shows the 15th most coherent of 30 seeds.
+            row, _, record = sorted(finished, key=lambda run: run[0]["npmi"])[len(finished) // 2]
+            topics = "\n".join(" ".join(words[:10]) for words in record["words"])
+            title = f"Point {number}, seed {row['seed']}: {describe(point.axes)}"
+            typical.append(f"## {title}\n\n```\n{topics}\n```\n")
+
+    header = list(dict.fromkeys(name for row in sorted(rows, key=len)[::-1] for name in row))
+    cells = ([_cell(row.get(name)) for name in header] for row in rows)
+    write_csv(out / "results.csv", header, cells)
+    write_csv(out / "topics.csv", ("point", "seed", "topic", "rank", "word", "weight"), word_rows)
+    write_text(out / "topics.md", "\n".join(["# Topics of the median seed by NPMI\n", *typical]))
+    tables = make_tables(summaries, plan.over_topics)
+    markdown = "\n".join(map(to_markdown, tables))
+    write_text(out / "table.md", markdown)
+    write_text(out / "table.tex", "\n".join(map(to_latex, tables)))
+    write_plots([summary for summary in summaries if summary.rows], out / "plots")
+    return Results(rows, markdown)
+
+
+def _cell(value: Any) -> Any:
+    return spell(value) if isinstance(value, bool | tuple) else value
+
+
+def _epochs(one: Planned, record: Record) -> dict[str, np.ndarray]:
+    history = dict(zip(METRICS, record["history"].T, strict=True))
+    return by_epoch(history, one.recipe, len(one.data.corpus.train_rows))
+
+
+def _figures(
+    one: Planned, record: Record, epochs: dict[str, np.ndarray], vectors: Vectors
+) -> dict[str, Any]:
+    figures = last_and_best(epochs, int(record["best_epoch"]))
+    for prefix in ("", "best_"):
+        topics = record[f"{prefix}words"].tolist()
+        figures[f"{prefix}diversity"] = diversity(topics, one.config.diversity_words)
+        figures[f"{prefix}quality"] = figures[f"{prefix}npmi"] * figures[f"{prefix}diversity"]
+        figures[f"{prefix}inverse_rbo"] = inverse_rbo(topics)
+        if vectors is not None:
+            try:
+                figures[f"{prefix}vector_coherence"] = vector_coherence(topics, vectors)
+            except InputError:  # one run's topics must not cost a finished sweep its tables
+                figures[f"{prefix}vector_coherence"] = np.nan
+    return figures | {name: float(x) for name, x in record.items() if name.startswith("test_")}
+
+
+def _word_rows(point: int, seed: int, record: Record) -> list[tuple]:
+    words, weights = record["words"].tolist(), record["weights"].tolist()
+    return [
+        (point, seed, topic, rank + 1, words[topic][rank], weights[topic][rank])
+        for topic, rank in np.ndindex(record["words"].shape)
+    ]

@@ -1,0 +1,170 @@
+"""`sweep`: every point of a grid at every seed, resumable, with its tables and plots."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rltm_jax.config import ConfigLike, load_config
+from rltm_jax.corpus.records import as_texts
+from rltm_jax.corpus.word_vectors import read_word_vectors
+from rltm_jax.errors import InputError
+from rltm_jax.experiments import results
+from rltm_jax.experiments.datasets import read_dataset
+from rltm_jax.experiments.layouts import Source
+from rltm_jax.experiments.grid import Point, describe, expand, over_topics
+from rltm_jax.experiments.plan import Data, Plan, Planned, make_plan, width_of
+from rltm_jax.experiments.store import RunStore, run_name
+from rltm_jax.folder import claim
+from rltm_jax.progress import log, progress
+from rltm_jax.training.checkpoints import Checkpoints
+from rltm_jax.training.compiled import compile_programs
+from rltm_jax.training.inputs import Inputs, prepare_inputs
+from rltm_jax.training.recipe import make_recipe, step_flops
+from rltm_jax.training.runner import Outcome, Runner, Task
+from rltm_jax.training.train import seed_keys
+
+
+def sweep(
+    config: ConfigLike,
+    out: str | os.PathLike,
+    *,
+    data_dir: str | os.PathLike | None = None,
+    texts: Iterable[Any] | None = None,
+    embeddings: Any = None,
+    split: Iterable[str] | None = None,
+    word_vectors: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """Runs a grid, writes its tables and plots to `out`, and returns the rows of results.csv.
+
+    The data are the config's corpora in `data_dir`, or your own `texts`. A list in `settings`
+    is an axis of the grid, and any other value holds for all points:
+
+        sweep("paper", "runs/kl", texts=texts, seeds=4, kl_weight=[1, 3, 5, 10])
+
+    Called again, it goes on where it stopped.
+    """
+    source = None if texts is None else Source(as_texts(texts), split=split, embeddings=embeddings)
+    plan = plan_sweep(config, data_dir, source, settings)
+    return run_plan(plan, Path(out), word_vectors, overwrite).rows
+
+
+def plan_sweep(
+    config: ConfigLike,
+    data_dir: str | os.PathLike | None,
+    source: Source | None,
+    settings: Mapping[str, Any],
+) -> Plan:
+    if (data_dir is None) == (source is None):
+        raise InputError("Give either a folder of corpora (--data-dir) or your own file (--input).")
+    if source is not None:
+        points = expand(load_config(config), {**settings, "corpus": None})
+        return make_plan([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
+    config = load_config(config)
+    points = expand(config, settings)
+    if any(point.config.corpus is None for point in points):
+        raise InputError("The config names no corpus. Add --set corpus=NAME, or use --input FILE.")
+    plan = make_plan(points, functools.partial(read_dataset, Path(data_dir or "")))
+    plan.over_topics = over_topics(config, [one.point for one in plan.planned])
+    return plan
+
+
+def run_plan(
+    plan: Plan, out: Path, word_vectors: str | os.PathLike | None, overwrite: bool
+) -> results.Results:
+    vectors = None
+    if word_vectors is not None:
+        words = {word for one in plan.planned for word in one.data.corpus.vocabulary}
+        vectors = read_word_vectors(word_vectors, words)
+    with claim(out):
+        store = RunStore(out, plan, overwrite)
+        checkpoints = Checkpoints(out / "checkpoints")
+        to_do = [(group, _unfinished(group, store)) for group in plan.groups]
+        n_runs = sum(one.config.seeds for one in plan.planned)
+        if n_done := n_runs - sum(len(runs) for _, runs in to_do):
+            log.info(f"Resuming: {n_done} of {n_runs} runs are finished")
+        to_do = [(group, runs) for group, runs in to_do if runs]
+        for group, _ in to_do:
+            group[0].data.embedded  # noqa: B018 - so that the time left is that of training
+        total = sum(
+            _cost(one) * (one.recipe.total_steps - checkpoints.position(run_name(one, seed)))
+            for _, runs in to_do
+            for one, seed in runs
+        )
+        inputs = _InputCache()
+        with progress("Sweep", total) as advance:
+            for group, runs in sorted(to_do, key=lambda item: inputs.order(item[0][0])):
+                try:
+                    _run_group(group, runs, inputs.get(group[0]), store, checkpoints, advance)
+                except (RuntimeError, MemoryError, InputError) as error:  # XLA's are RuntimeErrors
+                    plan.failures |= {one.number: str(error).splitlines()[0] for one in group}
+        for number, reason in plan.failures.items():
+            log.warning(f"Point {number} ({describe(plan.points[number].axes)}) failed: {reason}")
+        return results.write_results(plan, store, out, vectors)
+
+
+def _unfinished(group: list[Planned], store: RunStore) -> list[tuple[Planned, int]]:
+    runs = ((one, seed) for one in group for seed in range(one.config.seeds))
+    return [(one, seed) for one, seed in runs if store.load(one, seed) is None]
+
+
+def _cost(one: Planned) -> int:
+    return step_flops(one.recipe.program.spec, one.recipe.program.batch_size)
+
+
+class _InputCache:
+    """Holds one corpus on the device at a time. Groups run in an order that needs each once."""
+
+    def __init__(self) -> None:
+        self.seen: dict[Data, int] = {}
+        self.key: tuple | None = None
+        self.inputs: Inputs | None = None
+
+    def order(self, one: Planned) -> tuple:
+        number = self.seen.setdefault(one.data, len(self.seen))
+        return number, one.config.binary_counts, one.config.center_embeddings
+
+    def get(self, one: Planned) -> Inputs:
+        if self.inputs is None or self.key != self.order(one):
+            self.key, self.inputs = self.order(one), None
+            self.inputs = prepare_inputs(one.config, one.data.embedded)
+        return self.inputs
+
+
+def _run_group(
+    group: list[Planned],
+    runs: list[tuple[Planned, int]],
+    inputs: Inputs,
+    store: RunStore,
+    checkpoints: Checkpoints,
+    advance: Callable[[float], None],
+) -> None:
+    first = group[0]
+    program = make_recipe(first.config, first.data.embedded).program
+    by_name = {run_name(one, seed): (one, seed) for one, seed in runs}
+    keys = {one.number: np.asarray(seed_keys(one.config.seed, one.config.seeds)) for one in group}
+    tasks = [
+        Task(name, keys[one.number][seed], one.recipe.hyper, one.recipe.total_steps)
+        for name, (one, seed) in by_name.items()
+    ]
+
+    def keep(task: Task, outcome: Outcome) -> None:
+        one, seed = by_name[task.name]
+        store.save(one, seed, outcome)
+        checkpoints.retire(task.name)
+        if outcome.run.state.failed:
+            log.warning(
+                f"Point {one.number} ({describe(one.point.axes)}), seed {seed}, "
+                f"failed: it turned NaN at step {outcome.run.state.step + 1}."
+            )
+
+    compiled = compile_programs(program, inputs, width_of(group))
+    seconds = first.config.checkpoint_seconds
+    Runner(compiled, inputs, checkpoints, seconds, lambda n: advance(n * _cost(first))).run(
+        tasks, keep
+    )

@@ -1,0 +1,134 @@
+"""Means over seeds with 90% intervals, beside the paper's figures, as Markdown and LaTeX."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltm_jax.experiments.grid import Point, spell
+from rltm_jax.intervals import mean_interval
+
+TITLES = {
+    "npmi": "NPMI",
+    "npmi_strict": "strict NPMI",
+    "diversity": "diversity",
+    "quality": "quality",
+    "inverse_rbo": "inverse RBO",
+    "vector_coherence": "vector coherence",
+}
+ALWAYS = ("npmi", "npmi_strict", "diversity", "quality")
+
+
+class Summary(NamedTuple):
+    """A point with its finished seeds."""
+
+    point: Point
+    rows: list[dict[str, Any]]
+    epochs: list[dict[str, np.ndarray]]
+
+
+class Table(NamedTuple):
+    caption: str
+    header: list[str]
+    cells: list[list[str]]
+
+
+def make_tables(summaries: list[Summary], over_topics: Mapping[str, dict]) -> list[Table]:
+    """`over_topics` holds the paper's means over topic counts, by corpus."""
+    rows = [row for summary in summaries for row in summary.rows]
+    estimators, epochs = ({spell(row[name]) for row in rows} for name in ("estimator", "epochs"))
+    caption = (
+        "Means over seeds ± the 90% confidence interval, at the last epoch unless marked best "
+        f"(by NPMI, as the paper reports). Estimator: {', '.join(sorted(estimators))}. "
+        f"Epochs: {', '.join(sorted(epochs, key=int))}."
+    )
+    tables = [_table(caption, summaries)]
+    averaged = [
+        _over_topics([s for s in summaries if s.point.config.corpus == corpus], figures)
+        for corpus, figures in over_topics.items()
+    ]
+    if averaged := [summary for summary in averaged if summary.rows]:
+        tables.append(_table("The same, averaged over the numbers of topics.", averaged))
+    return tables
+
+
+def _over_topics(summaries: list[Summary], published: dict[str, float]) -> Summary:
+    by_seed = [{row["seed"]: row for row in summary.rows} for summary in summaries]
+    rows = [
+        {
+            name: np.mean([seeds[seed][name] for seeds in by_seed])
+            for name in row
+            if name.removeprefix("best_") in TITLES
+        }
+        for seed, row in by_seed[0].items()
+        if all(seed in seeds for seeds in by_seed)
+    ]
+    config = summaries[0].point.config
+    return Summary(Point(config, {"corpus": config.corpus}, published), rows, [])
+
+
+def _table(caption: str, summaries: list[Summary]) -> Table:
+    first = summaries[0].point.axes
+    axes = [name for name in first if name != "corpus" or first[name] is not None]
+    published = {name for summary in summaries for name in summary.point.published}
+    measured = {name for summary in summaries for row in summary.rows for name in row}
+    columns = {}
+    for name, title in TITLES.items():
+        if name in ALWAYS or name in published or name in measured & {"vector_coherence"}:
+            columns[name] = title
+            if name in published | {"npmi"}:
+                columns[f"best_{name}"] = f"best {title}"
+            if name in published:
+                columns[f"paper_{name}"] = f"paper's {title}"
+    cells = [
+        [
+            *(spell(summary.point.axes[name]) for name in axes),
+            str(len(summary.rows)),
+            *(_figure(summary, name) for name in columns),
+        ]
+        for summary in summaries
+    ]
+    return Table(caption, [*axes, "seeds", *columns.values()], cells)
+
+
+def _figure(summary: Summary, name: str) -> str:
+    if name.startswith("paper_"):
+        return str(summary.point.published.get(name.removeprefix("paper_"), ""))
+    if not summary.rows:
+        return "failed"
+    mean, half_width = mean_interval([row.get(name, np.nan) for row in summary.rows])
+    if np.isnan(mean):
+        return ""
+    return f"{mean:.3f}" if np.isnan(half_width) else f"{mean:.3f} ± {half_width:.3f}"
+
+
+def to_markdown(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(re.sub(r"([|<*\\])", r"\\\1", cell) for cell in cells) + " |\n"
+
+    rule = "|" + "---|" * len(table.header) + "\n"
+    return f"{table.caption}\n\n{line(table.header)}{rule}{''.join(map(line, table.cells))}"
+
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"±": r"$\pm$", "\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "[": "{[}"}
+)
+
+
+def to_latex(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+
+    n_axes = table.header.index("seeds")
+    lines = [
+        r"\begin{table}\centering\scriptsize",
+        rf"\begin{{tabular}}{{{'l' * n_axes}{'r' * (len(table.header) - n_axes)}}}\hline",
+        line(table.header) + r" \hline",
+        *map(line, table.cells),
+        r"\hline\end{tabular}",
+        rf"\caption{{{table.caption.translate(_LATEX)}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

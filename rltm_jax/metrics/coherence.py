@@ -1,0 +1,80 @@
+"""Whether a topic's words belong together: by co-occurrence, and by word vectors."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rltm_jax.errors import InputError
+from rltm_jax.metrics.overlap import top_of
+from rltm_jax.metrics.windows import Reference, count_pairs, make_reference
+
+Topics = Sequence[Sequence[str]]
+
+
+@functools.cache
+def _pairs_of(length: int) -> np.ndarray:
+    return np.column_stack(np.triu_indices(length, k=1))
+
+
+def distinct_words(topics: Topics) -> list[str]:
+    return list(dict.fromkeys(word for topic in topics for word in topic))
+
+
+def npmi(
+    topics: Topics,
+    documents: Sequence[Sequence[str]],
+    *,
+    top: int = 10,
+    window: int | None = None,
+    strict: bool = False,
+) -> np.ndarray:
+    """Each topic's mean NPMI over its pairs of top words, in documents given as lists of words.
+
+    Words meet in a whole document, or in a sliding `window`. A pair that never meets scores 0,
+    as in the paper, or −1 if `strict`; so does a pair with a word that no document holds.
+
+    >>> npmi([["cat", "dog"], ["cat", "tax"]], [["cat", "dog"], ["tax"]], strict=True)
+    array([ 1., -1.])
+    """
+    topics = top_of(topics, top)
+    return both_npmis(topics, make_reference(documents, distinct_words(topics)), window)[strict]
+
+
+def both_npmis(
+    topics: Topics, reference: Reference, window: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The paper's and the strict NPMI of each topic, over all its words."""
+    for topic in topics:
+        if len(topic) < 2:
+            raise InputError(f"NPMI needs two words a topic, and one topic is {list(topic)}.")
+    numbers = {word: number for number, word in enumerate(reference.vocabulary)}
+    by_topic = [np.array([numbers[word] for word in t])[_pairs_of(len(t))] for t in topics]
+    pairs, sizes = np.concatenate(by_topic), np.array([len(some) for some in by_topic])
+    joint = count_pairs(reference, pairs, window)
+    shares = joint.words / joint.total
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = np.log(shares[pairs].prod(1)) / np.log(joint.pairs / joint.total) - 1
+    scores[joint.pairs == joint.total] = 1
+
+    def mean(never: float) -> np.ndarray:
+        values = np.where(joint.pairs > 0, scores, never)
+        return np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
+
+    return mean(0), mean(-1)
+
+
+def vector_coherence(topics: Topics, vectors: Mapping[str, np.ndarray], top: int = 10) -> float:
+    """The mean over topics of the mean cosine between their top words' vectors.
+
+    Words without a vector are left out, and so is a topic that keeps fewer than two.
+    """
+    means = []
+    for topic in top_of(topics, top):
+        rows = np.array([vectors[word] for word in topic if word in vectors], np.float64)
+        if len(rows) > 1:
+            rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+            means.append((rows @ rows.T)[tuple(_pairs_of(len(rows)).T)].mean())
+    if not means:
+        raise InputError("No topic has two words with a vector. Check the vectors' language.")
+    return float(np.mean(means))

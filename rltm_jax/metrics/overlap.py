@@ -1,0 +1,68 @@
+"""How much ranked lists have in common."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.errors import InputError
+
+Ranking = Sequence[Hashable]
+
+
+def top_of(topics: Sequence[Ranking], top: int) -> list[list]:
+    """Each topic's first `top` distinct words."""
+    if isinstance(topics, str) or not len(topics) or any(isinstance(t, str) for t in topics):
+        raise InputError("Give the topics as a list that holds a list of words for each.")
+    if top < 1 or not all(len(topic) for topic in topics):
+        raise InputError("Every topic needs a word, and `top` must be at least 1.")
+    return [list(dict.fromkeys(topic))[:top] for topic in topics]
+
+
+def diversity(topics: Sequence[Ranking], top: int = 10) -> float:
+    """The share of distinct words among all topics' top words."""
+    words = [word for topic in top_of(topics, top) for word in topic]
+    return len(set(words)) / len(words)
+
+
+def agreements(first: Sequence[Ranking], second: Sequence[Ranking], depth: int) -> np.ndarray:
+    """[first, second, depth]: the share of items that two lists have in common down to a rank."""
+    numbers: dict[Hashable, int] = {}
+    entries = [
+        np.array(
+            [
+                (row, rank, numbers.setdefault(item, len(numbers)))
+                for row, ranking in enumerate(rankings)
+                for rank, item in enumerate(ranking[:depth])
+            ]
+        ).T
+        for rankings in (first, second)
+    ]
+    left, right = (
+        sparse.csr_array((np.ones(len(item)), (row * depth + rank, item)), (n * depth, len(numbers)))
+        for (row, rank, item), n in zip(entries, (len(first), len(second)), strict=True)
+    )
+    shared = (left @ right.T).tocoo()
+    (row, rank), (other_row, other_rank) = divmod(shared.row, depth), divmod(shared.col, depth)
+    arrivals = np.zeros((len(first), len(second), depth))
+    np.add.at(arrivals, (row, other_row, np.maximum(rank, other_rank)), 1)
+    return arrivals.cumsum(-1) / np.arange(1, depth + 1)
+
+
+def inverse_rbo(topics: Sequence[Ranking], top: int = 10, p: float = 0.9) -> float:
+    """1 − the mean extrapolated rank-biased overlap of all pairs of topics (Webber et al. 2010).
+
+    A pair is compared to the depth of its shorter list. A lone topic scores 1.
+    """
+    lists = top_of(topics, top)
+    if not 0 < p < 1:
+        raise InputError(f"p cannot be {p}. Give a number between 0 and 1.")
+    if len(lists) < 2:
+        return 1.0
+    lengths = np.array([len(words) for words in lists])
+    first, second = np.triu_indices(len(lists), k=1)
+    depths = np.minimum(lengths[first], lengths[second])[:, None]
+    ranks = np.arange(1, lengths.max() + 1)
+    weights = (ranks <= depths) * (1 - p) * p ** (ranks - 1) + (ranks == depths) * p**ranks
+    overlaps = (agreements(lists, lists, len(ranks))[first, second] * weights).sum(1)
+    return float(1 - overlaps.mean())

@@ -1,0 +1,110 @@
+"""Counts of the documents, or sliding windows, that hold given words and pairs of words."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.errors import InputError
+
+TABLE_CELLS = 2**24  # of the table that finds a pair's place
+BLOCK = 2**15  # occurrences handled at once, to stay in the CPU's cache
+
+
+class Reference(NamedTuple):
+    """A reference corpus, end to end. A word that no topic has is −1, and still takes a place."""
+
+    words: np.ndarray
+    lengths: np.ndarray
+    vocabulary: Sequence[str]
+
+
+class Joint(NamedTuple):
+    pairs: np.ndarray
+    words: np.ndarray
+    total: int
+
+
+def make_reference(documents: Sequence[Sequence[str]], vocabulary: Sequence[str]) -> Reference:
+    if isinstance(documents, str) or any(isinstance(words, str) for words in documents):
+        raise InputError("Give each document as a list of words, or give texts to `evaluate`.")
+    numbers = {word: number for number, word in enumerate(vocabulary)}
+    found = map(numbers.get, itertools.chain.from_iterable(documents), itertools.repeat(-1))
+    lengths = np.fromiter(map(len, documents), np.int64)
+    return Reference(np.fromiter(found, np.int32, lengths.sum()), lengths, vocabulary)
+
+
+def count_pairs(reference: Reference, pairs: np.ndarray, window: int | None) -> Joint:
+    """`pairs` is [n, 2]. A document no longer than the window is one window; an empty one, none."""
+    if not reference.lengths.any():
+        raise InputError("The reference corpus holds no words. Check the file and --text-column.")
+    if window is None or window >= reference.lengths.max():
+        return _by_document(reference, pairs)
+    if window < 2:
+        raise InputError(f"A window of {window} holds no pair of words. Give 2 or more.")
+    return _by_window(reference, pairs, window)
+
+
+def _by_document(reference: Reference, pairs: np.ndarray) -> Joint:
+    words, lengths, vocabulary = reference
+    documents = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[words >= 0]
+    entries = (np.ones(len(documents), np.int32), (words[words >= 0], documents))
+    present = sparse.csr_array(entries, (len(vocabulary), len(lengths))).sign()
+    by_document = present.T.tocsr()
+    joint = np.zeros(len(pairs), np.int64)
+    strip = max(TABLE_CELLS // len(vocabulary), 1)
+    for start in range(0, len(vocabulary), strip):
+        inside = pairs[:, 0] // strip == start // strip
+        table = (present[start : start + strip] @ by_document).toarray()
+        joint[inside] = table[pairs[inside, 0] - start, pairs[inside, 1]]
+    return Joint(joint, np.diff(present.indptr), int(np.count_nonzero(lengths)))
+
+
+def _by_window(reference: Reference, pairs: np.ndarray, window: int) -> Joint:
+    """Without visiting a window.
+
+    An occurrence owns the windows in which it is its word's first. Those form a range, and one
+    word's ranges are disjoint, so a pair's count is the summed overlap of the two words' ranges.
+    """
+    words, begins, ends, total = _owned_ranges(reference, window)
+    size = len(reference.vocabulary)
+    both_ways = np.concatenate([pairs, pairs[:, ::-1]])
+    joint = np.zeros(len(both_ways))
+    strip = max(TABLE_CELLS // size, 1)
+    for start in range(0, size, strip):
+        # One spare row takes the words of other strips.
+        height = min(strip, size - start)
+        table = np.zeros((height + 1) * size, np.int64)
+        rows = np.where((words >= start) & (words < start + height), words - start, height) * size
+        for block in range(0, len(words), BLOCK):
+            for lag in range(1, window):
+                later = slice(block + lag, min(block + lag + BLOCK, len(words)))
+                earlier = slice(block, max(later.stop - lag, block))
+                overlaps = ends[earlier] - np.maximum(begins[earlier], begins[later])
+                meet = np.flatnonzero(overlaps > 0)
+                cells = rows[earlier][meet] + words[later][meet]
+                np.add.at(table, cells, overlaps[meet].astype(np.int64))
+        inside = both_ways[:, 0] // strip == start // strip
+        joint[inside] = table[(both_ways[inside, 0] - start) * size + both_ways[inside, 1]]
+    return Joint(joint.reshape(2, -1).sum(0), np.bincount(words, ends - begins, size), total)
+
+
+def _owned_ranges(
+    reference: Reference, window: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Each occurrence's word and range of windows, which are numbered by their first place."""
+    lengths = reference.lengths
+    n_windows = np.maximum(lengths - window + 1, np.minimum(lengths, 1))
+    index = np.int32 if len(reference.words) < 2**31 else np.int64
+    starts = (np.cumsum(lengths) - lengths).astype(index)
+    places = np.flatnonzero(reference.words >= 0).astype(index)
+    words = reference.words[places]
+    kept = np.diff(np.searchsorted(places, starts), append=len(places))
+    begins = np.maximum(places - (window - 1), np.repeat(starts, kept))
+    ends = np.minimum(places + 1, np.repeat(starts + n_windows.astype(index), kept))
+    for lag in range(1, window):
+        repeats = np.flatnonzero(words[lag:] == words[:-lag])
+        begins[repeats + lag] = np.maximum(begins[repeats + lag], ends[repeats])
+    return words, begins, ends, int(n_windows.sum())
