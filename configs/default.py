@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
         vocab_size=None,
         min_documents=None,
         max_document_share=0.5,
+        limit_copies=True,
         binary_counts=True,
         center_embeddings=True,
         start="kmeans",
@@ -33,5 +34,6 @@ def get_config() -> ConfigDict:
         learning_rate_final=0.05,
         seed=0,
         seeds=8,
+        final_model="ensemble",
         corpus=None,
     )

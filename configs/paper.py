@@ -13,16 +13,19 @@ from ml_collections import ConfigDict
 def get_config() -> ConfigDict:
     config = ConfigDict(type_safe=False)
 
+    config.language = "en"
     config.tokens = "letters"
     config.strip_accents = True
     config.min_word_length = 3
-    config.stop_words = "english"
+    config.stop_words = "auto"
     config.stem = False
     config.vocab_size = 2000
     config.min_documents = 1
     config.max_document_share = 1.0
+    config.limit_copies = False
     config.binary_counts = False
-    config.encoder = "all-MiniLM-L6-v2"
+    config.encoder = None  # for English, the paper's all-MiniLM-L6-v2
+    config.embed_in_pieces = False
     config.center_embeddings = False
 
     config.n_topics = 20
@@ -62,6 +65,7 @@ def get_config() -> ConfigDict:
 
     config.seed = 4174224060
     config.seeds = 30
+    config.final_model = "best"
     config.micro_batch_size = None
     config.chunk_size = None
     config.checkpoint_seconds = 5.0

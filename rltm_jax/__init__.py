@@ -11,6 +11,7 @@ _PUBLIC = {
     "Hyper": "model.spec",
     "InputError": "errors",
     "Spec": "model.spec",
+    "TopicModel": "topic_model",
     "count_cooccurrence": "metrics.cooccurrence",
     "evaluate": "evaluation",
     "init": "training.step",
@@ -24,6 +25,8 @@ __all__ = list(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("metrics", "plots"):
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)

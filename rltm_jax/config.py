@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
+from rltm_jax.corpus.languages import language_code
 from rltm_jax.corpus.words import TOKENS
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.spec import CHOICES
@@ -69,12 +70,10 @@ RULES: dict[str, Rule] = {
     **{name: _one_of(choices) for name, choices in CHOICES.items()},
     **_each(
         "rl_policy theta_softmax learn_mean skip_path trainable_prior embedding_reward "
-        "strip_accents stem binary_counts center_embeddings",
+        "strip_accents stem binary_counts center_embeddings limit_copies embed_in_pieces",
         Rule(lambda value: isinstance(value, bool), "true or false"),
     ),
-    **_each(
-        "epochs batch_size micro_batch_size chunk_size min_documents", _or_derived(_whole(1))
-    ),
+    **_each("epochs batch_size micro_batch_size chunk_size min_documents", _or_derived(_whole(1))),
     **_each("seeds min_word_length", _whole(1)),
     **_each("kl_weight embedding_weight", _or_derived(_AT_LEAST_ZERO)),
     **_each("entropy_weight weight_decay beta_rate_factor checkpoint_seconds", _AT_LEAST_ZERO),
@@ -99,11 +98,13 @@ RULES: dict[str, Rule] = {
     ),
     "tokens": _one_of(TOKENS),
     "start": _one_of(("random", "kmeans")),
-    "encoder": _NAME,
+    "final_model": _one_of(("best", "ensemble")),
+    "encoder": _or_derived(_NAME),
+    "language": Rule(lambda value: isinstance(value, str), "a language", language_code),
     "corpus": Rule(lambda value: value is None or isinstance(value, str), "a corpus's name"),
     "stop_words": Rule(
         lambda value: value is None or _NAME.accepts(value) or _list_of(_NAME.accepts)(value),
-        "english, none, a file or a list of words",
+        "auto, none, a file or a list of words",
         lambda value: tuple(value) if isinstance(value, list | tuple) else str(value or "none"),
     ),
     "published": Rule(
@@ -180,7 +181,9 @@ def parse_setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"{text!r} is not KEY=VALUE. Write, for example, epochs=100.")
     parsed = parse_value(name, value)
-    return name, checked(name, [parsed] if name == "hidden_sizes" and _is_number(parsed) else parsed)
+    return name, checked(
+        name, [parsed] if name == "hidden_sizes" and _is_number(parsed) else parsed
+    )
 
 
 def parse_value(name: str, text: str) -> Any:
@@ -196,5 +199,7 @@ def parse_value(name: str, text: str) -> Any:
 def parse_axis(text: str) -> tuple[str, list[Any]]:
     """KEY=VALUE,VALUE,... where a comma inside brackets belongs to its value."""
     name, _, values = text.partition("=")
-    parsed = [parse_setting(f"{name}={value}")[1] for value in re.split(r",(?![^\[(]*[\])])", values)]
+    parsed = [
+        parse_setting(f"{name}={value}")[1] for value in re.split(r",(?![^\[(]*[\])])", values)
+    ]
     return name.strip(), parsed

@@ -16,11 +16,19 @@ EXECUTION_SETTINGS = ("checkpoint_seconds", "chunk_size", "grid", "published")
 
 
 def require_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    nearest = next(
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
+    )
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, so {folder} cannot be a folder. Change --out.")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"The folder {nearest} cannot be written. Change --out.")
+
+
+def require_apart(source: Path, outputs: Iterable[Path]) -> None:
+    for output in outputs:
+        if source.resolve().is_relative_to(output.resolve()):
+            raise InputError(f"Writing {output} would replace the input. Choose another --out.")
 
 
 @contextmanager

@@ -2,14 +2,32 @@
 
 import logging
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("rltm_jax")
 
-LINE_SECONDS = 10.0  # between lines, where standard error is not a terminal
+FIRST_LINE_SECONDS, LINE_SECONDS = 2.0, 15.0  # where standard error is not a terminal
+
+
+@contextmanager
+def showing(handler: logging.Handler | bool, level: int = logging.INFO) -> Iterator[None]:
+    """Sends the log to a handler meanwhile. True is standard error, and False changes nothing."""
+    if handler is False:
+        yield
+        return
+    handler = logging.StreamHandler() if handler is True else handler
+    former_level, former_propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(level)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(former_level)
+        log.propagate = former_propagate
 
 
 def duration(seconds: float) -> str:
@@ -34,16 +52,20 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Callable[[fl
 
 
 class _Lines:
+    """The pace is measured from the first work done, since compiling comes before that."""
+
     def __init__(self, label: str, total: float, done: float) -> None:
-        self.label, self.total, self.done, self.done_before = label, total, done, done
-        self.started, self.shown = time.monotonic(), -LINE_SECONDS
-        self.lock = threading.Lock()
+        self.label, self.total, self.done = label, total, done
+        self.first: tuple[float, float] | None = None
+        self.show_at = 0.0
 
     def advance(self, amount: float) -> None:
-        with self.lock:
-            self.done += amount
-            elapsed = time.monotonic() - self.started
-            if amount and (elapsed - self.shown >= LINE_SECONDS or self.done >= self.total):
-                self.shown = elapsed
-                left = elapsed * max(self.total - self.done, 0) / (self.done - self.done_before)
-                log.info(f"{self.label}: {self.done / self.total:.0%}, {duration(left)} left")
+        now = time.monotonic()
+        self.done += amount
+        if self.first is None:
+            self.first, self.show_at = (now, self.done), now + FIRST_LINE_SECONDS
+        if amount and (now >= self.show_at or self.done >= self.total):
+            self.show_at = now + LINE_SECONDS
+            pace = (now - self.first[0]) / (self.done - self.first[1] or 1)
+            left = duration(pace * max(self.total - self.done, 0))
+            log.info(f"{self.label}: {self.done / self.total:.0%}, {left} left")

@@ -1,7 +1,10 @@
-"""Writing that is all or nothing, versioned JSON, and CSV that spreadsheets read as text."""
+"""Writing that is all or nothing, versioned JSON, Orbax arrays, and CSV that stays text."""
 
 import csv
+import functools
+import hashlib
 import json
+import logging
 import math
 import os
 import re
@@ -95,6 +98,34 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
             f"this one reads up to {newest}. Upgrade rltm_jax."
         )
     return content
+
+
+def checksum(content: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(content), sort_keys=True).encode()).hexdigest()
+
+
+@functools.cache
+def checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # what it logs, it also raises
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+
+
+def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    try:
+        checkpointer().save(path.resolve(), arrays)
+    except ValueError as error:  # how TensorStore reports a full disk
+        raise OSError(None, str(error).split(" [")[0][:300], str(path)) from error
+
+
+def load_arrays(path: Path) -> dict[str, Any]:
+    try:
+        return dict(checkpointer().restore(path.resolve()))
+    except Exception as error:  # Orbax and TensorStore raise many kinds
+        raise InputError(
+            f"The arrays in {path} are damaged ({str(error)[:200]}). Restore them, or fit again."
+        ) from error
 
 
 def _cell(value: Any) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from rltm_jax.cli.arguments import make_parser
 from rltm_jax.cli.printing import printable
 from rltm_jax.errors import InputError
-from rltm_jax.progress import log
+from rltm_jax.progress import showing
 
 
 class _ToStandardError(logging.Handler):
@@ -20,13 +20,10 @@ class _ToStandardError(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
-    handler, former = _ToStandardError(), (log.level, log.propagate)
-    log.addHandler(handler)
-    log.setLevel(logging.WARNING if getattr(arguments, "quiet", False) else logging.INFO)
-    log.propagate = False
+    module, function = arguments.run.split(":")
     try:
-        module, function = arguments.run.split(":")
-        getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+        with showing(_ToStandardError(), logging.WARNING if arguments.quiet else logging.INFO):
+            getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the files are written by now
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -39,10 +36,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         advice = {"fit": " Add --resume to go on.", "sweep": " Run it again to go on."}
         print(f"Interrupted.{advice.get(arguments.command, '')}", file=sys.stderr)
         return 130
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(former[0])
-        log.propagate = former[1]
     return 0
 
 

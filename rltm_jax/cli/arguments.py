@@ -13,7 +13,7 @@ def make_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="rltm", description="Find the topics in a collection of texts.")
     parser.add_argument("--version", action="version", version=f"rltm_jax {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _fit, _evaluate, _sweep):
+    for add in (_demo, _fit, _transform, _topics, _report, _evaluate, _sweep):
         add(commands)
     return parser
 
@@ -46,9 +46,12 @@ def _training(parser: ArgumentParser) -> None:
     _setting(parser)
     _reading(parser)
     add("--split-column", metavar="C", help="holds train or test; test rows are held out")
-    add("--embeddings", type=Path, metavar="FILE.npy", help="a row a record, in place of an encoder")
+    add(
+        "--embeddings", type=Path, metavar="FILE.npy", help="a row a record, in place of an encoder"
+    )
     add("--encoder", metavar="NAME|FOLDER", help="a sentence-transformers model")
-    add("--stop-words", metavar="FILE", help="in place of the built-in list")
+    add("--language", metavar="L", help="picks stop words, tokeniser and encoder (default: en)")
+    add("--stop-words", metavar="FILE", help="in place of the language's list; or none")
     add("--overwrite", action="store_true", help="replace what the output folder holds")
 
 
@@ -66,7 +69,43 @@ def _fit(commands: Any) -> None:
     add("--config", default="default", metavar="NAME|FILE", help="default, paper, prodlda, nvlda")
     _training(parser)
     add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
+    add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
+    add("--date-order", choices=("day-first", "month-first"), help="for dates like 01/02/2024")
+    add("--group-column", metavar="C", help="for topics by group")
+    add("--id-column", metavar="C", help="copied to documents.csv")
+    add("--no-text", action="store_true", help="keep documents' text out of the report and model")
     add("--resume", action="store_true", help="go on from the checkpoints in the output folder")
+
+
+def _on_model(commands: Any, name: str, run: str, summary: str) -> ArgumentParser:
+    parser = _command(commands, name, run, summary)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a run's folder or a saved model")
+    return parser
+
+
+def _transform(commands: Any) -> None:
+    parser = _on_model(commands, "transform", "transform:transform", "give new texts their topics")
+    add = parser.add_argument
+    add("input", metavar="INPUT", help=INPUT_HELP)
+    add("--out", type=Path, required=True, metavar="FILE.csv", help="written like documents.csv")
+    _reading(parser)
+    add("--id-column", metavar="C", help="copied to the output")
+    add("--embeddings", type=Path, metavar="FILE.npy", help="from the model's own encoder")
+    add("--encoder", metavar="NAME|FOLDER", help="if the model does not know it, or it has moved")
+    add("--overwrite", action="store_true", help="replace the output file")
+
+
+def _topics(commands: Any) -> None:
+    add = _on_model(commands, "topics", "topics:topics", "print or rename topics").add_argument
+    add("--words", type=int, default=10, metavar="N", help="for each topic, up to 50")
+    add("--rename", action="append", metavar="NUMBER=NAME", help="name a topic in the model")
+
+
+def _report(commands: Any) -> None:
+    add = _on_model(commands, "report", "topics:report", "write the report again").add_argument
+    add("--out", type=Path, metavar="FILE.html", help="default: DIR/report.html")
+    add("--no-text", action="store_true", help="leave the documents' text out")
+    add("--overwrite", action="store_true", help="replace the file given with --out")
 
 
 def _evaluate(commands: Any) -> None:
@@ -85,6 +124,9 @@ def _evaluate(commands: Any) -> None:
     add("--window", type=int, default=10, metavar="N", help="sliding window (default: 10 words)")
     add("--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe")
     _setting(parser)
+    add("--label-column", metavar="C", help="of the corpus, to score alignment with")
+    add("--documents", action="append", type=Path, metavar="FILE", help="each document's topic")
+    add("--instability", action="store_true", help="compare the sets, as runs of one model")
     add("--json", action="store_true", help="print JSON, with each topic's scores")
 
 

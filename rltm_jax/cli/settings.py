@@ -5,7 +5,7 @@ from typing import Any
 
 from rltm_jax.config import checked, parse_setting
 
-FLAGS = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "stop_words")
+FLAGS = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "stop_words", "language")
 
 
 def settings_from(arguments: Namespace) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.corpus import words
+from rltm_jax.corpus import languages, words
 from rltm_jax.corpus.embedding import check_embeddings, embed
 from rltm_jax.corpus.records import as_texts
 from rltm_jax.corpus.words import Preprocessing
@@ -23,7 +23,8 @@ TEST_NAMES = ("test", "testing", "valid", "validation", "val", "dev")
 # The settings that decide what a corpus holds.
 CORPUS_SETTINGS = (
     *(field.name for field in dataclasses.fields(Preprocessing)),
-    *("vocab_size", "min_documents", "max_document_share", "encoder"),
+    *("vocab_size", "min_documents", "max_document_share", "limit_copies"),
+    *("encoder", "embed_in_pieces"),
 )
 
 
@@ -36,6 +37,7 @@ class Corpus:
     embeddings: np.ndarray | None  # [records, width]
     is_blank: np.ndarray
     is_test: np.ndarray
+    is_spare_copy: np.ndarray  # has the same words as many earlier rows, and is not trained on
     preprocessing: Preprocessing
     encoder: str | None = None  # None when the embeddings were given
     n_cut_short: int | None = None  # by the encoder
@@ -47,7 +49,7 @@ class Corpus:
 
     @property
     def train_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.has_words & ~self.is_test)
+        return np.flatnonzero(self.has_words & ~self.is_test & ~self.is_spare_copy)
 
     @property
     def test_rows(self) -> np.ndarray:
@@ -60,6 +62,7 @@ class Corpus:
             "test": len(self.test_rows),
             "blank": int(self.is_blank.sum()),
             "without_words": int((~self.has_words & ~self.is_blank).sum()),
+            "spare_copies": int(self.is_spare_copy.sum()),
             "cut_short": self.n_cut_short,
         }
 
@@ -89,10 +92,14 @@ def reads_embeddings(config: Settings) -> bool:
     return by_policy or config["embedding_reward"] or config["start"] == "kmeans"
 
 
+def encoder_of(config: Settings) -> str:
+    return config["encoder"] or languages.default_encoder(config["language"])
+
+
 def preprocessing_of(config: Settings) -> Preprocessing:
     stop_words = config["stop_words"]
-    if stop_words in ("english", "none"):
-        stop_words = words.english_stop_words() if stop_words == "english" else ()
+    if stop_words in ("auto", "none"):
+        stop_words = languages.stop_words(config["language"]) if stop_words == "auto" else ()
     elif isinstance(stop_words, str):
         stop_words = words.read_stop_words(Path(stop_words))
     values = {field.name: config[field.name] for field in dataclasses.fields(Preprocessing)}
@@ -109,20 +116,26 @@ def count_corpus(
     if embeddings is not None:
         embeddings = check_embeddings(embeddings, ~is_blank)
     preprocessing = preprocessing_of(config)
+    languages.check_language(texts, config["language"])
     counts, found = words.count_words(texts, preprocessing)
     if not found:
         raise words.no_words_error(texts, preprocessing)
     counts, vocabulary = _choose_vocabulary(counts, found, config)
-    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, preprocessing)
+    spare = np.zeros_like(is_blank)
+    if config["limit_copies"]:
+        spare = _spare_copies(counts, is_test, config["n_topics"])
+    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, spare, preprocessing)
     check_enough(len(corpus.train_rows), config["n_topics"], "training documents with any word")
     return corpus
 
 
-def with_embeddings(corpus: Corpus, texts: list[str], encoder: str) -> Corpus:
+def with_embeddings(
+    corpus: Corpus, texts: list[str], config: Settings, own_encoder: Any = None
+) -> Corpus:
     if corpus.embeddings is not None:
         return corpus
-    started = time.perf_counter()
-    vectors, n_cut = embed(texts, encoder)
+    started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
+    vectors, n_cut = embed(texts, encoder or own_encoder, config["embed_in_pieces"])
     seconds = time.perf_counter() - started
     return dataclasses.replace(
         corpus, embeddings=vectors, encoder=encoder, n_cut_short=n_cut, embed_s=seconds
@@ -148,6 +161,18 @@ def _test_mask(split: Iterable[Any], is_blank: np.ndarray) -> np.ndarray:
             "Mark each document train or test."
         )
     return np.isin(names, TEST_NAMES)
+
+
+def _spare_copies(counts: sparse.csr_array, is_test: np.ndarray, n_topics: int) -> np.ndarray:
+    """A stock answer keeps about half a topic's rows: enough for one topic, and not for two."""
+    copies: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero(~is_test & (np.diff(counts.indptr) > 0)).tolist():
+        held = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
+        copies.setdefault(held.tobytes(), []).append(row)
+    limit = max(len(copies) // (2 * n_topics), n_topics // max(len(copies), 1) + 1, 5)
+    spare = np.zeros_like(is_test)
+    spare[[row for rows in copies.values() for row in rows[limit:]]] = True
+    return spare
 
 
 def _choose_vocabulary(

@@ -1,9 +1,8 @@
 """Sentence embeddings: from an encoder, through the cache, or from the user's own array."""
 
-import functools
-import hashlib
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,10 @@ from typing import Any
 import numpy as np
 
 from rltm_jax.corpus.embedding_cache import EmbeddingCache
+from rltm_jax.corpus.encoder import encode_batches, encoder_id, load_encoder, shorten, token_limit
 from rltm_jax.corpus.files import require_file
+from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.progress import log, progress
-
-BATCH_TOKENS = {"cpu": 1024}  # keeps a batch's activations in the cache
-ACCELERATOR_BATCH_TOKENS = 32_768
-CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
 
 
 def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
@@ -57,60 +53,70 @@ def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
     return vectors
 
 
-def encoder_id(name: str) -> str:
-    """A hub name in full, or a digest of a folder's files: a retrained folder is a new encoder."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        return name if "/" in name else f"sentence-transformers/{name}"
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    stamps = tuple((p.relative_to(folder), p.stat().st_size, p.stat().st_mtime_ns) for p in paths)
-    return _folder_digest(folder.resolve(), stamps)
+def embed(texts: Sequence[str], encoder: Any, in_pieces: bool = False) -> tuple[np.ndarray, int]:
+    """A vector for each text (zero for a blank), and how many texts the encoder cut short.
+
+    `encoder` is a name, a folder, or the user's own: a function of a list of texts, or an object
+    with such an `encode`. `in_pieces` gives a long text the mean vector of its pieces.
+    """
+    if not isinstance(encoder, str):
+        return _embed_with_own(texts, encoder, in_pieces)
+    vectors, cut = _embed_whole(texts, encoder)
+    if in_pieces and cut.any():
+        model = load_encoder(encoder, encoder_id(encoder))
+        _redo_in_pieces(vectors, texts, cut, model, lambda some: _embed_whole(some, encoder)[0])
+    return vectors, 0 if in_pieces else int(cut.sum())
 
 
-@functools.cache
-def _folder_digest(folder: Path, stamps: tuple) -> str:
-    digest = hashlib.sha256()
-    for path, _, _ in stamps:
-        if not any(part.startswith(".") for part in path.parts):
-            with (folder / path).open("rb") as file:
-                digest.update(path.as_posix().encode())
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"folder:{digest.hexdigest()}"
+def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> tuple[np.ndarray, int]:
+    """Not cached: nothing says when the user's object has changed."""
+    encode = getattr(encoder, "encode", encoder)
+    if not callable(encode):
+        raise InputError("The encoder must be a name, a folder, a function, or have `encode`.")
+
+    def vectors_of(some: Sequence[str]) -> np.ndarray:
+        distinct = [text for text in dict.fromkeys(some) if text] or [""]
+        found = check_embeddings(encode(distinct), np.ones(len(distinct), bool))
+        rows = {text: row for row, text in enumerate(distinct)}
+        return np.pad(found, ((0, 1), (0, 0)))[[rows[text] if text else -1 for text in some]]
+
+    vectors, cut = vectors_of(texts), np.zeros(len(texts), bool)
+    if limit := token_limit(encoder):
+        cut = np.array(shorten(encoder, list(texts), limit)[1]) > limit
+    elif in_pieces:
+        raise InputError("embed_in_pieces needs a sentence-transformers encoder. Turn it off.")
+    if in_pieces and cut.any():
+        _redo_in_pieces(vectors, texts, cut, encoder, vectors_of)
+    return vectors, 0 if in_pieces else int(cut.sum())
 
 
-@functools.lru_cache(maxsize=1)
-def _load_encoder(name: str, identity: str) -> Any:
-    is_folder = identity.startswith("folder:")
-    if not is_folder and (name.startswith(("/", ".", "~")) or name.count("/") > 1):
-        raise InputError(f"The encoder folder {name} does not exist. Check --encoder.")
-    log.info(f"Loading the encoder {name}")
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    try:
-        try:  # a copy on disk needs no network, and cannot change under the cache
-            return SentenceTransformer(os.path.expanduser(name), local_files_only=True)
-        except Exception:
-            if is_folder:
-                raise
-            return SentenceTransformer(name)
-    except Exception as error:  # the hub, the file system and torch each raise their own
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-        raise InputError(
-            f"The encoder {name!r} cannot be loaded ({reason}). Check the name and the network, "
-            "give a sentence-transformers folder with --encoder, or give --embeddings."
-        ) from error
+def _redo_in_pieces(
+    vectors: np.ndarray, texts: Sequence[str], cut: np.ndarray, model: Any, vectors_of: Callable
+) -> None:
+    room = max(model.max_seq_length - 8, 1)  # a piece that starts inside a word takes more tokens
+    pieces, counts = [], []
+    for row in np.flatnonzero(cut):
+        text = texts[row]
+        tokens = model.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        starts = np.array([start for start, _ in tokens["offset_mapping"]])
+        edges = [0, *(part[0] for part in np.array_split(starts, -(-len(starts) // room))[1:])]
+        pieces += [text[start:end] for start, end in itertools.pairwise([*edges, len(text)])]
+        counts.append(len(edges))
+    found, firsts = vectors_of(pieces), np.cumsum(counts) - counts
+    # A mean is shorter than its parts; it is given their mean length.
+    lengths = np.add.reduceat(np.linalg.norm(found, axis=1), firsts) / counts
+    vectors[cut] = unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None]
 
 
-def embed(texts: Sequence[str], encoder: str) -> tuple[np.ndarray, int]:
-    """A vector for each text (zero for a blank), and how many texts the encoder cut short."""
+def _embed_whole(texts: Sequence[str], encoder: str) -> tuple[np.ndarray, np.ndarray]:
     identity = encoder_id(encoder)
     with closing(EmbeddingCache(identity)) as cache:
         distinct = [text for text in dict.fromkeys(texts) if text] or [""]
         known = {text: entry for text in distinct if (entry := cache.get(text))}
         if missing := [text for text in distinct if text not in known]:
-            for batch, vectors, cut in _encode(_load_encoder(encoder, identity), missing):
+            for batch, vectors, cut in encode_batches(load_encoder(encoder, identity), missing):
                 if not np.isfinite(vectors).all():
                     raise InputError(f"The encoder {encoder!r} returns NaN. Choose another.")
                 cache.put(batch, vectors, cut)
@@ -118,45 +124,4 @@ def embed(texts: Sequence[str], encoder: str) -> tuple[np.ndarray, int]:
     blank = (np.zeros_like(known[distinct[0]][0]), False)
     entries = [known[text] if text else blank for text in texts]
     vectors = np.array([vector for vector, _ in entries], np.float32).reshape(-1, len(blank[0]))
-    return vectors, sum(cut for _, cut in entries)
-
-
-def _encode(model: Any, texts: list[str]) -> Iterator[tuple[list[str], np.ndarray, list[bool]]]:
-    """Batches of about equally many tokens, longest texts first.
-
-    A batch depends only on the texts still to do, so an interrupted job forms the same ones.
-    """
-    limit = model.max_seq_length if hasattr(model.tokenizer, "pad_token") else None
-    shortened, lengths = _shorten(model, texts, limit) if limit else (texts, [64] * len(texts))
-    sizes = [min(length, limit or length) for length in lengths]
-    order = sorted(range(len(texts)), key=lambda i: -sizes[i])
-    budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
-    with progress("Embedding", sum(sizes)) as advance:
-        start = 0
-        while start < len(order):
-            rows = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
-            batch = [shortened[i] for i in rows]
-            vectors = model.encode(batch, batch_size=len(rows), show_progress_bar=False)
-            cut = [lengths[i] > sizes[i] for i in rows]
-            yield [texts[i] for i in rows], np.asarray(vectors, np.float32), cut
-            advance(sum(sizes[i] for i in rows))
-            start += len(rows)
-
-
-def _shorten(model: Any, texts: list[str], limit: int) -> tuple[list[str], list[int]]:
-    """Each text without a tail that the encoder would drop, and its tokens, up to `limit` + 1."""
-
-    def count(some: list[str]) -> list[int]:
-        tokens = model.tokenizer(some, truncation=True, max_length=limit + 1)
-        return [len(ids) for ids in tokens["input_ids"]]
-
-    def head(text: str) -> str:
-        end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
-        return text if end < 0 or model.tokenizer.truncation_side == "left" else text[:end]
-
-    heads = list(map(head, texts))
-    lengths = [n for start in range(0, len(texts), 512) for n in count(heads[start : start + 512])]
-    for i, text in enumerate(texts):
-        if lengths[i] <= limit and len(heads[i]) < len(text):  # the cut came too early
-            heads[i], lengths[i] = text, count([text])[0]
-    return heads, lengths
+    return vectors, np.array([cut for _, cut in entries], bool)

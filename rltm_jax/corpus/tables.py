@@ -29,21 +29,22 @@ def column_key(name: Any) -> str:
 
 def read_csv(path: Path, expected: Collection[str], encoding: str | None = None) -> Columns:
     """`expected` holds keys of names that the header is likely to have."""
+    return _to_columns(path, iter(csv_rows(path, expected, encoding)), expected)
+
+
+def csv_rows(path: Path, expected: Collection[str], encoding: str | None = None) -> list[Row]:
     encoding = encoding or detect_encoding(path)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    sample = list(itertools.islice(read_lines(path, encoding), 2000))
-    separator = _choose_separator(sample, expected)
-
-    def parse(quoting: Any) -> Columns:
-        rows = _csv_rows(path, read_lines(path, encoding), separator, quoting)
-        return _to_columns(path, rows, expected)
-
+    separator = _choose_separator(
+        list(itertools.islice(read_lines(path, encoding), 2000)), expected
+    )
     try:
-        return parse(csv.QUOTE_MINIMAL)
+        return list(_csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_MINIMAL))
     except InputError as error:
-        if separator == "\t" and isinstance(error.__cause__, csv.Error):
-            return parse(csv.QUOTE_NONE)  # many programs write tabs and never quote
-        raise
+        if separator != "\t" or not isinstance(error.__cause__, csv.Error):
+            raise
+    # Many programs write tabs and never quote.
+    return list(_csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_NONE))
 
 
 def _csv_rows(path: Path, lines: Iterable[str], separator: str, quoting: Any) -> Iterator[Row]:

@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import importlib.util
 import re
-import runpy
 import unicodedata
 from array import array
 from collections import Counter
@@ -14,19 +12,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.corpus import languages
 from rltm_jax.corpus.files import read_lines
 from rltm_jax.errors import InputError
 
 TOKENS = ("letters", "alphanumeric")
-
-
-@functools.cache
-def english_stop_words() -> tuple[str, ...]:
-    """NLTK's 179 words, from bm25s's copy. Importing that package whole would start JAX."""
-    package = importlib.util.find_spec("bm25s")
-    assert package is not None and package.origin is not None
-    lists = runpy.run_path(str(Path(package.origin).with_name("stopwords.py")))
-    return tuple(lists["STOPWORDS_EN_PLUS"])
 
 
 def read_stop_words(path: Path) -> tuple[str, ...]:
@@ -43,13 +33,14 @@ def _marks() -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Preprocessing:
-    """How a text becomes words. The defaults are the paper's."""
+    """How a text becomes words."""
 
-    tokens: str = "letters"
-    strip_accents: bool = True
-    min_word_length: int = 3
-    stop_words: tuple[str, ...] = dataclasses.field(default_factory=english_stop_words)
-    stem: bool = False
+    language: str
+    tokens: str
+    strip_accents: bool
+    min_word_length: int
+    stop_words: tuple[str, ...]
+    stem: bool
 
     def fold(self, text: str) -> str:
         if text.isascii():
@@ -65,17 +56,21 @@ class Preprocessing:
         letter = r"[^\W\d_]" if self.tokens == "letters" else r"\w"
         general = RegexpTokenizer(f"{letter}+(?:[{_marks()}]+{letter}*)*").tokenize
         plain = RegexpTokenizer("[a-z]+" if self.tokens == "letters" else "[a-z0-9_]+").tokenize
-        return lambda text: plain(text.lower()) if text.isascii() else general(self.fold(text))
+        spaced = languages.word_breaker(self.language) or str
+        return lambda t: plain(t.lower()) if t.isascii() else general(spaced(self.fold(t)))
 
     def cleaner(self) -> Callable[[str], str]:
         """A function from a token to its word, or to "" if it is dropped."""
         stop_words = {self.fold(word) for word in self.stop_words}
-        stem: Callable[[str], str] = str
-        if self.stem:
-            from nltk.stem import SnowballStemmer
+        stem = languages.stemmer(self.language) if self.stem else str
+        syllable = re.compile(f"[{languages.HAN}{languages.HANGUL}\u0900-\u0dff]")
 
-            stem = SnowballStemmer("english").stem
-        return lambda t: "" if len(t) < self.min_word_length or t in stop_words else stem(t)
+        def clean(token: str) -> str:
+            # In these scripts a character is a syllable, and most words have two.
+            length = len(token) + (not token.isascii() and len(syllable.findall(token)))
+            return "" if length < self.min_word_length or token in stop_words else stem(token)
+
+        return clean
 
 
 class _Numbering(dict[str, int]):
@@ -150,5 +145,5 @@ def no_words_error(texts: Sequence[str], preprocessing: Preprocessing) -> InputE
         remedy = "Lower it with --set min_word_length=1"
     else:
         cause = "every word that is long enough is a stop word"
-        remedy = "Give a shorter list with --stop-words, or none with --set stop_words=none"
+        remedy = "Give a shorter list with --stop-words, or none with --stop-words none"
     return InputError(f"The vocabulary is empty: {cause}. {remedy}.")

@@ -23,7 +23,7 @@ class Dataset(NamedTuple):
     settings: dict[str, Any]
 
 
-def _raw(vocab_size: int, stop_words: str = "english") -> dict[str, Any]:
+def _raw(vocab_size: int, stop_words: str = "auto") -> dict[str, Any]:
     """Bianchi et al.'s preprocessing."""
     shared = {"tokens": "letters", "min_word_length": 2}
     return shared | {"stop_words": stop_words, "vocab_size": vocab_size}
@@ -111,7 +111,9 @@ def read_dataset(folder: Path, name: str | None, encoder: str) -> Source:
             records = read_records(path, optional=["split"])
             return Source(records.texts, records.columns.get("split"), embeddings)
     if name not in DATASETS:
-        raise InputError(f"{folder} has no {name}.jsonl or {name}.csv. {suggest(str(name), DATASETS)}")
+        raise InputError(
+            f"{folder} has no {name}.jsonl or {name}.csv. {suggest(str(name), DATASETS)}"
+        )
     dataset = DATASETS[name]
     for path in (folder / file for file in dataset.files):
         if path.exists():

@@ -12,14 +12,15 @@ from rltm_jax.corpus.corpus import (
     CORPUS_SETTINGS,
     Corpus,
     count_corpus,
+    encoder_of,
     reads_embeddings,
     with_embeddings,
 )
 from rltm_jax.corpus.embedding import check_embeddings
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import MissingCorpus
-from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.grid import Point
+from rltm_jax.experiments.layouts import Source
 from rltm_jax.progress import log
 from rltm_jax.training.compiled import choose_width, count_workers
 from rltm_jax.training.recipe import Recipe, make_recipe, resolve, run_bytes
@@ -33,7 +34,7 @@ class Data:
 
     source: Source
     corpus: Corpus
-    encoder: str
+    config: ConfigDict
     needs_embeddings: bool = False
 
     @functools.cached_property
@@ -44,7 +45,7 @@ class Data:
     def embedded(self) -> Corpus:
         if not self.needs_embeddings:
             return self.corpus
-        return with_embeddings(self.corpus, self.source.texts, self.encoder)
+        return with_embeddings(self.corpus, self.source.texts, self.config)
 
 
 class Planned(NamedTuple):
@@ -79,16 +80,17 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
         if config.corpus in plan.missing:
             continue
         try:
-            source = read(config.corpus, config.encoder)
+            source = read(config.corpus, encoder_of(config))
         except MissingCorpus as error:
             plan.missing[config.corpus] = str(error)
             continue
         try:
             by_topics = config.vocab_size is None or config.max_document_share < 1
+            by_topics |= config.limit_copies
             counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
             key = tuple(counting[name] for name in ("corpus", "n_topics", *CORPUS_SETTINGS))
             if key not in counted:
-                counted[key] = Data(source, _count(source, counting), config.encoder)
+                counted[key] = Data(source, _count(source, counting), config)
             data = counted[key]
             config = resolve(config, data.corpus)
             recipe = make_recipe(config, data.corpus, USUAL_WIDTH)

@@ -105,7 +105,9 @@ def _rows(summaries: list[Summary]) -> Figure:
     for panel, name in zip(panels, ALWAYS, strict=True):
         mean, half_width = _interval(summaries, name)
         panel.errorbar(mean, y, xerr=np.nan_to_num(half_width), fmt="o", label="last epoch")
-        panel.plot(_interval(summaries, f"best_{name}")[0], y, "|", markersize=12, label="best epoch")
+        panel.plot(
+            _interval(summaries, f"best_{name}")[0], y, "|", markersize=12, label="best epoch"
+        )
         paper = [summary.point.published.get(name, np.nan) for summary in summaries]
         if not np.isnan(paper).all():
             panel.plot(paper, y, "x", color="black", label="paper")

@@ -14,8 +14,8 @@ from rltm_jax.corpus.word_vectors import read_word_vectors
 from rltm_jax.errors import InputError
 from rltm_jax.experiments import results
 from rltm_jax.experiments.datasets import read_dataset
-from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.grid import Point, describe, expand, over_topics
+from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.plan import Data, Plan, Planned, make_plan, width_of
 from rltm_jax.experiments.store import RunStore, run_name
 from rltm_jax.folder import claim

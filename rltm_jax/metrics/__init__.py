@@ -1,6 +1,15 @@
 """Scores for the topics of any tool. A topic is a list of words, best first."""
 
+from rltm_jax.metrics.agreement import alignment, document_instability, instability
 from rltm_jax.metrics.coherence import npmi, vector_coherence
 from rltm_jax.metrics.overlap import diversity, inverse_rbo
 
-__all__ = ["diversity", "inverse_rbo", "npmi", "vector_coherence"]
+__all__ = [
+    "alignment",
+    "diversity",
+    "document_instability",
+    "instability",
+    "inverse_rbo",
+    "npmi",
+    "vector_coherence",
+]

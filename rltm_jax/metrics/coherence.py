@@ -4,10 +4,11 @@ import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy import sparse
 
 from rltm_jax.errors import InputError
 from rltm_jax.metrics.overlap import top_of
-from rltm_jax.metrics.windows import Reference, count_pairs, make_reference
+from rltm_jax.metrics.windows import Joint, Reference, count_documents, count_pairs, make_reference
 
 Topics = Sequence[Sequence[str]]
 
@@ -51,7 +52,22 @@ def both_npmis(
     numbers = {word: number for number, word in enumerate(reference.vocabulary)}
     by_topic = [np.array([numbers[word] for word in t])[_pairs_of(len(t))] for t in topics]
     pairs, sizes = np.concatenate(by_topic), np.array([len(some) for some in by_topic])
-    joint = count_pairs(reference, pairs, window)
+    return _mean_npmis(count_pairs(reference, pairs, window), pairs, sizes)
+
+
+def npmi_from_counts(top_ids: np.ndarray, counts: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    """Both NPMIs by document, for [topics, top] places in a documents-by-words matrix."""
+    ids, places = np.unique(top_ids, return_inverse=True)
+    pairs = places.reshape(top_ids.shape)[:, _pairs_of(top_ids.shape[1])]
+    sizes, pairs = np.full(len(pairs), pairs.shape[1]), pairs.reshape(-1, 2)
+    present = sparse.csr_array(counts[:, ids].sign().T)
+    joint = count_documents(present, pairs, int(np.count_nonzero(np.diff(counts.indptr))))
+    return _mean_npmis(joint, pairs, sizes)
+
+
+def _mean_npmis(
+    joint: Joint, pairs: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     shares = joint.words / joint.total
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = np.log(shares[pairs].prod(1)) / np.log(joint.pairs / joint.total) - 1

@@ -1,13 +1,15 @@
 """How much ranked lists have in common."""
 
-from collections.abc import Hashable, Sequence
+import itertools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from rltm_jax.errors import InputError
 
-Ranking = Sequence[Hashable]
+Ranking = Sequence[Any]
 
 
 def top_of(topics: Sequence[Ranking], top: int) -> list[list]:
@@ -27,21 +29,13 @@ def diversity(topics: Sequence[Ranking], top: int = 10) -> float:
 
 def agreements(first: Sequence[Ranking], second: Sequence[Ranking], depth: int) -> np.ndarray:
     """[first, second, depth]: the share of items that two lists have in common down to a rank."""
-    numbers: dict[Hashable, int] = {}
-    entries = [
-        np.array(
-            [
-                (row, rank, numbers.setdefault(item, len(numbers)))
-                for row, ranking in enumerate(rankings)
-                for rank, item in enumerate(ranking[:depth])
-            ]
-        ).T
-        for rankings in (first, second)
-    ]
-    left, right = (
-        sparse.csr_array((np.ones(len(item)), (row * depth + rank, item)), (n * depth, len(numbers)))
-        for (row, rank, item), n in zip(entries, (len(first), len(second)), strict=True)
+    lists = [ranking[:depth] for ranking in itertools.chain(first, second)]
+    slots = np.concatenate([row * depth + np.arange(len(x)) for row, x in enumerate(lists)])
+    items = np.unique(np.concatenate(lists), return_inverse=True)[1]
+    table = sparse.csr_array(
+        (np.ones(len(items)), (slots, items)), (len(lists) * depth, len(items))
     )
+    left, right = table[: len(first) * depth], table[len(first) * depth :]
     shared = (left @ right.T).tocoo()
     (row, rank), (other_row, other_rank) = divmod(shared.row, depth), divmod(shared.col, depth)
     arrivals = np.zeros((len(first), len(second), depth))

@@ -52,14 +52,19 @@ def _by_document(reference: Reference, pairs: np.ndarray) -> Joint:
     documents = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[words >= 0]
     entries = (np.ones(len(documents), np.int32), (words[words >= 0], documents))
     present = sparse.csr_array(entries, (len(vocabulary), len(lengths))).sign()
+    return count_documents(present, pairs, int(np.count_nonzero(lengths)))
+
+
+def count_documents(present: sparse.csr_array, pairs: np.ndarray, total: int) -> Joint:
+    """`present` is [words, documents] of 0 and 1."""
     by_document = present.T.tocsr()
     joint = np.zeros(len(pairs), np.int64)
-    strip = max(TABLE_CELLS // len(vocabulary), 1)
-    for start in range(0, len(vocabulary), strip):
+    strip = max(TABLE_CELLS // present.shape[0], 1)
+    for start in range(0, present.shape[0], strip):
         inside = pairs[:, 0] // strip == start // strip
         table = (present[start : start + strip] @ by_document).toarray()
         joint[inside] = table[pairs[inside, 0] - start, pairs[inside, 1]]
-    return Joint(joint, np.diff(present.indptr), int(np.count_nonzero(lengths)))
+    return Joint(joint, np.diff(present.indptr), total)
 
 
 def _by_window(reference: Reference, pairs: np.ndarray, window: int) -> Joint:

@@ -1,7 +1,5 @@
 """Runs on disk. A save is whole or absent, whenever the process dies."""
 
-import functools
-import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +9,7 @@ import optax
 
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
-from rltm_jax.storage import remove, replacing
+from rltm_jax.storage import checkpointer, load_arrays, remove, replacing, save_arrays
 from rltm_jax.training.loop import Run
 
 Arrays = dict[str, np.ndarray]
@@ -22,30 +20,6 @@ class Snapshot(NamedTuple):
 
     run: Run
     history: np.ndarray  # [position, METRICS]
-
-
-@functools.cache
-def _checkpointer() -> Any:
-    import orbax.checkpoint as ocp
-
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # what it logs, it also raises
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
-
-
-def save_arrays(path: Path, arrays: Arrays) -> None:
-    try:
-        _checkpointer().save(path.resolve(), arrays)
-    except ValueError as error:  # how TensorStore reports a full disk
-        raise OSError(None, str(error).split(" [")[0][:300], str(path)) from error
-
-
-def load_arrays(path: Path) -> Arrays:
-    try:
-        return {name: np.asarray(x) for name, x in _checkpointer().restore(path.resolve()).items()}
-    except Exception as error:  # Orbax and TensorStore raise many kinds
-        raise InputError(
-            f"The arrays in {path} are damaged ({str(error)[:200]}). Restore them, or fit again."
-        ) from error
 
 
 def flatten(tree: Any) -> Arrays:
@@ -73,7 +47,7 @@ class Checkpoints:
 
     def warm_up(self) -> None:
         """Imports Orbax, so that the import is not taken for the cost of a save."""
-        _checkpointer()
+        checkpointer()
 
     def position(self, name: str) -> int:
         return max(self.saved(name), default=0)

@@ -54,7 +54,7 @@ def make_corpus(
     config, texts = load_config(config), as_texts(texts)
     make_spec(config, vocab_size=2)  # refuses switches that clash, before any long work
     corpus = count_corpus(texts, config, embeddings, split)
-    return with_embeddings(corpus, texts, config.encoder) if reads_embeddings(config) else corpus
+    return with_embeddings(corpus, texts, config) if reads_embeddings(config) else corpus
 
 
 def train(

@@ -1,0 +1,87 @@
+"""`rltm evaluate`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from rltm_jax import metrics
+from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.corpus.records import read_records
+from rltm_jax.corpus.topic_files import read_topic_sets
+from rltm_jax.document_table import read_documents
+from rltm_jax.errors import InputError
+from rltm_jax.evaluation import evaluate_sets
+from rltm_jax.progress import log
+from rltm_jax.topic_table import model_folder, read_description
+
+SPELLING = ("language", "tokens", "strip_accents", "stem")
+
+
+def evaluate(arguments: Namespace) -> None:
+    sets = {name: s for path in arguments.topics for name, s in read_topic_sets(path).items()}
+    records = read_records(
+        arguments.corpus, arguments.text_column, arguments.encoding, label=arguments.label_column
+    )
+    documents = [read_documents(path, len(records.texts)) for path in _document_files(arguments)]
+    if documents and len(documents) != len(sets):
+        raise InputError(f"Give --documents once for each of the {len(sets)} sets of topics.")
+    options = (arguments.top, arguments.window, arguments.word_vectors, _settings(arguments))
+    scores = evaluate_sets(list(sets.values()), records.texts, *options)
+    if "label" in records.columns:
+        for one, (topics, _) in zip(scores, documents, strict=True):
+            one |= metrics.alignment(topics, records.columns["label"])
+    between = {}
+    if len(sets) > 1 and arguments.instability:
+        between["instability"] = metrics.instability(list(sets.values()))
+        if documents and all(proportions is not None for _, proportions in documents):
+            between["document_instability"] = metrics.document_instability(
+                [p for _, p in documents]
+            )
+    elif arguments.instability:
+        raise InputError("--instability compares runs. Give two or more sets of topics.")
+
+    for name, one in zip(sets, scores, strict=True):
+        if missing := one["missing_words"]:
+            log.warning(f"{name}: not in the corpus, so never meeting: {', '.join(missing)}")
+        if missing := one.get("words_without_vectors"):
+            log.warning(f"{name}: without a vector, and left out: {', '.join(missing)}")
+    if arguments.json:
+        named = [{"name": name} | one for name, one in zip(sets, scores, strict=True)]
+        print(json.dumps({"sets": named} | between, indent=1))
+        return
+    names = [name for name, value in scores[0].items() if not isinstance(value, list)]
+    rows = [
+        ["", *names],
+        *([name, *map(one.get, names)] for name, one in zip(sets, scores, strict=True)),
+    ]
+    show_columns(list(zip(*rows, strict=True)) if len(sets) <= 3 else rows)
+    for name, value in between.items():
+        show(f"{name}  {value:.4f}")
+
+
+def _document_files(arguments: Namespace) -> list[Path]:
+    if arguments.documents:
+        return list(arguments.documents)
+    beside = [path / "documents.csv" for path in arguments.topics]
+    if all(path.is_file() for path in beside) and (arguments.label_column or arguments.instability):
+        return beside
+    if arguments.label_column:
+        raise InputError("Labels are compared with each document's topic. Give --documents FILE.")
+    return []
+
+
+def _settings(arguments: Namespace) -> dict[str, Any]:
+    """A run's words are spelled as its own preprocessing made them."""
+    stored = [read_description(model_folder(p))[1] for p in arguments.topics if p.is_dir()]
+    spellings = [{name: fixed["preprocessing"][name] for name in SPELLING} for fixed in stored]
+    settings = spellings[0] if spellings else {}
+    if any(spelling != settings for spelling in spellings):
+        log.warning(
+            f"The runs spell words differently. The texts are read as the first: {settings}"
+        )
+    if arguments.set:
+        from rltm_jax.config import parse_setting
+
+        settings |= dict(map(parse_setting, arguments.set))
+    return settings

@@ -1,0 +1,55 @@
+"""`rltm fit` and `rltm demo`."""
+
+import itertools
+from argparse import Namespace
+from pathlib import Path
+
+from rltm_jax.cli.printing import show
+from rltm_jax.cli.settings import settings_from
+from rltm_jax.cli.topics import show_topics
+from rltm_jax.config import load_config
+from rltm_jax.corpus.dates import parse_times
+from rltm_jax.corpus.records import read_records
+from rltm_jax.demo import TOPICS, scipy_docstrings
+from rltm_jax.folder import require_apart
+from rltm_jax.run_folder import OUTPUTS, FitJob, run_fit
+from rltm_jax.training.compiled import use_compilation_cache
+
+ROLES = ("label", "split", "time", "group", "id")
+
+
+def fit(arguments: Namespace) -> None:
+    config = load_config(arguments.config, **settings_from(arguments))
+    require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
+    names = {role: name for role in ROLES if (name := getattr(arguments, f"{role}_column"))}
+    records = read_records(arguments.input, arguments.text_column, arguments.encoding, **names)
+    times = parse_times(records.columns["time"], arguments.date_order) if "time" in names else None
+    job = FitJob(
+        config,
+        records,
+        arguments.out,
+        "standard input" if arguments.input == "-" else Path(arguments.input).resolve().name,
+        arguments.embeddings,
+        times,
+        names,
+        keep_text=not arguments.no_text,
+        resume=arguments.resume,
+        overwrite=arguments.overwrite,
+    )
+    _run(job)
+
+
+def demo(arguments: Namespace) -> None:
+    folders = (Path("rltm-demo" if n == 1 else f"rltm-demo-{n}") for n in itertools.count(1))
+    out = arguments.out or next(folder for folder in folders if not folder.exists())
+    config, records = load_config(n_topics=TOPICS), scipy_docstrings()
+    names = {"label": "subpackage"}
+    source = "SciPy's docstrings"
+    _run(FitJob(config, records, out, source, column_names=names, overwrite=arguments.overwrite))
+
+
+def _run(job: FitJob) -> None:
+    use_compilation_cache()
+    run_fit(job)
+    show_topics(job.out)
+    show(f"The results are in {job.out}. Start with {job.out / 'report.html'}")

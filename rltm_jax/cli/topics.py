@@ -1,0 +1,54 @@
+"""`rltm topics` and `rltm report`, which need no more than a model's JSON."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.errors import InputError
+from rltm_jax.topic_table import model_folder, read_description, renamed, write_description
+
+SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
+SCORES |= {"ari": "ARI", "nmi": "NMI"}
+
+
+def topics(arguments: Namespace) -> None:
+    if arguments.words < 1:
+        raise InputError(f"--words cannot be {arguments.words}. Give 1 or more.")
+    if arguments.rename:
+        names = {}
+        for text in arguments.rename:
+            number, _, name = text.partition("=")
+            if not number.strip().isdecimal():
+                raise InputError(f"--rename {text!r} is not NUMBER=NAME. Write, say, 3=Billing.")
+            names[int(number)] = name
+        folder = model_folder(arguments.folder)
+        table, fixed = read_description(folder)
+        write_description(folder, renamed(table, names), fixed)
+    show_topics(arguments.folder, arguments.words)
+
+
+def show_topics(folder: Path, n_words: int = 10) -> None:
+    table, fixed = read_description(model_folder(folder))
+    rows = [
+        (
+            number,
+            f"{topic.share:.0%}",
+            ("-" if topic.support is None else f"{topic.support:.0%}") + " weak" * topic.weak,
+            f"[{topic.name}] " * topic.is_renamed + " ".join(topic.words[:n_words]),
+        )
+        for number, topic in enumerate(table)
+    ]
+    show_columns([("topic", "share", "support", "top words"), *rows])
+    final = fixed["overview"]["final"]
+    show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
+
+
+def report(arguments: Namespace) -> None:
+    from rltm_jax.report.page import write_report
+
+    table, fixed = read_description(model_folder(arguments.folder))
+    path = arguments.out or arguments.folder / "report.html"
+    if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
+        raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
+    write_report(path, table, fixed["overview"], fixed["config"], not arguments.no_text)
+    show(f"Wrote {path}")

@@ -1,0 +1,111 @@
+"""A sentence-transformers model: loading it, and feeding it no more than it reads."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rltm_jax.errors import InputError
+from rltm_jax.progress import log, progress
+
+BATCH_TOKENS = {"cpu": 1024}  # keeps a batch's activations in the cache
+ACCELERATOR_BATCH_TOKENS = 32_768
+CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
+
+
+def encoder_id(name: str) -> str:
+    """A hub name in full, or a digest of a folder's files: a retrained folder is a new encoder."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return name if "/" in name else f"sentence-transformers/{name}"
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    stamps = tuple((p.relative_to(folder), p.stat().st_size, p.stat().st_mtime_ns) for p in paths)
+    return _folder_digest(folder.resolve(), stamps)
+
+
+@functools.cache
+def _folder_digest(folder: Path, stamps: tuple) -> str:
+    digest = hashlib.sha256()
+    for path, _, _ in stamps:
+        if not any(part.startswith(".") for part in path.parts):
+            with (folder / path).open("rb") as file:
+                digest.update(path.as_posix().encode())
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"folder:{digest.hexdigest()}"
+
+
+@functools.lru_cache(maxsize=1)
+def load_encoder(name: str, identity: str) -> Any:
+    is_folder = identity.startswith("folder:")
+    if not is_folder and (name.startswith(("/", ".", "~")) or name.count("/") > 1):
+        raise InputError(f"The encoder folder {name} does not exist. Check --encoder.")
+    log.info(f"Loading the encoder {name}")
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        try:  # a copy on disk needs no network, and cannot change under the cache
+            return SentenceTransformer(os.path.expanduser(name), local_files_only=True)
+        except Exception:
+            if is_folder:
+                raise
+            return SentenceTransformer(name)
+    except Exception as error:  # the hub, the file system and torch each raise their own
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
+        raise InputError(
+            f"The encoder {name!r} cannot be loaded ({reason}). Check the name and the network, "
+            "give a sentence-transformers folder with --encoder, or give --embeddings."
+        ) from error
+
+
+def token_limit(model: Any) -> int | None:
+    has_tokens = hasattr(getattr(model, "tokenizer", None), "pad_token")
+    return getattr(model, "max_seq_length", None) if has_tokens else None
+
+
+def encode_batches(
+    model: Any, texts: list[str]
+) -> Iterator[tuple[list[str], np.ndarray, list[bool]]]:
+    """Batches of about equally many tokens, longest texts first.
+
+    A batch depends only on the texts still to do, so an interrupted job forms the same ones.
+    """
+    limit = token_limit(model)
+    shortened, lengths = shorten(model, texts, limit) if limit else (texts, [64] * len(texts))
+    sizes = [min(length, limit or length) for length in lengths]
+    order = sorted(range(len(texts)), key=lambda i: -sizes[i])
+    budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
+    with progress("Embedding", sum(sizes)) as advance:
+        start = 0
+        while start < len(order):
+            rows = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
+            batch = [shortened[i] for i in rows]
+            vectors = model.encode(batch, batch_size=len(rows), show_progress_bar=False)
+            cut = [lengths[i] > sizes[i] for i in rows]
+            yield [texts[i] for i in rows], np.asarray(vectors, np.float32), cut
+            advance(sum(sizes[i] for i in rows))
+            start += len(rows)
+
+
+def shorten(model: Any, texts: list[str], limit: int) -> tuple[list[str], list[int]]:
+    """Each text without a tail that the encoder would drop, and its tokens, up to `limit` + 1."""
+
+    def count(some: list[str]) -> list[int]:
+        tokens = model.tokenizer(some, truncation=True, max_length=limit + 1)
+        return [len(ids) for ids in tokens["input_ids"]]
+
+    def head(text: str) -> str:
+        end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
+        return text if end < 0 or model.tokenizer.truncation_side == "left" else text[:end]
+
+    heads = list(map(head, texts))
+    lengths = [n for start in range(0, len(texts), 512) for n in count(heads[start : start + 512])]
+    for i, text in enumerate(texts):
+        if lengths[i] <= limit and len(heads[i]) < len(text):  # the cut came too early
+            heads[i], lengths[i] = text, count([text])[0]
+    return heads, lengths

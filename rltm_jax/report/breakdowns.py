@@ -1,0 +1,140 @@
+"""Topics over time, by group and by label, and where each lies on a map: plain, bounded data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from rltm_jax.errors import InputError
+from rltm_jax.intervals import mean_interval
+from rltm_jax.storage import plain
+
+MAX_PERIODS = 36
+MAX_GROUPS = 24
+MAX_LABELS = 40
+CURVE_POINTS = 100
+# A NumPy date unit, and how many of it make a period.
+_PERIODS = [("h", 1), ("h", 6), ("D", 1), ("D", 7), ("M", 1), ("M", 3)]
+_PERIODS += [("Y", years) for years in (1, 2, 5, 10, 25, 50, 100, 500)]
+_MONDAY = 4  # days after NumPy's origin
+
+
+def breakdowns(
+    proportions: np.ndarray,
+    times: np.ndarray | None,
+    groups: Sequence[str] | None,
+    labels: Sequence[str] | None,
+) -> dict[str, Any]:
+    for column in (times, groups, labels):
+        if column is not None and len(column) != len(proportions):
+            raise InputError(f"A column has {len(column)} rows, and the texts {len(proportions)}.")
+    used = ~np.isnan(proportions[:, 0])
+    shares, found = proportions[used], {}
+    if times is not None and not np.isnan(times[used]).all():
+        names, places, members = _periods(times[used])
+        found["time"] = _means(shares, members, names) | {"places": places}
+    if groups is not None and any(np.array(groups, object)[used]):
+        found["group"] = _means(shares, *_commonest(groups, used, MAX_GROUPS))
+    if labels is not None and any(np.array(labels, object)[used]):
+        members, names = _commonest(labels, used, MAX_LABELS)
+        counts = np.zeros((shares.shape[1], len(names)), int)
+        np.add.at(counts, (shares.argmax(1)[members >= 0], members[members >= 0]), 1)
+        found["label"] = {"names": names, "counts": counts, "left_out": (members < 0).sum()}
+    return plain(found)
+
+
+def _commonest(column: Sequence[str], used: np.ndarray, limit: int) -> tuple[np.ndarray, list[str]]:
+    """Each row's group, or −1 for a blank; and the groups' names. The rarest are pooled."""
+    values = np.array(column, object)[used]
+    distinct, sizes = np.unique(values[values != ""], return_counts=True)
+    n_kept = len(distinct) if len(distinct) <= limit else limit - 1
+    kept = distinct[np.sort(np.argsort(-sizes, kind="stable")[:n_kept])].tolist()
+    numbers = {name: number for number, name in enumerate(kept)} | {"": -1}
+    rest = [f"({len(distinct) - n_kept:,} others)"] * (n_kept < len(distinct))
+    return np.array([numbers.get(value, n_kept) for value in values]), [x[:80] for x in kept] + rest
+
+
+def _periods(times: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The names and places in time of the periods that hold documents, and each row's period."""
+    known = ~np.isnan(times)
+    values = times[known]
+    if values.dtype.kind == "M":
+        # The coarsest unit that loses nothing, such as months for dates that are all a 1st.
+        exact = next((u for u in "YMD" if (values.astype(f"M8[{u}]") == values).all()), "h")
+        for unit, length in _PERIODS[[unit for unit, _ in _PERIODS].index(exact) :]:
+            origin = {("D", 7): _MONDAY}.get((unit, length), -1970 if unit == "Y" else 0)
+            counted = values.astype(f"M8[{unit}]").astype(np.int64)
+            steps = (counted - origin) // length
+            if np.ptp(steps) < MAX_PERIODS:
+                break
+        places, members = np.unique(steps * length + origin, return_inverse=True)
+        names = [
+            str(x).replace("T", " ") + ":00" * (unit == "h") for x in places.astype(f"M8[{unit}]")
+        ]
+    else:
+        if len(np.unique(values)) > MAX_PERIODS:
+            widths = np.outer(10.0 ** np.arange(-9, 18), (1, 2, 5)).ravel()
+            width = widths[np.ptp(values) / widths < MAX_PERIODS - 1][0]
+            values = np.floor(values / width) * width
+        places, members = np.unique(values, return_inverse=True)
+        names = [f"{place:.10g}" for place in places]
+    everyone = np.full(len(times), -1)
+    everyone[known] = members
+    return names, places, everyone
+
+
+def _means(shares: np.ndarray, members: np.ndarray, names: list[str]) -> dict[str, Any]:
+    """[topics, groups] of the mean share and its interval, which is all of 0 to 1 for one row."""
+    means, halves = np.stack([mean_interval(shares[members == g]) for g in range(len(names))], -1)
+    halves = np.nan_to_num(halves, nan=1)
+    return {
+        "names": names,
+        "sizes": np.bincount(members[members >= 0]),
+        "left_out": (members < 0).sum(),
+        "mean": means.round(5),
+        "low": np.maximum(means - halves, 0).round(5),
+        "high": np.minimum(means + halves, 1).round(5),
+    }
+
+
+def curves(epochs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """From [seeds, epochs] of each metric, its mean and interval over seeds at some epochs."""
+    n_epochs = epochs["loss"].shape[1]
+    shown = np.unique(np.linspace(0, n_epochs - 1, CURVE_POINTS).round().astype(int))
+    found: dict[str, Any] = {"epochs": shown + 1}
+    for name in ("loss", "npmi", "npmi_strict", "diversity"):
+        mean, half = np.nan_to_num(mean_interval(epochs[name][:, shown]))
+        found[name] = {"mean": mean, "low": mean - half, "high": mean + half}
+    return plain(found)
+
+
+def topic_map(features: np.ndarray, shares: np.ndarray) -> list[list[float]]:
+    """x, y and radius in the unit square: like topics near each other, and none on another."""
+    n_topics = len(features)
+    centred = features - features.mean(0)
+    centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+    similarity = (centred @ centred.T).astype(np.float64)
+    # All unlike topics are about equally far apart, so distances go by way of like ones.
+    distances = shortest_path(np.maximum(1 - similarity, 1e-3) ** 2, directed=False) + 1e-9
+    angles = 2 * np.pi * np.arange(n_topics) / n_topics
+    points = np.linalg.eigh(similarity)[1][:, -2:] + 1e-3 * np.c_[np.cos(angles), np.sin(angles)]
+    weights = (1 - np.eye(n_topics)) / np.maximum(distances, 1e-3) ** 2
+
+    def offsets() -> tuple[np.ndarray, np.ndarray]:
+        apart = points[:, None] - points
+        lengths = np.linalg.norm(apart, axis=-1)
+        return apart / np.maximum(lengths, 1e-12)[..., None], lengths
+
+    for _ in range(100):  # stress majorisation, damped
+        directions, lengths = offsets()
+        pulls = (weights * (distances - lengths))[..., None] * directions
+        points = points + 0.5 * pulls.sum(1) / weights.sum(1, keepdims=True)
+    radii = 0.2 * np.sqrt(shares + 0.1 / n_topics)
+    points = 0.1 + 0.8 * (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+    room = (radii[:, None] + radii + 0.2 / np.sqrt(n_topics)) * (1 - np.eye(n_topics))
+    for _ in range(50):
+        directions, lengths = offsets()
+        points = points + 0.3 * (np.maximum(room - lengths, 0)[..., None] * directions).sum(1)
+        points = np.clip(points, radii[:, None], 1 - radii[:, None])
+    return list(np.c_[points, radii].round(4).tolist())
