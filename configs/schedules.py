@@ -2,7 +2,7 @@
 
     rltm sweep --config schedules --data-dir DIR --out runs/schedules
 
-8 points of 150 epochs, in one compilation. docs/reproduction.md says which of them help.
+8 points of 100 epochs, in one compilation. docs/reproduction.md says which of them help.
 """
 
 from ml_collections import ConfigDict
@@ -20,4 +20,4 @@ def get_config() -> ConfigDict:
         {"learning_rate": 1e-3, "learning_rate_warmup": 0.05, "learning_rate_final": 0.05},
         {"entropy_weight": [1, 10]},
     ]
-    return load_config("paper", epochs=150, seeds=3, grid=grid)
+    return load_config("paper", epochs=100, seeds=3, grid=grid)

@@ -10,6 +10,8 @@ from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.readout import Readout
 
 FOUND = 0.7  # the similarity at which a seed's topic counts as the same topic
+MEETINGS = 4.0  # shared documents at which a word gets most of its weight
+VIEW_SAMPLE, VIEW_SIGMAS = 1000, 4.0
 WEAK = 0.5  # a topic is weak unless more than this share of the seeds found it
 
 
@@ -27,6 +29,23 @@ def support(final: np.ndarray, members: Sequence[np.ndarray]) -> Support:
     """`final` and each member are topics as `describe` gives them."""
     nearest = np.stack([(final @ member.T).max(1) for member in members])
     return Support((nearest >= FOUND).mean(0), nearest.mean(0))
+
+
+def views_agree(counts: sparse.csr_array, embeddings: np.ndarray) -> bool:
+    """Whether documents with like embeddings have like words, well beyond chance.
+
+    Seeds can agree on a split of pure noise, or of embeddings in the wrong order. This needs no
+    model, so it cannot be fooled in that way.
+    """
+    rows = slice(None, None, -(-len(embeddings) // VIEW_SAMPLE))
+    words = sparse.csr_array(counts[rows].sign(), dtype=np.float32)
+    words = sparse.diags_array(1 / np.sqrt(words.sum(1))) @ words
+    by_words = (words @ words.T).toarray()
+    by_words += by_words.mean() - by_words.mean(0) - by_words.mean(1, keepdims=True)
+    vectors = unit_rows(embeddings[rows] - embeddings[rows].mean(0))
+    pairs = np.triu_indices(len(vectors), k=1)
+    first, second = (unit_rows(x[pairs] - x[pairs].mean()) for x in (by_words, vectors @ vectors.T))
+    return bool(first @ second * np.sqrt(len(first)) > VIEW_SIGMAS)
 
 
 def merge(members: Sequence[Readout], described: Sequence[np.ndarray], seed: int) -> Readout:
@@ -51,11 +70,19 @@ def merge(members: Sequence[Readout], described: Sequence[np.ndarray], seed: int
 
 
 def word_relevance(proportions: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
-    """[topics, words]: the NPMI of a topic and a word, over documents.
+    """[topics, words]: how much a word marks a topic, if it is common enough to meet the others.
 
-    It is high only for a word that is both common in the topic and rare outside it.
+    The first part is the NPMI of topic and word over documents. Alone, it would fill the topics
+    of short texts with rare words. The second is near 1 once a word is expected to share several
+    documents with a typical leading word, which in long texts nearly every word is.
     """
     present = counts.sign()
-    joint = (present.T @ proportions).T / len(proportions) + 1e-12
+    together = (present.T @ proportions).T + 1e-9
+    joint = np.minimum(together / len(proportions), 1 - 1e-6)
     expected = np.outer(proportions.mean(0), present.mean(0)) + 1e-12
-    return (np.log(joint / expected) / -np.log(np.minimum(joint, 1 - 1e-6))).astype(np.float32)
+    marking = np.log(joint / expected) / -np.log(joint)
+
+    in_topic = together / proportions.sum(0)[:, None]
+    leading = np.argsort(-in_topic * np.maximum(marking, 0), axis=1, kind="stable")[:, :10]
+    typical = np.exp(np.log(np.take_along_axis(in_topic, leading, axis=1)).mean(1, keepdims=True))
+    return (marking * -np.expm1(-together * typical / MEETINGS)).astype(np.float32)

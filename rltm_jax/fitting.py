@@ -10,13 +10,14 @@ from ml_collections import ConfigDict
 from scipy import sparse, special
 
 from rltm_jax import ensemble, metrics
-from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.corpus import Corpus, reads_embeddings
 from rltm_jax.corpus.encoder import encoder_id
 from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fitted import Fitted
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.model.layers import NORM_EPS
+from rltm_jax.progress import log
 from rltm_jax.readout import Readout
 from rltm_jax.report.breakdowns import curves, topic_map
 from rltm_jax.storage import plain
@@ -70,7 +71,7 @@ def fit_corpus(
     counts = scaling.counts(corpus.counts)
     embeddings = None if corpus.embeddings is None else scaling.embeddings(corpus.embeddings)
 
-    def documents(rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
+    def documents(rows: np.ndarray) -> tuple[sparse.csr_array, Any]:
         return sparse.csr_array(counts[rows]), None if embeddings is None else embeddings[rows]
 
     rng = np.random.default_rng(config.seed)
@@ -96,6 +97,12 @@ def fit_corpus(
         support = ensemble.support(ensemble.describe(readout.proportions(*sample)), described)
     typical = typical_documents(proportions, readout, counts, embeddings, texts, keep_text)
     topics = _topics(weights, proportions[~corpus.is_blank], corpus, support, typical)
+    if reads_embeddings(config) and not ensemble.views_agree(*sample):
+        log.warning(
+            "Documents with like embeddings do not have like words, so every topic is marked weak. "
+            "If you gave the embeddings, check that their rows are in the texts' order."
+        )
+        topics = [dataclasses.replace(topic, weak=True) for topic in topics]
     encoder = corpus.encoder or config.encoder
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())

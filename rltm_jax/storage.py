@@ -112,15 +112,25 @@ def checkpointer() -> Any:
     return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
 
 
+def _files_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob("**/d/[!.]*"), key=Path.as_posix):  # where the data lie
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
     try:
         checkpointer().save(path.resolve(), arrays)
+        (path / "checksum").write_text(_files_digest(path))
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(None, str(error).split(" [")[0][:300], str(path)) from error
 
 
 def load_arrays(path: Path) -> dict[str, Any]:
     try:
+        if (path / "checksum").read_text() != _files_digest(path):
+            raise ValueError("they do not match their checksum")
         return dict(checkpointer().restore(path.resolve()))
     except Exception as error:  # Orbax and TensorStore raise many kinds
         raise InputError(

@@ -142,8 +142,9 @@ def _reads_as_western(sample: bytes) -> bool:
     """Whether Windows-1252 gives ordinary words. Detectors often mistake it in short files."""
     text = sample.decode("cp1252", "replace")
     n_high = len(re.findall(r"[^\x00-\x7f]", text))
-    odd = r"\ufffd|[À-ÿ]{4}|[a-z][À-ÞŽŠŒŸ]|[a-z][‡ˆ‰‹›˜ƒ†¹³¿¾¼¯¥£][a-z]|[øìðþ]"
-    return len(re.findall(odd, text)) <= n_high / 20
+    odd = r"[À-ÿ]{4}|[a-z][À-ÞŽŠŒŸ]|[a-z][‡ˆ‰‹›˜ƒ†¹³¿¾¼¯¥£][a-z]|[øìðþ]"
+    is_sparse = n_high < max(len(text) / 3, 8) and "\ufffd" not in text
+    return is_sparse and len(re.findall(odd, text)) <= n_high / 20
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:

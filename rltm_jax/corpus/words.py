@@ -17,6 +17,7 @@ from rltm_jax.corpus.files import read_lines
 from rltm_jax.errors import InputError
 
 TOKENS = ("letters", "alphanumeric")
+_INVISIBLE = re.compile("[\u00ad\u200d\ufe00-\ufe0f]")  # soft hyphens, and the glue of emoji
 
 
 def read_stop_words(path: Path) -> tuple[str, ...]:
@@ -45,6 +46,7 @@ class Preprocessing:
     def fold(self, text: str) -> str:
         if text.isascii():
             return text.lower()
+        text = _INVISIBLE.sub("", text)
         if self.strip_accents:
             text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
         return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i")

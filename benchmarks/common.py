@@ -1,0 +1,59 @@
+"""What the benchmarks share: arguments, 20 Newsgroups, clocks and tables."""
+
+import argparse
+import platform
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import rltm_jax
+from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.experiments.datasets import read_dataset
+from rltm_jax.training.compiled import count_workers
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument(
+        "--data-dir",
+        type=Path,
+        default=Path("../shared/data"),
+        help="holds 20newsgroups.jsonl.gz and 20newsgroups.all-MiniLM-L6-v2.npy",
+    )
+    return made
+
+
+def newsgroups(data_dir: Path, config: Any = "paper") -> Corpus:
+    texts, split, embeddings, _ = read_dataset(data_dir, "20newsgroups", ENGLISH_ENCODER)
+    return rltm_jax.make_corpus(texts, config, embeddings=embeddings, split=split)
+
+
+def newsgroups_flags(data_dir: Path) -> list[str]:
+    stem = data_dir / "20newsgroups"
+    return [
+        f"{stem}.jsonl.gz",
+        f"--embeddings={stem}.{ENGLISH_ENCODER}.npy",
+        "--split-column=split",
+    ]
+
+
+def seconds(function: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    print(
+        f"{model[1] if model else platform.processor()}; JAX {jax.__version__} on "
+        f"{jax.devices()[0].device_kind}, {count_workers()} at a time\n"
+    )
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in row), "|")

@@ -1,0 +1,75 @@
+import json
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from helpers import SMALL, planted
+from hypothesis import settings
+
+from rltm_jax.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["RLTM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    from rltm_jax.training.compiled import use_compilation_cache
+
+    use_compilation_cache()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real corpora in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return planted()
+
+
+@pytest.fixture(scope="session")
+def toy_files(toy, tmp_path_factory):
+    """The planted corpus on disk, and the flags that fit it."""
+    folder = tmp_path_factory.mktemp("toy")
+    with (folder / "toy.jsonl").open("w") as file:
+        for row, (text, label) in enumerate(zip(toy.texts, toy.labels.tolist(), strict=True)):
+            split = "test" if row % 5 == 0 else "train"
+            print(json.dumps({"text": text, "label": label, "split": split}), file=file)
+    np.save(folder / "toy.npy", toy.embeddings)
+    flags = [folder / "toy.jsonl", "--embeddings", folder / "toy.npy", "--split-column", "split"]
+    for name, value in SMALL.items():
+        flags += ["--set", f"{name}={value}"]
+    return list(map(str, flags))
+
+
+@pytest.fixture
+def compilations():
+    """The names of the programs that XLA compiles, on any thread."""
+    names = []
+
+    def listen(event, _, fun_name="", **__):
+        if event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def rltm(capsys):
+    """Runs the command in this process, and returns its status, output and errors."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run

@@ -1,0 +1,185 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SMALL, encode
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+
+from rltm_jax import InputError, TopicModel
+
+STORED = Path(__file__).with_name("stored")
+
+
+def small(**options):
+    return TopicModel(4, seeds=4, settings=SMALL, **options)
+
+
+@pytest.fixture(scope="module")
+def model(toy):
+    return small(encoder=encode).fit(toy.texts)
+
+
+def test_the_default_recovers_planted_topics_with_full_support(model, toy):
+    table = model.topics()
+    assert adjusted_rand_score(toy.labels, model.proportions_.argmax(1)) > 0.98
+    assert all(any(set(words) <= set(topic) for words in table["words"]) for topic in toy.topics)
+    assert (table["support"] == 1).all() and not table["weak"].any()
+    assert table["size"].sum() == 400 and table["share"].is_monotonic_decreasing
+
+
+def test_noise_is_marked_weak(toy):
+    rng = np.random.default_rng(0)
+    words = rng.permutation(" ".join(toy.texts).split()).reshape(400, -1)
+    model = small().fit(list(map(" ".join, words)), embeddings=rng.normal(size=(400, 24)))
+    assert model.topics()["weak"].all()
+
+
+def test_a_mixed_document_reads_as_mixed(model, toy):
+    first, second = toy.topics[:2]
+    texts = [first[:12], second[:12], first[:6] + second[:6], first[:9] + second[:3]]
+    found = model.transform(list(map(" ".join, texts)))
+    a, b = found[:2].argmax(1)
+    assert found[0, a] > 0.9 and 0.3 < found[2, a] < 0.7 and 0.3 < found[2, b] < 0.7
+    assert found[2, a] < found[3, a] < found[0, a] and found[3, b] > 0.1
+
+
+def test_a_document_alone_and_in_a_batch(model, toy):
+    np.testing.assert_allclose(model.transform(toy.texts), model.proportions_, atol=1e-12)
+    np.testing.assert_allclose(
+        model.transform(toy.texts[7:8])[0], model.proportions_[7], atol=1e-12
+    )
+    assert model.transform([]).shape == (0, 4)
+
+
+def test_blanks_keep_their_rows_and_wordless_texts_get_a_topic(model, toy):
+    texts = pd.Series(
+        [None, "the and", np.nan, " ", toy.topics[0][0], pd.NA], index=[9, 3, 3, 1, 0, 5]
+    )
+    embeddings = toy.embeddings[:6].copy()
+    embeddings[0] = np.nan
+    found = model.transform(texts, embeddings)
+    assert np.isnan(found).all(1).tolist() == [True, False, True, True, False, True]
+    assert found[1].argmax() == model.proportions_[1].argmax()
+    np.testing.assert_allclose(found[[1, 4]].sum(1), 1)
+
+
+def test_a_stock_answer_takes_one_topic(toy):
+    texts = toy.texts + ["nothing to add", "Nothing to add.", "nothing to add!"] * 70
+    model = TopicModel(5, seeds=4, encoder=lambda some: encode([t.strip(".!") for t in some])).fit(
+        texts
+    )
+    topics = model.proportions_.argmax(1)
+    assert adjusted_rand_score([*toy.labels, *[9] * 210], topics) > 0.95
+    assert sum("nothing" in words for words in model.topics()["words"]) == 1
+    assert (model.typical_documents(10)["row"] >= 400).sum() == 1
+
+
+def test_scikit_learn(model, toy):
+    copy = clone(model)
+    assert copy.get_params() == model.get_params()
+    with pytest.raises(NotFittedError):
+        copy.transform(["text"])
+    texts = pd.Series(toy.texts, index=np.arange(400)[::-1] + 7)
+    pipeline = make_pipeline(copy, LogisticRegression()).set_output(transform="pandas")
+    assert pipeline.fit(texts, toy.labels).score(texts, toy.labels) > 0.98
+    frame = copy.transform(texts)
+    assert list(frame) == [f"topic_{k}" for k in range(4)] and frame.index.equals(texts.index)
+    np.testing.assert_array_equal(frame, model.proportions_)
+    other = small(seed=1).fit_transform(np.array(toy.texts), embeddings=toy.embeddings)
+    assert not np.allclose(other, model.proportions_)
+
+
+def test_the_policys_own_theta(model, toy):
+    theta = model.policy_theta(toy.texts)
+    assert (theta > 0).all() and adjusted_rand_score(toy.labels, theta.argmax(1)) > 0.7
+
+
+def test_wrong_inputs_are_refused(model, toy):
+    with pytest.raises(InputError, match="one string"):
+        model.transform("a text")
+    with pytest.raises(InputError, match=r"7 wide.*24 wide"):
+        model.transform(["a text"], np.ones((1, 7)))
+    with pytest.raises(InputError, match="no topic 4"):
+        model.rename({4: "x"})
+
+
+def test_a_saved_model_gives_the_same_in_a_new_process(model, toy, tmp_path):
+    model.save(tmp_path / "m")
+    TopicModel.load(tmp_path / "m").rename({1: "Billing"}).save(tmp_path / "m")
+    (tmp_path / "in.json").write_text(json.dumps([toy.texts, toy.embeddings.tolist()]))
+    script = "import json, rltm_jax; m = rltm_jax.TopicModel.load('m'); "
+    script += (
+        "print(json.dumps([m.topics().name[1], m.transform(*json.load(open('in.json'))).tolist()]))"
+    )
+    name, found = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+    assert name == "Billing" and found == model.proportions_.tolist()
+    with pytest.raises(InputError, match="not just a saved model"):
+        model.save(tmp_path)
+
+
+def test_the_stored_model_of_format_1_opens():
+    model = TopicModel.load(STORED / "model-1", encoder=encode)
+    expected = json.loads((STORED / "model-1.json").read_text())
+    np.testing.assert_allclose(
+        model.transform(expected["texts"]), expected["proportions"], atol=1e-6
+    )
+    np.testing.assert_allclose(model.policy_theta(expected["texts"]), expected["theta"], rtol=1e-4)
+    assert model.topics()["words"].tolist() == expected["words"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change", "cause"),
+    [
+        (
+            "model.json",
+            lambda x: x.replace(b'"format_version": 1', b'"format_version": 9'),
+            "newer",
+        ),
+        ("model.json", lambda x: x[:-99], "damaged"),
+        ("model.json", lambda x: x.replace(b'"word_gap": ', b'"word_gap": -'), "damaged"),
+        ("arrays/**/d/*", lambda x: x[: len(x) // 2], "damaged"),
+        ("arrays/**/d/*", lambda x: x[:900] + bytes(50) + x[950:], "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_model_gets_a_message(pattern, change, cause, tmp_path):
+    shutil.copytree(STORED / "model-1", tmp_path / "m")
+    for path in (tmp_path / "m").glob(pattern):
+        path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        TopicModel.load(tmp_path / "m")
+
+
+def test_a_model_fitted_in_english_assigns_german_and_russian(tmp_path):
+    subjects = [
+        ["football", "goalkeeper", "stadium", "referee", "tournament", "striker"],
+        ["soup", "onions", "recipe", "oven", "garlic", "butter"],
+        ["mortgage", "bank", "interest", "loan", "savings", "credit"],
+    ]
+    texts = [
+        f"We talked about the {a} and the {b}." for s in subjects for a in s for b in s if a != b
+    ]
+    name = "paraphrase-multilingual-MiniLM-L12-v2"
+    model = TopicModel(3, seeds=2, encoder=name).fit(texts)
+    german = [
+        "Der Torwart hielt den Elfmeter.",
+        "Die Zwiebeln in der Pfanne braten.",
+        "Die Zinsen steigen.",
+    ]
+    russian = ["Вратарь отбил пенальти.", "Сварите суп с чесноком.", "Банк выдал кредит."]
+    expected = model.proportions_[::30].argmax(1).tolist()
+    assert (
+        len(set(expected)) == 3
+        and model.transform(german + russian).argmax(1).tolist() == expected * 2
+    )
+    model.save(tmp_path / "m")
+    with pytest.raises(InputError, match=f"{name}.*all-MiniLM-L6-v2"):
+        TopicModel.load(tmp_path / "m", encoder="all-MiniLM-L6-v2").transform(german)
