@@ -19,8 +19,8 @@ def main() -> None:
     data_dir = parser(__doc__).parse_args().data_dir
     corpus = newsgroups(data_dir)
     records = read_records(data_dir / "20newsgroups.jsonl.gz", label="label")
-    split, clean = corpus.preprocessing.splitter(), corpus.preprocessing.cleaner()
-    documents = [list(filter(None, map(clean, split(text)))) for text in records.texts]
+    space, clean = corpus.preprocessing.spacer(), corpus.preprocessing.cleaner()
+    documents = [list(filter(None, map(clean, space(text).split()))) for text in records.texts]
     # Topics as a model might find them: ten of each newsgroup's hundred most telling words.
     rng, labels = np.random.default_rng(0), np.array(records.columns["label"])
     shares = [corpus.counts[labels == x].sum(0) / corpus.counts.sum(0) for x in np.unique(labels)]

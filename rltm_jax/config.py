@@ -8,7 +8,7 @@ import re
 import runpy
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -17,7 +17,7 @@ from rltm_jax.corpus.words import TOKENS
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.spec import CHOICES
 
-ConfigLike = str | os.PathLike | ConfigDict | Mapping[str, Any]
+ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 
 
 class Rule(NamedTuple):
@@ -104,7 +104,7 @@ RULES: dict[str, Rule] = {
     "corpus": Rule(lambda value: value is None or isinstance(value, str), "a corpus's name"),
     "stop_words": Rule(
         lambda value: value is None or _NAME.accepts(value) or _list_of(_NAME.accepts)(value),
-        "auto, none, a file or a list of words",
+        "auto, none, a language's name, a file or a list of words",
         lambda value: tuple(value) if isinstance(value, list | tuple) else str(value or "none"),
     ),
     "published": Rule(

@@ -75,8 +75,8 @@ class Fitted:
             vectors = check_embeddings(embeddings, used)
         elif encoder is None:
             raise InputError(
-                f"The model was fitted with {fitted_with} ({width} wide), so it does not know their "
-                "encoder. Give embeddings of the same kind (--embeddings), or name it (--encoder)."
+                f"The model was fitted with {fitted_with} ({width} wide), so it does not know "
+                "their encoder. Name it with --encoder, or give --embeddings of the same kind."
             )
         else:
             vectors, n_cut = embed(texts, encoder, self.config["embed_in_pieces"])

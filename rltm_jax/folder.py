@@ -1,6 +1,7 @@
-"""Guards on an output folder: one writer at a time, nothing overwritten, only a like run resumed."""
+"""Guards on an output folder: one writer, nothing overwritten, and only a like run resumed."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,6 +57,14 @@ def require_unused(folder: Path, names: Iterable[str]) -> None:
             f"{folder} already holds {', '.join(taken)}. Choose another --out, or replace what "
             "is there with --overwrite."
         )
+
+
+def require_own(folder: Path, patterns: Mapping[str, str]) -> None:
+    """Even --overwrite deletes a subfolder only if all that it holds has a name of ours."""
+    for name, pattern in patterns.items():
+        for path in (folder / name).glob("[!.]*"):
+            if not re.fullmatch(pattern, path.name):
+                raise InputError(f"{path} is in the way, and is not ours. Choose another --out.")
 
 
 def settings_of(config: Mapping[str, Any], *also_without: str) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Callable[[fl
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), speed_estimate_period=600) as bar:
-            task = bar.add_task(label, total=total, completed=done)
+            task = bar.add_task(label, total=total, completed=int(done))
             yield lambda amount: bar.advance(task, amount)
     else:
         yield _Lines(label, total, done).advance

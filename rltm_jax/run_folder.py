@@ -18,7 +18,14 @@ from rltm_jax.document_table import top_topics, write_documents
 from rltm_jax.errors import InputError
 from rltm_jax.fitted import report_cut_short
 from rltm_jax.fitting import Fit, fit_corpus, top_ids
-from rltm_jax.folder import claim, differences, require_unused, require_writable, settings_of
+from rltm_jax.folder import (
+    claim,
+    differences,
+    require_own,
+    require_unused,
+    require_writable,
+    settings_of,
+)
 from rltm_jax.progress import log
 from rltm_jax.report.breakdowns import breakdowns
 from rltm_jax.report.page import write_report
@@ -30,8 +37,10 @@ from rltm_jax.training.recipe import make_spec
 
 FORMAT_VERSION = 1
 # summary.json comes last: it marks a run as finished.
-OUTPUTS = ("model", "topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv")
-OUTPUTS += ("history.csv", "report.html", "summary.json")
+OUTPUTS = (
+    *("model", "topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv"),
+    *("history.csv", "report.html", "summary.json"),
+)
 PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "nltk", "sentence-transformers")
 
 
@@ -102,6 +111,7 @@ def _same_run(path: Path, identity: dict[str, Any]) -> bool:
 def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
     """Refuses a folder that this job may not write to. True if there is nothing left to resume."""
     out, unfinished = job.out, job.out / "checkpoints" / "run.json"
+    require_own(out, {"model": r"model\.json|arrays", "checkpoints": r"run\.json|seed-\d+@\d+"})
     if job.overwrite:
         return False
     earlier = unfinished if unfinished.exists() else out / "summary.json"
@@ -116,13 +126,8 @@ def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
         raise InputError(
             f"{out} holds an unfinished run. Go on with --resume, or start afresh with --overwrite."
         )
-    require_unused(out, OUTPUTS if unfinished.exists() else (*OUTPUTS, *_foreign_checkpoints(out)))
+    require_unused(out, OUTPUTS)
     return False
-
-
-def _foreign_checkpoints(out: Path) -> list[str]:
-    """A folder of that name is the user's own if it holds anything but drafts of ours."""
-    return ["checkpoints"] if any((out / "checkpoints").glob("[!.]*")) else []
 
 
 def _devices() -> str:

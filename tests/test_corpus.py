@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import sys
 import unicodedata
@@ -14,6 +15,8 @@ from rltm_jax.corpus.corpus import preprocessing_of
 from rltm_jax.corpus.embedding import embed
 from rltm_jax.corpus.records import read_records
 from rltm_jax.corpus.words import count_words
+
+DEFAULT = preprocessing_of(load_config())
 
 
 def words_of(text, config="default", **settings):
@@ -42,7 +45,19 @@ def test_counts_match_scikit_learn(texts):
     np.testing.assert_array_equal(counts.toarray()[:, np.argsort(words)], expected)
 
 
-DEFAULT = preprocessing_of(load_config())
+@given(
+    st.text(st.characters(codec="ascii"), max_size=40), st.sampled_from(["letters", "alphanumeric"])
+)
+def test_the_ascii_shortcut_gives_nltks_tokens(text, tokens):
+    space = dataclasses.replace(DEFAULT, tokens=tokens).spacer()
+    assert [*space(text).split(), "é"] == space(text + " é").split()
+
+
+def test_counts_do_not_depend_on_the_blocks(toy, monkeypatch):
+    whole, words = count_words(toy.texts, DEFAULT)
+    monkeypatch.setattr("rltm_jax.corpus.words.BLOCK", 3)
+    parts, same_words = count_words(toy.texts, DEFAULT)
+    assert words == same_words and (whole != parts).nnz == 0 and parts.has_canonical_format
 
 
 @given(st.text(max_size=40))

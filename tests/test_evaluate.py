@@ -21,7 +21,8 @@ FILES = {
     "columns.csv": ",Topic 0,Topic 1\n0,cat,tax\n1,dog,law\n2,null,yeti\n",
     "long.csv": "topic,rank,word\n0,2,dog\n1,1,tax\n0,1,cat\n0,10,null\n1,2,law\n1,3,yeti\n",
     "weights.csv": "Topic,Term,Beta\n0,dog,.2\n0,cat,.3\n0,null,.1\n1,tax,.3\n1,law,.2\n1,yeti,0\n",
-    "bertopic.csv": "Topic,Representation\n-1,\"['a', 'b']\"\n0,\"['cat', 'dog', 'null']\"\n1,tax law yeti",
+    "bertopic.csv": "Topic,Representation\n-1,\"['a', 'b']\"\n0,\"['cat', 'dog', 'null']\"\n"
+    "1,tax law yeti",
     "lists.json": json.dumps(TOPICS),
     "pairs.json": json.dumps({str(k): [[word, 0.1] for word in t] for k, t in enumerate(TOPICS)}),
     "objects.json": json.dumps({"topics": [{"id": 1, "words": topic} for topic in TOPICS]}),
@@ -32,6 +33,13 @@ FILES = {
 def test_other_tools_files(name, tmp_path):
     (tmp_path / name).write_text(FILES[name], "utf-8-sig")
     assert list(read_topic_sets(tmp_path / name).values()) == [TOPICS]
+
+
+@pytest.mark.parametrize("rows", ["topic,word\n", "topic,word\n0,\n0,\n", "topic,rank\n0,1\n0,2\n"])
+def test_a_table_without_words_is_refused(rows, tmp_path):
+    (tmp_path / "a.csv").write_text(rows)
+    with pytest.raises(rltm_jax.InputError, match=r"a\.csv"):
+        read_topic_sets(tmp_path / "a.csv")
 
 
 @pytest.fixture(scope="module")

@@ -150,7 +150,10 @@ def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, mo
     np.save("objects.npy", np.array([{}, {}]))
     (tmp_path / "file").touch()
     (tmp_path / "bad.py").write_text("def get_config(:")
+    (tmp_path / "mine" / "model").mkdir(parents=True)
+    (tmp_path / "mine" / "model" / "weights.pt").touch()
     mistakes = {
+        "--out mine --overwrite": "weights.pt is in the way",
         "--text-column txet": "Did you mean 'text'",
         "--split-column label": "train or test",
         "--set kl_wieght=1": "Did you mean 'kl_weight'",

@@ -75,7 +75,10 @@ def test_however_it_was_saved(name, tmp_path):
     ("text", "encoding"),
     [
         ("Доставка пришла вовремя, и курьер был очень вежлив с нами", "cp1251"),
-        ("配達は時間どおりで、担当者の対応もとても丁寧でした。", "cp932"),
+        (
+            "配達は時間どおりで、担当者の対応もとても丁寧でした。しかし、このサービスの料金は少し高いと思います。",
+            "cp932",
+        ),
         ("Die Größe war überraschend schön für den Preis", "cp1252"),
         ("It’s “fine” – £5 for a café", "cp1252"),
     ],
@@ -151,6 +154,8 @@ BROKEN = {
     "ragged.csv": (b"id,text\n1,a\n2,b,c\n3,d\n", "line 3: 3 cells"),
     "mixed.txt": ("déjà vu\n".encode() * 3 + b"caf\xe9\n", "line 4: not valid utf-8"),
     "two.csv": (b"title,body\nred cars,blue vans\n", "not obvious.*--text-column"),
+    "numbers.csv": (b"id,score\n1,2\n", "not obvious"),
+    "empty.jsonl": (b"\n", "no documents"),
     "twice.csv": (b"text,text\na,b\n", "2 columns called"),
     "empty.csv": (b"", "no documents"),
     "cut.xlsx": (SAVED["book.xlsx"][:-99], "Excel"),

@@ -34,10 +34,9 @@ def evaluate(arguments: Namespace) -> None:
     between = {}
     if len(sets) > 1 and arguments.instability:
         between["instability"] = metrics.instability(list(sets.values()))
-        if documents and all(proportions is not None for _, proportions in documents):
-            between["document_instability"] = metrics.document_instability(
-                [p for _, p in documents]
-            )
+        proportions = [shares for _, shares in documents if shares is not None]
+        if len(proportions) == len(sets):
+            between["document_instability"] = metrics.document_instability(proportions)
     elif arguments.instability:
         raise InputError("--instability compares runs. Give two or more sets of topics.")
 
@@ -51,11 +50,9 @@ def evaluate(arguments: Namespace) -> None:
         print(json.dumps({"sets": named} | between, indent=1))
         return
     names = [name for name, value in scores[0].items() if not isinstance(value, list)]
-    rows = [
-        ["", *names],
-        *([name, *map(one.get, names)] for name, one in zip(sets, scores, strict=True)),
-    ]
-    show_columns(list(zip(*rows, strict=True)) if len(sets) <= 3 else rows)
+    rows = [[name, *map(one.get, names)] for name, one in zip(sets, scores, strict=True)]
+    rows.insert(0, ["", *names])
+    show_columns(rows if len(sets) > 3 else [list(column) for column in zip(*rows, strict=True)])
     for name, value in between.items():
         show(f"{name}  {value:.4f}")
 

@@ -100,6 +100,8 @@ def preprocessing_of(config: Settings) -> Preprocessing:
     stop_words = config["stop_words"]
     if stop_words in ("auto", "none"):
         stop_words = languages.stop_words(config["language"]) if stop_words == "auto" else ()
+    elif stop_words in languages.NAMES.values():
+        stop_words = languages.stop_words(languages.language_code(stop_words))
     elif isinstance(stop_words, str):
         stop_words = words.read_stop_words(Path(stop_words))
     values = {field.name: config[field.name] for field in dataclasses.fields(Preprocessing)}

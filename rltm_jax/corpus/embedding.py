@@ -95,7 +95,7 @@ def _redo_in_pieces(
 ) -> None:
     room = max(model.max_seq_length - 8, 1)  # a piece that starts inside a word takes more tokens
     pieces, counts = [], []
-    for row in np.flatnonzero(cut):
+    for row in np.flatnonzero(cut).tolist():
         text = texts[row]
         tokens = model.tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=True, verbose=False

@@ -111,7 +111,7 @@ def check_language(texts: Sequence[str], language: str) -> None:
     if likely != language:
         log.warning(
             f"The texts look {NAMES[likely].title()}, but the language is set to "
-            f"{NAMES[language].title()}. For fitting stop words and encoder, give --language {likely}."
+            f"{NAMES[language].title()}. For its stop words and encoder, add --language {likely}."
         )
 
 

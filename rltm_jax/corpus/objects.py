@@ -44,6 +44,8 @@ def read_json(path: Path, encoding: str | None = None) -> Columns:
     encoding = encoding or detect_encoding(path)
     with open_bytes(path) as file:
         start = file.read(1 << 20).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")
+    if not start:
+        return {}
     first, _, rest = start.replace("\r", "\n").partition("\n")
     if start.startswith("[") or first.strip() == "{" or (len(start) < 1 << 19 and not rest.strip()):
         return _from_records(path, enumerate(_records_of(load_json(path, encoding)), 1), "record")

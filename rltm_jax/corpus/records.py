@@ -16,7 +16,7 @@ from rltm_jax.corpus.tables import Columns, column_key
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.progress import log
 
-_FORMATS = "csv tsv tab xlsx xlsm parquet pq json jsonl ndjson txt text".split()  # noqa: SIM905
+_FORMATS = ("csv", "tsv", "tab", "json", "jsonl", "ndjson", "txt", "text")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +54,7 @@ def as_texts(values: Iterable[Any], what: str = "texts") -> list[str]:
         values = values.__array__()[:, 0]  # type: ignore[attr-defined]
     texts = []
     for row, value in enumerate(values):
-        if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0):
+        if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0:
             raise InputError(
                 f"Row {row} of the {what} is a {type(value).__name__}. Give a string a document."
             )
@@ -101,11 +101,16 @@ def _read_columns(path: Path, expected: set[str], encoding: str | None) -> Colum
             with copy.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer if str(path) == "-" else path.open("rb"), file)
             return _read_columns(copy, expected, encoding)
-    kind = _kind(path, expected, encoding)
-    if kind in ("xlsx", "xlsm"):
-        return tables.read_excel(path, expected)
-    if kind in ("parquet", "pq"):
+    with files.open_bytes(path) as file:
+        signature, suffix = file.read(4), files.format_of(path)
+    if signature == b"\xd0\xcf\x11\xe0":
+        raise InputError(f"{path} is an old or locked Office file. Save it as .xlsx or CSV.")
+    if signature == b"PAR1" or suffix in ("parquet", "pq"):
         return objects.read_parquet(path)
+    if signature == b"PK\x03\x04" or suffix in ("xlsx", "xlsm"):
+        return tables.read_excel(path, expected)
+    encoding = encoding or files.detect_encoding(path)
+    kind = _kind(path, expected, encoding)
     if kind in ("json", "jsonl", "ndjson"):
         return objects.read_json(path, encoding)
     if kind in ("csv", "tsv", "tab"):
@@ -116,14 +121,8 @@ def _read_columns(path: Path, expected: set[str], encoding: str | None) -> Colum
     return {"text": lines}
 
 
-def _kind(path: Path, expected: set[str], encoding: str | None) -> str:
-    """The format: by the content's signature, else by the suffix, else by the first line."""
-    with files.open_bytes(path) as file:
-        start = file.read(4)
-    if start == b"\xd0\xcf\x11\xe0":
-        raise InputError(f"{path} is an old or locked Office file. Save it as .xlsx or CSV.")
-    if start in (b"PK\x03\x04", b"PAR1"):
-        return "parquet" if start == b"PAR1" else "xlsx"
+def _kind(path: Path, expected: set[str], encoding: str) -> str:
+    """A text file's format: by its suffix, or else by its first line."""
     suffix = files.format_of(path)
     if suffix in _FORMATS and suffix not in ("txt", "text"):
         return suffix
@@ -180,8 +179,9 @@ def _obvious_text_column(columns: Columns, taken: set[str], source: Any) -> str:
 
         amounts = {name: letters(name) for name in columns if name not in taken}
         ranked = sorted(amounts, key=amounts.__getitem__, reverse=True)
-        if not ranked or (len(ranked) > 1 and amounts[ranked[0]] <= 2 * amounts[ranked[1]]):
-            listed = ", ".join(map(repr, ranked[:8]))
+        first, second, *_ = *(amounts[name] for name in ranked), 0, 0
+        if not ranked or (len(columns) > 1 and first <= 2 * second):
+            listed = ", ".join(map(repr, (ranked or list(columns))[:8]))
             raise InputError(
                 f"It is not obvious which column of {source} holds the texts ({listed}). "
                 "Name it with --text-column."

@@ -32,7 +32,10 @@ def read_topic_sets(path: Path) -> dict[str, Topics]:
         sets = _from_table(path)
     else:
         sets = {"": _from_lines(path)}
-    for topics in sets.values():
+    for topics in sets.values() or [[]]:
+        words = [word for topic in topics for word in topic]
+        if sum(bool(re.fullmatch(_NUMBER, word)) for word in words) > len(words) / 2:
+            raise InputError(f"{path} holds mostly numbers. Give the topics' words.")
         if not topics or min(map(len, topics)) < 2:
             short = next((f"topic {i} is {t}" for i, t in enumerate(topics) if len(t) < 2), "none")
             raise InputError(f"{path} should hold topics of two words or more, but has {short}.")
@@ -94,7 +97,9 @@ def _from_table(path: Path) -> dict[str, Topics]:
     for name, topic in places:
         sets.setdefault(name, {})[topic] = []
     for row in order:
-        sets[places[row][0]][places[row][1]] += _split(cells[row]) if lists else [cells[row]]
+        sets[places[row][0]][places[row][1]] += (
+            _split(cells[row]) if lists else [cells[row]] * bool(cells[row])
+        )
     return {name: [t[k] for k in t if k != _OUTLIERS] for name, t in sets.items()}
 
 

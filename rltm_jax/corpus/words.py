@@ -4,18 +4,20 @@ import dataclasses
 import functools
 import re
 import unicodedata
-from array import array
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from rltm_jax.corpus import languages
 from rltm_jax.corpus.files import read_lines
 from rltm_jax.errors import InputError
 
+BLOCK = 8192  # texts
+UNKNOWN, DROPPED = -1, -2
 TOKENS = ("letters", "alphanumeric")
 _INVISIBLE = re.compile("[\u00ad\u200d\ufe00-\ufe0f]")  # soft hyphens, and the glue of emoji
 
@@ -27,9 +29,12 @@ def read_stop_words(path: Path) -> tuple[str, ...]:
 
 
 @functools.cache
-def _marks() -> str:
-    """Combining marks, which `\\w` leaves out although Hindi and Arabic words are full of them."""
-    return "".join(c for c in map(chr, range(0x300, 0x3100)) if unicodedata.category(c)[0] == "M")
+def _tokenizer(letter: str) -> Callable[[str], list[str]]:
+    from nltk.tokenize import RegexpTokenizer
+
+    # Hindi and Arabic words are full of combining marks, which `\w` may leave out.
+    marks = "".join(c for c in map(chr, range(0x300, 0x3100)) if unicodedata.category(c)[0] == "M")
+    return RegexpTokenizer(f"{letter}(?:{letter}|[{marks}])*").tokenize
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,15 +56,20 @@ class Preprocessing:
             text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
         return unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i")
 
-    def splitter(self) -> Callable[[str], list[str]]:
-        """A function from a text to its tokens, before any is dropped."""
-        from nltk.tokenize import RegexpTokenizer
-
+    def spacer(self) -> Callable[[str], str]:
+        """A function from a text to its tokens with spaces between, before any is dropped."""
         letter = r"[^\W\d_]" if self.tokens == "letters" else r"\w"
-        general = RegexpTokenizer(f"{letter}+(?:[{_marks()}]+{letter}*)*").tokenize
-        plain = RegexpTokenizer("[a-z]+" if self.tokens == "letters" else "[a-z0-9_]+").tokenize
-        spaced = languages.word_breaker(self.language) or str
-        return lambda t: plain(t.lower()) if t.isascii() else general(spaced(self.fold(t)))
+        break_words = languages.word_breaker(self.language) or str
+        # For ASCII, a table gives the tokeniser's result much faster.
+        table = "".join(c.lower() if re.match(letter, c) else " " for c in map(chr, range(128)))
+        ascii_table = table.encode().ljust(256)
+
+        def space(text: str) -> str:
+            if text.isascii():
+                return text.encode().translate(ascii_table).decode()
+            return " ".join(_tokenizer(letter)(break_words(self.fold(text))))
+
+        return space
 
     def cleaner(self) -> Callable[[str], str]:
         """A function from a token to its word, or to "" if it is dropped."""
@@ -78,50 +88,52 @@ class Preprocessing:
 class _Numbering(dict[str, int]):
     """Numbers each token's word at first sight, so that a token is cleaned only once."""
 
-    def __init__(self, clean: Callable[[str], str], vocabulary: Sequence[str] | None) -> None:
-        self.clean, self.is_fixed = clean, vocabulary is not None
+    def __init__(self, preprocessing: Preprocessing, vocabulary: Sequence[str] | None) -> None:
+        self.space, self.clean = preprocessing.spacer(), preprocessing.cleaner()
+        self.is_fixed = vocabulary is not None
         self.words = {word: number for number, word in enumerate(vocabulary or ())}
 
     def __missing__(self, token: str) -> int:
         word = self.clean(token)
         if word and not self.is_fixed:
             self.words.setdefault(word, len(self.words))
-        self[token] = self.words.get(word, -1)
+        self[token] = self.words.get(word, UNKNOWN) if word else DROPPED
         return self[token]
+
+    def blocks(self, texts: Sequence[str], least: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each block of texts, its numbers from `least` up, and how many each text has."""
+        for start in range(0, max(len(texts), 1), BLOCK):
+            spaced = pa.array(map(self.space, texts[start : start + BLOCK]), pa.large_string())
+            lists = pc.ascii_split_whitespace(spaced)
+            tokens = lists.flatten().dictionary_encode()  # so that Python sees each only once
+            numbers = np.fromiter(map(self.__getitem__, tokens.dictionary.to_pylist()), np.int32)
+            found = numbers[tokens.indices.to_numpy()]
+            kept = np.flatnonzero(found >= least)
+            yield found[kept], np.diff(np.searchsorted(kept, lists.offsets.to_numpy()))
 
 
 def count_words(
-    texts: Iterable[str], preprocessing: Preprocessing, vocabulary: Sequence[str] | None = None
+    texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str] | None = None
 ) -> tuple[sparse.csr_array, list[str]]:
     """Counts of the given words, or else of all words, in the order in which they first occur."""
-    split, numbering = preprocessing.splitter(), _Numbering(preprocessing.cleaner(), vocabulary)
-    words, values, starts = array("i"), array("i"), [0]
-    for text in texts:
-        counted = Counter(map(numbering.__getitem__, split(text)))
-        counted.pop(-1, None)
-        words.extend(counted)
-        values.extend(counted.values())
-        starts.append(len(words))
-    offsets = np.array(starts, np.int32 if starts[-1] < 2**31 else np.int64)
-    counts = sparse.csr_array(
-        (np.asarray(values), np.asarray(words), offsets), (len(starts) - 1, len(numbering.words))
-    )
-    counts.sort_indices()
-    return counts, list(numbering.words)
+    numbering, parts = _Numbering(preprocessing, vocabulary), []
+    for words, lengths in numbering.blocks(texts, 0):
+        entries = (np.ones_like(words), words, np.cumsum([0, *lengths], dtype=np.int32))
+        # By way of columns, the entries come sorted in linear time.
+        part = sparse.csr_array(entries, (len(lengths), len(numbering.words))).tocsc()
+        part.sum_duplicates()
+        parts.append(part.tocsr())
+    for part in parts:
+        part.resize((part.shape[0], len(numbering.words)))
+    return sparse.vstack(parts, format="csr"), list(numbering.words)
 
 
 def word_sequences(
-    texts: Iterable[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
+    texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """All texts' words end to end, as places in `vocabulary` or −1, and each text's length."""
-    split, clean = preprocessing.splitter(), functools.cache(preprocessing.cleaner())
-    numbering = _Numbering(str, vocabulary)
-    words, lengths = array("i"), []
-    for text in texts:
-        kept = list(filter(None, map(clean, split(text))))
-        words.extend(map(numbering.__getitem__, kept))
-        lengths.append(len(kept))
-    return np.asarray(words), np.array(lengths, np.int64)
+    words, lengths = zip(*_Numbering(preprocessing, vocabulary).blocks(texts, UNKNOWN), strict=True)
+    return np.concatenate(words), np.concatenate(lengths)
 
 
 def keep_words(
@@ -137,8 +149,8 @@ def keep_words(
 
 def no_words_error(texts: Sequence[str], preprocessing: Preprocessing) -> InputError:
     """Names the filter that removed the last words."""
-    split = preprocessing.splitter()
-    tokens = {token for text in texts for token in split(text)}
+    space = preprocessing.spacer()
+    tokens = {token for text in texts for token in space(text).split()}
     if not tokens:
         cause = "the texts hold only digits and signs, which the tokeniser drops"
         remedy = "Check --text-column, or keep digits with --set tokens=alphanumeric"

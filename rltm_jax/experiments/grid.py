@@ -13,8 +13,10 @@ from rltm_jax.experiments.datasets import on_corpus
 from rltm_jax.storage import plain
 
 # Changing these leaves a point the same cell of the paper's table.
-SAME_CELL = ("estimator", "baseline", "epochs", "seed", "seeds", "grid", "published")
-SAME_CELL += ("chunk_size", "micro_batch_size", "checkpoint_seconds")
+SAME_CELL = (
+    *("estimator", "baseline", "epochs", "seed", "seeds", "grid", "published"),
+    *("chunk_size", "micro_batch_size", "checkpoint_seconds"),
+)
 
 
 class Point(NamedTuple):

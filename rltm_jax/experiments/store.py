@@ -7,14 +7,18 @@ import numpy as np
 
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.plan import Plan, Planned
-from rltm_jax.folder import differences, require_unused, settings_of
+from rltm_jax.folder import differences, require_own, require_unused, settings_of
 from rltm_jax.storage import read_versioned, remove, replacing, write_json
 from rltm_jax.training.runner import Outcome
 
 FORMAT_VERSION = 1
 TOP_WORDS = 50
-OUTPUTS = ("runs", "checkpoints", "plots", "results.csv", "topics.csv", "topics.md")
-OUTPUTS += ("table.md", "table.tex")
+OUTPUTS = (
+    *("runs", "checkpoints", "plots", "results.csv", "topics.csv", "topics.md"),
+    *("table.md", "table.tex"),
+)
+
+OWN_NAMES = {"runs": r"point-.*", "checkpoints": r"point-.*", "plots": r".*-(curves|scores).*"}
 
 Record = dict[str, np.ndarray]
 
@@ -33,6 +37,7 @@ class RunStore:
         points = [settings_of(point.config, "seeds") for point in plan.points]
         data = {str(one.number): one.data.fingerprint for one in plan.planned}
         if overwrite:
+            require_own(folder, OWN_NAMES)
             for name in OUTPUTS:
                 remove(folder / name)
         elif manifest.exists():

@@ -104,7 +104,7 @@ def _owned_ranges(
     n_windows = np.maximum(lengths - window + 1, np.minimum(lengths, 1))
     index = np.int32 if len(reference.words) < 2**31 else np.int64
     starts = (np.cumsum(lengths) - lengths).astype(index)
-    places = np.flatnonzero(reference.words >= 0).astype(index)
+    places: np.ndarray = np.flatnonzero(reference.words >= 0).astype(index)
     words = reference.words[places]
     kept = np.diff(np.searchsorted(places, starts), append=len(places))
     begins = np.maximum(places - (window - 1), np.repeat(starts, kept))

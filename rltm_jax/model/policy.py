@@ -63,7 +63,7 @@ class Policy(nn.Module):
         if spec.skip_path:
             shape = (spec.embedding_size, spec.n_topics)
             skip = self.param("skip", nn.initializers.zeros, shape, jnp.float32)
-            log_std = log_std + batch.embeddings @ skip
+            log_std = log_std + jnp.einsum("de,ek->dk", batch.embeddings, skip)
         mean = jnp.zeros_like(log_std)
         if spec.learn_mean:
             mean = Network(spec, name="mean")(batch, salts[:, len(spec.hidden_sizes) :], rate)

@@ -34,7 +34,8 @@ def to_device(counts: sparse.csr_array, embeddings: np.ndarray | None) -> Docume
     values = np.zeros(words.shape, np.float32)
     words.flat[places], values.flat[places] = counts.indices, counts.data
     arrays: tuple = (words, values, starts, lengths, counts.sum(1).astype(np.float32))
-    rows = SparseCounts(*arrays, vocab_size=counts.shape[1], max_length=int(lengths.max(initial=1)))
+    arrays += (counts.shape[1], int(lengths.max(initial=1)))
+    rows = SparseCounts(*arrays)
     vectors = None if embeddings is None else np.asarray(embeddings, np.float32)
     with jax.ensure_compile_time_eval():  # real arrays, also under a user's `jit`
         return Documents(*jax.device_put((vectors, rows)))

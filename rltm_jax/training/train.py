@@ -140,7 +140,7 @@ def _train_traced(recipe: Recipe, inputs: Inputs, keys: Array) -> Result:
     def one(key: Array) -> Outcome:
         run = start_run(key, inputs.train, jnp.int32(recipe.total_steps), program)
         run, history = advance(run, recipe.hyper, inputs.train, inputs.table, program)
-        scores = {}
+        scores: dict[str, Array] = {}
         if inputs.test is not None:
             for prefix, params in (("", run.state.params), ("best_", run.best_params)):
                 means = held_out(params, recipe.hyper, inputs.test, program)
