@@ -52,6 +52,7 @@ def get_config() -> ConfigDict:
     config.baseline = "topic"
 
     config.epochs = 1000
+    config.patience = 0
     config.batch_size = 1024
     config.learning_rate = 3e-4
     config.beta_rate_factor = 1.0

@@ -88,6 +88,7 @@ RULES: dict[str, Rule] = {
         _real(lambda value: 0 <= value <= 1, "a share from 0 to 1"),
     ),
     "n_topics": _whole(2),
+    "patience": _whole(0),
     "diversity_words": _whole(1, 50),
     "vocab_size": _or_derived(_whole(2)),
     "seed": _whole(0, 2**63 - 1),

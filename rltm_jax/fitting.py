@@ -19,7 +19,8 @@ from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.model.layers import NORM_EPS
 from rltm_jax.progress import log
 from rltm_jax.readout import Readout
-from rltm_jax.report.breakdowns import curves, topic_map
+from rltm_jax.report.breakdowns import curves
+from rltm_jax.report.layout import topic_map
 from rltm_jax.storage import plain
 from rltm_jax.topic_table import Topic, default_name
 from rltm_jax.training.checkpoints import Checkpoints, flatten
@@ -139,7 +140,11 @@ def fit_corpus(
 
 def _seed_figures(result: Result, epochs: dict[str, np.ndarray], seed: int) -> dict[str, Any]:
     steps, failed = int(result.state.step[seed]), bool(result.state.failed[seed])
-    figures = {"seed": seed, "status": f"NaN at step {steps + 1}" if failed else "ok"}
+    figures = {
+        "seed": seed,
+        "status": f"NaN at step {steps + 1}" if failed else "ok",
+        "steps": steps,
+    }
     if failed:
         return figures
     figures |= last_and_best({n: x[seed] for n, x in epochs.items()}, int(result.best_epoch[seed]))

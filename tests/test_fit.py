@@ -10,6 +10,7 @@ import pytest
 from helpers import read_csv
 
 from rltm_jax.cli import main
+from rltm_jax.training.runner import Task
 
 SAME = ("topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv", "history.csv")
 PAPER = [
@@ -186,6 +187,21 @@ def test_seeds_that_turn_nan_are_named(rltm, toy_files, tmp_path):
     flags = ["--set", "learning_rate=1e30", "--set", "epochs=2", "--out", tmp_path]
     status, _, message = rltm("fit", *toy_files, *PAPER, *flags)
     assert status == 2 and "Stopped seed 2: it turned NaN" in message
+
+
+def test_one_nan_seed_and_early_stops_leave_a_whole_result(rltm, toy_files, tmp_path, monkeypatch):
+    def spoil_seed_1(name, key, hyper, steps):
+        wild = hyper._replace(learning_rate=np.float32(1e30))
+        return Task(name, key, wild if name == "seed-1" else hyper, steps)
+
+    monkeypatch.setattr("rltm_jax.training.train.Task", spoil_seed_1)
+    status, _, message = rltm("fit", *toy_files, *PAPER, "--set", "patience=3", "--out", tmp_path)
+    assert status == 0 and "Stopped seed 1" in message
+    first, second, _ = json.loads((tmp_path / "summary.json").read_text())["seeds"]
+    last = [row for row in read_csv(tmp_path / "history.csv") if row["seed"] == "0"][-1]
+    assert second["status"].startswith("NaN") and int(last["step"]) == first["steps"] < 4000
+    assert first["npmi"] == pytest.approx(float(last["npmi"]))
+    assert {row["seed"] for row in read_csv(tmp_path / "seed_topics.csv")} == {"0", "2"}
 
 
 def test_help_and_topics_import_nothing_heavy(run):

@@ -103,6 +103,13 @@ def test_a_lone_column_keeps_its_commas_and_a_long_cell_is_whole(tmp_path):
     ]
 
 
+def test_a_workbooks_texts_that_look_like_formulas_are_kept(tmp_path):
+    pd.DataFrame({"text": ["=) great", "one_x000D_\ntwo", '=IF(1,"")', "end"], "n": 1}).to_excel(
+        tmp_path / "a.xlsx"
+    )
+    assert read_records(tmp_path / "a.xlsx").texts == ["=) great", "one\ntwo", "", "end"]
+
+
 def test_a_folder_and_standard_input(tmp_path, monkeypatch):
     (tmp_path / "sub").mkdir()
     for name in ("b.txt", "sub/c.TXT", "a.txt", ".hidden.txt", "image.png"):

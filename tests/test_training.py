@@ -62,6 +62,12 @@ def test_seeds_are_independent_and_share_a_compilation(result, corpus, compilati
     np.testing.assert_allclose(together.history["loss"][:3], result.history["loss"], rtol=1e-3)
 
 
+def test_patience_stops_a_run_after_its_best_epoch(corpus):
+    stopped = train(load_config(CONFIG, epochs=500, patience=2), corpus, 3)
+    assert (stopped.state.step == 4 * (stopped.best_epoch + 2)).all()
+    assert (np.isfinite(stopped.history["loss"]).sum(1) == stopped.state.step).all()
+
+
 def test_train_runs_under_jit_vmap_and_scan(result, corpus):
     def losses(weight):
         return train(CONFIG, corpus, 2, kl_weight=weight).history["loss"]

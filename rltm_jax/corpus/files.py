@@ -86,6 +86,8 @@ def detect_encoding(path: Path) -> str:
     with open_bytes(path) as file:
         chunk = file.read(CHUNK)
         if declared := _declared_encoding(chunk):
+            while file.read(CHUNK):  # a damaged or oversized archive fails here, at no cost
+                pass
             return declared
         if len(_CONTROLS.findall(chunk)) > len(chunk) / 50 or chunk.startswith(b"%PDF-"):
             place = match.start() if (match := _CONTROLS.search(chunk)) else 0

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.corpus import files, objects, tables
+from rltm_jax.corpus import files, objects, tables, workbooks
 from rltm_jax.corpus.tables import Columns, column_key
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.progress import log
@@ -108,7 +108,7 @@ def _read_columns(path: Path, expected: set[str], encoding: str | None) -> Colum
     if signature == b"PAR1" or suffix in ("parquet", "pq"):
         return objects.read_parquet(path)
     if signature == b"PK\x03\x04" or suffix in ("xlsx", "xlsm"):
-        return tables.read_excel(path, expected)
+        return workbooks.read_excel(path, expected)
     encoding = encoding or files.detect_encoding(path)
     kind = _kind(path, expected, encoding)
     if kind in ("json", "jsonl", "ndjson"):

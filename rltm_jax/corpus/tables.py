@@ -1,15 +1,14 @@
-"""Rows of cells to named columns: CSV with any usual separator, and Excel."""
+"""Rows of cells to named columns, and CSV with any usual separator."""
 
 import csv
 import itertools
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.corpus.files import MAX_RECORD, check_expansion, detect_encoding, read_lines
+from rltm_jax.corpus.files import MAX_RECORD, detect_encoding, read_lines
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
@@ -29,7 +28,7 @@ def column_key(name: Any) -> str:
 
 def read_csv(path: Path, expected: Collection[str], encoding: str | None = None) -> Columns:
     """`expected` holds keys of names that the header is likely to have."""
-    return _to_columns(path, iter(csv_rows(path, expected, encoding)), expected)
+    return to_columns(path, iter(csv_rows(path, expected, encoding)), expected)
 
 
 def csv_rows(path: Path, expected: Collection[str], encoding: str | None = None) -> list[Row]:
@@ -109,7 +108,7 @@ def _header_index(rows: list[list[Any]], expected: Collection[str]) -> int:
     return next(full, 0) if named is None else named
 
 
-def _to_columns(path: Path, rows: Iterator[Row], expected: Collection[str]) -> Columns:
+def to_columns(path: Path, rows: Iterator[Row], expected: Collection[str]) -> Columns:
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     filled = [row for row in sample if _filled(row[1])]
     if not filled:
@@ -138,37 +137,3 @@ def _to_columns(path: Path, rows: Iterator[Row], expected: Collection[str]) -> C
                 name += " "
             named[name] = column
     return named
-
-
-def read_excel(path: Path, expected: Collection[str]) -> Columns:
-    """The first sheet with an expected column, or else the longest."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_expansion(path, path.stat().st_size, unpacked)
-        with path.open("rb") as file:
-            sheets = {}
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs write them wrongly
-                rows = [list(cells) for cells in sheet.iter_rows(values_only=True)]
-                width = max(map(len, rows), default=0)
-                padded = (cells + [None] * (width - len(cells)) for cells in rows)
-                if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = _to_columns(path, enumerate(padded, 1), expected)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its parsers raise
-        raise InputError(
-            f"{path} cannot be read as an Excel workbook ({error}). Save it again as .xlsx or CSV."
-        ) from error
-
-    def fit(title: str) -> tuple[bool, int]:
-        is_named = any(column_key(name) in expected for name in sheets[title])
-        return is_named, 0 if is_named else max(map(len, sheets[title].values()), default=0)
-
-    title = max(sheets, key=fit, default="")
-    if len(sheets) > 1:
-        log.info(f"{path}: reading the sheet {title!r}.")
-    return sheets.get(title, {})

@@ -79,7 +79,7 @@ def _epochs(one: Planned, record: Record) -> dict[str, np.ndarray]:
 def _figures(
     one: Planned, record: Record, epochs: dict[str, np.ndarray], vectors: Vectors
 ) -> dict[str, Any]:
-    figures = last_and_best(epochs, int(record["best_epoch"]))
+    figures = {"steps": int(record["steps"])} | last_and_best(epochs, int(record["best_epoch"]))
     for prefix in ("", "best_"):
         topics = record[f"{prefix}words"].tolist()
         figures[f"{prefix}diversity"] = diversity(topics, one.config.diversity_words)

@@ -90,3 +90,4 @@ class Hyper(NamedTuple):
     policy_dropout_warmup: ArrayLike = 0.0
     policy_dropout_final: ArrayLike = 1.0
     total_steps: ArrayLike = 12_000.0
+    patience: ArrayLike = 0.0  # epochs without a better NPMI after which `train` stops; 0 is never

@@ -1,10 +1,9 @@
-"""Topics over time, by group and by label, and where each lies on a map: plain, bounded data."""
+"""Topics over time, by group and by label, and training curves: plain, bounded data."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 
 from rltm_jax.errors import InputError
 from rltm_jax.intervals import mean_interval
@@ -78,7 +77,7 @@ def _periods(times: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
             width = widths[np.ptp(values) / widths < MAX_PERIODS - 1][0]
             values = np.floor(values / width) * width
         places, members = np.unique(values, return_inverse=True)
-        names = [f"{place:.10g}" for place in places]
+        names = [f"{max(place, times[known].min()):.10g}" for place in places]
     everyone = np.full(len(times), -1)
     everyone[known] = members
     return names, places, everyone
@@ -107,34 +106,3 @@ def curves(epochs: Mapping[str, np.ndarray]) -> dict[str, Any]:
         mean, half = np.nan_to_num(mean_interval(epochs[name][:, shown]))
         found[name] = {"mean": mean, "low": mean - half, "high": mean + half}
     return plain(found)
-
-
-def topic_map(features: np.ndarray, shares: np.ndarray) -> list[list[float]]:
-    """x, y and radius in the unit square: like topics near each other, and none on another."""
-    n_topics = len(features)
-    centred = features - features.mean(0)
-    centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-    similarity = (centred @ centred.T).astype(np.float64)
-    # All unlike topics are about equally far apart, so distances go by way of like ones.
-    distances = shortest_path(np.maximum(1 - similarity, 1e-3) ** 2, directed=False) + 1e-9
-    angles = 2 * np.pi * np.arange(n_topics) / n_topics
-    points = np.linalg.eigh(similarity)[1][:, -2:] + 1e-3 * np.c_[np.cos(angles), np.sin(angles)]
-    weights = (1 - np.eye(n_topics)) / np.maximum(distances, 1e-3) ** 2
-
-    def offsets() -> tuple[np.ndarray, np.ndarray]:
-        apart = points[:, None] - points
-        lengths = np.linalg.norm(apart, axis=-1)
-        return apart / np.maximum(lengths, 1e-12)[..., None], lengths
-
-    for _ in range(100):  # stress majorisation, damped
-        directions, lengths = offsets()
-        pulls = (weights * (distances - lengths))[..., None] * directions
-        points = points + 0.5 * pulls.sum(1) / weights.sum(1, keepdims=True)
-    radii = 0.2 * np.sqrt(shares + 0.1 / n_topics)
-    points = 0.1 + 0.8 * (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
-    room = (radii[:, None] + radii + 0.2 / np.sqrt(n_topics)) * (1 - np.eye(n_topics))
-    for _ in range(50):
-        directions, lengths = offsets()
-        points = points + 0.3 * (np.maximum(room - lengths, 0)[..., None] * directions).sum(1)
-        points = np.clip(points, radii[:, None], 1 - radii[:, None])
-    return list(np.c_[points, radii].round(4).tolist())

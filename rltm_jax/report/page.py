@@ -43,6 +43,14 @@ def _line(places: list[float], series: dict[str, Any], from_zero: bool) -> dict[
     return {"line": " ".join(points(mean)), "band": " ".join(band), "top": top, "bottom": bottom}
 
 
+def _middle_tick(time: dict[str, Any]) -> dict[str, Any] | None:
+    """The period nearest the middle of the axis, if there is room for its name."""
+    first, last = time["places"][0], time["places"][-1]
+    xs = (round(100 * (place - first) / (last - first or 1), 1) for place in time["places"])
+    x, name = min(zip(xs, time["names"], strict=True), key=lambda tick: abs(tick[0] - 50))
+    return {"x": x, "name": name} if abs(x - 50) < 10 and len(name) <= 7 else None
+
+
 def label_order(counts: list[list[int]]) -> list[int]:
     """Topics by their commonest label, so that agreement shows as a diagonal."""
     return sorted(
@@ -66,7 +74,7 @@ def write_report(
     )
     environment.filters["percent"] = lambda x: f"{x:.1%}" if x < 0.095 else f"{x:.0%}"
     environment.filters["thousands"] = "{:,}".format
-    environment.globals |= {"line": _line, "label_order": label_order}
+    environment.globals |= {"line": _line, "middle_tick": _middle_tick, "label_order": label_order}
     for n_documents, n_characters, n_words, with_charts in DETAIL:
         page = environment.get_template("report.html").render(
             topics=topics,

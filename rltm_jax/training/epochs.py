@@ -22,7 +22,10 @@ def by_epoch(history: Mapping[str, Any], recipe: Recipe, n_documents: int) -> di
             epochs[name] = np.exp(np.log(steps) @ shares)
         else:
             epochs[name] = steps @ shares if name in ("loss", "kl") else steps[..., -1]
-    return epochs
+    # A run that stopped early stays at its last figures.
+    n_run = np.isfinite(epochs["loss"]).sum(-1, keepdims=True)
+    held = np.minimum(np.arange(epochs["loss"].shape[-1]), n_run - 1)
+    return {name: np.take_along_axis(values, held, -1) for name, values in epochs.items()}
 
 
 def last_and_best(epochs: Mapping[str, np.ndarray], best_epoch: int) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Run(NamedTuple):
     state: State
     shuffle_key: Array
     position: Array  # steps tried; a failed state takes none
-    total_steps: Array
+    total_steps: Array  # lowered when the run stops early
     best_params: Params
     best_npmi: Array
     best_epoch: Array  # from 1; 0 until an epoch has ended
@@ -60,9 +60,12 @@ def advance(
         batch = take_batch(documents, rows, keep, dense=program.dense)
         state, metrics = train_step(run.state, batch, hyper, program.spec, table)
 
-        is_best = (index == steps_per_epoch - 1) & (metrics["npmi"] > run.best_npmi)
+        ends_epoch = is_due & (index == steps_per_epoch - 1)
+        is_best = ends_epoch & (metrics["npmi"] > run.best_npmi)
         best = optax.tree.where(is_best, (state.params, metrics["npmi"], epoch + 1), run[-3:])
-        run = Run(state, run.shuffle_key, run.position + is_due, run.total_steps, *best)
+        gives_up = ends_epoch & (hyper.patience > 0) & (epoch + 1 - best[-1] >= hyper.patience)
+        total_steps = jnp.where(gives_up, run.position + 1, run.total_steps)
+        run = Run(state, run.shuffle_key, run.position + is_due, total_steps, *best)
         return run, jnp.stack([metrics[name] for name in METRICS])
 
     return jax.lax.scan(step, run, length=program.segment_steps)

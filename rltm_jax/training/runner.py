@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
 class Outcome(NamedTuple):
     run: Run
-    history: np.ndarray  # [total_steps, METRICS]; NaN from a failed step on
+    history: np.ndarray  # [total_steps, METRICS]; NaN once the run has failed or stopped
     held_out: dict[str, Any]
 
 
