@@ -20,7 +20,8 @@ BLUE, ORANGE = "#1f6aa5", "#e0a050"
 
 
 def _literal(text: str) -> str:
-    return text[:40].replace("$", r"\$")  # or Matplotlib would read it as mathematics
+    shortened = text if len(text) <= 30 else f"{text[:29]}…"
+    return shortened.replace("$", r"\$")  # or Matplotlib would read it as mathematics
 
 
 def _titles(model: "TopicModel") -> list[str]:
@@ -72,7 +73,8 @@ def words(model: "TopicModel", n_words: int = 10) -> Figure:
     """Each topic's top words, with their weights."""
     figure, panels = _multiples(_titles(model), 0.6 + 0.17 * n_words)
     for panel, topic in zip(panels, model.fitted_.topics, strict=True):
-        panel.barh(list(map(_literal, topic.words[:n_words])), topic.weights[:n_words], color=BLUE)
+        names, weights = list(map(_literal, topic.words[:n_words])), topic.weights[:n_words]
+        panel.barh(range(len(names)), weights, tick_label=names, color=BLUE)
         panel.invert_yaxis()
     return figure
 
@@ -114,6 +116,7 @@ def by_group(model: "TopicModel") -> Figure:
         panel.hlines(rows, group["low"][k], group["high"][k], color=BLUE, alpha=0.5)
         panel.plot(group["mean"][k], rows, "o", color=BLUE, markersize=4)
         panel.set_yticks(rows, list(map(_literal, group["names"])))
+        panel.locator_params(axis="x", nbins=4)
         panel.set(xlim=0, ylim=(len(rows) - 0.5, -0.5))
         panel.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
