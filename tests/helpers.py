@@ -43,6 +43,10 @@ def planted(n_topics=4, n_documents=400, seed=0):
     return Planted(texts, encode(texts), labels, topics)
 
 
+def normalise(x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
 def read_csv(path):
     with open(path, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import normalise
 from jax.flatten_util import ravel_pytree
 from scipy import sparse, special, stats
 
@@ -26,10 +27,6 @@ EMBEDDING, COUNTS = np.array([0.6, -0.3, 0.9]), np.array([3.0, 0, 1, 0, 2])
 GRID = np.linspace(-6, 6, 241)
 EPSILON = np.array(list(itertools.product(GRID, repeat=2)))
 MASS = stats.norm.pdf(EPSILON).prod(1) * (GRID[1] - GRID[0]) ** 2
-
-
-def normalise(x):
-    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
 
 
 def expected_loss(params, spec):

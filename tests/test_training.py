@@ -2,16 +2,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import SMALL, brute_npmi
+from helpers import SMALL, brute_npmi, normalise
+from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
 from rltm_jax import Batch, Hyper, InputError, Spec, TopicModel, load_config, make_corpus, train
+from rltm_jax.model.noise import draw_noise
 from rltm_jax.training import compiled
 from rltm_jax.training.batches import shuffled
+from rltm_jax.training.inputs import prepare_inputs
 from rltm_jax.training.optimizer import make_optimizer, schedule_factor
 from rltm_jax.training.recipe import make_recipe
 from rltm_jax.training.runner import Runner, Task
+from rltm_jax.training.train import seed_keys
 
 CONFIG = load_config("paper", **SMALL, epochs=10, learning_rate=3e-3)
 
@@ -48,11 +52,29 @@ def test_recorded_metrics_match_brute_force_at_the_last_and_best_epoch(result, c
         assert result.history["diversity"][0, step] == pytest.approx(len(set(topics.flat)) / 40)
 
 
-def test_held_out_figures_are_like_trainings_on_like_documents(result):
-    for name in ("loss", "perplexity"):
-        trained = result.history[name][:, -4:-1].mean(1)
-        np.testing.assert_allclose(result.held_out[name], trained, rtol=0.08)
-        assert (result.held_out[name] < 0.95 * result.history[name][:, 0]).all()
+def test_held_out_figures_match_numpy(result, corpus):
+    params = jax.tree.map(lambda x: x[0], result.state.params)
+    embeddings, counts = corpus.embeddings[::5], corpus.counts.toarray()[::5]
+
+    def network(p):
+        hidden = embeddings @ p["embeddings"].T + p["bias"]
+        return hidden * stats.norm.cdf(hidden) @ p["layer_1"]["kernel"] + p["layer_1"]["bias"]
+
+    mean, log_std = (network(params["policy"][name]) for name in ("mean", "log_std"))
+    std, prior = np.exp(normalise(log_std)), params["prior"]
+    spread = (std**2 + (mean - prior["mean"]) ** 2) / prior["std"] ** 2
+    kl = (np.log(prior["std"] / std) + spread / 2 - 0.5).sum(1).mean()
+    noise = draw_noise(jax.random.key(0), 100, make_recipe(CONFIG, corpus).program.spec)
+    theta = stats.norm.pdf(noise.epsilon[:80]) / std
+    likelihood = (counts * special.log_softmax(normalise(theta @ params["beta"]), 1)).sum()
+    expected = {
+        "kl": kl,
+        "loss": 5 * kl - likelihood / 80,
+        "perplexity": np.exp(-likelihood / counts.sum()),
+    }
+    assert {name: result.held_out[name][0] for name in expected} == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_seeds_are_independent_and_share_a_compilation(result, corpus, compilations):
@@ -99,9 +121,6 @@ def test_the_core_runs_under_jit_vmap_and_scan(corpus):
 
 
 def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
-    from rltm_jax.training.inputs import prepare_inputs
-    from rltm_jax.training.train import seed_keys
-
     recipe, inputs = make_recipe(CONFIG, corpus), prepare_inputs(CONFIG, corpus)
     key, wild = np.asarray(seed_keys(CONFIG.seed, 1)[0]), np.float32(1e30)
     tasks = [
