@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
@@ -11,7 +12,7 @@ from rltm_jax.model.baselines import baseline
 from rltm_jax.model.counts import word_totals
 from rltm_jax.model.decoder import Decoder, make_reward
 from rltm_jax.model.layers import weight_initializer
-from rltm_jax.model.noise import Noise, draw_noise, dropout_mask
+from rltm_jax.model.noise import Noise, dropout_mask
 from rltm_jax.model.policy import (
     Batch,
     Gaussian,
@@ -51,7 +52,7 @@ def initial_prior(spec: Spec) -> Params:
 def initial_params(key: Array, spec: Spec) -> Params:
     policy_key, beta_key, vectors_key = jax.random.split(key, 3)
     example = Batch(jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)))
-    salts = draw_noise(key, 1, spec).salts
+    salts = np.zeros((1, 2 * len(spec.hidden_sizes) + 1), np.uint32)
     draw = weight_initializer(spec)
     params = {
         "policy": Policy(spec).init(policy_key, example, salts, 0.0)["params"],

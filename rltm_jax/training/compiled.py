@@ -1,8 +1,10 @@
 """The programs that serve a chunk of runs, compiled ahead of time and side by side."""
 
+import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,6 +44,19 @@ class Compiled(NamedTuple):
     run_shapes: Run
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Tracing makes many objects, and each full collection would walk the whole corpus."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def compile_programs(program: Program, inputs: Inputs, width: int) -> Compiled:
     keys, totals = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
     hypers = Hyper(*np.zeros((len(Hyper._fields), width), np.float32))
