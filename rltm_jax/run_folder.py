@@ -92,6 +92,8 @@ def run_fit(job: FitJob) -> None:
             remove(out / "summary.json")
             for name in OUTPUTS:
                 move(draft / name, out / name)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(out)) from error
         finally:
             remove(draft)
         remove(checkpoints.folder / "run.json")

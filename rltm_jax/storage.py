@@ -9,6 +9,7 @@ import math
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from typing import Any
 import platformdirs
 
 from rltm_jax.errors import InputError
+
+FILE_OVERHEAD = 8192  # bytes for an array, beside its values
 
 
 def cache_folder() -> Path:
@@ -120,6 +123,11 @@ def _files_digest(folder: Path) -> str:
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    # When Orbax meets a full disk, its threads print tracebacks. A trial write fails cleanly.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=path.parent) as trial:
+        for array in arrays.values():
+            trial.write(bytes(array.nbytes + FILE_OVERHEAD))
     try:
         checkpointer().save(path.resolve(), arrays)
         (path / "checksum").write_text(_files_digest(path))

@@ -1,5 +1,6 @@
 import errno
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from helpers import read_csv
 
 from rltm_jax.cli import main
+from rltm_jax.storage import save_arrays
 from rltm_jax.training.runner import Task
 
 SAME = ("topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv", "history.csv")
@@ -141,6 +143,18 @@ def test_a_full_disk_leaves_earlier_outputs_intact(rltm, toy_files, tmp_path, mo
     assert before.items() <= contents(tmp_path).items()
     assert rltm(*command, "--seed", 1)[0] == 0
     assert (tmp_path / "topics.csv").read_bytes() != before[tmp_path / "topics.csv"]
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_arrays_that_do_not_fit_fail_cleanly(tmp_path):
+    former = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, former[1]))
+    try:
+        with pytest.raises(OSError) as raised:
+            save_arrays(tmp_path / "a", {"x": np.random.default_rng(0).random(9999)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, former)
+    assert raised.value.errno == errno.EFBIG and not list(tmp_path.iterdir())
 
 
 def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, monkeypatch):
