@@ -73,16 +73,17 @@ def _interval(summaries: list[Summary], name: str) -> np.ndarray:
 
 
 def _scores(summaries: list[Summary]) -> Figure:
-    """Lines along the longest numeric axis where they stay legible, or else a row a point."""
+    """Lines along the longest numeric axis where a few whole ones hold all points, or else a row a point."""
     values = {
         name: {summary.point.axes[name] for summary in summaries}
         for name in summaries[0].point.axes
     }
     numeric = [name for name in values if {type(x) for x in values[name]} <= {int, float}]
     axis = max(numeric, key=lambda name: len(values[name]), default="")
-    if len(values.get(axis, ())) < 3 or len({_label(s, axis) for s in summaries}) > LINES:
-        return _rows(summaries)
     labels = [_label(summary, axis) for summary in summaries]
+    n_lines, n_places = len(set(labels)), len(values.get(axis, ()))
+    if n_places < 3 or n_lines > LINES or n_lines * n_places != len(summaries):
+        return _rows(summaries)
     ordered = sorted(summaries, key=lambda s: (labels.index(_label(s, axis)), s.point.axes[axis]))
     figure, panels = _panels()
     for panel, name in zip(panels, ALWAYS, strict=True):
