@@ -130,6 +130,8 @@ def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
             trial.write(bytes(array.nbytes + FILE_OVERHEAD))
     try:
         checkpointer().save(path.resolve(), arrays)
+        for marker in path.glob("commit_success.txt"):
+            marker.write_text("")  # Orbax puts the writer's own path there
         (path / "checksum").write_text(_files_digest(path))
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(None, str(error).split(" [")[0][:300], str(path)) from error

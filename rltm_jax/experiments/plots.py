@@ -73,7 +73,7 @@ def _interval(summaries: list[Summary], name: str) -> np.ndarray:
 
 
 def _scores(summaries: list[Summary]) -> Figure:
-    """Lines along the longest numeric axis where a few whole ones hold all points, or else a row a point."""
+    """Lines along the longest numeric axis if a few hold all points, or else a row a point."""
     values = {
         name: {summary.point.axes[name] for summary in summaries}
         for name in summaries[0].point.axes
