@@ -40,7 +40,6 @@ class Fit(NamedTuple):
     result: Result
     recipe: Recipe
     seeds: list[dict[str, Any]]  # each seed's figures
-    final: dict[str, Any]  # the final model's
 
 
 def top_ids(weights: np.ndarray) -> np.ndarray:
@@ -135,7 +134,7 @@ def fit_corpus(
         topics,
         plain(overview),
     )
-    return Fit(model, proportions, result, recipe, seeds, final)
+    return Fit(model, proportions, result, recipe, seeds)
 
 
 def _seed_figures(result: Result, epochs: dict[str, np.ndarray], seed: int) -> dict[str, Any]:

@@ -33,7 +33,7 @@ from rltm_jax.storage import move, read_versioned, remove, write_csv, write_json
 from rltm_jax.topic_table import WORD_COLUMNS, write_topic_words
 from rltm_jax.training.checkpoints import Checkpoints
 from rltm_jax.training.loop import METRICS
-from rltm_jax.training.recipe import make_spec
+from rltm_jax.training.recipe import check_switches
 
 FORMAT_VERSION = 1
 # summary.json comes last: it marks a run as finished.
@@ -62,7 +62,7 @@ def run_fit(job: FitJob) -> None:
     config, out, texts = job.config, job.out, job.records.texts
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
-    make_spec(config, vocab_size=2)
+    check_switches(config)
     require_writable(out)
     if "label" in job.records.columns and not any(job.records.columns["label"]):
         raise InputError("The label column is empty. Check --label-column.")
@@ -140,7 +140,7 @@ def _write_outputs(
     folder: Path, job: FitJob, fit: Fit, corpus: Corpus, identity: dict[str, Any]
 ) -> None:
     columns, names = job.records.columns, job.column_names
-    final = dict(fit.final)
+    final = dict(fit.model.overview["final"])
     if "label" in columns and any(map(all, zip(columns["label"], job.records.texts, strict=True))):
         final |= metrics.alignment(top_topics(fit.proportions), columns["label"])
     by = breakdowns(fit.proportions, job.times, columns.get("group"), columns.get("label"))

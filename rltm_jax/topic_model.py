@@ -72,7 +72,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         from rltm_jax.config import load_config
         from rltm_jax.fitting import fit_corpus
         from rltm_jax.training.compiled import use_compilation_cache
-        from rltm_jax.training.recipe import make_spec
+        from rltm_jax.training.recipe import check_switches
 
         if embeddings is None and np.ndim(y) == 2 and np.asarray(y).dtype.kind == "f":
             embeddings = y  # given by position
@@ -81,7 +81,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         if self.encoder is not None and own_encoder is None:
             settings["encoder"] = self.encoder
         config = load_config(self.config, **dict(self.settings or {}) | settings)
-        make_spec(config, vocab_size=2)
+        check_switches(config)
         use_compilation_cache()
         texts = as_texts(texts)
         with showing(self.verbose):

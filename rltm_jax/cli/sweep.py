@@ -44,9 +44,8 @@ def sweep(arguments: Namespace) -> None:
 def _show_plan(plan: Plan) -> None:
     group_of = {one.number: i for i, group in enumerate(plan.groups, 1) for one in group}
     rows = [
-        (n, group_of[n], one.config.seeds, one.recipe.total_steps, describe(one.point.axes))
-        for one in plan.planned
-        for n in [one.number]
+        (number, group_of[number], config.seeds, recipe.total_steps, describe(point.axes))
+        for number, point, config, recipe, _ in plan.planned
     ]
     show_columns([("point", "compilation", "seeds", "steps", "settings"), *rows])
     for number, reason in plan.failures.items():

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,6 +49,17 @@ def check_expansion(path: Path, packed: int, unpacked: int) -> None:
             f"{path} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
             "If it is what you expect, save it uncompressed."
         )
+
+
+def open_zip(path: Path) -> zipfile.ZipFile:
+    """The archive, unless it would unpack past the limit."""
+    archive = zipfile.ZipFile(path)
+    try:
+        check_expansion(path, path.stat().st_size, sum(x.file_size for x in archive.infolist()))
+    except InputError:
+        archive.close()
+        raise
+    return archive
 
 
 class _Unpacked(io.RawIOBase):

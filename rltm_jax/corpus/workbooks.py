@@ -1,11 +1,10 @@
 """Excel workbooks to named columns."""
 
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.corpus.files import check_expansion
+from rltm_jax.corpus.files import open_zip
 from rltm_jax.corpus.tables import Columns, column_key, to_columns
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
@@ -16,9 +15,7 @@ Sheets = dict[str, list[list[Any]]]
 def read_excel(path: Path, expected: Collection[str]) -> Columns:
     """The first sheet with an expected column, or else the longest."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_expansion(path, path.stat().st_size, unpacked)
+        open_zip(path).close()  # openpyxl itself sets no limit
         cells = _with_results(path, _read_sheets(path, results=False))
     except InputError:
         raise

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
-from rltm_jax.corpus.files import check_expansion, read_lines
+from rltm_jax.corpus.files import check_expansion, open_zip, read_lines
 from rltm_jax.corpus.objects import parse_json
 from rltm_jax.corpus.records import as_text, read_records
 from rltm_jax.errors import InputError
@@ -52,9 +52,7 @@ def _members(path: Path) -> Iterator[tuple[str, bytes]]:
                 else:
                     yield inner.as_posix(), inner.read_bytes()
         elif path.suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-                check_expansion(path, path.stat().st_size, unpacked)
+            with open_zip(path) as archive:
                 yield from ((name, archive.read(name)) for name in archive.namelist())
         else:
             with path.open("rb") as file:

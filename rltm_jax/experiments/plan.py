@@ -16,7 +16,6 @@ from rltm_jax.corpus.corpus import (
     reads_embeddings,
     with_embeddings,
 )
-from rltm_jax.corpus.embedding import check_embeddings
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
@@ -112,14 +111,11 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
 
 def _count(source: Source, config: Any) -> Corpus:
     """Counts the source's cleaned texts where it has them: a text may be blank only there."""
-    if source.cleaned is None:
-        return count_corpus(source.texts, config, source.embeddings, source.split)
-    pairs = zip(source.texts, source.cleaned, strict=True)
-    corpus = count_corpus([text and (cleaned or ".") for text, cleaned in pairs], config)
-    if source.embeddings is None:
-        return corpus
-    embeddings = check_embeddings(source.embeddings, ~corpus.is_blank)
-    return dataclasses.replace(corpus, embeddings=embeddings)
+    texts = source.texts
+    if source.cleaned is not None:
+        pairs = zip(texts, source.cleaned, strict=True)
+        texts = [text and (cleaned or ".") for text, cleaned in pairs]
+    return count_corpus(texts, config, source.embeddings, source.split)
 
 
 def width_of(group: list[Planned]) -> int:

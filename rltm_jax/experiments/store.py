@@ -7,12 +7,12 @@ import numpy as np
 
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.plan import Plan, Planned
+from rltm_jax.fitting import top_ids
 from rltm_jax.folder import differences, require_own, require_unused, settings_of
 from rltm_jax.storage import read_versioned, remove, replacing, write_json
 from rltm_jax.training.runner import Outcome
 
 FORMAT_VERSION = 1
-TOP_WORDS = 50
 OUTPUTS = (
     *("runs", "checkpoints", "plots", "results.csv", "topics.csv", "topics.md"),
     *("table.md", "table.tex"),
@@ -59,7 +59,7 @@ class RunStore:
         run, vocabulary = outcome.run, np.array(one.data.corpus.vocabulary)
         record = {f"test_{name}": value for name, value in outcome.held_out.items()}
         for prefix, params in (("", run.state.params), ("best_", run.best_params)):
-            top = np.argsort(-params["beta"], axis=1, kind="stable")[:, :TOP_WORDS]
+            top = top_ids(params["beta"])
             record[f"{prefix}words"] = vocabulary[top]
             record[f"{prefix}weights"] = np.take_along_axis(params["beta"], top, axis=1)
         record |= {"history": outcome.history, "best_epoch": run.best_epoch}

@@ -49,6 +49,11 @@ def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
     return Spec(**{name: config[name] for name in names if name in config} | shapes)
 
 
+def check_switches(config: ConfigDict) -> None:
+    """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
+    make_spec(config, vocab_size=2)
+
+
 def make_recipe(config: ConfigDict, corpus: Corpus, embedding_size: int | None = None) -> Recipe:
     """`config` is resolved. `embedding_size` stands in for embeddings that are yet to be made."""
     if corpus.embeddings is not None:

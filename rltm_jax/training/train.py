@@ -22,7 +22,7 @@ from rltm_jax.training.checkpoints import Checkpoints
 from rltm_jax.training.compiled import choose_width, compile_programs
 from rltm_jax.training.inputs import Inputs, prepare_inputs
 from rltm_jax.training.loop import METRICS, advance, held_out
-from rltm_jax.training.recipe import Recipe, make_recipe, make_spec, resolve
+from rltm_jax.training.recipe import Recipe, check_switches, make_recipe, resolve
 from rltm_jax.training.runner import Outcome, Runner, Task, stack
 from rltm_jax.training.start import start_run
 from rltm_jax.training.step import State, as_threefry
@@ -52,7 +52,7 @@ def make_corpus(
     marks each text "train" or "test".
     """
     config, texts = load_config(config), as_texts(texts)
-    make_spec(config, vocab_size=2)  # refuses switches that clash, before any long work
+    check_switches(config)
     corpus = count_corpus(texts, config, embeddings, split)
     return with_embeddings(corpus, texts, config) if reads_embeddings(config) else corpus
 
