@@ -14,7 +14,7 @@ import rltm_jax
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.experiments.datasets import read_dataset
-from rltm_jax.training.compiled import count_workers
+from rltm_jax.training.memory import count_workers
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -12,10 +12,10 @@ from torch_baseline import make_epoch
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.training import compiled
-from rltm_jax.training.inputs import prepare_inputs
+from rltm_jax.training.engine import Engine
+from rltm_jax.training.inputs import Inputs, stack
+from rltm_jax.training.memory import count_workers
 from rltm_jax.training.recipe import make_recipe
-from rltm_jax.training.runner import stack
 
 STEP_GFLOP = 1.08
 BATCHES = 11
@@ -25,13 +25,13 @@ ROUNDS = 9
 def timer(corpus: Corpus, estimator: str) -> Callable[[int], float]:
     """A function from the number of seeds in flight to the seconds of one seed's step."""
     config = load_config("paper", estimator=estimator)
-    recipe, inputs = make_recipe(config, corpus), prepare_inputs(config, corpus)
-    programs = compiled.compile_programs(recipe.program, inputs, 1)
-    runs = programs.start(np.ones((1, 2), np.uint32), np.array([10**6], np.int32), inputs.train)
-    hypers = stack([recipe.hyper])
+    recipe = make_recipe(config, corpus)
+    engine = Engine(recipe.program, Inputs(config, corpus), 1)
+    runs = engine.start(np.ones((1, 2), np.uint32), np.array([10**6], np.int32))
+    hypers = engine.place(stack([recipe.hyper]))
 
     def segment(_: int) -> None:
-        jax.block_until_ready(programs.advance(runs, hypers, inputs))
+        engine.advance(runs, hypers)
 
     def per_step(n_seeds: int) -> float:
         with ThreadPoolExecutor(n_seeds) as pool:
@@ -54,7 +54,7 @@ def main() -> None:
     zeros = dict.fromkeys(("npmi", "npmi_strict", "diversity"), 0.0)
     with mock.patch("rltm_jax.training.step.topic_metrics", lambda *_: zeros):
         unmeasured = timer(corpus, "reinforce")
-    square, cores = np.ones((2048, 2048), np.float32), compiled.count_workers()
+    square, cores = np.ones((2048, 2048), np.float32), count_workers()
     cases = {
         "eager PyTorch, pathwise, no metrics": lambda: seconds(torch_epoch) / BATCHES,
         "REINFORCE": lambda: reinforce(cores),

@@ -9,7 +9,7 @@ from jax.flatten_util import ravel_pytree
 
 import rltm_jax
 from rltm_jax.training.batches import take_batch
-from rltm_jax.training.inputs import prepare_inputs
+from rltm_jax.training.inputs import Inputs
 from rltm_jax.training.recipe import make_recipe
 from rltm_jax.training.step import loss_gradient
 
@@ -25,7 +25,7 @@ def main() -> None:
     config = rltm_jax.load_config("paper", epochs=100)
     spec = make_recipe(config, corpus).program.spec
     trained = jax.tree.map(lambda x: x[0], rltm_jax.train(config, corpus, 1).state.params)
-    documents = prepare_inputs(config, corpus).train
+    documents = Inputs(config, corpus).resident(make_recipe(config, corpus).program)
     batch = take_batch(documents, 11 * jnp.arange(1024), jnp.ones(1024, bool), dense=False)
     hyper = rltm_jax.Hyper(inference_dropout=0.0)  # leaves the action as the only noise
 

@@ -2,7 +2,7 @@
 
     rltm fit FILE --out DIR
 
-A setting that is None is derived from the corpus. Expect a few hundred steps a seed.
+A setting that is None is derived from the corpus. Expect 150 to 2,000 steps a seed.
 """
 
 from ml_collections import ConfigDict
@@ -20,6 +20,7 @@ def get_config() -> ConfigDict:
         limit_copies=True,
         binary_counts=True,
         center_embeddings=True,
+        hidden_sizes=(64,),
         start="kmeans",
         skip_path=True,
         learn_mean=False,

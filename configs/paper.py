@@ -70,6 +70,12 @@ def get_config() -> ConfigDict:
     config.micro_batch_size = None
     config.chunk_size = None
     config.checkpoint_seconds = 5.0
+    config.devices = None
+    config.parallel = "runs"
+    config.precision = None
+    config.feed = None
+    config.npmi_every = None
+    config.memory_gb = None
 
     config.corpus = "20newsgroups"
     config.grid = ()

@@ -1,9 +1,14 @@
 """A fast reinforcement-learning topic model in JAX."""
 
 import importlib
+import os
 from typing import Any
 
 __version__ = "0.1.0"
+
+# By default JAX takes three quarters of a GPU at once, and the encoder needs some of it.
+if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Imported at first use, so that `rltm --help` does not wait for JAX.
 _PUBLIC = {

@@ -1,5 +1,6 @@
 """Many runs to one set of topics, and how well the runs agree on each."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.readout import Readout
 
 FOUND = 0.7  # the similarity at which a seed's topic counts as the same topic
-MEETINGS = 4.0  # shared documents at which a word gets most of its weight
+SEARCHES = 2  # each starts from one seed's topics
+LEAST_GAIN = 1e-3
 VIEW_SAMPLE, VIEW_SIGMAS = 1000, 4.0
 WEAK = 0.5  # a topic is weak unless more than this share of the seeds found it
 
@@ -48,41 +50,68 @@ def views_agree(counts: sparse.csr_array, embeddings: np.ndarray) -> bool:
     return bool(first @ second * np.sqrt(len(first)) > VIEW_SIGMAS)
 
 
-def merge(members: Sequence[Readout], described: Sequence[np.ndarray], seed: int) -> Readout:
-    """Clusters the pooled topics into as many as one member has, and averages each cluster."""
-    from sklearn.cluster import KMeans
+def recentred(member: Readout, proportions: np.ndarray, embeddings: np.ndarray | None) -> Readout:
+    """With each topic's vector at the mean of its documents. Training fits them for mixtures."""
+    if embeddings is None:
+        return member
+    return dataclasses.replace(member, vectors=unit_rows(proportions.T @ embeddings))
 
+
+def merge(
+    members: Sequence[Readout],
+    described: Sequence[np.ndarray],
+    counts: sparse.csr_array,
+    embeddings: np.ndarray | None,
+) -> Readout:
+    """Averages each pooled topic with its likes, and keeps those that together fit best.
+
+    Clustering the pool instead would decide between rival topics by a vote of few seeds, which
+    is close to a coin's toss. The documents decide it the same way every time.
+    """
     n_topics = len(members[0].log_probs)
     pooled = np.concatenate(described)
-    # The same distances, in no more dimensions than there are topics.
-    values, basis = np.linalg.eigh((pooled @ pooled.T).astype(np.float64))
-    points = basis * np.sqrt(np.maximum(values, 1e-6))
-    clusters = KMeans(n_topics, n_init=10, random_state=seed % 2**32).fit_predict(points)
-    weights = np.eye(n_topics)[clusters].T
-    weights /= np.maximum(weights.sum(1, keepdims=True), 1)
+    similarity = (pooled @ pooled.T).reshape(len(pooled), len(members), n_topics)
+    likes = (similarity == similarity.max(2, keepdims=True)) & (similarity >= FOUND)
+    weights = (likes.reshape(len(pooled), -1) | np.eye(len(pooled), dtype=bool)).astype(np.float32)
+    weights /= weights.sum(1, keepdims=True)
     logits = weights @ np.concatenate([member.log_probs for member in members])
-    vectors = None
-    if members[0].vectors is not None:
+    log_probs = special.log_softmax(logits, axis=1).astype(np.float32)
+    if embeddings is None:
+        vectors, scores = None, counts @ log_probs.T / counts.sum(1)[:, None]
+    else:
         vectors = unit_rows(weights @ np.concatenate([member.vectors for member in members]))
         vectors = vectors.astype(np.float32)
-    log_probs = special.log_softmax(logits, axis=1).astype(np.float32)
-    return Readout(log_probs, vectors, members[0].embedding_weight)
+        scores = unit_rows(embeddings) @ vectors.T
+    starts = np.arange(len(pooled)).reshape(-1, n_topics)[:SEARCHES]
+    kept = max((best_columns(scores, x) for x in starts), key=lambda x: scores[:, x].max(1).sum())
+    vectors = None if vectors is None else vectors[kept]
+    return Readout(log_probs[kept], vectors, members[0].embedding_weight)
 
 
-def word_relevance(proportions: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
-    """[topics, words]: how much a word marks a topic, if it is common enough to meet the others.
+def best_columns(scores: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Swaps columns in and out, as PAM does, while the sum of the rows' maxima grows."""
+    chosen = start.copy()
 
-    The first part is the NPMI of topic and word over documents. Alone, it would fill the topics
-    of short texts with rare words. The second is near 1 once a word is expected to share several
-    documents with a typical leading word, which in long texts nearly every word is.
-    """
-    present = counts.sign()
-    together = (present.T @ proportions).T + 1e-9
-    joint = np.minimum(together / len(proportions), 1 - 1e-6)
-    expected = np.outer(proportions.mean(0), present.mean(0)) + 1e-12
-    marking = np.log(joint / expected) / -np.log(joint)
+    def standing() -> np.ndarray:
+        """Each row's place in `chosen` of its best score, that score, and its second best."""
+        held = scores[:, chosen]
+        second, best = np.partition(held, -2, axis=1)[:, -2:].T
+        return np.stack([held.argmax(1).astype(held.dtype), best, second])
 
-    in_topic = together / proportions.sum(0)[:, None]
-    leading = np.argsort(-in_topic * np.maximum(marking, 0), axis=1, kind="stable")[:, :10]
-    typical = np.exp(np.log(np.take_along_axis(in_topic, leading, axis=1)).mean(1, keepdims=True))
-    return (marking * -np.expm1(-together * typical / MEETINGS)).astype(np.float32)
+    def gains(rows: np.ndarray, stands: np.ndarray) -> np.ndarray:
+        """[place, column]: what these rows gain if that column takes that place."""
+        places, best, second = stands[0, rows].astype(int), *stands[1:, rows, None]
+        entries = (np.ones(len(rows)), (places, np.arange(len(rows))))
+        lost = np.clip(scores[rows], second, best) - best
+        won = np.maximum(scores[rows] - best, 0).sum(0, dtype=np.float64)
+        return won + sparse.csr_array(entries, (len(chosen), len(rows))) @ lost
+
+    stands = standing()
+    table = np.sum([gains(rows, stands) for rows in np.array_split(np.arange(len(scores)), 8)], 0)
+    while table.max() > LEAST_GAIN:
+        place, column = np.unravel_index(table.argmax(), table.shape)
+        chosen[place] = column
+        former, stands = stands, standing()
+        moved = np.flatnonzero((stands != former).any(0))
+        table += gains(moved, stands) - gains(moved, former)
+    return chosen

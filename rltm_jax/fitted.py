@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from rltm_jax import __version__
 from rltm_jax.corpus.embedding import check_embeddings, embed
 from rltm_jax.corpus.encoder import encoder_id
-from rltm_jax.corpus.scaling import Scaling
+from rltm_jax.corpus.scaling import Scaled, Scaling
 from rltm_jax.corpus.words import Preprocessing, count_words
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
@@ -36,27 +37,24 @@ class Fitted:
     topics: list[Topic]
     overview: dict[str, Any]  # what the report shows beside the topics
 
-    def inputs(self, texts: list[str], embeddings: Any = None, encoder: Any = None) -> tuple:
+    def inputs(self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None) -> Scaled:
         """Counts and embeddings of new texts, scaled as in training."""
         used = np.array([bool(text) for text in texts], bool)
         vectors = self._embeddings(texts, used, embeddings, encoder)
         counts, _ = count_words(texts, self.preprocessing, self.vocabulary)
-        return self.scaling.counts(counts), None if vectors is None else self.scaling.embeddings(
-            vectors
-        )
+        return Scaled(counts, vectors, self.scaling)
 
     def proportions(
-        self, texts: list[str], embeddings: Any = None, encoder: Any = None
+        self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None
     ) -> np.ndarray:
         """[texts, topics], with NaN for a blank."""
-        if not any(texts):
+        is_blank = np.array([not text for text in texts], bool)
+        if is_blank.all():
             return np.full((len(texts), len(self.topics)), np.nan)
-        proportions = self.readout.proportions(*self.inputs(texts, embeddings, encoder))
-        proportions[[not text for text in texts]] = np.nan
-        return proportions
+        return self.readout.of_corpus(self.inputs(texts, embeddings, encoder), is_blank)
 
     def _embeddings(
-        self, texts: list[str], used: np.ndarray, embeddings: Any, encoder: Any
+        self, texts: Sequence[str], used: np.ndarray, embeddings: Any, encoder: Any
     ) -> np.ndarray | None:
         if self.readout.vectors is None:
             return None

@@ -1,37 +1,35 @@
-"""Trained seeds to one final model, with the figures that say how far to trust it."""
+"""A corpus to a fitted model, with the figures that say how far to trust it."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
-from scipy import sparse, special
 
 from rltm_jax import ensemble, metrics
-from rltm_jax.corpus.corpus import Corpus, reads_embeddings
+from rltm_jax.config import load_config
+from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
 from rltm_jax.corpus.encoder import encoder_id
-from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fitted import Fitted
+from rltm_jax.final_model import Final, final_model
+from rltm_jax.fitted import Fitted, report_cut_short
 from rltm_jax.metrics.coherence import npmi_from_counts
-from rltm_jax.model.layers import NORM_EPS
 from rltm_jax.progress import log
-from rltm_jax.readout import Readout
+from rltm_jax.ranking import top_ids
 from rltm_jax.report.breakdowns import curves
 from rltm_jax.report.layout import topic_map
 from rltm_jax.storage import plain
+from rltm_jax.topic_count import choose_count
 from rltm_jax.topic_table import Topic, default_name
 from rltm_jax.training.checkpoints import Checkpoints, flatten
 from rltm_jax.training.epochs import by_epoch, last_and_best
-from rltm_jax.training.inputs import prepare_inputs, scaling_of
-from rltm_jax.training.recipe import Recipe, make_recipe, resolve
+from rltm_jax.training.inputs import Inputs
+from rltm_jax.training.recipe import Recipe, check_memory, make_recipe, resolve
 from rltm_jax.training.train import Result, seed_keys, train_on_host
 from rltm_jax.typical import typical_documents
-
-TOP_WORDS = 50
-SAMPLE = 20_000  # documents on which seeds are compared
 
 
 class Fit(NamedTuple):
@@ -40,80 +38,67 @@ class Fit(NamedTuple):
     result: Result
     recipe: Recipe
     seeds: list[dict[str, Any]]  # each seed's figures
+    corpus: Corpus  # counted afresh if the number of topics was chosen
 
 
-def top_ids(weights: np.ndarray) -> np.ndarray:
-    return np.argsort(-weights, axis=-1, kind="stable")[..., :TOP_WORDS]
+def embed_corpus(
+    config: ConfigDict, corpus: Corpus, texts: Sequence[str], own_encoder: Any = None
+) -> Corpus:
+    """Only if the job fits in memory, since this may be the longest part of it."""
+    check_memory(config, corpus)
+    if reads_embeddings(config):
+        corpus = with_embeddings(corpus, texts, config, own_encoder)
+    report_cut_short(corpus.n_cut_short)
+    return corpus
 
 
 def fit_corpus(
     config: ConfigDict,
     corpus: Corpus,
-    texts: list[str],
+    texts: Sequence[str],
     *,
     keep_text: bool = True,
     checkpoints: Checkpoints | None = None,
 ) -> Fit:
+    overview: dict[str, Any] = {}
+    if config.n_topics is None:
+        overview["topic_counts"] = choice = choose_count(corpus, config.seed)
+        config = load_config(config, n_topics=choice["chosen"])
+        corpus = _recounted(config, corpus, texts)
     config = resolve(config, corpus)
-    recipe = make_recipe(config, corpus)
+    check_memory(config, corpus)
+    log.info(
+        f"Training {config.seeds} seeds of {config.n_topics} topics on {len(corpus.train_rows):,} "
+        f"of {len(texts):,} documents and {len(corpus.vocabulary):,} words"
+    )
+    recipe, inputs = make_recipe(config, corpus), Inputs(config, corpus)
     keys = seed_keys(config.seed, config.seeds)
-    result = train_on_host(config, recipe, prepare_inputs(config, corpus), keys, checkpoints)
-    finished = np.flatnonzero(~result.state.failed)
-    if not len(finished):
+    result = train_on_host(config, recipe, inputs, keys, checkpoints)
+    finished = np.flatnonzero(~result.state.failed).tolist()
+    if not finished:
         raise InputError(
             "Every seed turned NaN. Lower learning_rate, or check the embeddings' scale."
         )
     epochs = by_epoch(result.history, recipe, len(corpus.train_rows))
     seeds = [_seed_figures(result, epochs, seed) for seed in range(config.seeds)]
-    best = max(finished.tolist(), key=lambda seed: seeds[seed]["quality"])
+    best = max(finished, key=lambda seed: seeds[seed]["quality"])
+    params = {s: jax.tree.map(lambda x, s=s: x[s], result.state.params) for s in finished}
+    documents = inputs.scaled
+    del inputs  # it holds the corpus on the device
 
-    scaling = scaling_of(config, corpus)
-    counts = scaling.counts(corpus.counts)
-    embeddings = None if corpus.embeddings is None else scaling.embeddings(corpus.embeddings)
-
-    def documents(rows: np.ndarray) -> tuple[sparse.csr_array, Any]:
-        return sparse.csr_array(counts[rows]), None if embeddings is None else embeddings[rows]
-
-    rng = np.random.default_rng(config.seed)
-    sample = documents(np.sort(rng.permutation(corpus.train_rows)[:SAMPLE]))
-    params = {s: jax.tree.map(lambda x, s=s: x[s], result.state.params) for s in finished.tolist()}
-    members = {seed: _readout(params[seed], config).calibrated(*sample) for seed in params}
-    by_member = [member.proportions(*sample).astype(np.float32) for member in members.values()]
-    described = list(map(ensemble.describe, by_member))
-    if config.final_model == "ensemble":
-        readout = ensemble.merge(list(members.values()), described, config.seed)
-        readout = _largest_first(readout.calibrated(*sample), counts, embeddings, corpus)
-    else:
-        readout = members[best]
-    proportions = readout.proportions(counts, embeddings)
-    proportions[corpus.is_blank] = np.nan
-    weights = params[best]["beta"]
-    if config.final_model == "ensemble":
-        rows = corpus.train_rows
-        weights = ensemble.word_relevance(proportions[rows], sparse.csr_array(counts[rows]))
-
-    support = None
-    if len(members) > 1:
-        support = ensemble.support(ensemble.describe(readout.proportions(*sample)), described)
-    typical = typical_documents(proportions, readout, counts, embeddings, texts, keep_text)
-    topics = _topics(weights, proportions[~corpus.is_blank], corpus, support, typical)
-    if reads_embeddings(config) and not ensemble.views_agree(*sample):
-        log.warning(
-            "Documents with like embeddings do not have like words, so every topic is marked weak. "
-            "If you gave the embeddings, check that their rows are in the texts' order."
-        )
-        topics = [dataclasses.replace(topic, weak=True) for topic in topics]
+    final = final_model(config, params, best, corpus, documents, texts)
+    main_topics = np.where(corpus.is_blank, -1, final.proportions.argmax(1))
+    typical = typical_documents(
+        final.proportions, main_topics, final.readout, documents, texts, keep_text
+    )
+    topics = _topics(final, main_topics, corpus, typical)
     encoder = corpus.encoder or config.encoder
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())
-    final = {"kind": config.final_model, "seed": best} | _final_figures(topics)
-    if len(members) > 1:
-        ranked = top_ids(np.asarray(result.state.params["beta"])[finished])
-        final["seed_instability"] = metrics.instability(ranked.tolist())
-        final["seed_document_instability"] = metrics.document_instability(by_member)
+    readout = final.readout
     features = readout.log_probs if readout.vectors is None else readout.vectors
-    overview = {
-        "final": final,
+    overview |= {
+        "final": {"kind": config.final_model, "seed": best} | _figures(topics) | final.instability,
         "documents": corpus.tally(),
         "vocabulary_size": len(corpus.vocabulary),
         "encoder": encoder and Path(encoder).name,
@@ -125,16 +110,23 @@ def fit_corpus(
         plain(dict(config.items())),
         corpus.vocabulary,
         corpus.preprocessing,
-        scaling,
+        documents.scaling,
         encoder,
         encoder and encoder_id(encoder),
         readout,
-        weights,
+        final.word_weights,
         flatten(params[best]),
         topics,
         plain(overview),
     )
-    return Fit(model, proportions, result, recipe, seeds)
+    return Fit(model, final.proportions, result, recipe, seeds, corpus)
+
+
+def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corpus:
+    """The vocabulary, and the copies that are spared, depend on the number of topics."""
+    counted = count_corpus(texts, config, split=np.where(corpus.is_test, "test", "train"))
+    fresh = ("counts", "vocabulary", "is_spare_copy")
+    return dataclasses.replace(corpus, **{name: getattr(counted, name) for name in fresh})
 
 
 def _seed_figures(result: Result, epochs: dict[str, np.ndarray], seed: int) -> dict[str, Any]:
@@ -150,33 +142,15 @@ def _seed_figures(result: Result, epochs: dict[str, np.ndarray], seed: int) -> d
     return figures | {f"test_{name}": float(x[seed]) for name, x in result.held_out.items()}
 
 
-def _readout(params: dict[str, Any], config: ConfigDict) -> Readout:
-    """With θ one-hot, every decoder normalises β's row: across words, or else across topics."""
-    beta, axis = params["beta"], int(config.normalization == "layer")
-    centred = beta - beta.mean(axis, keepdims=True)
-    logits = centred / np.sqrt(beta.var(axis, keepdims=True) + NORM_EPS)
-    vectors = unit_rows(params["vectors"]) if config.embedding_weight else None
-    return Readout(special.log_softmax(logits, axis=1), vectors, config.embedding_weight)
-
-
-def _largest_first(
-    readout: Readout, counts: sparse.csr_array, embeddings: np.ndarray | None, corpus: Corpus
-) -> Readout:
-    order = np.argsort(-readout.proportions(counts, embeddings)[~corpus.is_blank].sum(0))
-    vectors = None if readout.vectors is None else readout.vectors[order]
-    return dataclasses.replace(readout, log_probs=readout.log_probs[order], vectors=vectors)
-
-
 def _topics(
-    weights: np.ndarray,
-    proportions: np.ndarray,
-    corpus: Corpus,
-    support: ensemble.Support | None,
-    typical: list[list[dict[str, Any]]],
+    final: Final, main_topics: np.ndarray, corpus: Corpus, typical: list[list[dict[str, Any]]]
 ) -> list[Topic]:
+    weights, support = final.word_weights, final.support
     ranked = top_ids(weights)
     npmi, strict = npmi_from_counts(ranked[:, :10], corpus.counts)
-    sizes = np.bincount(proportions.argmax(1), minlength=len(weights))
+    sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))
+    shares = final.proportions.mean(0, where=~corpus.is_blank[:, None])
+    weak = (sizes == 0) | final.is_noise | (support.share <= ensemble.WEAK if support else False)
     topics = []
     for k, ids in enumerate(ranked):
         words = [corpus.vocabulary[i] for i in ids]
@@ -185,19 +159,19 @@ def _topics(
             words=words,
             weights=weights[k, ids].tolist(),
             size=int(sizes[k]),
-            share=float(proportions[:, k].mean()),
+            share=float(shares[k]),
             npmi=float(npmi[k]),
             npmi_strict=float(strict[k]),
             support=support and float(support.share[k]),
             closeness=support and float(support.closeness[k]),
-            weak=bool(sizes[k] == 0 or (support and support.share[k] <= ensemble.WEAK)),
+            weak=bool(weak[k]),
             typical=typical[k],
         )
         topics.append(topic)
     return topics
 
 
-def _final_figures(topics: list[Topic]) -> dict[str, Any]:
+def _figures(topics: list[Topic]) -> dict[str, Any]:
     words = [topic.words for topic in topics]
     npmi, diversity = float(np.mean([topic.npmi for topic in topics])), metrics.diversity(words)
     return {

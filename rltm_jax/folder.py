@@ -13,7 +13,10 @@ from rltm_jax.errors import InputError
 from rltm_jax.storage import plain, remove
 
 # These decide how or where a run is carried out, and not what it computes.
-EXECUTION_SETTINGS = ("checkpoint_seconds", "chunk_size", "grid", "published")
+EXECUTION_SETTINGS = (
+    *("checkpoint_seconds", "chunk_size", "devices", "parallel", "feed", "memory_gb"),
+    *("grid", "published"),
+)
 
 
 def require_writable(folder: Path) -> None:

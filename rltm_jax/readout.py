@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 from scipy import sparse, special
 
-from rltm_jax.corpus.scaling import unit_rows
+from rltm_jax.corpus.scaling import Scaled, unit_rows
+from rltm_jax.corpus.spool import join
 
 CLEAR_QUANTILE = 0.75  # a document that leads by more than this share of them reads as pure
 TAIL = 0.01  # spread by a softmax, so that no two documents tie at 0 or 1
@@ -49,6 +50,12 @@ class Readout:
         scales = lengths * self.word_gap + weights * self.vector_gap
         scores = (by_words + weights * cosines) / scales
         return (1 - TAIL) * sparsemax(scores) + TAIL * special.softmax(scores, axis=1)
+
+    def of_corpus(self, documents: Scaled, is_blank: np.ndarray) -> np.ndarray:
+        """The same for any number of documents, with NaN for a blank."""
+        proportions = join(self.proportions(*block) for block in documents.blocks())
+        proportions[is_blank] = np.nan
+        return proportions
 
     def calibrated(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> "Readout":
         """With the gaps of these documents, all of which have words.

@@ -7,17 +7,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from rltm_jax import __version__, metrics
-from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.corpus.corpus import count_corpus
 from rltm_jax.corpus.records import Records
 from rltm_jax.document_table import top_topics, write_documents
 from rltm_jax.errors import InputError
-from rltm_jax.fitted import report_cut_short
-from rltm_jax.fitting import Fit, fit_corpus, top_ids
+from rltm_jax.fitting import Fit, embed_corpus, fit_corpus
 from rltm_jax.folder import (
     claim,
     differences,
@@ -27,12 +25,15 @@ from rltm_jax.folder import (
     settings_of,
 )
 from rltm_jax.progress import log
+from rltm_jax.ranking import top_ids
 from rltm_jax.report.breakdowns import breakdowns
 from rltm_jax.report.page import write_report
 from rltm_jax.storage import move, read_versioned, remove, write_csv, write_json
 from rltm_jax.topic_table import WORD_COLUMNS, write_topic_words
 from rltm_jax.training.checkpoints import Checkpoints
+from rltm_jax.training.devices import describe_devices
 from rltm_jax.training.loop import METRICS
+from rltm_jax.training.processes import entered_on_first, on_first
 from rltm_jax.training.recipe import check_switches
 
 FORMAT_VERSION = 1
@@ -63,41 +64,42 @@ def run_fit(job: FitJob) -> None:
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
     check_switches(config)
-    require_writable(out)
+    on_first(lambda: require_writable(out))
     if "label" in job.records.columns and not any(job.records.columns["label"]):
         raise InputError("The label column is empty. Check --label-column.")
     corpus = count_corpus(texts, config, job.embeddings, job.records.columns.get("split"))
     identity = {"settings": settings_of(config), "data": corpus.fingerprint(texts)}
-    if _is_finished(job, identity):
+    if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
         return
-    if reads_embeddings(config):
-        corpus = with_embeddings(corpus, texts, config)
-    report_cut_short(corpus.n_cut_short)
-    tally = corpus.tally()
-    log.info(
-        f"Training {config.seeds} seeds on {tally['train']:,} of {tally['read']:,} documents and "
-        f"{len(corpus.vocabulary):,} words, on {_devices()}"
-    )
-    with claim(out):
-        _is_finished(job, identity)  # again: another run may have come and gone meanwhile
+    corpus = embed_corpus(config, corpus, texts)
+    with entered_on_first(claim(out)):
         checkpoints = Checkpoints(out / "checkpoints")
-        if not job.resume or not _same_run(checkpoints.folder / "run.json", identity):
-            remove(checkpoints.folder)
-        write_json(checkpoints.folder / "run.json", {"format_version": FORMAT_VERSION} | identity)
+        on_first(lambda: _begin(job, identity, checkpoints.folder))
         fit = fit_corpus(config, corpus, texts, keep_text=job.keep_text, checkpoints=checkpoints)
-        draft = out / ".outputs.draft"
-        try:
-            _write_outputs(draft, job, fit, corpus, identity)
-            remove(out / "summary.json")
-            for name in OUTPUTS:
-                move(draft / name, out / name)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(out)) from error
-        finally:
-            remove(draft)
-        remove(checkpoints.folder / "run.json")
-        remove(checkpoints.folder)
+        on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
+
+
+def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
+    _is_finished(job, identity)  # again: another run may have come and gone meanwhile
+    if not job.resume or not _same_run(checkpoints / "run.json", identity):
+        remove(checkpoints)
+    write_json(checkpoints / "run.json", {"format_version": FORMAT_VERSION} | identity)
+
+
+def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
+    draft = job.out / ".outputs.draft"
+    try:
+        _write_outputs(draft, job, fit, identity)
+        remove(job.out / "summary.json")
+        for name in OUTPUTS:
+            move(draft / name, job.out / name)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(job.out)) from error
+    finally:
+        remove(draft)
+    remove(checkpoints / "run.json")
+    remove(checkpoints)
 
 
 def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
@@ -132,14 +134,8 @@ def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
     return False
 
 
-def _devices() -> str:
-    return jax.devices()[0].device_kind
-
-
-def _write_outputs(
-    folder: Path, job: FitJob, fit: Fit, corpus: Corpus, identity: dict[str, Any]
-) -> None:
-    columns, names = job.records.columns, job.column_names
+def _write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any]) -> None:
+    columns, names, corpus = job.records.columns, job.column_names, fit.corpus
     final = dict(fit.model.overview["final"])
     if "label" in columns and any(map(all, zip(columns["label"], job.records.texts, strict=True))):
         final |= metrics.alignment(top_topics(fit.proportions), columns["label"])
@@ -164,7 +160,8 @@ def _write_outputs(
         "config": model.config,
         "versions": {"rltm_jax": __version__, "python": platform.python_version()}
         | {name: version(name) for name in PACKAGES},
-        "device": _devices(),
+        "device": describe_devices(fit.recipe.program.n_devices),
+        "topic_counts": overview.get("topic_counts"),
     }
     write_json(folder / "summary.json", summary | identity)
 

@@ -109,10 +109,15 @@ def checksum(content: Any) -> str:
 
 @functools.cache
 def checkpointer() -> Any:
+    import jax
     import orbax.checkpoint as ocp
 
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # what it logs, it also raises
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
+    # The arrays are the host's own, so a save must not wait for other processes.
+    own = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _files_digest(folder: Path) -> str:

@@ -13,12 +13,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rltm_jax import metrics
-from rltm_jax.corpus.corpus import count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.corpus.corpus import count_corpus
 from rltm_jax.corpus.dates import parse_times
 from rltm_jax.corpus.records import as_texts
 from rltm_jax.document_table import top_topics, topic_columns
 from rltm_jax.errors import InputError
-from rltm_jax.fitted import Fitted, report_cut_short
+from rltm_jax.fitted import Fitted
 from rltm_jax.progress import showing
 from rltm_jax.report.breakdowns import breakdowns
 from rltm_jax.topic_table import renamed
@@ -30,9 +30,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
     """Finds topics in texts, and gives any text its topic proportions.
 
     A parameter left at None takes the value of `config`, which is a name, a file or a mapping.
-    `settings` changes any other key of it. `encoder` is a sentence-transformers name or folder,
-    a function from a list of texts to an array, or an object with such an `encode`. With
-    `keep_text=False`, no document's text is kept in the model.
+    `n_topics` may be "auto". `settings` changes any other key of the config. `encoder` is a
+    sentence-transformers name or folder, a function from a list of texts to an array, or an
+    object with such an `encode`. With `keep_text=False`, no document's text is kept in the model.
 
     After `fit`, `proportions_` holds the training texts' proportions. It is not saved.
     """
@@ -41,7 +41,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_topics: int | None = None,
+        n_topics: int | str | None = None,
         *,
         config: Any = "default",
         seeds: int | None = None,
@@ -70,7 +70,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """`embeddings` has a row a text, and replaces the encoder. Labels in `y` are ignored."""
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config
-        from rltm_jax.fitting import fit_corpus
+        from rltm_jax.fitting import embed_corpus, fit_corpus
         from rltm_jax.training.compiled import use_compilation_cache
         from rltm_jax.training.recipe import check_switches
 
@@ -86,9 +86,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         texts = as_texts(texts)
         with showing(self.verbose):
             corpus = count_corpus(texts, config, embeddings)
-            if reads_embeddings(config):
-                corpus = with_embeddings(corpus, texts, config, own_encoder)
-            report_cut_short(corpus.n_cut_short)
+            corpus = embed_corpus(config, corpus, texts, own_encoder)
             fit = fit_corpus(config, corpus, texts, keep_text=self.keep_text)
         self.fitted_, self.proportions_ = fit.model, fit.proportions
         return self
@@ -111,7 +109,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         fitted = self.fitted_
         inputs = fitted.inputs(as_texts(texts), embeddings, self._encoder())
-        return expected_theta(fitted.params, fitted.config, *inputs)
+        return expected_theta(
+            fitted.params, fitted.config, *inputs.take(np.arange(inputs.counts.shape[0]))
+        )
 
     def topics(self, n_words: int = 10) -> pd.DataFrame:
         """A row a topic: name, size, share, support, closeness, weak, both NPMIs and top words."""

@@ -1,12 +1,13 @@
 """Each topic's most typical documents."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from rltm_jax.corpus.scaling import unit_rows
+from rltm_jax.corpus.scaling import Scaled, unit_rows
+from rltm_jax.corpus.spool import slices
 from rltm_jax.readout import Readout
 
 PER_TOPIC = 10
@@ -17,22 +18,25 @@ CANDIDATES = 300  # distinct texts looked at, so that a topic of near copies end
 
 def typical_documents(
     proportions: np.ndarray,
+    main_topics: np.ndarray,
     readout: Readout,
-    counts: sparse.csr_array,
-    embeddings: np.ndarray | None,
-    texts: list[str],
+    documents: Scaled,
+    texts: Sequence[str],
     keep_text: bool,
 ) -> list[list[dict[str, Any]]]:
     """Of a topic's own documents, those most purely about it and nearest its centre."""
-    topics = np.where(np.isnan(proportions[:, 0]), -1, np.nan_to_num(proportions).argmax(1))
+    lengths = np.diff(documents.counts.indptr)
+
+    def nearness(rows: np.ndarray, topic: int) -> np.ndarray:
+        if readout.vectors is None or (vectors := documents.vectors(rows)) is None:
+            return np.log1p(lengths[rows])
+        return 1 + unit_rows(vectors) @ readout.vectors[topic]
+
     chosen = []
     for topic in range(proportions.shape[1]):
-        rows = np.flatnonzero(topics == topic)
-        if readout.vectors is None or embeddings is None:
-            nearness = np.log1p(np.diff(counts.indptr)[rows])
-        else:
-            nearness = 1 + unit_rows(embeddings[rows]) @ readout.vectors[topic]
-        ranked = rows[np.argsort(-proportions[rows, topic] * nearness, kind="stable")]
+        rows = np.flatnonzero(main_topics == topic)
+        near = np.concatenate([nearness(rows[part], topic) for part in slices(len(rows))])
+        ranked = rows[np.argsort(-proportions[rows, topic] * near, kind="stable")]
         entries = [
             {
                 "row": row,
@@ -45,7 +49,7 @@ def typical_documents(
     return chosen
 
 
-def _unlike(rows: list[int], texts: list[str]) -> list[int]:
+def _unlike(rows: list[int], texts: Sequence[str]) -> list[int]:
     kept: dict[int, set[str]] = {}
     seen: set[str] = set()
     for row in rows:

@@ -19,7 +19,7 @@ from rltm_jax import Batch, Hyper, Spec, init
 from rltm_jax.model.decoder import log_partition, prepare_decoder
 from rltm_jax.model.noise import Noise, dropout_mask
 from rltm_jax.model.objective import surrogate_loss
-from rltm_jax.training.batches import to_device
+from rltm_jax.training.batches import pack
 from rltm_jax.training.step import loss_gradient
 
 HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)
@@ -127,7 +127,7 @@ def gradient_of(batch, key=0, **switches):
 
 def test_sparse_counts_and_micro_batches_give_the_dense_gradient(random_batch):
     dense = gradient_of(random_batch, inputs="both")
-    counts = to_device(sparse.csr_array(random_batch.counts), None).counts
+    counts = jax.device_put(pack([(sparse.csr_array(random_batch.counts), None)]).counts)
     in_parts = gradient_of(random_batch._replace(counts=counts), inputs="both", micro_batch_size=64)
     np.testing.assert_allclose(in_parts, dense, atol=2e-4 * abs(dense).max())
 

@@ -9,9 +9,9 @@ from sklearn.metrics import adjusted_rand_score
 import rltm_jax
 from rltm_jax import Batch, Hyper, InputError, Spec, TopicModel, load_config, make_corpus, train
 from rltm_jax.model.noise import draw_noise
-from rltm_jax.training import compiled
 from rltm_jax.training.batches import shuffled
-from rltm_jax.training.inputs import prepare_inputs
+from rltm_jax.training.engine import Engine
+from rltm_jax.training.inputs import Inputs
 from rltm_jax.training.optimizer import make_optimizer, schedule_factor
 from rltm_jax.training.recipe import make_recipe
 from rltm_jax.training.runner import Runner, Task
@@ -121,14 +121,14 @@ def test_the_core_runs_under_jit_vmap_and_scan(corpus):
 
 
 def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
-    recipe, inputs = make_recipe(CONFIG, corpus), prepare_inputs(CONFIG, corpus)
+    recipe, inputs = make_recipe(CONFIG, corpus), Inputs(CONFIG, corpus)
     key, wild = np.asarray(seed_keys(CONFIG.seed, 1)[0]), np.float32(1e30)
     tasks = [
         Task("bad", key, recipe.hyper._replace(learning_rate=wild), 40),
         Task("good", key, recipe.hyper, 40),
     ]
     outcomes = {}
-    runner = Runner(compiled.compile_programs(recipe.program, inputs, 3), inputs)
+    runner = Runner(Engine(recipe.program, inputs, 3))
     runner.run(tasks, lambda task, outcome: outcomes.update({task.name: outcome}))
     assert outcomes["bad"].run.state.failed and np.isnan(outcomes["bad"].history[-1]).all()
     np.testing.assert_allclose(outcomes["good"].history[:, 0], result.history["loss"][0], rtol=1e-3)

@@ -37,9 +37,19 @@ def _setting(parser: ArgumentParser) -> None:
     )
 
 
+def number_or_auto(text: str) -> int | str:
+    return "auto" if text.strip().lower() == "auto" else int(text)
+
+
 def _training(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--topics", dest="n_topics", type=int, metavar="K", help="number of topics")
+    add(
+        "--topics",
+        dest="n_topics",
+        type=number_or_auto,
+        metavar="K",
+        help="a number; or in fit, auto",
+    )
     add("--seeds", type=int, metavar="N", help="number of runs")
     add("--seed", type=int, metavar="S", help="the meta-seed, from which the runs' seeds derive")
     add("--vocab-size", type=int, metavar="V", help="keep the V most frequent words")
@@ -53,6 +63,13 @@ def _training(parser: ArgumentParser) -> None:
     add("--language", metavar="L", help="picks stop words, tokeniser and encoder (default: en)")
     add("--stop-words", metavar="FILE", help="in place of the language's list; or none")
     add("--overwrite", action="store_true", help="replace what the output folder holds")
+    add(
+        "--distributed",
+        nargs="?",
+        const="",
+        metavar="HOST:PORT,N,I",
+        help="run as process I of N; with no value, as a TPU pod, Slurm or MPI says",
+    )
 
 
 def _demo(commands: Any) -> None:

@@ -4,6 +4,7 @@ import itertools
 from argparse import Namespace
 from pathlib import Path
 
+from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.cli.topics import show_topics
@@ -14,11 +15,13 @@ from rltm_jax.demo import TOPICS, scipy_docstrings
 from rltm_jax.folder import require_apart
 from rltm_jax.run_folder import OUTPUTS, FitJob, run_fit
 from rltm_jax.training.compiled import use_compilation_cache
+from rltm_jax.training.processes import is_first
 
 ROLES = ("label", "split", "time", "group", "id")
 
 
 def fit(arguments: Namespace) -> None:
+    join_processes(arguments.distributed)
     config = load_config(arguments.config, **settings_from(arguments))
     require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
     names = {role: name for role in ROLES if (name := getattr(arguments, f"{role}_column"))}
@@ -51,5 +54,6 @@ def demo(arguments: Namespace) -> None:
 def _run(job: FitJob) -> None:
     use_compilation_cache()
     run_fit(job)
-    show_topics(job.out)
-    show(f"The results are in {job.out}. Start with {job.out / 'report.html'}")
+    if is_first():
+        show_topics(job.out)
+        show(f"The results are in {job.out}. Start with {job.out / 'report.html'}")

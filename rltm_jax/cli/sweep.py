@@ -3,6 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
+from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.config import parse_axis
@@ -18,6 +19,7 @@ from rltm_jax.training.compiled import use_compilation_cache
 def sweep(arguments: Namespace) -> None:
     if arguments.out is None and not arguments.dry_run:
         raise InputError("Name a folder for the results with --out.")
+    join_processes(arguments.distributed)
     axes: dict[str, Any] = {name: [value] for name, value in settings_from(arguments).items()}
     axes |= dict(map(parse_axis, arguments.grid))
     source = None
@@ -52,6 +54,5 @@ def _show_plan(plan: Plan) -> None:
         show(f"Point {number} ({describe(plan.points[number].axes)}) cannot run: {reason}")
     show(
         f"{len(rows)} points, {sum(row[2] for row in rows)} runs, {len(plan.groups)} compilations. "
-        f"Estimated memory: {max(map(memory_bytes, plan.groups)) / 1e9:.2f} GB of arrays, "
-        "and about 1 GB for the program."
+        f"Estimated memory: {max(map(memory_bytes, plan.groups)) / 1e9:.2f} GB."
     )

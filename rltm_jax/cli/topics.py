@@ -41,6 +41,15 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
     show_columns([("topic", "share", "support", "top words"), *rows])
     final = fixed["overview"]["final"]
     show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
+    if choice := fixed["overview"].get("topic_counts"):
+        columns = ("counts", "stability", "quality", "score")
+        rows = [
+            (*row, "#" * round(30 * row[-1] / (max(choice["score"]) or 1)))
+            for row in zip(*map(choice.get, columns), strict=True)
+        ]
+        show("")
+        show_columns([("topics", *columns[1:], ""), *rows])
+        show(choice["reason"])
 
 
 def report(arguments: Namespace) -> None:

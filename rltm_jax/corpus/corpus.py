@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from scipy import sparse
 from rltm_jax.corpus import languages, words
 from rltm_jax.corpus.embedding import check_embeddings, embed
 from rltm_jax.corpus.records import as_texts
+from rltm_jax.corpus.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.corpus.words import Preprocessing
 from rltm_jax.errors import InputError
 
@@ -20,6 +21,7 @@ Settings = Mapping[str, Any]  # a config, as far as this package needs to know
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "valid", "validation", "val", "dev")
+TOPICS_UNTIL_CHOSEN = 20
 # The settings that decide what a corpus holds.
 CORPUS_SETTINGS = (
     *(field.name for field in dataclasses.fields(Preprocessing)),
@@ -68,13 +70,15 @@ class Corpus:
 
     def fingerprint(self, texts: Iterable[str]) -> dict[str, str]:
         """Digests of all that training reads, by the name that a user knows it under."""
-        counts = self.counts
+        numbers = (self.counts.indptr, self.counts.data)
         given = () if self.embeddings is None or self.encoder else (self.embeddings,)
         return {
             "number of documents": str(len(self.is_blank)),
             "texts": _digest(text.encode() + b"\0" for text in texts),
             "vocabulary": _digest(word.encode() + b"\0" for word in self.vocabulary),
-            "word counts": _digest(x.astype("<i8") for x in (counts.indptr, counts.data)),
+            "word counts": _digest(
+                x[s].astype("<i8") for x in numbers for s in slices(len(x), BLOCK_ENTRIES)
+            ),
             "split": _digest([self.is_test]),
             "embeddings": _digest(given),
         }
@@ -109,11 +113,16 @@ def preprocessing_of(config: Settings) -> Preprocessing:
 
 
 def count_corpus(
-    texts: list[str], config: Settings, embeddings: Any = None, split: Iterable[Any] | None = None
+    texts: Sequence[str],
+    config: Settings,
+    embeddings: Any = None,
+    split: Iterable[Any] | None = None,
 ) -> Corpus:
     """All of a corpus that is quick to make and to check: everything but running the encoder."""
     is_blank = np.array([not text for text in texts], bool)
-    check_enough(int((~is_blank).sum()), config["n_topics"], "documents that are not blank")
+    least = config["n_topics"] or 2
+    check_enough(int((~is_blank).sum()), least, "documents that are not blank")
+    config = dict(config.items()) | {"n_topics": config["n_topics"] or TOPICS_UNTIL_CHOSEN}
     is_test = np.zeros_like(is_blank) if split is None else _test_mask(split, is_blank)
     if embeddings is not None:
         embeddings = check_embeddings(embeddings, ~is_blank)
@@ -127,12 +136,12 @@ def count_corpus(
     if config["limit_copies"]:
         spare = _spare_copies(counts, is_test, config["n_topics"])
     corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, spare, preprocessing)
-    check_enough(len(corpus.train_rows), config["n_topics"], "training documents with any word")
+    check_enough(len(corpus.train_rows), least, "training documents with any word")
     return corpus
 
 
 def with_embeddings(
-    corpus: Corpus, texts: list[str], config: Settings, own_encoder: Any = None
+    corpus: Corpus, texts: Sequence[str], config: Settings, own_encoder: Any = None
 ) -> Corpus:
     if corpus.embeddings is not None:
         return corpus
@@ -170,7 +179,7 @@ def _spare_copies(counts: sparse.csr_array, is_test: np.ndarray, n_topics: int) 
     copies: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(~is_test & (np.diff(counts.indptr) > 0)).tolist():
         held = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
-        copies.setdefault(held.tobytes(), []).append(row)
+        copies.setdefault(hashlib.blake2b(held, digest_size=12).digest(), []).append(row)
     limit = max(len(copies) // (2 * n_topics), n_topics // max(len(copies), 1) + 1, 5)
     spare = np.zeros_like(is_test)
     spare[[row for rows in copies.values() for row in rows[limit:]]] = True
@@ -181,7 +190,9 @@ def _choose_vocabulary(
     counts: sparse.csr_array, found: list[str], config: Settings
 ) -> tuple[sparse.csr_array, list[str]]:
     n_documents = int((np.diff(counts.indptr) > 0).sum())
-    documents_with = np.bincount(counts.indices, minlength=len(found))
+    documents_with = np.zeros(len(found), np.int64)
+    for _, block in row_blocks(counts):
+        documents_with += np.bincount(block.indices, minlength=len(found))
     size = config["vocab_size"] or max(2000, 100 * config["n_topics"])
     least = config["min_documents"] or (1 if config["vocab_size"] else 2)
     is_common = documents_with >= least

@@ -13,7 +13,12 @@ from rltm_jax.corpus.embedding_cache import EmbeddingCache
 from rltm_jax.corpus.encoder import encode_batches, encoder_id, load_encoder, shorten, token_limit
 from rltm_jax.corpus.files import require_file
 from rltm_jax.corpus.scaling import unit_rows
+from rltm_jax.corpus.spool import Spool, join, slices
 from rltm_jax.errors import InputError
+from rltm_jax.progress import log
+
+WINDOW = 50_000  # texts in memory at once
+Embedded = tuple[np.ndarray, np.ndarray]  # the vectors, and which texts were cut short
 
 
 def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
@@ -42,15 +47,17 @@ def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
             f"{name} have {len(source)} rows, but there are {len(used)} documents. "
             "Give one row for each, in the same order, blank documents included."
         )
-    vectors = np.array(source, np.float32, order="C")
-    vectors[~used] = 0
-    bad = np.flatnonzero(~np.isfinite(vectors).all(1))
+
+    def converted(rows: slice) -> np.ndarray:
+        return np.where(used[rows, None], source[rows], 0).astype(np.float32, order="C")
+
+    bad = np.flatnonzero(join(~np.isfinite(converted(s)).all(1) for s in slices(len(used))))
     if len(bad):
         raise InputError(
             f"{name} hold NaN or infinity in {len(bad)} rows, first in row {bad[0]}. "
             "Embed those documents again, or remove them."
         )
-    return vectors
+    return join(map(converted, slices(len(used))))
 
 
 def embed(texts: Sequence[str], encoder: Any, in_pieces: bool = False) -> tuple[np.ndarray, int]:
@@ -59,16 +66,26 @@ def embed(texts: Sequence[str], encoder: Any, in_pieces: bool = False) -> tuple[
     `encoder` is a name, a folder, or the user's own: a function of a list of texts, or an object
     with such an `encode`. `in_pieces` gives a long text the mean vector of its pieces.
     """
-    if not isinstance(encoder, str):
-        return _embed_with_own(texts, encoder, in_pieces)
+    with_one = _embed_with_named if isinstance(encoder, str) else _embed_with_own
+    parts, spool, n_cut = list(slices(len(texts), WINDOW)), Spool(), 0
+    for number, part in enumerate(parts, 1):
+        if len(parts) > 1:
+            log.info(f"Embedding part {number} of {len(parts)}")
+        vectors, cut = with_one(texts[part], encoder, in_pieces)
+        spool.append(vectors)
+        n_cut += 0 if in_pieces else int(cut.sum())
+    return spool.finish(), n_cut
+
+
+def _embed_with_named(texts: Sequence[str], encoder: str, in_pieces: bool) -> Embedded:
     vectors, cut = _embed_whole(texts, encoder)
     if in_pieces and cut.any():
         model = load_encoder(encoder, encoder_id(encoder))
         _redo_in_pieces(vectors, texts, cut, model, lambda some: _embed_whole(some, encoder)[0])
-    return vectors, 0 if in_pieces else int(cut.sum())
+    return vectors, cut
 
 
-def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> tuple[np.ndarray, int]:
+def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> Embedded:
     """Not cached: nothing says when the user's object has changed."""
     encode = getattr(encoder, "encode", encoder)
     if not callable(encode):
@@ -87,7 +104,7 @@ def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> tupl
         raise InputError("embed_in_pieces needs a sentence-transformers encoder. Turn it off.")
     if in_pieces and cut.any():
         _redo_in_pieces(vectors, texts, cut, encoder, vectors_of)
-    return vectors, 0 if in_pieces else int(cut.sum())
+    return vectors, cut
 
 
 def _redo_in_pieces(
@@ -110,7 +127,7 @@ def _redo_in_pieces(
     vectors[cut] = unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None]
 
 
-def _embed_whole(texts: Sequence[str], encoder: str) -> tuple[np.ndarray, np.ndarray]:
+def _embed_whole(texts: Sequence[str], encoder: str) -> Embedded:
     identity = encoder_id(encoder)
     with closing(EmbeddingCache(identity)) as cache:
         distinct = [text for text in dict.fromkeys(texts) if text] or [""]

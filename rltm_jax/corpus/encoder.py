@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,18 +50,32 @@ def load_encoder(name: str, identity: str) -> Any:
 
     logging.disable_progress_bar()
     try:
+        load = functools.partial(SentenceTransformer, device="cpu")
         try:  # a copy on disk needs no network, and cannot change under the cache
-            return SentenceTransformer(os.path.expanduser(name), local_files_only=True)
+            model = load(os.path.expanduser(name), local_files_only=True)
         except Exception:
             if is_folder:
                 raise
-            return SentenceTransformer(name)
+            model = load(name)
     except Exception as error:  # the hub, the file system and torch each raise their own
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
         raise InputError(
             f"The encoder {name!r} cannot be loaded ({reason}). Check the name and the network, "
             "give a sentence-transformers folder with --encoder, or give --embeddings."
         ) from error
+    return _on_best_device(model)
+
+
+def _on_best_device(model: Any) -> Any:
+    from sentence_transformers.util import get_device_name
+
+    try:
+        model.to(get_device_name())
+    except RuntimeError as error:  # out of memory, or a driver that does not match
+        log.warning(f"The encoder cannot use the GPU ({str(error).splitlines()[0][:200]}).")
+        model.to("cpu")
+    log.info(f"The encoder runs on {model.device}")
+    return model
 
 
 def token_limit(model: Any) -> int | None:
@@ -80,16 +95,44 @@ def encode_batches(
     sizes = [min(length, limit or length) for length in lengths]
     order = sorted(range(len(texts)), key=lambda i: -sizes[i])
     budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
-    with progress("Embedding", sum(sizes)) as advance:
+    with progress("Embedding", sum(sizes)) as advance, _borrowing_device(model):
         start = 0
         while start < len(order):
             rows = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
-            batch = [shortened[i] for i in rows]
-            vectors = model.encode(batch, batch_size=len(rows), show_progress_bar=False)
+            vectors = _encode(model, [shortened[i] for i in rows])
             cut = [lengths[i] > sizes[i] for i in rows]
-            yield [texts[i] for i in rows], np.asarray(vectors, np.float32), cut
+            yield [texts[i] for i in rows], vectors, cut
             advance(sum(sizes[i] for i in rows))
             start += len(rows)
+
+
+@contextmanager
+def _borrowing_device(model: Any) -> Iterator[None]:
+    """PyTorch keeps the GPU memory that it has used, unless told. Training needs it next."""
+    import torch
+
+    try:
+        yield
+    finally:
+        if model.device.type == "cuda":
+            torch.cuda.empty_cache()
+
+
+def _encode(model: Any, batch: list[str]) -> np.ndarray:
+    """JAX may hold most of the GPU already. The batch then shrinks, and at last the CPU serves."""
+    import torch
+
+    try:
+        vectors = model.encode(batch, batch_size=len(batch), show_progress_bar=False)
+        return np.asarray(vectors, np.float32)
+    except torch.OutOfMemoryError:
+        if model.device.type == "cpu":
+            raise
+    if len(batch) == 1:
+        log.warning("The GPU has no memory left for the encoder, which goes on with the CPU.")
+        return _encode(model.to("cpu"), batch)
+    half = len(batch) // 2
+    return np.concatenate([_encode(model, batch[:half]), _encode(model, batch[half:])])
 
 
 def shorten(model: Any, texts: list[str], limit: int) -> tuple[list[str], list[int]]:

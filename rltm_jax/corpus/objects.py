@@ -1,11 +1,14 @@
 """JSON, JSON Lines and Parquet to named columns."""
 
+import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.corpus.files import check_expansion, detect_encoding, open_bytes, read_lines
+from rltm_jax.corpus.spool import Cells
 from rltm_jax.corpus.tables import Columns, column_key
 from rltm_jax.errors import InputError
 
@@ -55,10 +58,11 @@ def read_json(path: Path, encoding: str | None = None) -> Columns:
             if line.strip():
                 yield number, parse_json(line.strip(), path, number)
 
-    records = list(values())
-    if len(records) == 1:
-        return _from_records(path, enumerate(_records_of(records[0][1]), 1), "record")
-    return _from_records(path, records, "line")
+    records = values()
+    head = list(itertools.islice(records, 2))
+    if len(head) == 1:
+        return _from_records(path, enumerate(_records_of(head[0][1]), 1), "record")
+    return _from_records(path, itertools.chain(head, records), "line")
 
 
 def _records_of(whole: Any) -> list[Any]:
@@ -81,19 +85,21 @@ def _records_of(whole: Any) -> list[Any]:
 
 
 def _from_records(path: Path, records: Iterable[tuple[int, Any]], unit: str) -> Columns:
-    columns: Columns = {}
+    columns: dict[str, Cells] = defaultdict(Cells)
     spellings: dict[str, str] = {}
     count = 0
     for number, record in records:
         if isinstance(record, list):
             raise InputError(f"{path}, {unit} {number}: a list. Give an object or a string.")
         for name, value in (record if isinstance(record, dict) else {"text": record}).items():
-            column = columns.setdefault(spellings.setdefault(column_key(name), name), [])
+            column = columns[spellings.setdefault(column_key(name), name)]
             if len(column) > count:  # this record spells one name in two ways
-                column = columns.setdefault(name, [])
+                column = columns[name]
             column.extend([None] * (count - len(column)) + [value])
         count += 1
-    return {name: column + [None] * (count - len(column)) for name, column in columns.items()}
+    for column in columns.values():
+        column.extend([None] * (count - len(column)))
+    return dict(columns)
 
 
 def read_parquet(path: Path) -> Columns:
@@ -104,14 +110,14 @@ def read_parquet(path: Path) -> Columns:
         with parquet.ParquetFile(path) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_expansion(path, path.stat().st_size, sum(g.total_byte_size for g in groups))
-            columns: Columns = {name: [] for name in file.schema_arrow.names}
+            columns = {name: Cells() for name in file.schema_arrow.names}
             unpacked = 0
             # In small batches: a dictionary of repeated values hides its size from the metadata.
             for batch in file.iter_batches(batch_size=64):
                 unpacked += batch.nbytes
                 check_expansion(path, path.stat().st_size, unpacked)
                 for name, values in batch.to_pydict().items():
-                    columns[name] += values
-            return columns
+                    columns[name].extend(values)
+            return dict(columns)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}). Save it again.") from error

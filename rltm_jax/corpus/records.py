@@ -7,11 +7,12 @@ import shutil
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.corpus import files, objects, tables, workbooks
+from rltm_jax.corpus.spool import Cells
 from rltm_jax.corpus.tables import Columns, column_key
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.progress import log
@@ -21,8 +22,8 @@ _FORMATS = ("csv", "tsv", "tab", "json", "jsonl", "ndjson", "txt", "text")
 
 @dataclasses.dataclass(frozen=True)
 class Records:
-    texts: list[str]  # "" for a blank
-    columns: dict[str, list[str]]  # by role: "label", "split" and so on
+    texts: Sequence[str]  # "" for a blank
+    columns: dict[str, Sequence[str]]  # by role: "label", "split" and so on
 
 
 def as_text(value: Any) -> str:
@@ -41,8 +42,8 @@ def as_text(value: Any) -> str:
     return str(value).strip()
 
 
-def as_texts(values: Iterable[Any], what: str = "texts") -> list[str]:
-    """A list, array or Series of texts as a list of strings, in order."""
+def as_texts(values: Iterable[Any], what: str = "texts") -> Sequence[str]:
+    """A list, array, Series or iterator of texts as strings, in order."""
     if isinstance(values, str | bytes | os.PathLike):
         raise InputError(f"The {what} are one string. Give a list, with a string a document.")
     if isinstance(values, dict | set) or not isinstance(values, Iterable):
@@ -52,14 +53,14 @@ def as_texts(values: Iterable[Any], what: str = "texts") -> list[str]:
         if tuple(shape[1:]) != (1,):
             raise InputError(f"The {what} have shape {shape}. Give one column of them.")
         values = values.__array__()[:, 0]  # type: ignore[attr-defined]
-    texts = []
+    texts: list[str] | Cells = Cells() if isinstance(values, Cells | Iterator) else []
     for row, value in enumerate(values):
         if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0:
             raise InputError(
                 f"Row {row} of the {what} is a {type(value).__name__}. Give a string a document."
             )
         texts.append(as_text(value))
-    return texts
+    return texts.settled() if isinstance(texts, Cells) else texts
 
 
 def read_records(
@@ -115,7 +116,7 @@ def _read_columns(path: Path, expected: set[str], encoding: str | None) -> Colum
         return objects.read_json(path, encoding)
     if kind in ("csv", "tsv", "tab"):
         return tables.read_csv(path, expected, encoding)
-    lines = list(files.read_lines(path, encoding))
+    lines = Cells(files.read_lines(path, encoding))
     while lines and not lines[-1].strip():
         lines.pop()
     return {"text": lines}
@@ -145,7 +146,7 @@ def _read_folder(folder: Path, encoding: str | None) -> Columns:
     if not names:
         raise InputError(f"The folder {folder} holds no .txt or .md files. Give a file instead.")
     return {
-        "text": ["".join(files.read_lines(folder / name, encoding)) for name in names],
+        "text": Cells("".join(files.read_lines(folder / name, encoding)) for name in names),
         "file": [name.as_posix() for name in names],
         "folder": [name.parent.as_posix() for name in names],
     }

@@ -1,9 +1,12 @@
 """What is done to counts and embeddings before a model reads them, in training and after."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from rltm_jax.corpus.spool import row_blocks
 
 
 def unit_rows(x: np.ndarray) -> np.ndarray:
@@ -19,3 +22,23 @@ class Scaling(NamedTuple):
 
     def embeddings(self, embeddings: np.ndarray) -> np.ndarray:
         return embeddings if self.center is None else unit_rows(embeddings - self.center)
+
+
+class Scaled(NamedTuple):
+    """A corpus's arrays, which may lie on disk. Rows are scaled as they are read."""
+
+    counts: sparse.csr_array
+    embeddings: np.ndarray | None
+    scaling: Scaling
+
+    def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
+        return self.scaling.counts(sparse.csr_array(self.counts[rows])), self.vectors(rows)
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.embeddings is None else self.scaling.embeddings(self.embeddings[rows])
+
+    def blocks(
+        self, rows: np.ndarray | None = None
+    ) -> Iterator[tuple[sparse.csr_array, np.ndarray | None]]:
+        for some, counts in row_blocks(self.counts, rows):
+            yield self.scaling.counts(counts), self.vectors(some)

@@ -3,16 +3,17 @@
 import csv
 import itertools
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.corpus.files import MAX_RECORD, detect_encoding, read_lines
+from rltm_jax.corpus.spool import Cells
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
-Columns = dict[str, list[Any]]
+Columns = dict[str, Sequence[Any]]
 Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 
 SEPARATORS = ",;\t|"
@@ -28,22 +29,36 @@ def column_key(name: Any) -> str:
 
 def read_csv(path: Path, expected: Collection[str], encoding: str | None = None) -> Columns:
     """`expected` holds keys of names that the header is likely to have."""
-    return to_columns(path, iter(csv_rows(path, expected, encoding)), expected)
+    return _read_with(lambda rows: to_columns(path, rows, expected), path, expected, encoding)
 
 
 def csv_rows(path: Path, expected: Collection[str], encoding: str | None = None) -> list[Row]:
+    return _read_with(list, path, expected, encoding)
+
+
+def _read_with(
+    gather: Callable[[Iterator[Row]], Any],
+    path: Path,
+    expected: Collection[str],
+    encoding: str | None,
+) -> Any:
     encoding = encoding or detect_encoding(path)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     separator = _choose_separator(
         list(itertools.islice(read_lines(path, encoding), 2000)), expected
     )
+    rows = _csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_MINIMAL)
     try:
-        return list(_csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_MINIMAL))
+        try:
+            return gather(rows)
+        except InputError:
+            deque(rows, maxlen=0)  # a broken quotation further down would be the true cause
+            raise
     except InputError as error:
         if separator != "\t" or not isinstance(error.__cause__, csv.Error):
             raise
     # Many programs write tabs and never quote.
-    return list(_csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_NONE))
+    return gather(_csv_rows(path, read_lines(path, encoding), separator, csv.QUOTE_NONE))
 
 
 def _csv_rows(path: Path, lines: Iterable[str], separator: str, quoting: Any) -> Iterator[Row]:
@@ -83,7 +98,7 @@ def _choose_separator(sample: list[str], expected: Collection[str]) -> str:
     return max(SEPARATORS + NO_SEPARATOR, key=fit)
 
 
-def _filled(cells: list[Any]) -> int:
+def _filled(cells: Sequence[Any]) -> int:
     return sum(cell is not None and bool(str(cell).strip()) for cell in cells)
 
 
@@ -116,7 +131,7 @@ def to_columns(path: Path, rows: Iterator[Row], expected: Collection[str]) -> Co
     header_line, header = filled[_header_index([cells for _, cells in filled], expected)]
     if header_line != filled[0][0]:
         log.info(f"{path}: the header is on line {header_line}; the lines above are left out.")
-    columns: list[list[Any]] = [[] for _ in header]
+    columns = [Cells() for _ in header]
     for line, cells in itertools.chain(sample, rows):
         # An empty row is no record, except in a lone column, where it is an empty answer.
         if line <= header_line or not (_filled(cells) or len(cells) == len(header) == 1):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from scipy import sparse
 
 from rltm_jax.corpus import languages
 from rltm_jax.corpus.files import read_lines
+from rltm_jax.corpus.spool import row_blocks, stack_counts
 from rltm_jax.errors import InputError
 
 BLOCK = 8192  # texts
@@ -116,16 +118,17 @@ def count_words(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str] | None = None
 ) -> tuple[sparse.csr_array, list[str]]:
     """Counts of the given words, or else of all words, in the order in which they first occur."""
-    numbering, parts = _Numbering(preprocessing, vocabulary), []
-    for words, lengths in numbering.blocks(texts, 0):
+    numbering = _Numbering(preprocessing, vocabulary)
+
+    def count(words: np.ndarray, lengths: np.ndarray) -> sparse.csr_array:
         entries = (np.ones_like(words), words, np.cumsum([0, *lengths], dtype=np.int32))
         # By way of columns, the entries come sorted in linear time.
         part = sparse.csr_array(entries, (len(lengths), len(numbering.words))).tocsc()
         part.sum_duplicates()
-        parts.append(part.tocsr())
-    for part in parts:
-        part.resize((part.shape[0], len(numbering.words)))
-    return sparse.vstack(parts, format="csr"), list(numbering.words)
+        return part.tocsr()
+
+    counts = stack_counts(itertools.starmap(count, numbering.blocks(texts, 0)))
+    return counts, list(numbering.words)
 
 
 def word_sequences(
@@ -140,10 +143,9 @@ def keep_words(
     counts: sparse.csr_array, words: list[str], keep: np.ndarray, size: int | None
 ) -> tuple[sparse.csr_array, list[str]]:
     """The `size` most frequent of the words in the mask `keep`; ties go by the alphabet."""
-    totals = counts.sum(0).tolist()
+    totals = sum(block.sum(0) for _, block in row_blocks(counts)).tolist()  # type: ignore[union-attr]
     chosen = sorted(np.flatnonzero(keep).tolist(), key=lambda i: (-totals[i], words[i]))[:size]
-    kept = sparse.csr_array(counts[:, chosen])
-    kept.sort_indices()
+    kept = stack_counts(block[:, chosen].sorted_indices() for _, block in row_blocks(counts))
     return kept, [words[i] for i in chosen]
 
 

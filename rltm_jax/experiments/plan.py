@@ -21,10 +21,8 @@ from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.progress import log
-from rltm_jax.training.compiled import choose_width, count_workers
-from rltm_jax.training.recipe import Recipe, make_recipe, resolve, run_bytes
-
-USUAL_WIDTH = 384  # of embeddings that are not made yet
+from rltm_jax.training.memory import Need, estimate, require_memory
+from rltm_jax.training.recipe import USUAL_WIDTH, Recipe, check_switches, make_recipe, resolve
 
 
 @dataclasses.dataclass(eq=False)
@@ -84,6 +82,7 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
             plan.missing[config.corpus] = str(error)
             continue
         try:
+            check_switches(config)
             by_topics = config.vocab_size is None or config.max_document_share < 1
             by_topics |= config.limit_copies
             counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
@@ -93,6 +92,7 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
             data = counted[key]
             config = resolve(config, data.corpus)
             recipe = make_recipe(config, data.corpus, USUAL_WIDTH)
+            require_memory(config, _needs(config, recipe, data, config.seeds))
         except InputError as error:
             plan.failures[number] = str(error)
             continue
@@ -118,15 +118,17 @@ def _count(source: Source, config: Any) -> Corpus:
     return count_corpus(texts, config, source.embeddings, source.split)
 
 
-def width_of(group: list[Planned]) -> int:
-    n_runs = sum(one.config.seeds for one in group)
-    return choose_width(group[0].recipe.program, n_runs, group[0].config.chunk_size)
+def count_runs(group: list[Planned]) -> int:
+    return sum(one.config.seeds for one in group)
 
 
-def memory_bytes(group: list[Planned]) -> int:
-    """An estimate for the group's arrays, on the host and on the device together."""
-    corpus, program = group[0].data.corpus, group[0].recipe.program
-    data = 3 * 4 * len(corpus.is_blank) * program.spec.embedding_size + 24 * corpus.counts.nnz
-    per_document = corpus.counts.indptr[1:].astype(float) - corpus.counts.indptr[:-1]
-    pairs = min(len(corpus.vocabulary) ** 2, (per_document**2).sum()) / 2
-    return int(data + 16 * pairs + 2 * count_workers() * width_of(group) * run_bytes(program))
+def memory_bytes(group: list[Planned]) -> float:
+    first = group[0]
+    return sum(
+        need.size for need in _needs(first.config, first.recipe, first.data, count_runs(group))
+    )
+
+
+def _needs(config: ConfigDict, recipe: Recipe, data: Data, n_runs: int) -> list[Need]:
+    """A sweep stores each run as it ends, so it holds the results of only one."""
+    return estimate(load_config(config, seeds=1), recipe.program, data.corpus, n_runs)

@@ -7,8 +7,8 @@ import numpy as np
 
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.plan import Plan, Planned
-from rltm_jax.fitting import top_ids
 from rltm_jax.folder import differences, require_own, require_unused, settings_of
+from rltm_jax.ranking import top_ids
 from rltm_jax.storage import read_versioned, remove, replacing, write_json
 from rltm_jax.training.runner import Outcome
 
@@ -28,10 +28,12 @@ def run_name(one: Planned, seed: int) -> str:
 
 
 class RunStore:
-    """Opening it checks that the folder's earlier runs belong to the same sweep."""
-
-    def __init__(self, folder: Path, plan: Plan, overwrite: bool) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def open(self, plan: Plan, overwrite: bool) -> None:
+        """Checks that the folder's earlier runs belong to the same sweep."""
+        folder = self.folder
         manifest = folder / "sweep.json"
         # More seeds, or a corpus that has since arrived, extend a sweep.
         points = [settings_of(point.config, "seeds") for point in plan.points]

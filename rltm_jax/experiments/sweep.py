@@ -1,6 +1,7 @@
 """`sweep`: every point of a grid at every seed, resumable, with its tables and plots."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,14 +17,17 @@ from rltm_jax.experiments import results
 from rltm_jax.experiments.datasets import read_dataset
 from rltm_jax.experiments.grid import Point, describe, expand, over_topics
 from rltm_jax.experiments.layouts import Source
-from rltm_jax.experiments.plan import Data, Plan, Planned, make_plan, width_of
+from rltm_jax.experiments.plan import Data, Plan, Planned, count_runs, make_plan
 from rltm_jax.experiments.store import RunStore, run_name
 from rltm_jax.folder import claim
 from rltm_jax.progress import log, progress
 from rltm_jax.training.checkpoints import Checkpoints
-from rltm_jax.training.compiled import compile_programs
-from rltm_jax.training.inputs import Inputs, prepare_inputs
-from rltm_jax.training.recipe import make_recipe, step_flops
+from rltm_jax.training.engine import Engine
+from rltm_jax.training.inputs import Inputs
+from rltm_jax.training.memory import choose_width
+from rltm_jax.training.processes import entered_on_first, on_first
+from rltm_jax.training.program import step_flops
+from rltm_jax.training.recipe import explain, make_recipe
 from rltm_jax.training.runner import Outcome, Runner, Task
 from rltm_jax.training.train import seed_keys
 
@@ -81,21 +85,21 @@ def run_plan(
     if word_vectors is not None:
         words = {word for one in plan.planned for word in one.data.corpus.vocabulary}
         vectors = read_word_vectors(word_vectors, words)
-    with claim(out):
-        store = RunStore(out, plan, overwrite)
-        checkpoints = Checkpoints(out / "checkpoints")
+    with entered_on_first(claim(out)):
+        store, checkpoints = RunStore(out), Checkpoints(out / "checkpoints")
+        on_first(lambda: store.open(plan, overwrite))
         to_do = [(group, _unfinished(group, store)) for group in plan.groups]
-        n_runs = sum(one.config.seeds for one in plan.planned)
+        n_runs = count_runs(plan.planned)
         if n_done := n_runs - sum(len(runs) for _, runs in to_do):
             log.info(f"Resuming: {n_done} of {n_runs} runs are finished")
         to_do = [(group, runs) for group, runs in to_do if runs]
         for group, _ in to_do:
             group[0].data.embedded  # noqa: B018 - so that the time left is that of training
-        total = sum(
-            _cost(one) * (one.recipe.total_steps - checkpoints.position(run_name(one, seed)))
-            for _, runs in to_do
-            for one, seed in runs
-        )
+        for line in dict.fromkeys(x for g, _ in to_do for x in explain(g[0].recipe.program)):
+            log.info(line)
+        left = [run for _, runs in to_do for run in runs]
+        positions = zip(left, checkpoints.positions(run_name(*run) for run in left), strict=True)
+        total = sum(_cost(one) * (one.recipe.total_steps - done) for (one, _), done in positions)
         inputs = _InputCache()
         with progress("Sweep", total) as advance:
             for group, runs in sorted(to_do, key=lambda item: inputs.order(item[0][0])):
@@ -105,12 +109,12 @@ def run_plan(
                     plan.failures |= {one.number: str(error).splitlines()[0] for one in group}
         for number, reason in plan.failures.items():
             log.warning(f"Point {number} ({describe(plan.points[number].axes)}) failed: {reason}")
-        return results.write_results(plan, store, out, vectors)
+        return results.Results(*on_first(lambda: results.write_results(plan, store, out, vectors)))
 
 
 def _unfinished(group: list[Planned], store: RunStore) -> list[tuple[Planned, int]]:
-    runs = ((one, seed) for one in group for seed in range(one.config.seeds))
-    return [(one, seed) for one, seed in runs if store.load(one, seed) is None]
+    runs = [(one, seed) for one in group for seed in range(one.config.seeds)]
+    return list(itertools.compress(runs, on_first(lambda: [not store.load(*x) for x in runs])))
 
 
 def _cost(one: Planned) -> int:
@@ -132,7 +136,7 @@ class _InputCache:
     def get(self, one: Planned) -> Inputs:
         if self.inputs is None or self.key != self.order(one):
             self.key, self.inputs = self.order(one), None
-            self.inputs = prepare_inputs(one.config, one.data.embedded)
+            self.inputs = Inputs(one.config, one.data.embedded)
         return self.inputs
 
 
@@ -155,16 +159,14 @@ def _run_group(
 
     def keep(task: Task, outcome: Outcome) -> None:
         one, seed = by_name[task.name]
-        store.save(one, seed, outcome)
-        checkpoints.retire(task.name)
+        on_first(lambda: store.save(one, seed, outcome))
+        on_first(lambda: checkpoints.retire(task.name))
         if outcome.run.state.failed:
             log.warning(
                 f"Point {one.number} ({describe(one.point.axes)}), seed {seed}, "
                 f"failed: it turned NaN at step {outcome.run.state.step + 1}."
             )
 
-    compiled = compile_programs(program, inputs, width_of(group))
+    engine = Engine(program, inputs, choose_width(first.config, program, count_runs(group)))
     seconds = first.config.checkpoint_seconds
-    Runner(compiled, inputs, checkpoints, seconds, lambda n: advance(n * _cost(first))).run(
-        tasks, keep
-    )
+    Runner(engine, checkpoints, seconds, lambda n: advance(n * _cost(first))).run(tasks, keep)

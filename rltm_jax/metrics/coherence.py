@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.corpus.spool import row_blocks
 from rltm_jax.errors import InputError
 from rltm_jax.metrics.overlap import top_of
-from rltm_jax.metrics.windows import Joint, Reference, count_documents, count_pairs, make_reference
+from rltm_jax.metrics.windows import TABLE_CELLS, Joint, Reference, count_pairs, make_reference
 
 Topics = Sequence[Sequence[str]]
 
@@ -60,8 +61,16 @@ def npmi_from_counts(top_ids: np.ndarray, counts: sparse.csr_array) -> tuple[np.
     ids, places = np.unique(top_ids, return_inverse=True)
     pairs = places.reshape(top_ids.shape)[:, _pairs_of(top_ids.shape[1])]
     sizes, pairs = np.full(len(pairs), pairs.shape[1]), pairs.reshape(-1, 2)
-    present = sparse.csr_array(counts[:, ids].sign().T)
-    joint = count_documents(present, pairs, int(np.count_nonzero(np.diff(counts.indptr))))
+    together, alone = np.zeros(len(pairs), np.int64), np.zeros(len(ids), np.int64)
+    for _, block in row_blocks(counts, limit=max(TABLE_CELLS // len(ids), 64)):
+        # A bit for each top word and document of the block, so a pair's count is that of an AND.
+        present = np.zeros((len(ids), -(-block.shape[0] // 64) * 64), bool)
+        documents, words = block[:, ids].nonzero()
+        present[words, documents] = True
+        bits = np.packbits(present, axis=1).view(np.uint64)
+        alone += np.bitwise_count(bits).sum(1, dtype=np.int64)
+        together += np.bitwise_count(bits[pairs[:, 0]] & bits[pairs[:, 1]]).sum(1, dtype=np.int64)
+    joint = Joint(together, alone, int(np.count_nonzero(np.diff(counts.indptr))))
     return _mean_npmis(joint, pairs, sizes)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from rltm_jax.corpus.spool import row_blocks
+
 
 class Cooccurrence(NamedTuple):
     """The upper triangle of the word-by-word table, with its diagonal, in CSR form."""
@@ -21,13 +23,20 @@ class Cooccurrence(NamedTuple):
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
     """Counts from a documents-by-words matrix, on the host."""
-    present = sparse.csr_array(counts > 0, dtype=np.int32)
-    by_word = sparse.csr_array(present.T)
-    # In strips, so that the lower triangle is never held whole.
-    strips = [
-        sparse.triu(by_word[start : start + 256] @ present[:, start:], format="csr")
-        for start in range(0, counts.shape[1], 256)
-    ]
+    return count_in_rows(sparse.csr_array(counts), np.arange(counts.shape[0]))
+
+
+def count_in_rows(counts: sparse.csr_array, rows: np.ndarray) -> Cooccurrence:
+    starts = range(0, counts.shape[1], 256)
+    strips: list[Any] = [0] * len(starts)
+    word_counts = np.zeros(counts.shape[1], np.int32)
+    for _, block in row_blocks(counts, rows):
+        present = sparse.csr_array(block > 0, dtype=np.int32)
+        by_word = present.tocsc()
+        word_counts += np.diff(by_word.indptr)
+        for i, start in enumerate(starts):  # in strips, so that no lower triangle is held whole
+            strip = by_word[:, start : start + 256].T @ present[:, start:]
+            strips[i] = sparse.triu(strip, format="csr") + strips[i]
     for strip in strips:
         strip.sort_indices()
     lengths = np.concatenate([[0], *(np.diff(strip.indptr) for strip in strips)])
@@ -37,8 +46,8 @@ def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
         np.cumsum(lengths).astype(np.int32),
         np.concatenate([*columns, [0]], dtype=np.int32),
         np.concatenate([*(strip.data for strip in strips), [0]], dtype=np.int32),
-        np.diff(by_word.indptr).astype(np.int32),
-        np.int32(counts.shape[0]),
+        word_counts,
+        np.int32(len(rows)),
     )
 
 

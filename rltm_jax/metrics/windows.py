@@ -52,10 +52,10 @@ def _by_document(reference: Reference, pairs: np.ndarray) -> Joint:
     documents = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[words >= 0]
     entries = (np.ones(len(documents), np.int32), (words[words >= 0], documents))
     present = sparse.csr_array(entries, (len(vocabulary), len(lengths))).sign()
-    return count_documents(present, pairs, int(np.count_nonzero(lengths)))
+    return _count_documents(present, pairs, int(np.count_nonzero(lengths)))
 
 
-def count_documents(present: sparse.csr_array, pairs: np.ndarray, total: int) -> Joint:
+def _count_documents(present: sparse.csr_array, pairs: np.ndarray, total: int) -> Joint:
     """`present` is [words, documents] of 0 and 1."""
     by_document = present.T.tocsr()
     joint = np.zeros(len(pairs), np.int64)

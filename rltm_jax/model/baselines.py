@@ -8,7 +8,7 @@ from jax import Array
 
 from rltm_jax.model.counts import word_totals
 from rltm_jax.model.decoder import COSINE_EPS, Reward, is_folded
-from rltm_jax.model.layers import NORM_EPS
+from rltm_jax.model.layers import NORM_EPS, exact_product
 from rltm_jax.model.policy import Gaussian, mean_weights, to_theta
 
 
@@ -69,10 +69,11 @@ def _approximate_swaps(
     mean_excess = quadratic(theta * excess, excess) / (
         quadratic(theta * variances, variances) + NORM_EPS
     )
-    spread = quadratic(theta @ decoder.gram, variances)
+    spread = quadratic(exact_product(theta, decoder.gram), variances)
     total = linear(reward.word_scores) * jax.lax.rsqrt(spread + NORM_EPS)
     total -= word_totals(reward.batch.counts)[:, None] * mean_excess
     if reward.vector_scores is not None and decoder.vector_gram is not None:
-        squared_length = quadratic(theta @ decoder.vector_gram, jnp.diag(decoder.vector_gram))
+        applied = exact_product(theta, decoder.vector_gram)
+        squared_length = quadratic(applied, jnp.diag(decoder.vector_gram))
         total += linear(reward.vector_scores) * jax.lax.rsqrt(squared_length + COSINE_EPS)
     return total

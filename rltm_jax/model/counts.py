@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from rltm_jax.model.layers import exact_product
+
 PIECE = 16  # words of one document that are read together
 BLOCK = 128  # pieces in one turn of the loop
 
@@ -50,14 +52,16 @@ def densify(counts: Counts) -> Array:
     offsets = jnp.arange(counts.max_length)
     words, values = _read(counts, jnp.arange(len(counts.starts))[:, None], offsets)
     rows = jnp.arange(len(words))[:, None, None]
-    return jnp.zeros((len(words), counts.vocab_size), jnp.float32).at[rows, words].add(values)
+    words = jnp.where(values > 0, words, counts.vocab_size)  # padding would queue up at word 0
+    dense = jnp.zeros((len(words), counts.vocab_size), jnp.float32)
+    return dense.at[rows, words].add(values, mode="drop")
 
 
 def project(counts: Counts, matrix: Array) -> Array:
     """counts @ matrix. For sparse counts the work follows the number of non-zero entries."""
     if isinstance(counts, SparseCounts):
         return _sparse_project(counts, matrix)
-    return densify(counts) @ matrix
+    return exact_product(densify(counts), matrix)
 
 
 def _rows(table: Array, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rltm_jax.model.counts import densify, project, word_totals
-from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm
+from rltm_jax.model.layers import NORM_EPS, batch_norm, exact_product, layer_norm
 from rltm_jax.model.policy import Batch
 from rltm_jax.model.spec import Spec
 
@@ -38,8 +38,9 @@ def is_folded(spec: Spec) -> bool:
 def prepare_decoder(beta: Array, vectors: Array | None, spec: Spec) -> Decoder:
     rows = beta - beta.mean(1, keepdims=True) if is_folded(spec) else beta
     own = jax.lax.stop_gradient(jax.nn.logsumexp(layer_norm(beta), axis=1))
-    vector_gram = None if vectors is None else vectors @ vectors.T
-    return Decoder(rows, rows.T, rows @ rows.T / beta.shape[1], own, vectors, vector_gram)
+    vector_gram = None if vectors is None else exact_product(vectors, vectors.T)
+    gram = exact_product(rows, rows.T) / beta.shape[1]
+    return Decoder(rows, rows.T, gram, own, vectors, vector_gram)
 
 
 def word_log_probs(theta: Array, beta: Array, mask: Array, spec: Spec) -> Array:
@@ -55,7 +56,7 @@ def word_log_probs(theta: Array, beta: Array, mask: Array, spec: Spec) -> Array:
 
 
 def quadratic_form(theta: Array, matrix: Array) -> Array:
-    return jnp.maximum((theta @ matrix * theta).sum(-1), 0)
+    return jnp.maximum((exact_product(theta, matrix) * theta).sum(-1), 0)
 
 
 @struct.dataclass

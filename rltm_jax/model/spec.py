@@ -32,6 +32,7 @@ class Spec:
     embedding_reward: bool = False
     estimator: Literal["reinforce", "pathwise"] = "reinforce"
     baseline: Literal["none", "document", "topic"] = "topic"
+    precision: Literal["float32", "bfloat16"] = "float32"
     micro_batch_size: int | None = None
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.corpus.spool import BLOCK_ENTRIES, slices
 from rltm_jax.errors import InputError
 from rltm_jax.intervals import mean_interval
 from rltm_jax.storage import plain
@@ -29,16 +30,16 @@ def breakdowns(
         if column is not None and len(column) != len(proportions):
             raise InputError(f"A column has {len(column)} rows, and the texts {len(proportions)}.")
     used = ~np.isnan(proportions[:, 0])
-    shares, found = proportions[used], {}
+    rows, found = np.flatnonzero(used), {}
     if times is not None and not np.isnan(times[used]).all():
         names, places, members = _periods(times[used])
-        found["time"] = _means(shares, members, names) | {"places": places}
+        found["time"] = _means(proportions, rows, members, names) | {"places": places}
     if groups is not None and any(np.array(groups, object)[used]):
-        found["group"] = _means(shares, *_commonest(groups, used, MAX_GROUPS))
+        found["group"] = _means(proportions, rows, *_commonest(groups, used, MAX_GROUPS))
     if labels is not None and any(np.array(labels, object)[used]):
         members, names = _commonest(labels, used, MAX_LABELS)
-        counts = np.zeros((shares.shape[1], len(names)), int)
-        np.add.at(counts, (shares.argmax(1)[members >= 0], members[members >= 0]), 1)
+        counts = np.zeros((proportions.shape[1], len(names)), int)
+        np.add.at(counts, (proportions.argmax(1)[rows[members >= 0]], members[members >= 0]), 1)
         found["label"] = {"names": names, "counts": counts, "left_out": (members < 0).sum()}
     return plain(found)
 
@@ -83,9 +84,16 @@ def _periods(times: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
     return names, places, everyone
 
 
-def _means(shares: np.ndarray, members: np.ndarray, names: list[str]) -> dict[str, Any]:
+def _means(
+    shares: np.ndarray, rows: np.ndarray, members: np.ndarray, names: list[str]
+) -> dict[str, Any]:
     """[topics, groups] of the mean share and its interval, which is all of 0 to 1 for one row."""
-    means, halves = np.stack([mean_interval(shares[members == g]) for g in range(len(names))], -1)
+
+    def of_group(some: np.ndarray) -> np.ndarray:
+        topics = slices(shares.shape[1], max(BLOCK_ENTRIES // len(some), 1))
+        return np.concatenate([mean_interval(shares[some, part]) for part in topics], axis=1)
+
+    means, halves = np.stack([of_group(rows[members == g]) for g in range(len(names))], -1)
     halves = np.nan_to_num(halves, nan=1)
     return {
         "names": names,

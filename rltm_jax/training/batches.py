@@ -1,6 +1,7 @@
 """A corpus on the device, and the batch that a step reads from it."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,37 +9,69 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from rltm_jax.corpus.spool import Spool
 from rltm_jax.model.counts import PIECE, SparseCounts, densify, take_rows
 from rltm_jax.model.noise import scramble
 from rltm_jax.model.policy import Batch
+from rltm_jax.training.program import Program
 
 SHUFFLE_ROUNDS = 32
 
 
 class Documents(NamedTuple):
-    embeddings: Array | None
+    embeddings: Any  # [documents, width], or None
     counts: SparseCounts
 
-    @property
-    def size(self) -> int:
-        return len(self.counts.starts)
+
+def pieces_of(counts: sparse.csr_array) -> np.ndarray:
+    return (-(-np.diff(counts.indptr) // PIECE)).astype(np.int32)
 
 
-def to_device(counts: sparse.csr_array, embeddings: np.ndarray | None) -> Documents:
-    distinct = np.diff(counts.indptr)
-    lengths = (-(-distinct // PIECE)).astype(np.int32)
+def _in_pieces(counts: sparse.csr_array, first: int, room: int) -> tuple[np.ndarray, np.ndarray]:
+    """[room, PIECE] of words and of values, filled from piece `first` on."""
+    lengths = pieces_of(counts)
+    first_entries = PIECE * (first + np.cumsum(lengths, dtype=np.int64) - lengths)
+    places = np.repeat(first_entries - counts.indptr[:-1], np.diff(counts.indptr))
+    places += np.arange(counts.nnz)
+    words, values = np.zeros(room * PIECE, np.int32), np.zeros(room * PIECE, np.float32)
+    words[places], values[places] = counts.indices, counts.data
+    return words.reshape(room, PIECE), values.reshape(room, PIECE)
+
+
+def _as_counts(words: Any, values: Any, lengths: Any, totals: Any, *sizes: int) -> SparseCounts:
     starts = (1 + np.cumsum(lengths) - lengths).astype(np.int32)
-    first_entries = starts.astype(np.int64) * PIECE
-    places = np.arange(counts.nnz) + np.repeat(first_entries - counts.indptr[:-1], distinct)
-    words = np.zeros((1 + lengths.sum(), PIECE), np.int32)
-    values = np.zeros(words.shape, np.float32)
-    words.flat[places], values.flat[places] = counts.indices, counts.data
-    arrays: tuple = (words, values, starts, lengths, counts.sum(1).astype(np.float32))
-    arrays += (counts.shape[1], int(lengths.max(initial=1)))
-    rows = SparseCounts(*arrays)
-    vectors = None if embeddings is None else np.asarray(embeddings, np.float32)
-    with jax.ensure_compile_time_eval():  # real arrays, also under a user's `jit`
-        return Documents(*jax.device_put((vectors, rows)))
+    arrays: tuple = (words, values, starts, lengths, totals.astype(np.float32))
+    return SparseCounts(*arrays, *sizes)
+
+
+def pack(blocks: Iterable[tuple[sparse.csr_array, np.ndarray | None]]) -> Documents:
+    """Blocks of counts and embeddings as one set of host arrays."""
+    words, values, lengths, totals, vectors = spools = [Spool() for _ in range(5)]
+    for number, (counts, embeddings) in enumerate(blocks):
+        first, pieces = int(number == 0), pieces_of(counts)
+        parts = (*_in_pieces(counts, first, first + pieces.sum()), pieces, counts.sum(1))
+        for spool, part in zip(spools, parts, strict=False):
+            spool.append(part)
+        if embeddings is not None:
+            vectors.append(embeddings.astype(np.float32, copy=False))
+    arrays = [spool.finish() for spool in (words, values, lengths, totals)]
+    packed = _as_counts(*arrays, counts.shape[1], int(arrays[2].max(initial=1)))  # type: ignore[call-arg]
+    return Documents(None if embeddings is None else vectors.finish(), packed)
+
+
+def pack_block(
+    counts: sparse.csr_array, embeddings: np.ndarray | None, keep: np.ndarray, room: int, most: int
+) -> Documents:
+    """With these documents where `keep` is true, and `room` pieces, of which one has `most`."""
+
+    def padded(x: np.ndarray) -> np.ndarray:
+        whole = np.zeros((len(keep), *x.shape[1:]), x.dtype)
+        whole[keep] = x
+        return whole
+
+    lengths, totals = padded(pieces_of(counts)), padded(counts.sum(1))
+    packed = _as_counts(*_in_pieces(counts, 1, 1 + room), lengths, totals, counts.shape[1], most)
+    return Documents(None if embeddings is None else padded(embeddings.astype(np.float32)), packed)
 
 
 def shuffled(places: Array, size: int, key: Array) -> Array:
@@ -56,6 +89,18 @@ def shuffled(places: Array, size: int, key: Array) -> Array:
         return jnp.where(coin == 1, partner, x)
 
     return jax.lax.fori_loop(0, SHUFFLE_ROUNDS, swap_or_not, places.astype(jnp.int32))
+
+
+def batch_rows(
+    shuffle_key: Array, position: Array, shard: Array | int, program: Program
+) -> tuple[Array, Array]:
+    """One shard's documents in a run's step at `position`, and which are more than padding."""
+    epoch, index = jnp.divmod(position, program.steps_per_epoch)
+    offsets = shard * program.shard_size + jnp.arange(program.shard_size, dtype=jnp.int32)
+    places = index * program.batch_size + offsets
+    keep = (offsets < program.batch_size) & (places < program.n_documents)
+    key = jax.random.fold_in(jax.random.wrap_key_data(shuffle_key, impl="threefry2x32"), epoch)
+    return shuffled(jnp.where(keep, places, 0), program.n_documents, key), keep
 
 
 def take_batch(documents: Documents, rows: Array, keep: Array, *, dense: bool) -> Batch:

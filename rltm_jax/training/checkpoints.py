@@ -1,5 +1,6 @@
 """Runs on disk. A save is whole or absent, whenever the process dies."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +12,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.storage import checkpointer, load_arrays, remove, replacing, save_arrays
 from rltm_jax.training.loop import Run
-
-Arrays = dict[str, np.ndarray]
+from rltm_jax.training.processes import Arrays, arrays_from_first, on_first
 
 
 class Snapshot(NamedTuple):
@@ -39,7 +39,10 @@ def _named(run: Run) -> dict[str, Any]:
 
 
 class Checkpoints:
-    """A folder with one Orbax checkpoint for each run, named `<run>@<position>`."""
+    """A folder with one Orbax checkpoint for each run, named `<run>@<position>`.
+
+    Each holds one run as host arrays, so it resumes on any number of devices.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -49,13 +52,16 @@ class Checkpoints:
         """Imports Orbax, so that the import is not taken for the cost of a save."""
         checkpointer()
 
-    def position(self, name: str) -> int:
-        return max(self.saved(name), default=0)
+    def positions(self, names: Iterable[str]) -> list[int]:
+        return on_first(lambda: [max(self.saved(name), default=0) for name in names])
 
     def saved(self, name: str) -> dict[int, Path]:
         return {int(path.name.split("@")[1]): path for path in self.folder.glob(f"{name}@*")}
 
     def save(self, name: str, snapshot: Snapshot) -> None:
+        on_first(lambda: self._write(name, snapshot))
+
+    def _write(self, name: str, snapshot: Snapshot) -> None:
         earlier, position = self.saved(name), int(snapshot.run.position)
         if position and position not in earlier and name not in self.retired:
             with replacing(self.folder / f"{name}@{position}") as draft:
@@ -64,19 +70,24 @@ class Checkpoints:
                 remove(path)
 
     def load(self, name: str, like: Run) -> Snapshot | None:
-        if not (saved := self.saved(name)):
+        if not (arrays := arrays_from_first(lambda: self._read(name, like))):
             return None
-        try:
-            arrays = load_arrays(saved[max(saved)])
-            named = unflatten(arrays, _named(like))
-        except (InputError, KeyError):
-            log.warning(f"The checkpoint {saved[max(saved)]} is damaged; that run starts again.")
-            self.discard(name)
-            return None
+        named = unflatten(arrays, _named(like))
         moments = {"mu": named.pop("mu"), "nu": named.pop("nu"), "count": named["step"]}
         named["opt_state"] = optax.tree.set(like.state.opt_state, **moments)
         state = type(like.state)(*(named.pop(name) for name in like.state._fields))
         return Snapshot(Run(state, **named), arrays["history"])
+
+    def _read(self, name: str, like: Run) -> Arrays:
+        if not (saved := self.saved(name)):
+            return {}
+        try:
+            arrays = load_arrays(saved[max(saved)])
+            return {key: arrays[key] for key in (*flatten(_named(like)), "history")}
+        except (InputError, KeyError):
+            log.warning(f"The checkpoint {saved[max(saved)]} is damaged; that run starts again.")
+            self.discard(name)
+            return {}
 
     def discard(self, name: str) -> None:
         for path in self.saved(name).values():

@@ -1,92 +1,87 @@
-"""The programs that serve a chunk of runs, compiled ahead of time and side by side."""
+"""The jitted programs that serve a chunk of runs: a `vmap` on each device, under a `shard_map`."""
 
-import gc
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any
 
 import jax
-import numpy as np
 from jax import Array
 
+from rltm_jax.metrics.cooccurrence import Cooccurrence
+from rltm_jax.metrics.kernels import TOP_WORDS, top_word_ids
+from rltm_jax.model.objective import Params, Totals
 from rltm_jax.model.spec import Hyper
 from rltm_jax.storage import cache_folder
 from rltm_jax.training.batches import Documents
-from rltm_jax.training.inputs import Inputs
-from rltm_jax.training.loop import Program, Run, advance, held_out, map_runs
-from rltm_jax.training.recipe import CACHE_FLOATS, run_bytes
+from rltm_jax.training.devices import WHOLE, by_block, by_run, spread
+from rltm_jax.training.loop import HeldOut, Run, advance, held_out, judge_epoch
+from rltm_jax.training.program import Program
 from rltm_jax.training.start import start_run
 
-
-@partial(jax.jit, static_argnames="program")
-def start_chunk(keys: Array, totals: Array, documents: Documents, program: Program) -> Run:
-    return map_runs(lambda key, total: start_run(key, documents, total, program), keys, totals)
+_jit = partial(jax.jit, static_argnames="program")
 
 
-@partial(jax.jit, static_argnames="program")
-def advance_chunk(runs: Run, hypers: Hyper, inputs: Inputs, program: Program) -> tuple[Run, Array]:
-    step = partial(advance, documents=inputs.train, table=inputs.table, program=program)
-    return map_runs(step, runs, hypers)
+def _map_runs(function: Callable, *stacked: Any) -> Any:
+    """`vmap`, except for one run, where it would only add selects to every loop."""
+    if len(jax.tree.leaves(stacked)[0]) > 1:
+        return jax.vmap(function)(*stacked)
+    return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], stacked)))
 
 
-@partial(jax.jit, static_argnames="program")
-def score_chunk(params: Any, hypers: Hyper, documents: Documents, program: Program) -> Any:
-    return map_runs(partial(held_out, documents=documents, program=program), params, hypers)
+@_jit
+def start_chunk(keys: Array, totals: Array, documents: Documents | None, program: Program) -> Run:
+    def on_device(keys: Array, totals: Array, documents: Documents | None) -> Run:
+        if program.streamed:
+            return _map_runs(partial(start_run, program=program), keys, totals, documents)
+        return _map_runs(partial(start_run, documents=documents, program=program), keys, totals)
+
+    runs = by_run(program)
+    layouts = runs, runs, runs if program.streamed else WHOLE
+    return spread(on_device, program, *layouts)(keys, totals, documents)
 
 
-class Compiled(NamedTuple):
-    start: Callable
-    advance: Callable
-    score: Callable | None
-    run_shapes: Run
+@_jit
+def advance_chunk(
+    runs: Run, hypers: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
+) -> tuple[Run, Array]:
+    def on_device(runs: Run, hypers: Hyper, documents: Documents, table: Any) -> Any:
+        step = partial(advance, table=table, program=program)
+        if program.streamed:
+            return _map_runs(step, runs, hypers, jax.tree.map(lambda x: x[:, 0], documents))
+        return _map_runs(partial(step, documents=documents), runs, hypers)
+
+    layouts = by_run(program), by_run(program), by_block(program), WHOLE
+    return spread(on_device, program, *layouts)(runs, hypers, documents, table)
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Tracing makes many objects, and each full collection would walk the whole corpus."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+@_jit
+def score_chunk(params: Params, hypers: Hyper, block: HeldOut, program: Program) -> Totals:
+    def on_device(params: Params, hypers: Hyper, block: HeldOut) -> Totals:
+        return _map_runs(partial(held_out, block=block, program=program), params, hypers)
+
+    layouts = by_run(program), by_run(program), WHOLE
+    return spread(on_device, program, *layouts)(params, hypers, block)
 
 
-@_without_garbage_collection()
-def compile_programs(program: Program, inputs: Inputs, width: int) -> Compiled:
-    keys, totals = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
-    hypers = Hyper(*np.zeros((len(Hyper._fields), width), np.float32))
-    start = start_chunk.lower(keys, totals, inputs.train, program=program)
-    runs = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), start.out_info)
-    with ThreadPoolExecutor(3) as pool:  # XLA compiles without the interpreter's lock
-        started = pool.submit(start.compile)
-        advanced = pool.submit(advance_chunk.lower(runs, hypers, inputs, program=program).compile)
-        score = None
-        if inputs.test is not None:
-            params = runs.state.params
-            score = score_chunk.lower(params, hypers, inputs.test, program=program).compile()
-        return Compiled(started.result(), advanced.result(), score, runs)
+@_jit
+def top_words_chunk(betas: Array, program: Program) -> Array:
+    return spread(partial(top_word_ids, n_words=TOP_WORDS), program, by_run(program))(betas)
 
 
-def count_workers() -> int:
-    """Chunks in flight at once. On a CPU, a run on each core beats all cores on one run."""
-    if jax.default_backend() != "cpu":
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@_jit
+def judge_chunk(runs: Run, hypers: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
+    judge = jax.vmap(partial(judge_epoch, program=program))
+    return spread(judge, program, *[by_run(program)] * 4)(runs, hypers, npmi, ends_epoch)
 
 
-def choose_width(program: Program, n_runs: int, chunk_size: int | None) -> int:
-    """Runs under one `vmap`: what fits a core's cache, or half of an accelerator's memory."""
-    if chunk_size is None:
-        limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 8 << 30)
-        budget = 4 * CACHE_FLOATS if jax.default_backend() == "cpu" else limit // 2
-        chunk_size = max(min(budget // run_bytes(program), n_runs // count_workers()), 1)
-    n_chunks = -(-n_runs // chunk_size)
-    return -(-n_runs // n_chunks)
+def held_out_figures(
+    run: Run, blocks: Iterable[HeldOut], score: Callable[[Params, HeldOut], Totals]
+) -> dict[str, Any]:
+    """Of the last parameters and the best. Empty without test documents."""
+    parts = [{"": score(run.state.params, x), "best_": score(run.best_params, x)} for x in blocks]
+    sums = reduce(partial(jax.tree.map, operator.add), parts) if parts else {}
+    return {prefix + name: x for prefix in sums for name, x in sums[prefix].means().items()}
 
 
 def use_compilation_cache() -> None:

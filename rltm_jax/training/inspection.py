@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 from flax import traverse_util
 from scipy import sparse
 
 from rltm_jax.config import load_config
 from rltm_jax.model.policy import Batch, Gaussian, Policy, mean_weights, to_theta
-from rltm_jax.training.batches import to_device
+from rltm_jax.training.batches import pack
 from rltm_jax.training.recipe import make_spec
 
 
@@ -23,6 +24,7 @@ def expected_theta(
     spec = make_spec(load_config(config), vocab_size=counts.shape[1], embedding_size=width)
     salts = np.zeros((counts.shape[0], 2 * len(spec.hidden_sizes) + 1), np.uint32)
     variables = {"params": traverse_util.unflatten_dict(params, sep="-")["policy"]}
-    policy = Policy(spec).apply(variables, Batch(*to_device(counts, embeddings)), salts, 0.0)
+    batch = Batch(*jax.device_put(pack([(counts, embeddings)])))
+    policy = Policy(spec).apply(variables, batch, salts, 0.0)
     assert isinstance(policy, Gaussian)
     return np.asarray(to_theta(mean_weights(policy, spec), 1.0, spec))

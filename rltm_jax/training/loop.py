@@ -1,8 +1,7 @@
-"""The compiled program: a `scan` over steps, under a `vmap` over runs."""
+"""One run's part of the compiled program: a `scan` over steps."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,25 +10,17 @@ from jax import Array
 
 from rltm_jax.metrics.cooccurrence import Cooccurrence
 from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.layers import products_in
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.model.objective import Params, Totals, surrogate_loss
-from rltm_jax.model.spec import Hyper, Spec
-from rltm_jax.training.batches import Documents, shuffled, take_batch
+from rltm_jax.model.spec import Hyper
+from rltm_jax.training.batches import Documents, batch_rows, take_batch
+from rltm_jax.training.devices import AXIS
 from rltm_jax.training.optimizer import at_step
-from rltm_jax.training.step import State, train_step
+from rltm_jax.training.program import Program
+from rltm_jax.training.step import Shard, State, update
 
 METRICS = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
-
-
-@dataclasses.dataclass(frozen=True)
-class Program:
-    """All that is static in the loop. Equal programs on data of one shape compile once."""
-
-    spec: Spec
-    batch_size: int
-    segment_steps: int  # steps between returns to the host
-    dense: bool  # whether a batch's counts are expanded
-    start: str = "random"
 
 
 class Run(NamedTuple):
@@ -44,58 +35,62 @@ class Run(NamedTuple):
     best_epoch: Array  # from 1; 0 until an epoch has ended
 
 
+class HeldOut(NamedTuple):
+    documents: Documents  # batch after batch
+    keep: Array  # [batches, documents]
+    numbers: Array  # [batches], which seed the actions
+
+
 def advance(
-    run: Run, hyper: Hyper, documents: Documents, table: Cooccurrence, program: Program
+    run: Run, hyper: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
 ) -> tuple[Run, Array]:
-    """Takes a segment's steps, and returns [steps, METRICS]. Steps past the end do nothing."""
-    steps_per_epoch = -(-documents.size // program.batch_size)
+    """Takes a segment's steps, and returns [steps, METRICS]. Steps past its end do nothing.
 
-    def step(run: Run, _: None) -> tuple[Run, Array]:
-        is_due = run.position < run.total_steps
-        epoch, index = jnp.divmod(run.position, steps_per_epoch)
-        places = index * program.batch_size + jnp.arange(program.batch_size, dtype=jnp.int32)
-        keep = (places < documents.size) & is_due
-        key = jax.random.wrap_key_data(run.shuffle_key, impl="threefry2x32")
-        rows = shuffled(jnp.where(keep, places, 0), documents.size, jax.random.fold_in(key, epoch))
-        batch = take_batch(documents, rows, keep, dense=program.dense)
-        state, metrics = train_step(run.state, batch, hyper, program.spec, table)
+    `documents` is the corpus or, if the program is streamed, the segment's batches in order.
+    """
+    end = run.position + program.segment_length(run.position)
+    shard = Shard(AXIS, program.batch_size) if program.splits_batch else None
 
-        ends_epoch = is_due & (index == steps_per_epoch - 1)
-        is_best = ends_epoch & (metrics["npmi"] > run.best_npmi)
-        best = optax.tree.where(is_best, (state.params, metrics["npmi"], epoch + 1), run[-3:])
-        patience = jnp.asarray(hyper.patience)
-        gives_up = ends_epoch & (patience > 0) & (epoch + 1 - best[-1] >= patience)
-        total_steps = jnp.where(gives_up, run.position + 1, run.total_steps)
-        run = Run(state, run.shuffle_key, run.position + is_due, total_steps, *best)
-        return run, jnp.stack([metrics[name] for name in METRICS])
+    def step(run: Run, turn: Array) -> tuple[Run, Array]:
+        is_due = run.position < jnp.minimum(run.total_steps, end)
+        index = jax.lax.axis_index(AXIS) if shard else 0
+        rows, keep = batch_rows(run.shuffle_key, run.position, index, program)
+        if program.streamed:
+            rows = turn * len(keep) + jnp.arange(len(keep))
+        batch = take_batch(documents, rows, keep & is_due, dense=program.dense)
+        state, metrics = update(run.state, batch, hyper, program.spec, table, shard)
+        run = run._replace(state=state, position=run.position + is_due)
+        if table is not None:
+            ends_epoch = is_due & (run.position % program.steps_per_epoch == 0)
+            run = judge_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
+        return run, jnp.stack([metrics.get(name, jnp.nan) for name in METRICS])
 
-    return jax.lax.scan(step, run, length=program.segment_steps)
+    return jax.lax.scan(step, run, jnp.arange(program.segment_steps))
 
 
-def held_out(
-    params: Params, hyper: Hyper, documents: Documents, program: Program
-) -> dict[str, Array]:
-    """Loss, KL and perplexity with dropout off, and the same draw of actions for every run."""
+def judge_epoch(run: Run, hyper: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
+    """Keeps the best epoch, and stops a run that is out of patience."""
+    epoch, patience = run.position // program.steps_per_epoch, jnp.asarray(hyper.patience)
+    is_best = ends_epoch & (npmi > run.best_npmi)
+    best = optax.tree.where(is_best, (run.state.params, npmi, epoch), run[-3:])
+    gives_up = ends_epoch & (patience > 0) & (epoch - best[-1] >= patience)
+    return Run(*run[:3], jnp.where(gives_up, run.position, run.total_steps), *best)
+
+
+def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> Totals:
+    """With dropout off, and the same draw of actions for every run."""
     spec = dataclasses.replace(program.spec, estimator="pathwise")  # no gradient, so no baseline
     hyper = at_step(hyper, jnp.asarray(hyper.total_steps))
     hyper = hyper._replace(inference_dropout=0.0, policy_dropout=0.0)
-    decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
-    size = spec.micro_batch_size or program.batch_size
-    n_batches = -(-documents.size // size)
+    n_batches, size = block.keep.shape
 
     def score(index: Array) -> Totals:
-        rows = index + n_batches * jnp.arange(size)  # dealt out, so that none is nearly empty
-        keep = rows < documents.size
-        batch = take_batch(documents, jnp.where(keep, rows, 0), keep, dense=program.dense)
-        noise = draw_noise(jax.random.key(index, impl="threefry2x32"), size, spec)
+        rows, keep = index * size + jnp.arange(size), block.keep[index]
+        batch = take_batch(block.documents, rows, keep, dense=program.dense)
+        noise = draw_noise(jax.random.key(block.numbers[index], impl="threefry2x32"), size, spec)
         batch = batch._replace(mask=keep.astype(jnp.float32))
         return surrogate_loss(params, decoder, batch, noise, hyper, spec)[1]
 
-    return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches))).means()
-
-
-def map_runs(function: Callable, *stacked: Any) -> Any:
-    """`vmap`, except for a chunk of one run, where it would only add selects to every loop."""
-    if len(jax.tree.leaves(stacked)[0]) > 1:
-        return jax.vmap(function)(*stacked)
-    return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], stacked)))
+    with products_in(spec.precision):
+        decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
+        return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches)))

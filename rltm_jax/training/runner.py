@@ -1,4 +1,4 @@
-"""The host's side of training: chunks of runs take turns on the device, and are checkpointed."""
+"""The host's side of training: chunks of runs take turns on the devices, and are checkpointed."""
 
 import dataclasses
 import time
@@ -13,9 +13,12 @@ import numpy as np
 from rltm_jax.model.spec import Hyper
 from rltm_jax.progress import log
 from rltm_jax.training.checkpoints import Checkpoints, Snapshot
-from rltm_jax.training.compiled import Compiled, count_workers
-from rltm_jax.training.inputs import Inputs
+from rltm_jax.training.devices import fetch
+from rltm_jax.training.engine import Ahead, Engine
+from rltm_jax.training.inputs import stack
 from rltm_jax.training.loop import METRICS, Run
+from rltm_jax.training.memory import count_workers
+from rltm_jax.training.processes import on_first
 
 MAX_CHECKPOINT_SHARE = 0.02  # of the time
 
@@ -35,26 +38,23 @@ class Outcome(NamedTuple):
     held_out: dict[str, Any]
 
 
-def stack(trees: Sequence[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
-
-
 @dataclasses.dataclass(frozen=True)
 class _Chunk:
     """Never changed, so that a checkpoint can read it while the next segment runs."""
 
-    tasks: Sequence[Task]  # the arrays may repeat the last, to fill the compiled width
+    tasks: Sequence[Task]  # the arrays may hold idle runs as well, to fill the compiled width
     runs: Run
     hypers: Hyper
     histories: Sequence[tuple[np.ndarray, ...]]
     held_out: dict[str, Any] | None = None  # set when all its runs have ended
+    ahead: Ahead | None = None
 
     @property
     def steps_done(self) -> int:
         return sum(len(part) for history in self.histories for part in history)
 
     def snapshots(self) -> Iterator[tuple[Task, Snapshot]]:
-        runs = jax.device_get(self.runs)
+        runs = fetch(self.runs)
         for lane, task in enumerate(self.tasks):
             run = jax.tree.map(lambda x, lane=lane: np.asarray(x[lane]), runs)
             yield task, Snapshot(run, np.concatenate(self.histories[lane]))
@@ -62,15 +62,15 @@ class _Chunk:
 
 @dataclasses.dataclass
 class Runner:
-    compiled: Compiled
-    inputs: Inputs
+    engine: Engine
     checkpoints: Checkpoints | None = None
     checkpoint_seconds: float = 0.0
     on_steps: Callable[[float], None] = lambda _: None
 
     def run(self, tasks: Sequence[Task], on_outcome: Callable[[Task, Outcome], None]) -> None:
         """Trains each task, from its checkpoint if it has one. Ctrl-C saves before it raises."""
-        width, n_workers = len(self.compiled.run_shapes.position), count_workers()
+        width, n_devices = self.engine.width, self.engine.program.n_devices
+        n_workers = count_workers(n_devices)
         waiting = deque(tasks[start : start + width] for start in range(0, len(tasks), width))
         ready: deque[_Chunk] = deque()
         flying: dict[Future, _Chunk] = {}
@@ -86,7 +86,10 @@ class Runner:
                     while ready and len(flying) < n_workers:
                         flying[pool.submit(self._advance, ready[0])] = ready[0]
                         ready.popleft()
-                    if self.checkpoints and unsaved and time.monotonic() >= save_at:
+                    if n_devices > 1:  # all devices must meet their collectives in one order
+                        wait(flying)
+                    is_time = time.monotonic() >= save_at
+                    if self.checkpoints and unsaved and on_first(is_time.__bool__):
                         pause = self._save(unsaved) / MAX_CHECKPOINT_SHARE
                         pause = max(self.checkpoint_seconds, pause) * bool(self.checkpoint_seconds)
                         save_at = time.monotonic() + pause
@@ -100,51 +103,41 @@ class Runner:
                         else:
                             self._deliver(chunk, on_outcome)
             except KeyboardInterrupt:
-                if self.checkpoints:
+                if self.checkpoints and jax.process_count() == 1:  # the others may have gone
                     log.warning("Saving a checkpoint")
                     landed = (future.result() for future in flying)
                     self._save(unsaved | {chunk.tasks[0].name: chunk for chunk in landed})
                 raise
 
     def _begin(self, tasks: Sequence[Task]) -> _Chunk:
-        shapes = self.compiled.run_shapes
-        lanes = [*tasks, *[tasks[-1]] * (len(shapes.position) - len(tasks))]
+        engine = self.engine
+        lanes = [*tasks, *[tasks[-1]] * (engine.width - len(tasks))]
         totals = np.array([task.total_steps for task in lanes], np.int32)
-        runs = self.compiled.start(stack([task.key for task in lanes]), totals, self.inputs.train)
+        totals[len(tasks) :] = 0
+        runs = engine.start(stack(task.key for task in lanes), totals)
         histories = [(np.zeros((0, len(METRICS)), np.float32),)] * len(tasks)
+        resumed = None
         for lane, task in enumerate(tasks):
-            if self.checkpoints and (saved := self.checkpoints.load(task.name, shapes)):
-                runs = jax.tree.map(np.array, runs)
-                for lanes_of, x in zip(*map(jax.tree.leaves, (runs, saved.run)), strict=True):
+            if self.checkpoints and (saved := self.checkpoints.load(task.name, engine.run_shapes)):
+                resumed = resumed or jax.tree.map(np.array, fetch(runs))
+                for lanes_of, x in zip(*map(jax.tree.leaves, (resumed, saved.run)), strict=True):
                     lanes_of[lane] = x
                 histories[lane] = (saved.history,)
-        hypers = jax.device_put(stack([task.hyper for task in lanes]))
-        return _Chunk(tasks, runs, hypers, histories)
+        hypers = engine.place(stack(task.hyper for task in lanes))
+        return _Chunk(tasks, engine.place(resumed) if resumed else runs, hypers, histories)
 
     def _advance(self, chunk: _Chunk) -> _Chunk:
-        runs, metrics = self.compiled.advance(chunk.runs, chunk.hypers, self.inputs)
-        metrics, before, after, totals, failed = jax.device_get(
-            (metrics, chunk.runs.position, runs.position, runs.total_steps, runs.state.failed)
-        )
-        histories = [
-            (*history, metrics[lane, : after[lane] - before[lane]])
-            for lane, history in enumerate(chunk.histories)
-        ]
-        held_out: dict[str, Any] | None = None
-        if (failed | (after == totals))[: len(chunk.tasks)].all():
-            held_out = {}
-            if score := self.compiled.score:
-                for prefix, params in (("", runs.state.params), ("best_", runs.best_params)):
-                    scores = jax.device_get(score(params, chunk.hypers, self.inputs.test))
-                    held_out |= {prefix + name: value for name, value in scores.items()}
-        return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out)
+        runs, parts, has_ended, ahead = self.engine.advance(chunk.runs, chunk.hypers, chunk.ahead)
+        histories = [(*old, new) for old, new in zip(chunk.histories, parts, strict=False)]
+        held_out = self.engine.held_out(runs, chunk.hypers) if has_ended.all() else None
+        return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:
         for lane, (task, (run, history)) in enumerate(chunk.snapshots()):
             skipped = task.total_steps - len(history)
             self.on_steps(skipped)
             history = np.pad(history, ((0, skipped), (0, 0)), constant_values=np.nan)
-            held_out = {name: value[lane] for name, value in (chunk.held_out or {}).items()}
+            held_out = {name: np.asarray(x)[lane] for name, x in (chunk.held_out or {}).items()}
             on_outcome(task, Outcome(run, history, held_out))
 
     def _save(self, unsaved: dict[str, _Chunk]) -> float:

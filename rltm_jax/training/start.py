@@ -1,17 +1,21 @@
 """Where a run starts: at random, or from k-means on the embeddings."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rltm_jax.model.counts import project
-from rltm_jax.model.layers import layer_norm
+from rltm_jax.model.layers import layer_norm, products_in
 from rltm_jax.model.objective import Params
+from rltm_jax.model.policy import Batch
 from rltm_jax.training.batches import Documents, shuffled, take_batch
-from rltm_jax.training.loop import Program, Run
+from rltm_jax.training.loop import Run
+from rltm_jax.training.memory import SAMPLE
+from rltm_jax.training.program import Program
 from rltm_jax.training.step import as_threefry, init
 
-SAMPLE = 20_000  # documents that k-means reads
 CANDIDATES = 5  # for each centroid of greedy k-means++
 ROUNDS = 15
 PRIOR_WORDS = 0.5  # a cluster's counts are smoothed with this many average clusters
@@ -19,11 +23,28 @@ BETA_SCALE = 0.1
 SKIP_SCALE = 5.0
 
 
-def start_run(key: Array, documents: Documents, total_steps: Array, program: Program) -> Run:
-    state_key, shuffle_key, start_key = jax.random.split(as_threefry(key), 3)
+def _keys(key: Array) -> Array:
+    """For the state, the shuffle, the sample and k-means."""
+    *first, start_key = jax.random.split(as_threefry(key), 3)
+    return jnp.stack([*first, *jax.random.split(start_key)])
+
+
+@functools.partial(jax.jit, static_argnames="program")
+def sample_rows(key: Array, program: Program) -> Array:
+    size = program.n_documents
+    return shuffled(jnp.arange(min(size, SAMPLE)), size, _keys(key)[2])
+
+
+def start_run(key: Array, total_steps: Array, documents: Documents | None, program: Program) -> Run:
+    """`documents` is the corpus or, if the program is streamed, those of `sample_rows`."""
+    state_key, shuffle_key, _, kmeans_key = _keys(key)
     state = init(state_key, program.spec)
-    if program.start == "kmeans":
-        state = state._replace(params=_from_clusters(state.params, start_key, documents))
+    if documents is not None:
+        rows = sample_rows(key, program)
+        rows = jnp.arange(len(rows)) if program.streamed else rows
+        sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
+        with products_in("float32"):
+            state = state._replace(params=_from_clusters(state.params, kmeans_key, sample))
     return Run(
         state,
         jax.random.key_data(shuffle_key),
@@ -60,13 +81,10 @@ def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array,
     return centroids, (points @ centroids.T).argmax(1)
 
 
-def _from_clusters(params: Params, key: Array, documents: Documents) -> Params:
-    sample_key, kmeans_key = jax.random.split(key)
-    rows = shuffled(jnp.arange(min(documents.size, SAMPLE)), documents.size, sample_key)
-    sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
+def _from_clusters(params: Params, key: Array, sample: Batch) -> Params:
     assert sample.embeddings is not None
     beta = params["beta"]
-    centroids, clusters = spherical_kmeans(kmeans_key, _unit(sample.embeddings), len(beta))
+    centroids, clusters = spherical_kmeans(key, _unit(sample.embeddings), len(beta))
 
     # The transpose of counts @ matrix sums the counts of each cluster.
     _, transposed = jax.vjp(lambda matrix: project(sample.counts, matrix), beta.T)

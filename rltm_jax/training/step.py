@@ -12,6 +12,7 @@ from rltm_jax.metrics.cooccurrence import Cooccurrence
 from rltm_jax.metrics.kernels import topic_metrics
 from rltm_jax.model.counts import SparseCounts, take_rows, word_totals
 from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.layers import products_in
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.model.objective import Params, Totals, initial_params, surrogate_loss
 from rltm_jax.model.policy import Batch
@@ -27,6 +28,13 @@ class State(NamedTuple):
     key: Array  # Threefry key data; a step's key is this one folded with the step's number
     step: Array  # steps taken
     failed: Array  # a step was not finite; the state stays as it was before that step
+
+
+class Shard(NamedTuple):
+    """Says that a batch is this device's equal part of a larger one."""
+
+    axis: str
+    batch_size: int
 
 
 def as_threefry(key: Array) -> Array:
@@ -52,9 +60,21 @@ def train_step(
     changes nothing. A loss or gradient that is not finite stops the state for good. In both
     cases the metrics are NaN.
     """
+    return update(state, batch, hyper, spec, cooccurrence, None)
+
+
+def update(
+    state: State,
+    batch: Batch,
+    hyper: Hyper,
+    spec: Spec,
+    cooccurrence: Cooccurrence | None,
+    shard: Shard | None,
+) -> tuple[State, dict[str, Array]]:
     hyper = at_step(hyper, state.step)
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
-    gradient, totals = loss_gradient(state.params, batch, key, hyper, spec)
+    with products_in(spec.precision):
+        gradient, totals = loss_gradient(state.params, batch, key, hyper, spec, shard)
     updates, opt_state = make_optimizer(hyper).update(gradient, state.opt_state, state.params)
     params = optax.apply_updates(state.params, updates)
 
@@ -71,7 +91,7 @@ def train_step(
 
 
 def loss_gradient(
-    params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec
+    params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec, shard: Shard | None = None
 ) -> tuple[Params, Totals]:
     """An unbiased estimate of the gradient of the batch's mean loss.
 
@@ -81,7 +101,8 @@ def loss_gradient(
     _check_shapes(batch, spec)
     size = len(word_totals(batch.counts))
     mask = jnp.ones(size, bool) if batch.mask is None else jnp.asarray(batch.mask, bool)
-    noise = draw_noise(key, size, spec)
+    noise = draw_noise(key, shard.batch_size if shard else size, spec)
+    offset = jax.lax.axis_index(shard.axis) * size if shard else 0
     part_size = min(spec.micro_batch_size or size, size)
     embeddings, counts = jax.tree.map(jnp.asarray, (batch.embeddings, batch.counts))
 
@@ -101,7 +122,7 @@ def loss_gradient(
             take_rows(counts, rows, keep),
             keep.astype(jnp.float32),
         )
-        drawn = jax.tree.map(lambda x: x[rows], noise)
+        drawn = jax.tree.map(lambda x: x.at[offset + rows].get(mode="clip"), noise)
         differentiate = jax.grad(surrogate_loss, argnums=(0, 1), has_aux=True)
         return differentiate(others, decoder, documents, drawn, hyper, spec)
 
@@ -117,6 +138,8 @@ def loss_gradient(
     gradient["beta"], vectors_gradient = through_decoder(decoder_gradient)
     if "vectors" in params:
         gradient["vectors"] = vectors_gradient
+    if shard:
+        gradient, totals = jax.lax.psum((gradient, totals), shard.axis)
     return optax.tree.scale(1 / jnp.maximum(totals.documents, 1), gradient), totals
 
 

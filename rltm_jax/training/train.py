@@ -19,11 +19,20 @@ from rltm_jax.model.objective import Params
 from rltm_jax.model.spec import Hyper
 from rltm_jax.progress import log, progress
 from rltm_jax.training.checkpoints import Checkpoints
-from rltm_jax.training.compiled import choose_width, compile_programs
-from rltm_jax.training.inputs import Inputs, prepare_inputs
+from rltm_jax.training.compiled import held_out_figures
+from rltm_jax.training.engine import Engine
+from rltm_jax.training.inputs import Inputs, stack
 from rltm_jax.training.loop import METRICS, advance, held_out
-from rltm_jax.training.recipe import Recipe, check_switches, make_recipe, resolve
-from rltm_jax.training.runner import Outcome, Runner, Task, stack
+from rltm_jax.training.memory import choose_width
+from rltm_jax.training.recipe import (
+    Recipe,
+    check_memory,
+    check_switches,
+    explain,
+    make_recipe,
+    resolve,
+)
+from rltm_jax.training.runner import Outcome, Runner, Task
 from rltm_jax.training.start import start_run
 from rltm_jax.training.step import State, as_threefry
 
@@ -73,13 +82,15 @@ def train(
         jax.vmap(lambda weight: train(config, corpus, 4, kl_weight=weight))(jnp.array([1.0, 5.0]))
     """
     config = resolve(load_config(config, **({} if seeds is None else {"seeds": seeds})), corpus)
+    check_switches(config)
+    check_memory(config, corpus)
     recipe = make_recipe(config, corpus)
     for name in traced.keys() - Hyper._fields:
         raise InputError(f"{name!r} is not a traced setting. {suggest(name, Hyper._fields)}")
     values = {name: jnp.asarray(value, jnp.float32) for name, value in traced.items()}
     recipe = recipe._replace(hyper=recipe.hyper._replace(**values))
     keys = seed_keys(config.seed if key is None else key, config.seeds)
-    inputs = prepare_inputs(config, corpus)
+    inputs = Inputs(config, corpus)
     if any(isinstance(x, jax.core.Tracer) for x in (keys, *values.values())):
         return _train_traced(recipe, inputs, keys)
     return train_on_host(config, recipe, inputs, keys)
@@ -106,12 +117,13 @@ def train_on_host(
         for seed, key in enumerate(np.asarray(keys))
     ]
     total = len(tasks) * recipe.total_steps
-    done = sum(checkpoints.position(task.name) for task in tasks) if checkpoints else 0
+    done = sum(checkpoints.positions(task.name for task in tasks)) if checkpoints else 0
+    for line in explain(recipe.program):
+        log.info(line)
     if done:
         log.info(f"Resuming after {done:,} of {total:,} steps")
     started = time.perf_counter()
-    width = choose_width(recipe.program, len(tasks), config.chunk_size)
-    compiled = compile_programs(recipe.program, inputs, width)
+    engine = Engine(recipe.program, inputs, choose_width(config, recipe.program, len(tasks)))
     compiled_at = time.perf_counter()
     outcomes: dict[str, Outcome] = {}
 
@@ -122,29 +134,31 @@ def train_on_host(
             log.warning(f"Stopped {name}: it turned NaN at step {step}.")
 
     with progress("Training", total, done) as on_steps:
-        Runner(compiled, inputs, checkpoints, config.checkpoint_seconds, on_steps).run(tasks, keep)
+        Runner(engine, checkpoints, config.checkpoint_seconds, on_steps).run(tasks, keep)
     timing = {
         "compile_s": compiled_at - started,
         "train_s": time.perf_counter() - compiled_at,
         "steps": recipe.total_steps,
         "resumed_steps": done,
-        "chunk_size": width,
+        "chunk_size": engine.width,
+        "npmi_every": recipe.program.npmi_every or 1,
     }
     return _result(stack([outcomes[task.name] for task in tasks]), timing)
 
 
 def _train_traced(recipe: Recipe, inputs: Inputs, keys: Array) -> Result:
     """The same runs as one pure function: a single `vmap` around a single `scan`."""
-    program = dataclasses.replace(recipe.program, segment_steps=recipe.total_steps)
+    plain = {"n_devices": 1, "splits_batch": False, "streamed": False, "npmi_every": 0}
+    program = dataclasses.replace(recipe.program, segment_steps=recipe.total_steps, **plain)  # type: ignore[arg-type]
+    hyper, documents = recipe.hyper, inputs.resident(program)
+    sample = documents if program.start == "kmeans" else None
 
     def one(key: Array) -> Outcome:
-        run = start_run(key, inputs.train, jnp.int32(recipe.total_steps), program)
-        run, history = advance(run, recipe.hyper, inputs.train, inputs.table, program)
-        scores: dict[str, Array] = {}
-        if inputs.test is not None:
-            for prefix, params in (("", run.state.params), ("best_", run.best_params)):
-                means = held_out(params, recipe.hyper, inputs.test, program)
-                scores |= {prefix + name: value for name, value in means.items()}
+        run = start_run(key, jnp.int32(recipe.total_steps), sample, program)
+        run, history = advance(run, hyper, documents, inputs.table(program), program)
+        scores = held_out_figures(
+            run, inputs.held_out(program), lambda params, x: held_out(params, hyper, x, program)
+        )
         return Outcome(run, history, scores)  # type: ignore[arg-type]
 
     return _result(jax.vmap(one)(keys), {})

@@ -1,0 +1,59 @@
+"""All that is static in the training loop."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from rltm_jax.model.spec import Spec
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """Equal programs on data of one shape compile once."""
+
+    spec: Spec
+    n_documents: int
+    batch_size: int
+    segment_steps: int  # steps between returns to the host
+    dense: bool  # whether a batch's counts are expanded
+    start: str = "random"
+    n_devices: int = 1
+    splits_batch: bool = False  # the devices share each batch, and not the runs
+    streamed: bool = False  # the host feeds each segment its documents
+    npmi_every: int = 0  # steps between the host's scorings; 0 if each step scores itself
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.n_documents // self.batch_size)
+
+    @property
+    def n_shards(self) -> int:
+        return self.n_devices if self.splits_batch else 1
+
+    @property
+    def shard_size(self) -> int:
+        return -(-self.batch_size // self.n_shards)
+
+    def steps_to_scoring(self, position: Any) -> Any:
+        """To the next multiple of `npmi_every` in this epoch, or else to the epoch's end."""
+        index = position % self.steps_per_epoch
+        return (self.npmi_every - index % self.npmi_every).clip(None, self.steps_per_epoch - index)
+
+    def segment_length(self, position: Any) -> Any:
+        if not self.npmi_every:
+            return self.segment_steps
+        return self.steps_to_scoring(position).clip(None, self.segment_steps)
+
+
+def dense_weights(spec: Spec) -> int:
+    """Weights that every document is multiplied with."""
+    widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_sizes, spec.n_topics)
+    policy = (1 + spec.learn_mean) * int(np.dot(widths[:-1], widths[1:]))
+    linear = (spec.skip_path + spec.embedding_reward) * spec.embedding_size
+    return policy + spec.n_topics * (spec.vocab_size + linear)
+
+
+def step_flops(spec: Spec, batch_size: int) -> int:
+    """Roughly, for pacing and for estimates of the time left."""
+    return 6 * batch_size * dense_weights(spec)
