@@ -145,7 +145,7 @@ def test_log_partition_survives_the_largest_possible_logit(n_words):
     rows = normalise(np.eye(2, n_words) * 1e3).astype("f")
     scaled = np.array([[1, 0], [-1, 0], [0.6, 0.8]], "f")
     expected = special.logsumexp(scaled.astype(float) @ rows, axis=1)
-    np.testing.assert_allclose(jax.jit(log_partition)(scaled, rows, rows.T), expected, rtol=1e-4)
+    np.testing.assert_allclose(log_partition("float32", scaled, rows, rows.T), expected, rtol=1e-4)
 
 
 def test_dropout_masks_are_independent_coins():

@@ -8,8 +8,9 @@ from jax import Array
 
 from rltm_jax.model.counts import word_totals
 from rltm_jax.model.decoder import COSINE_EPS, Reward, is_folded
-from rltm_jax.model.layers import NORM_EPS, exact_product
+from rltm_jax.model.layers import NORM_EPS
 from rltm_jax.model.policy import Gaussian, mean_weights, to_theta
+from rltm_jax.model.products import exact_product
 
 
 def baseline(reward: Reward, policy: Gaussian, weights: Array, dropout: Array) -> Array:

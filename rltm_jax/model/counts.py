@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from rltm_jax.model.layers import exact_product
+from rltm_jax.model.products import exact_product
 
 PIECE = 16  # words of one document that are read together
 BLOCK = 128  # pieces in one turn of the loop

@@ -1,5 +1,6 @@
 """From topic weights θ to words, and the reward that a document gives them."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from rltm_jax.model.counts import densify, project, word_totals
-from rltm_jax.model.layers import NORM_EPS, batch_norm, exact_product, layer_norm
+from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm
 from rltm_jax.model.policy import Batch
+from rltm_jax.model.products import exact_product, product
 from rltm_jax.model.spec import Spec
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
@@ -46,13 +48,13 @@ def prepare_decoder(beta: Array, vectors: Array | None, spec: Spec) -> Decoder:
 def word_log_probs(theta: Array, beta: Array, mask: Array, spec: Spec) -> Array:
     """[documents, words] of log p, for any decoder, computed as it is defined."""
     if spec.decoder == "product":
-        logits = theta @ beta
+        logits = product(theta, beta, spec.precision)
         normalised = layer_norm(logits) if is_folded(spec) else batch_norm(logits, mask)
         return jax.nn.log_softmax(normalised)
     by_layer = spec.normalization == "layer"
     topics = jax.nn.softmax(layer_norm(beta) if by_layer else batch_norm(beta, jnp.ones(len(beta))))
     shares = theta + 1e-8  # dropout may remove every topic
-    return jnp.log(shares / shares.sum(-1, keepdims=True) @ topics + 1e-30)
+    return jnp.log(product(shares / shares.sum(-1, keepdims=True), topics, spec.precision) + 1e-30)
 
 
 def quadratic_form(theta: Array, matrix: Array) -> Array:
@@ -76,7 +78,7 @@ class Reward:
             log_probs = word_log_probs(theta, decoder.rows, batch.mask, self.spec)
             return (densify(batch.counts) * log_probs).sum(-1)
         scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
-        normaliser = log_partition(scaled, decoder.rows, decoder.columns)
+        normaliser = log_partition(self.spec.precision, scaled, decoder.rows, decoder.columns)
         return (scaled * self.word_scores).sum(-1) - word_totals(batch.counts) * normaliser
 
     def similarity(self, theta: Array) -> Array:
@@ -96,17 +98,18 @@ def make_reward(decoder: Decoder, batch: Batch, embedding_weight: ArrayLike, spe
     if decoder.vectors is not None and batch.embeddings is not None:
         squared_length = jnp.square(batch.embeddings).sum(-1, keepdims=True)
         scale = embedding_weight * jax.lax.rsqrt(squared_length + COSINE_EPS)
-        vector_scores = scale * (batch.embeddings @ decoder.vectors.T)
+        vector_scores = scale * product(batch.embeddings, decoder.vectors.T, spec.precision)
     return Reward(decoder, batch, word_scores, vector_scores, spec)
 
 
-def _exponentials(scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
+def _exponentials(precision: str, scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
     """[words, documents] of exp(logits − shift), and the shift.
 
     Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
     fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
     """
-    logits = columns @ jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
+    by_topic = jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
+    logits = product(columns, by_topic, precision)
     shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
     if shift <= SAFE_EXPONENT:
         return jnp.exp(logits - shift if shift else logits), shift
@@ -114,12 +117,12 @@ def _exponentials(scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
     return jnp.exp(logits - largest), largest
 
 
-@jax.custom_vjp
-def log_partition(scaled: Array, rows: Array, columns: Array) -> Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def log_partition(precision: str, scaled: Array, rows: Array, columns: Array) -> Array:
     """log Σ_v exp(scaled · rows). With its gradient: three products and one exponential."""
 
     def of_tile(tile: Array) -> Array:
-        exponentials, shift = _exponentials(tile, columns)
+        exponentials, shift = _exponentials(precision, tile, columns)
         return jnp.log(exponentials.sum(0)) + shift
 
     if len(scaled) % TILE or len(scaled) > MAX_TILES * TILE:
@@ -127,19 +130,24 @@ def log_partition(scaled: Array, rows: Array, columns: Array) -> Array:
     return jax.lax.map(of_tile, scaled.reshape(-1, TILE, scaled.shape[1])).ravel()
 
 
-def _partition_forward(scaled: Array, rows: Array, columns: Array) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(scaled, columns)
+def _partition_forward(
+    precision: str, scaled: Array, rows: Array, columns: Array
+) -> tuple[Array, tuple]:
+    exponentials, shift = _exponentials(precision, scaled, columns)
     # A row of ones makes the same product give the sum as well.
-    sums = jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1) @ exponentials
+    sums = product(jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1), exponentials, precision)
     sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead
     partition = sums[:, -1:]
     return jnp.log(partition[:, 0]) + shift, (exponentials, scaled, sums[:, :-1], partition)
 
 
-def _partition_backward(saved: tuple, cotangent: Array) -> tuple[Array, None, Array]:
+def _partition_backward(
+    precision: str, saved: tuple, cotangent: Array
+) -> tuple[Array, None, Array]:
     exponentials, scaled, sums, partition = saved
     weight = cotangent[:, None]
-    return weight * (sums / partition), None, exponentials @ (weight * scaled / partition)
+    of_columns = product(exponentials, weight * scaled / partition, precision)
+    return weight * (sums / partition), None, of_columns
 
 
 log_partition.defvjp(_partition_forward, _partition_backward)

@@ -1,7 +1,5 @@
 """Normalisation, activation and initialisation, as the paper and ProdLDA have them."""
 
-from contextlib import AbstractContextManager
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
@@ -10,16 +8,6 @@ from jax import Array
 from rltm_jax.model.spec import Spec
 
 NORM_EPS = 1e-5
-
-
-def products_in(precision: str) -> AbstractContextManager:
-    """The type of the operands of matrix products traced meanwhile. Sums are always float32."""
-    return jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else "highest")
-
-
-def exact_product(left: Array, right: Array) -> Array:
-    """In float32 under any `products_in`: for counts, and for sums whose terms cancel."""
-    return jnp.matmul(left, right, precision="highest")
 
 
 def layer_norm(x: Array) -> Array:

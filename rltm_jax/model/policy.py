@@ -1,7 +1,7 @@
 """The Gaussian policy over topics, and the topic weights that an action gives."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from rltm_jax.model.counts import Counts, project
 from rltm_jax.model.layers import activate, batch_norm, layer_norm, weight_initializer
 from rltm_jax.model.noise import dropout_mask
+from rltm_jax.model.products import product
 from rltm_jax.model.spec import Spec
 
 
@@ -36,18 +37,23 @@ class Network(nn.Module):
     @nn.compact
     def __call__(self, batch: Batch, salts: Array, rate: ArrayLike) -> Array:
         spec, initializer = self.spec, weight_initializer(self.spec)
+
+        def multiply(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+            return product(x, kernel, spec.precision)
+
         first, *later = (*spec.hidden_sizes, spec.n_topics)
         x = self.param("bias", nn.initializers.zeros, (first,), jnp.float32)
         if spec.inputs != "bow":
             shape = (first, spec.embedding_size)  # this way round, its gradient is faster
             weights = self.param("embeddings", initializer, shape, jnp.float32)
-            x = x + jnp.einsum("de,he->dh", batch.embeddings, weights)
+            x = x + product(batch.embeddings, weights, spec.precision, "de,he->dh")
         if spec.inputs != "embedding":
             shape = (spec.vocab_size, first)
             x = x + project(batch.counts, self.param("words", initializer, shape, jnp.float32))
         for layer, width in enumerate(later):
             x = activate(x, spec) * dropout_mask(salts[:, layer], x.shape[1], rate)
-            x = nn.Dense(width, kernel_init=initializer, name=f"layer_{layer + 1}")(x)
+            name = f"layer_{layer + 1}"
+            x = nn.Dense(width, kernel_init=initializer, dot_general=multiply, name=name)(x)
         return x
 
 
@@ -63,7 +69,7 @@ class Policy(nn.Module):
         if spec.skip_path:
             shape = (spec.embedding_size, spec.n_topics)
             skip = self.param("skip", nn.initializers.zeros, shape, jnp.float32)
-            log_std = log_std + jnp.einsum("de,ek->dk", batch.embeddings, skip)
+            log_std = log_std + product(batch.embeddings, skip, spec.precision)
         mean = jnp.zeros_like(log_std)
         if spec.learn_mean:
             mean = Network(spec, name="mean")(batch, salts[:, len(spec.hidden_sizes) :], rate)

@@ -10,7 +10,6 @@ from jax import Array
 
 from rltm_jax.metrics.cooccurrence import Cooccurrence
 from rltm_jax.model.decoder import prepare_decoder
-from rltm_jax.model.layers import products_in
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.model.objective import Params, Totals, surrogate_loss
 from rltm_jax.model.spec import Hyper
@@ -82,6 +81,7 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
     spec = dataclasses.replace(program.spec, estimator="pathwise")  # no gradient, so no baseline
     hyper = at_step(hyper, jnp.asarray(hyper.total_steps))
     hyper = hyper._replace(inference_dropout=0.0, policy_dropout=0.0)
+    decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
     n_batches, size = block.keep.shape
 
     def score(index: Array) -> Totals:
@@ -91,6 +91,4 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
         batch = batch._replace(mask=keep.astype(jnp.float32))
         return surrogate_loss(params, decoder, batch, noise, hyper, spec)[1]
 
-    with products_in(spec.precision):
-        decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
-        return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches)))
+    return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches)))

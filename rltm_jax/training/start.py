@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from rltm_jax.model.counts import project
-from rltm_jax.model.layers import layer_norm, products_in
+from rltm_jax.model.layers import layer_norm
 from rltm_jax.model.objective import Params
 from rltm_jax.model.policy import Batch
 from rltm_jax.training.batches import Documents, shuffled, take_batch
@@ -43,7 +43,7 @@ def start_run(key: Array, total_steps: Array, documents: Documents | None, progr
         rows = sample_rows(key, program)
         rows = jnp.arange(len(rows)) if program.streamed else rows
         sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
-        with products_in("float32"):
+        with jax.default_matmul_precision("highest"):
             state = state._replace(params=_from_clusters(state.params, kmeans_key, sample))
     return Run(
         state,

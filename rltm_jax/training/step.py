@@ -12,7 +12,6 @@ from rltm_jax.metrics.cooccurrence import Cooccurrence
 from rltm_jax.metrics.kernels import topic_metrics
 from rltm_jax.model.counts import SparseCounts, take_rows, word_totals
 from rltm_jax.model.decoder import prepare_decoder
-from rltm_jax.model.layers import products_in
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.model.objective import Params, Totals, initial_params, surrogate_loss
 from rltm_jax.model.policy import Batch
@@ -73,8 +72,7 @@ def update(
 ) -> tuple[State, dict[str, Array]]:
     hyper = at_step(hyper, state.step)
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key, impl="threefry2x32"), state.step)
-    with products_in(spec.precision):
-        gradient, totals = loss_gradient(state.params, batch, key, hyper, spec, shard)
+    gradient, totals = loss_gradient(state.params, batch, key, hyper, spec, shard)
     updates, opt_state = make_optimizer(hyper).update(gradient, state.opt_state, state.params)
     params = optax.apply_updates(state.params, updates)
 
