@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 import rltm_jax
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.experiments.datasets import read_dataset
+from rltm_jax.training.devices import describe_devices
 from rltm_jax.training.memory import count_workers
+from rltm_jax.training.program import dense_weights
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -48,12 +51,28 @@ def seconds(function: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
+def product_rate() -> float:
+    """The machine's FLOP/s in a large NumPy product."""
+    square = np.ones((3072, 3072), np.float32)
+    return 2 * 3072**3 / min(seconds(lambda: square @ square) for _ in range(5))
+
+
+def product_flops(spec: rltm_jax.Spec) -> int:
+    """For one document of the paper's model: three products a weight, but two in a first layer.
+
+    REINFORCE's baseline adds one of the decoder. Those of K by K, and the counts', are left out.
+    """
+    first_layers = 2 * spec.embedding_size * spec.hidden_sizes[0]
+    baseline = (spec.estimator == "reinforce") * spec.n_topics * spec.vocab_size
+    return 2 * (3 * dense_weights(spec) - first_layers + baseline)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     print(
         f"{model[1] if model else platform.processor()}; JAX {jax.__version__} on "
-        f"{jax.devices()[0].device_kind}, {count_workers()} at a time\n"
+        f"{describe_devices(jax.device_count())}, {count_workers()} at a time\n"
     )
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in row), "|")

@@ -8,23 +8,22 @@ from unittest import mock
 import jax
 import numpy as np
 from common import newsgroups, parser, print_table, seconds
-from torch_baseline import make_epoch
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.training.engine import Engine
 from rltm_jax.training.inputs import Inputs, stack
 from rltm_jax.training.memory import count_workers
-from rltm_jax.training.recipe import make_recipe
+from rltm_jax.training.recipe import make_recipe, resolve
 
 STEP_GFLOP = 1.08
 BATCHES = 11
 ROUNDS = 9
 
 
-def timer(corpus: Corpus, estimator: str) -> Callable[[int], float]:
+def timer(corpus: Corpus, **settings: object) -> Callable[[int], float]:
     """A function from the number of seeds in flight to the seconds of one seed's step."""
-    config = load_config("paper", estimator=estimator)
+    config = resolve(load_config("paper", npmi_every=1, **settings), corpus)
     recipe = make_recipe(config, corpus)
     engine = Engine(recipe.program, Inputs(config, corpus), 1)
     runs = engine.start(np.ones((1, 2), np.uint32), np.array([10**6], np.int32))
@@ -42,6 +41,8 @@ def timer(corpus: Corpus, estimator: str) -> Callable[[int], float]:
 
 
 def main() -> None:
+    from torch_baseline import make_epoch
+
     corpus = newsgroups(parser(__doc__).parse_args().data_dir)
     # Whole batches only, so that a cheap short one flatters neither side.
     rows = corpus.train_rows[: BATCHES * 1024]
@@ -49,11 +50,11 @@ def main() -> None:
         corpus, is_spare_copy=~np.isin(np.arange(len(corpus.is_test)), rows)
     )
     torch_epoch = make_epoch(corpus.embeddings[rows], corpus.counts[rows].toarray())
-    reinforce, pathwise = timer(corpus, "reinforce"), timer(corpus, "pathwise")
+    reinforce, pathwise = timer(corpus), timer(corpus, estimator="pathwise")
     jax.clear_caches()
     zeros = dict.fromkeys(("npmi", "npmi_strict", "diversity"), 0.0)
     with mock.patch("rltm_jax.training.step.topic_metrics", lambda *_: zeros):
-        unmeasured = timer(corpus, "reinforce")
+        unmeasured = timer(corpus)
     square, cores = np.ones((2048, 2048), np.float32), count_workers()
     cases = {
         "eager PyTorch, pathwise, no metrics": lambda: seconds(torch_epoch) / BATCHES,

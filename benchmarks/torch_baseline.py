@@ -39,20 +39,24 @@ class Model(nn.Module):
         return (5 * kl.sum(1) - log_likelihood).mean()
 
 
-def make_epoch(embeddings: np.ndarray, counts: np.ndarray) -> Callable[[], None]:
+def make_epoch(
+    embeddings: np.ndarray, counts: np.ndarray, device: str = "cpu"
+) -> Callable[[], None]:
     """A function that trains for one epoch, on dense tensors that are already in memory."""
-    vectors, words = torch.from_numpy(embeddings), torch.from_numpy(counts).float()
-    model = Model(vectors.shape[1], 20, words.shape[1])
+    vectors, words = (torch.from_numpy(x).float().to(device) for x in (embeddings, counts))
+    model = Model(vectors.shape[1], 20, words.shape[1]).to(device)
     biases = [p for name, p in model.named_parameters() if name.endswith("bias")]
     others = [p for name, p in model.named_parameters() if not name.endswith("bias")]
     groups = [{"params": others, "weight_decay": 0.01}, {"params": biases, "weight_decay": 0.0}]
     optimizer = torch.optim.AdamW(groups, lr=3e-4)
 
     def epoch() -> None:
-        for rows in torch.randperm(len(words)).split(1024):
+        for rows in torch.randperm(len(words), device=device).split(1024):
             optimizer.zero_grad()
             model(vectors[rows], words[rows]).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
 
     return epoch

@@ -34,7 +34,7 @@ def get_config() -> ConfigDict:
         learning_rate_warmup=0.05,
         learning_rate_final=0.05,
         seed=0,
-        seeds=8,
+        seeds=12,
         final_model="ensemble",
         corpus=None,
     )

@@ -14,7 +14,16 @@ from rltm_jax.report.page import label_order
 if TYPE_CHECKING:
     from rltm_jax.topic_model import TopicModel
 
-__all__ = ["by_group", "by_label", "curves", "over_time", "shares", "topic_map", "words"]
+__all__ = [
+    "by_group",
+    "by_label",
+    "curves",
+    "over_time",
+    "shares",
+    "topic_counts",
+    "topic_map",
+    "words",
+]
 
 BLUE, ORANGE = "#1f6aa5", "#e0a050"
 
@@ -150,4 +159,21 @@ def curves(model: "TopicModel") -> Figure:
     for panel, name in zip(panels, titles, strict=True):
         _band(panel, found["epochs"], **found[name])
         panel.set_xlabel("epoch")
+    return figure
+
+
+def topic_counts(model: "TopicModel") -> Figure:
+    """The curves by which `n_topics="auto"` chose."""
+    check_is_fitted(model)
+    if not (choice := model.fitted_.overview.get("topic_counts")):
+        raise InputError('The number of topics was given. Fit with n_topics="auto" first.')
+    titles = {"score": "stability × quality", "stability": "stability", "quality": "quality"}
+    figure, panels = _multiples(list(titles.values()), 2.6)
+    ticks = choice["counts"][choice["counts"].index(choice["chosen"]) % 3 :: 3]
+    for panel, name in zip(panels, titles, strict=True):
+        panel.semilogx(choice["counts"], choice[name], color=BLUE, marker=".")
+        panel.axvline(choice["chosen"], color=ORANGE)
+        panel.set_xticks(ticks, list(map(str, ticks)))
+        panel.minorticks_off()
+        panel.set_xlabel("topics")
     return figure

@@ -8,7 +8,7 @@ from rltm_jax.corpus.spool import row_blocks
 TOP_WORDS = 50
 LEADING = 10  # the words that a reader sees
 MEETINGS = 4.0  # shared documents at which a word gets most of its weight
-EXCLUSIVITY = 0.3
+EXCLUSIVITY = 0.5
 LEAST_OWN = 0.1  # a topic of form letters must keep its words
 COMPANY_SAMPLE = 50_000  # documents; in more than these, any two top words meet
 

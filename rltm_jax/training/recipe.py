@@ -39,8 +39,8 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     if not config.binary_counts and None in (config.kl_weight, config.embedding_weight):
         lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
     words = float(lengths[rows].mean())
-    batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 16)), 128, 1024))
-    steps = np.clip(8 * len(rows) / batch_size, 150, 2000)
+    batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
+    steps = np.clip(4 * len(rows) / batch_size, 150, 2000)
     derived = {
         "batch_size": batch_size,
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),

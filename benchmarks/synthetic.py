@@ -1,0 +1,40 @@
+"""A corpus of any shape: Zipf's law for half of each document's words, and a topic for the rest."""
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax import load_config
+from rltm_jax.corpus.corpus import Corpus, preprocessing_of
+from rltm_jax.corpus.spool import join, slices, stack_counts
+
+WIDTH = 384
+
+
+def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> Corpus:
+    rng = np.random.default_rng(0)
+    frequencies = 1 / np.arange(2, vocab_size + 2)
+    ranks = rng.choice(vocab_size, 1 << 16, p=frequencies / frequencies.sum()).astype(np.int32)
+    topics = rng.integers(n_topics, size=n_documents, dtype=np.int32)
+    centres = rng.standard_normal((n_topics, WIDTH), np.float32)
+
+    def counts(some: np.ndarray) -> sparse.csr_array:
+        words = ranks[rng.integers(1 << 16, size=(len(some), length), dtype=np.uint16)]
+        words[:, ::2] = (words[:, ::2] + some[:, None] * (vocab_size // n_topics)) % vocab_size
+        words.sort()
+        entries = np.ones(words.size, np.int32), words.ravel(), length * np.arange(len(some) + 1)
+        block = sparse.csr_array(entries, (len(some), vocab_size))
+        block.sum_duplicates()
+        return block
+
+    def vectors(some: np.ndarray) -> np.ndarray:
+        noise = rng.standard_normal((len(some), WIDTH), np.float32)
+        return (centres[some] + noise) / (2 * WIDTH) ** 0.5
+
+    blocks, nothing = [topics[part] for part in slices(n_documents)], np.zeros(n_documents, bool)
+    return Corpus(
+        stack_counts(map(counts, blocks)),
+        [f"w{number}" for number in range(vocab_size)],
+        join(map(vectors, blocks)),
+        *[nothing] * 3,
+        preprocessing_of(load_config("paper")),
+    )
