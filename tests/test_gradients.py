@@ -16,7 +16,8 @@ from jax.flatten_util import ravel_pytree
 from scipy import sparse, special, stats
 
 from rltm_jax import Batch, Hyper, Spec, init
-from rltm_jax.model.decoder import log_partition, prepare_decoder
+from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.likelihood import log_partition
 from rltm_jax.model.noise import Noise, dropout_mask
 from rltm_jax.model.objective import surrogate_loss
 from rltm_jax.training.batches import pack
@@ -145,7 +146,7 @@ def test_log_partition_survives_the_largest_possible_logit(n_words):
     rows = normalise(np.eye(2, n_words) * 1e3).astype("f")
     scaled = np.array([[1, 0], [-1, 0], [0.6, 0.8]], "f")
     expected = special.logsumexp(scaled.astype(float) @ rows, axis=1)
-    np.testing.assert_allclose(log_partition("float32", scaled, rows, rows.T), expected, rtol=1e-4)
+    np.testing.assert_allclose(log_partition("float32", scaled, rows.T), expected, rtol=1e-4)
 
 
 def test_dropout_masks_are_independent_coins():

@@ -64,6 +64,17 @@ def project(counts: Counts, matrix: Array) -> Array:
     return exact_product(densify(counts), matrix)
 
 
+def add_transposed(table: Array, counts: SparseCounts, factors: Array) -> Array:
+    """table + countsᵀ · factors, for a [words, documents] table and a factor a document."""
+
+    def add_block(total: Array, documents: Array, words: Array, values: Array) -> Array:
+        cells = total.at[words, documents[:, None]]
+        scaled = values * _rows(factors, documents)[:, None]
+        return cells.add(scaled, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return _fold_blocks(counts, add_block, table)
+
+
 def _rows(table: Array, rows: Array) -> Array:
     return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

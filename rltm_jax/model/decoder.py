@@ -1,7 +1,5 @@
 """From topic weights θ to words, and the reward that a document gives them."""
 
-import functools
-import math
 from typing import NamedTuple
 
 import jax
@@ -10,15 +8,14 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from rltm_jax.model.counts import densify, project, word_totals
+from rltm_jax.model.counts import densify, project
 from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm
+from rltm_jax.model.likelihood import folded_likelihood
 from rltm_jax.model.policy import Batch
 from rltm_jax.model.products import exact_product, product
 from rltm_jax.model.spec import Spec
 
-SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 COSINE_EPS = 1e-12
-TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
 
 
 class Decoder(NamedTuple):
@@ -78,8 +75,8 @@ class Reward:
             log_probs = word_log_probs(theta, decoder.rows, batch.mask, self.spec)
             return (densify(batch.counts) * log_probs).sum(-1)
         scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
-        normaliser = log_partition(self.spec.precision, scaled, decoder.rows, decoder.columns)
-        return (scaled * self.word_scores).sum(-1) - word_totals(batch.counts) * normaliser
+        given = self.word_scores, batch.counts, decoder.rows
+        return folded_likelihood(self.spec.precision, scaled, decoder.columns, *given)
 
     def similarity(self, theta: Array) -> Array:
         """w · cos(θT, e), or zero without the embedding reward."""
@@ -93,61 +90,11 @@ class Reward:
 
 
 def make_reward(decoder: Decoder, batch: Batch, embedding_weight: ArrayLike, spec: Spec) -> Reward:
-    word_scores = project(batch.counts, decoder.columns) if is_folded(spec) else None
-    vector_scores = None
+    word_scores = vector_scores = None
+    if is_folded(spec):  # `folded_likelihood` has their part of the gradient
+        word_scores = project(batch.counts, jax.lax.stop_gradient(decoder.columns))
     if decoder.vectors is not None and batch.embeddings is not None:
         squared_length = jnp.square(batch.embeddings).sum(-1, keepdims=True)
         scale = embedding_weight * jax.lax.rsqrt(squared_length + COSINE_EPS)
         vector_scores = scale * product(batch.embeddings, decoder.vectors.T, spec.precision)
     return Reward(decoder, batch, word_scores, vector_scores, spec)
-
-
-def _exponentials(precision: str, scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
-    """[words, documents] of exp(logits − shift), and the shift.
-
-    Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
-    fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
-    """
-    by_topic = jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
-    logits = product(columns, by_topic, precision)
-    shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
-    if shift <= SAFE_EXPONENT:
-        return jnp.exp(logits - shift if shift else logits), shift
-    largest = logits.max(0)
-    return jnp.exp(logits - largest), largest
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def log_partition(precision: str, scaled: Array, rows: Array, columns: Array) -> Array:
-    """log Σ_v exp(scaled · rows). With its gradient: three products and one exponential."""
-
-    def of_tile(tile: Array) -> Array:
-        exponentials, shift = _exponentials(precision, tile, columns)
-        return jnp.log(exponentials.sum(0)) + shift
-
-    if len(scaled) % TILE or len(scaled) > MAX_TILES * TILE:
-        return of_tile(scaled)
-    return jax.lax.map(of_tile, scaled.reshape(-1, TILE, scaled.shape[1])).ravel()
-
-
-def _partition_forward(
-    precision: str, scaled: Array, rows: Array, columns: Array
-) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(precision, scaled, columns)
-    # A row of ones makes the same product give the sum as well.
-    sums = product(jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1), exponentials, precision)
-    sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead
-    partition = sums[:, -1:]
-    return jnp.log(partition[:, 0]) + shift, (exponentials, scaled, sums[:, :-1], partition)
-
-
-def _partition_backward(
-    precision: str, saved: tuple, cotangent: Array
-) -> tuple[Array, None, Array]:
-    exponentials, scaled, sums, partition = saved
-    weight = cotangent[:, None]
-    of_columns = product(exponentials, weight * scaled / partition, precision)
-    return weight * (sums / partition), None, of_columns
-
-
-log_partition.defvjp(_partition_forward, _partition_backward)
