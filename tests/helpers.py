@@ -1,10 +1,16 @@
 import csv
 import itertools
+import json
 import math
+import os
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 # One shape for most tests, so that they share their compiled programs.
 SMALL = {"n_topics": 4, "hidden_sizes": (16,), "batch_size": 100, "chunk_size": 1}
@@ -60,3 +66,31 @@ def brute_npmi(topic, units, never):
         defined = 0 < both < 1
         scores.append(math.log(both / pa / pb) / -math.log(both) if defined else both or never)
     return sum(scores) / len(scores)
+
+
+def start_commands(commands, n_devices=1, cwd=None):
+    """On the CPU. `finish_commands` gives the statuses, output and errors."""
+    script, listed = Path(__file__).with_name("commands.py"), [list(map(str, x)) for x in commands]
+    env = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, script, json.dumps(listed)]
+    return subprocess.Popen(command, env=env, cwd=cwd, **pipes)
+
+
+def finish_commands(child):
+    try:
+        printed, messages = child.communicate(timeout=400)
+    finally:
+        child.kill()
+    assert child.returncode == 0, messages
+    return json.loads(printed.splitlines()[-1]), printed, messages
+
+
+def assert_same_run(found, expected, rtol=1e-3):
+    """Two run folders, to rounding."""
+    for name, columns in (("history", ["step", "loss", "kl"]), ("seed_topics", ["weight"])):
+        ours, theirs = (pd.read_csv(x / f"{name}.csv")[columns] for x in (found, expected))
+        np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 10)
+    seeds = (json.loads((x / "summary.json").read_text())["seeds"] for x in (found, expected))
+    ours, theirs = (pd.DataFrame(x)[["npmi", "test_loss"]] for x in seeds)
+    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=0.02)

@@ -20,6 +20,7 @@ CACHE_FLOATS = 2**19  # 2 MB: about what one CPU core keeps close
 CPU_RESIDENT_BYTES = 1 << 30  # a CPU reads a larger corpus from its files at little cost
 PROGRAM_BYTES = 700 << 20  # Python, JAX and the compiler
 SAMPLE = 20_000  # documents that k-means reads, and on which seeds are compared
+SIZES = "vocab_size, n_topics or hidden_sizes"
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -82,9 +83,7 @@ def _run_needs(program: Program) -> list[Need]:
     batch += program.batch_size * spec.n_topics
     micro = "micro_batch_size" if spec.micro_batch_size else "batch_size"
     return [
-        Need(
-            16 * weight_bytes(spec), True, "weights", "Lower vocab_size, n_topics or hidden_sizes"
-        ),
+        Need(16 * weight_bytes(spec), True, "weights", f"Lower {SIZES}"),
         Need(4 * activations, True, "activations", f"Lower {micro}"),
         Need(4 * batch, True, "batches", "Lower batch_size"),
     ]
@@ -136,7 +135,7 @@ def estimate(config: ConfigDict, program: Program, corpus: Corpus, n_runs: int) 
     merging = 12 * pooled**2 * (config.final_model == "ensemble") + 16 * pooled * sampled
     return [
         *needs,
-        Need(8 * config.seeds * weight_bytes(spec), False, "results", "Lower seeds or vocab_size"),
+        Need(8 * config.seeds * weight_bytes(spec), False, "results", f"Lower seeds, {SIZES}"),
         Need(72 * config.seeds * steps, False, "the history", "Lower epochs or seeds"),
         Need(merging, False, "comparing seeds", "Lower seeds or n_topics"),
         Need(PROGRAM_BYTES, False, "the program itself", "Raise memory_gb"),

@@ -1,0 +1,30 @@
+"""Runs `rltm` commands in a process of their own, so that a test can choose its devices.
+
+A command that ends in "STOP" is interrupted after its first checkpoint.
+"""
+
+import json
+import sys
+from unittest import mock
+
+from rltm_jax.cli import main
+from rltm_jax.training.runner import Runner
+
+save = Runner._save
+
+
+def save_and_stop(runner, unsaved):
+    if unsaved:
+        save(runner, unsaved)
+        raise KeyboardInterrupt
+
+
+def run(command):
+    if command[-1] != "STOP":
+        return main(command)
+    with mock.patch.object(Runner, "_save", save_and_stop):
+        return main([*command[:-1], "--set", "checkpoint_seconds=0"])
+
+
+if __name__ == "__main__":
+    print(json.dumps([run(command) for command in json.loads(sys.argv[1])]))
