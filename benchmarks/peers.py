@@ -35,7 +35,8 @@ def ours(job: Job, seed: int, config: str = "default", **more: Any) -> Topics:
 
 def paper(job: Job, seed: int) -> Topics:
     epochs = min(1000, round(PAPER_STEPS / -(-len(job.corpus.train_rows) // 1024)))
-    return ours(job, seed, "paper", seeds=1, epochs=epochs)
+    is_short = job.corpus.counts.sum(1).mean() < 30  # as for the short texts of its Table 10
+    return ours(job, seed, "paper", seeds=1, epochs=epochs, kl_weight=1 if is_short else 5)
 
 
 def class_tfidf(counts: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -33,7 +33,7 @@ def support(final: np.ndarray, members: Sequence[np.ndarray]) -> Support:
     return Support((nearest >= FOUND).mean(0), nearest.mean(0))
 
 
-def views_agree(counts: sparse.csr_array, embeddings: np.ndarray) -> bool:
+def views_agree(counts: sparse.csr_array, embeddings: Any) -> bool:
     """Whether documents with like embeddings have like words, well beyond chance.
 
     Seeds can agree on a split of pure noise, or of embeddings in the wrong order. This needs no

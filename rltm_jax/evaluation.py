@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def evaluate(
 
 def evaluate_sets(
     sets: list[Topics],
-    texts: list[str],
+    texts: Sequence[str],
     top: int,
     window: int,
     word_vectors: str | os.PathLike | None,

@@ -63,7 +63,9 @@ def _try_count(
         divisions.append((points @ unit_rows(centres).T).argmax(1))
         proportions = np.eye(n_topics)[divisions[-1]] * (1 - TAIL) + TAIL / n_topics
         words = top_ids(word_relevance(proportions, counts, everyone, no_phrases), LEADING)
-        qualities.append(npmi_from_counts(words, counts)[0].mean() * metrics.diversity(words))
+        qualities.append(
+            npmi_from_counts(words, counts)[0].mean() * metrics.diversity(words.tolist())
+        )
     agreements = itertools.starmap(adjusted_rand_score, itertools.combinations(divisions, 2))
     return float(np.mean(list(agreements))), float(np.mean(qualities))
 

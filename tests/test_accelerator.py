@@ -50,7 +50,9 @@ def test_the_scanned_step_lowers_without_callbacks_or_float64(
     text = jax.export.export(jax.jit(whole), platforms=[platform])(*arguments).mlir_module()
     assert program.dense and "stablehlo.while" in text and not FORBIDDEN.search(text)
     assert ("xbf16>" in text) == (precision == "bfloat16")
-    for line in re.findall(r"dot_general.*", text):
+    products = re.findall(r"stablehlo.dot_general .*", text)
+    assert len(products) > 10
+    for line in products:
         assert "HIGHEST" in line or re.search(r"xbf16>\) -> tensor<\w+xf32>", line)
 
 

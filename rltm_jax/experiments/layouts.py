@@ -5,7 +5,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
@@ -19,7 +19,7 @@ from rltm_jax.errors import InputError
 class Source(NamedTuple):
     """A corpus as it was read."""
 
-    texts: list[str]
+    texts: Sequence[str]
     split: Any = None
     embeddings: Any = None
     cleaned: list[str] | None = None  # the publisher's own preprocessing, counted in their place

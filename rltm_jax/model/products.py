@@ -4,6 +4,7 @@ Left to itself, XLA multiplies float32 in bfloat16 on a TPU and in TF32 on a GPU
 """
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +16,7 @@ def exact_product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision="highest")
 
 
-def product(left: Array, right: Array, precision: str, subscripts: str = "ij,jk->ik") -> Array:
+def product(left: Any, right: Array, precision: str, subscripts: str = "ij,jk->ik") -> Array:
     if precision == "bfloat16":
         return _rounded_product(subscripts, left, right)
     return jnp.einsum(subscripts, left, right, precision="highest")

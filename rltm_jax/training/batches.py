@@ -54,8 +54,9 @@ def pack(blocks: Iterable[tuple[sparse.csr_array, np.ndarray | None]]) -> Docume
             spool.append(part)
         if embeddings is not None:
             vectors.append(embeddings.astype(np.float32, copy=False))
-    arrays = [spool.finish() for spool in (words, values, lengths, totals)]
-    packed = _as_counts(*arrays, counts.shape[1], int(arrays[2].max(initial=1)))  # type: ignore[call-arg]
+    pieces = lengths.finish()
+    sizes = counts.shape[1], int(pieces.max(initial=1))
+    packed = _as_counts(words.finish(), values.finish(), pieces, totals.finish(), *sizes)
     return Documents(None if embeddings is None else vectors.finish(), packed)
 
 

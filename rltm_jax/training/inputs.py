@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -36,7 +37,7 @@ def _segment_rows(shuffle_key: Any, position: Any, program: Program) -> Any:
     """[shards, steps, documents] of rows, and of whether they are more than padding."""
     of_steps = jax.vmap(functools.partial(batch_rows, program=program), (None, 0, None))
     positions = position + np.arange(program.segment_steps)
-    return jax.vmap(of_steps, (None, None, 0))(shuffle_key, positions, np.arange(program.n_shards))
+    return jax.vmap(of_steps, (None, None, 0))(shuffle_key, positions, jnp.arange(program.n_shards))
 
 
 def _on_host(function: Callable, *arguments: Any) -> Any:

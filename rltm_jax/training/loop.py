@@ -1,7 +1,7 @@
 """One run's part of the compiled program: a `scan` over steps."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,8 +36,8 @@ class Run(NamedTuple):
 
 class HeldOut(NamedTuple):
     documents: Documents  # batch after batch
-    keep: Array  # [batches, documents]
-    numbers: Array  # [batches], which seed the actions
+    keep: Any  # [batches, documents]
+    numbers: Any  # [batches], which seed the actions
 
 
 def advance(
