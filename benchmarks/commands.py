@@ -38,12 +38,7 @@ def measure(data_dir: Path, folder: Path) -> list[tuple[str, float]]:
     rows.append(("peak memory with 30 seeds (10 epochs), GB", memory))
 
     out = folder / "default"
-    taken = rltm("fit", *news[:2], "--label-column=label", "--out", out)[0]
-    rows.append(
-        ("`rltm fit` of 20 Newsgroups by default, embeddings given, nothing cached, s", taken)
-    )
-    final = json.loads((out / "summary.json").read_text())["final"]
-    rows += [(f"its {name}", final[name]) for name in ("npmi_strict", "diversity", "ari", "nmi")]
+    rltm("fit", *news[:2], "--label-column=label", "--out", out)
     rows.append(("`rltm topics`, s", rltm("topics", out)[0]))
     rows.append(("`rltm report`, s", rltm("report", out)[0]))
     model, posts = TopicModel.load(out), read_records(news[0]).texts

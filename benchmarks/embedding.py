@@ -33,7 +33,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RLTM_CACHE"] = folder
         for encode in cases.values():
-            encode(["This loads the encoder."])
+            encode(["This loads the encoder. " * 50])
         for start in range(0, len(texts), PART):
             for name, encode in cases.items():
                 started = time.perf_counter()

@@ -134,6 +134,13 @@ def test_vectors_are_the_encoders_own_and_nothing_is_embedded_twice(monkeypatch)
     assert (again == vectors[::-1]).all() and n_cut == 1
 
 
+def test_batches_on_several_threads_keep_their_order(monkeypatch):
+    monkeypatch.setattr(encoder, "BATCH_TOKENS", {"cpu": 32})
+    texts = [f"Box {n} is " + "very " * (n % 7) + "heavy." for n in range(80)]
+    expected = encoder.load_encoder(MINI, encoder.encoder_id(MINI)).encode(texts)
+    np.testing.assert_allclose(embed(texts, MINI)[0], expected, atol=1e-5)
+
+
 def test_a_long_text_in_pieces_is_about_all_of_it():
     (cut, bread), (whole, n_cut) = embed([LONG, "baking bread"], MINI)[0], embed([LONG], MINI, True)
     assert cut @ bread < 0.2 < 0.4 < whole[0] @ bread and n_cut == 0

@@ -3,7 +3,8 @@
 import functools
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import numpy as np
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log, progress
 
-BATCH_TOKENS = {"cpu": 1024}  # keeps a batch's activations in the cache
+BATCH_TOKENS = {"cpu": 768}  # keeps a batch's activations in the cache
 ACCELERATOR_BATCH_TOKENS = 32_768
+MAX_WORKERS = 4
 CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
 
 
@@ -93,29 +95,43 @@ def encode_batches(
     limit = token_limit(model)
     shortened, lengths = shorten(model, texts, limit) if limit else (texts, [64] * len(texts))
     sizes = [min(length, limit or length) for length in lengths]
-    order = sorted(range(len(texts)), key=lambda i: -sizes[i])
     budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
-    with progress("Embedding", sum(sizes)) as advance, _borrowing_device(model):
-        start = 0
-        while start < len(order):
-            rows = order[start : start + max(budget // max(sizes[order[start]], 1), 1)]
-            vectors = _encode(model, [shortened[i] for i in rows])
-            cut = [lengths[i] > sizes[i] for i in rows]
-            yield [texts[i] for i in rows], vectors, cut
+    longest_first = sorted(range(len(texts)), key=lambda i: -sizes[i])
+    batches, start = [], 0
+    while start < len(texts):
+        size = max(budget // max(sizes[longest_first[start]], 1), 1)
+        batches.append(longest_first[start : start + size])
+        start += size
+
+    def encode(rows: list[int]) -> np.ndarray:
+        return _encode(model, [shortened[i] for i in rows])
+
+    with progress("Embedding", sum(sizes)) as advance, _mapping(model, len(batches)) as map_all:
+        for rows, vectors in zip(batches, map_all(encode, batches), strict=True):
+            yield [texts[i] for i in rows], vectors, [lengths[i] > sizes[i] for i in rows]
             advance(sum(sizes[i] for i in rows))
-            start += len(rows)
 
 
 @contextmanager
-def _borrowing_device(model: Any) -> Iterator[None]:
-    """PyTorch keeps the GPU memory that it has used, unless told. Training needs it next."""
+def _mapping(model: Any, n_batches: int) -> Iterator[Callable]:
+    """A `map` for batches. On a CPU several run at once, so no core waits for the tokeniser."""
     import torch
 
+    n_threads = torch.get_num_threads()
+    if model.device.type != "cpu" or n_batches < 4 * MAX_WORKERS:
+        try:
+            yield map
+        finally:
+            torch.cuda.empty_cache()  # PyTorch would keep the GPU memory that training needs next
+        return
+    _encode(model, ["This settles the tokeniser's settings, which threads must not change."])
+    n_workers = max(n for n in range(1, MAX_WORKERS + 1) if n_threads % n == 0)
+    pool = ThreadPoolExecutor(n_workers, "", torch.set_num_threads, (n_threads // n_workers,))
     try:
-        yield
+        yield pool.map
     finally:
-        if model.device.type == "cuda":
-            torch.cuda.empty_cache()
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(n_threads)
 
 
 def _encode(model: Any, batch: list[str]) -> np.ndarray:
