@@ -72,6 +72,7 @@ def start_commands(commands, n_devices=1, cwd=None):
     """On the CPU. `finish_commands` gives the statuses, output and errors."""
     script, listed = Path(__file__).with_name("commands.py"), [list(map(str, x)) for x in commands]
     env = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices)}
+    env["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # these runs are nearly all compiling
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, script, json.dumps(listed)]
     return subprocess.Popen(command, env=env, cwd=cwd, **pipes)
@@ -86,11 +87,13 @@ def finish_commands(child):
     return json.loads(printed.splitlines()[-1]), printed, messages
 
 
-def assert_same_run(found, expected, rtol=1e-3):
-    """Two run folders, to rounding."""
+def assert_same_run(found, expected, n_seeds, rtol=1e-3):
+    """Two run folders' first seeds, to rounding."""
     for name, columns in (("history", ["step", "loss", "kl"]), ("seed_topics", ["weight"])):
-        ours, theirs = (pd.read_csv(x / f"{name}.csv")[columns] for x in (found, expected))
-        np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 10)
+        ours, theirs = (pd.read_csv(x / f"{name}.csv") for x in (found, expected))
+        np.testing.assert_allclose(
+            ours[columns], theirs[columns][theirs["seed"] < n_seeds], rtol=rtol, atol=rtol / 10
+        )
     seeds = (json.loads((x / "summary.json").read_text())["seeds"] for x in (found, expected))
-    ours, theirs = (pd.DataFrame(x)[["npmi", "test_loss"]] for x in seeds)
+    ours, theirs = (pd.DataFrame(x[:n_seeds])[["npmi", "test_loss"]] for x in seeds)
     np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=0.02)

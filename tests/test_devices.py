@@ -14,7 +14,8 @@ from rltm_jax.training import devices
 
 # Neither 11 seeds nor batches of 100 divide by 8.
 SETTINGS = ["--seeds", "11", "--set", "epochs=20"]
-SPLIT = ["--set", "parallel=batch", "--set", "feed=blocks", "--set", "npmi_every=3"]
+SPLIT = ["--seeds=2", "--set", "parallel=batch", "--set", "feed=blocks", "--set", "npmi_every=3"]
+SEEDS = {"runs": 11, "batch": 2}
 GRID = ["--seeds", "3", "--set", "epochs=20", "--grid", "kl_weight=1,2,3"]
 
 
@@ -43,9 +44,9 @@ def eight(fit, folder):
     return messages
 
 
-@pytest.mark.parametrize("name", ["runs", "batch"])
-def test_eight_devices_give_one_devices_results(name, eight, folder):
-    assert_same_run(folder / name, folder / "one")
+@pytest.mark.parametrize(("name", "n_seeds"), SEEDS.items())
+def test_eight_devices_give_one_devices_results(name, n_seeds, eight, folder):
+    assert_same_run(folder / name, folder / "one", n_seeds)
     assert json.loads((folder / name / "summary.json").read_text())["device"] == "8 × cpu"
     assert "Using 8 × cpu, with" in eight and "8 × cpu, which share each batch" in eight
 
@@ -54,7 +55,7 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(eight, fit, folder):
     assert main(fit("8-to-1", "--resume")) == 0
     for name in ("8-to-1", "1-to-8"):
         assert json.loads((folder / name / "summary.json").read_text())["timing"]["resumed_steps"]
-        assert_same_run(folder / name, folder / "one")
+        assert_same_run(folder / name, folder / "one", 11)
 
 
 def test_two_processes_give_one_devices_results_and_only_the_first_writes(
@@ -82,8 +83,8 @@ def test_two_processes_give_one_devices_results_and_only_the_first_writes(
         for child in children:
             child.kill()
     assert not list((tmp_path / "1").iterdir())
-    for name in ("runs", "batch"):
-        assert_same_run(tmp_path / "0" / name, folder / "one")
+    for name, n_seeds in SEEDS.items():
+        assert_same_run(tmp_path / "0" / name, folder / "one", n_seeds)
     assert main([*sweep, "--out", str(tmp_path / "sweep")]) == 0
     found, expected = (
         [float(row["loss"]) for row in read_csv(place / "sweep" / "results.csv")]

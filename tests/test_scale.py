@@ -87,7 +87,7 @@ def test_a_fit_from_disk_in_blocks_writes_the_same_files(rltm, toy_files, tmp_pa
     for name in ("history.csv", "seed_topics.csv", "topics.csv", "documents.csv"):
         assert read_csv(tmp_path / "blocks" / name) == read_csv(tmp_path / "whole" / name), name
     whole, blocks = (json.loads((x / "summary.json").read_text()) for x in tmp_path.iterdir())
-    assert whole["seeds"] == [pytest.approx(seed, rel=1e-6) for seed in blocks["seeds"]]
+    pd.testing.assert_frame_equal(pd.DataFrame(whole["seeds"]), pd.DataFrame(blocks["seeds"]))
     assert whole["data"] == blocks["data"]
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from rltm_jax.errors import InputError
@@ -101,8 +100,13 @@ def place(tree: Any, program: Program, layout: PartitionSpec) -> Any:
         return jax.tree.map(lambda x: one(np.asarray(x)), tree)
 
 
+def _unchanged(tree: Any) -> Any:
+    return tree
+
+
 def fetch(tree: Any) -> Any:
     """Whole arrays on the host, in every process."""
-    if jax.process_count() == 1:
-        return jax.device_get(tree)
-    return multihost_utils.process_allgather(tree, tiled=True)
+    if jax.process_count() > 1:
+        everywhere = NamedSharding(_mesh(jax.device_count()), WHOLE)
+        tree = jax.jit(_unchanged, out_shardings=everywhere)(tree)
+    return jax.device_get(tree)
