@@ -167,8 +167,8 @@ def topic_counts(model: "TopicModel") -> Figure:
     check_is_fitted(model)
     if not (choice := model.fitted_.overview.get("topic_counts")):
         raise InputError('The number of topics was given. Fit with n_topics="auto" first.')
-    titles = {"score": "stability × quality", "stability": "stability", "quality": "quality"}
-    figure, panels = _multiples(list(titles.values()), 2.6)
+    titles = ["score", "stability", "quality"]
+    figure, panels = _multiples(titles, 2.6)
     ticks = choice["counts"][choice["counts"].index(choice["chosen"]) % 3 :: 3]
     for panel, name in zip(panels, titles, strict=True):
         panel.semilogx(choice["counts"], choice[name], color=BLUE, marker=".")

@@ -39,7 +39,8 @@ def choose_count(corpus: Corpus, seed: int) -> dict[str, Any]:
             figures.append(_try_count(n_topics, points, counts, rng))
             advance(n_topics)
     stability, quality = np.transpose(figures)
-    score = np.maximum(stability, 0) * np.maximum(quality, 0)
+    # Without a credit for detail, two halves of almost any corpus would win on stability.
+    score = np.maximum(stability, 0) * np.maximum(quality, 0) * np.sqrt(np.log(tried))
     best = int(score.argmax())
     curve = {"counts": tried, "stability": stability, "quality": quality, "score": score}
     return curve | {"chosen": tried[best], "reason": _reason(curve, best)}
@@ -74,7 +75,8 @@ def _reason(curve: dict[str, Any], best: int) -> str:
     counts, score = curve["counts"], curve["score"]
     reason = (
         f"Of the counts from {counts[0]} to {counts[-1]}, {counts[best]} topics have the highest "
-        f"stability × quality: {curve['stability'][best]:.2f} × {curve['quality'][best]:.2f}."
+        f"score, which weighs stability ({curve['stability'][best]:.2f}), quality "
+        f"({curve['quality'][best]:.2f}) and detail."
     )
     near = [str(counts[i]) for i in np.flatnonzero(score >= 0.9 * score[best]) if i != best]
     if near:
