@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from rltm_jax import InputError
+from rltm_jax.corpus import spool
 from rltm_jax.experiments.datasets import DATASETS, read_dataset
 from rltm_jax.experiments.sweep import plan_sweep
 
@@ -78,6 +79,19 @@ def test_archives_packed_or_not(name, unpacked, tmp_path):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_bytes(content)
     assert read_dataset(tmp_path, name, "encoder")[:2] == (texts, split)
+
+
+def test_a_large_archive_lies_on_disk_in_the_order_of_its_names(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 200)
+    texts = [f"Article {i} " + "é" * 80 for i in range(6)]
+    month = {
+        f"01/01/000000{i}.xml": ARTICLE.replace(b"Two &amp; three.", texts[i].encode())
+        for i in (4, 0, 5, 2, 1, 3)
+    }
+    packed = tar({"nyt_corpus/data/1987/01.tgz": tar(month)})
+    (tmp_path / DATASETS["nytimes"].files[0]).write_bytes(packed)
+    read = read_dataset(tmp_path, "nytimes", "encoder").texts
+    assert isinstance(read, spool.Cells) and list(read) == [f"One.\n{text}" for text in texts]
 
 
 def test_a_cut_archive_is_named(tmp_path):

@@ -48,7 +48,7 @@ class _Place(int):
 
 
 class Cells(Sequence):
-    """A list that only grows, whose long texts lie on disk once there are many."""
+    """A list whose long texts lie on disk once there are many."""
 
     def __init__(self, values: Iterable[Any] = ()) -> None:
         self._items: list[Any] = []
@@ -72,6 +72,10 @@ class Cells(Sequence):
 
     def pop(self) -> Any:
         return self._read(self._items.pop())
+
+    def arrange(self, order: Iterable[int]) -> None:
+        """Keeps these cells, in this order, and reads none."""
+        self._items = [self._items[place] for place in order]
 
     def settled(self) -> Sequence[Any]:
         """A plain list, if all is in memory."""

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 from rltm_jax.corpus.files import check_expansion, open_zip, read_lines
 from rltm_jax.corpus.objects import parse_json
 from rltm_jax.corpus.records import as_text, read_records
+from rltm_jax.corpus.spool import Cells
 from rltm_jax.errors import InputError
 
 
@@ -63,19 +64,21 @@ def _members(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def _by_name(paths: list[Path], pattern: str, read: Callable[[bytes], str]) -> Source:
     """A document for each file that matches, ordered alike whether packed or not."""
-    found = {}
+    found, texts = {}, Cells()
     for path in paths:
         for name, content in _members(path):
             if match := re.search(pattern, name):
                 is_test = match.groupdict().get("split") == "test"
                 try:
-                    found[is_test, match[0]] = as_text(read(content))
+                    texts.append(as_text(read(content)))
                 except (ElementTree.ParseError, UnicodeError) as error:
                     raise InputError(f"{path}: {name} cannot be read ({error}).") from error
+                found[is_test, match[0]] = len(texts) - 1
     if not found:
         raise InputError(f"{paths[0]} does not have the corpus's published layout.")
     order = sorted(found)
-    return Source([found[key] for key in order], ["test" if key[0] else "train" for key in order])
+    texts.arrange(found[key] for key in order)
+    return Source(texts.settled(), ["test" if key[0] else "train" for key in order])
 
 
 def newsgroups(path: Path) -> Source:
