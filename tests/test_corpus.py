@@ -48,9 +48,20 @@ def test_counts_match_scikit_learn(texts):
 @given(
     st.text(st.characters(codec="ascii"), max_size=40), st.sampled_from(["letters", "alphanumeric"])
 )
-def test_the_ascii_shortcut_gives_nltks_tokens(text, tokens):
+def test_tokens_are_nltks_with_and_without_the_ascii_shortcut(text, tokens):
+    from nltk.tokenize import regexp_tokenize
+
     space = dataclasses.replace(DEFAULT, tokens=tokens).spacer()
-    assert [*space(text).split(), "é"] == space(text + " é").split()
+    expected = regexp_tokenize(text.lower(), "[a-z]+" if tokens == "letters" else "[a-z0-9_]+")
+    assert space(text).split() == expected
+    assert space(text + " é").split() == [*expected, "é"]
+
+
+@pytest.mark.parametrize(
+    "word", ["हिन्दी", "مَكْتَبَة", "می\u200cخواهم", "ꦲꦏ꧀ꦱꦫ", "\U00011103\U00011128\U0001110c"]
+)
+def test_marks_and_non_joiners_stay_inside_a_word(word):
+    assert DEFAULT.spacer()(f"({word}, {word}.)").split() == [DEFAULT.fold(word)] * 2
 
 
 def test_counts_do_not_depend_on_the_blocks(toy, monkeypatch):

@@ -32,11 +32,10 @@ def read_stop_words(path: Path) -> tuple[str, ...]:
 
 @functools.cache
 def _tokenizer(letter: str) -> Callable[[str], list[str]]:
-    from nltk.tokenize import RegexpTokenizer
-
-    # Hindi and Arabic words are full of combining marks, which `\w` may leave out.
-    marks = "".join(c for c in map(chr, range(0x300, 0x3100)) if unicodedata.category(c)[0] == "M")
-    return RegexpTokenizer(f"{letter}(?:{letter}|[{marks}])*").tokenize
+    # Not NLTK's tokeniser: it takes a second to import, and its `\w` differs between releases.
+    # Hindi and Arabic words are full of combining marks, and Persian ones of non-joiners.
+    marks = "".join(c for c in map(chr, range(0x20000)) if unicodedata.category(c)[0] == "M")
+    return re.compile(f"{letter}+(?:[{marks}\u200c]+{letter}*)*").findall
 
 
 @dataclasses.dataclass(frozen=True)
