@@ -2,5 +2,5 @@
 # The accelerator's tests, then its benchmark. Needs the dev and cuda (or tpu) extras; no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-python -m pytest -n 0 tests/test_accelerator.py
+python -m pytest -n 0 tests/runtime/test_accelerator.py
 python benchmarks/accelerator.py "$@"

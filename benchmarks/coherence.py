@@ -10,7 +10,7 @@ from gensim.corpora import Dictionary
 from gensim.models import CoherenceModel
 
 from rltm_jax import metrics
-from rltm_jax.corpus.records import read_records
+from rltm_jax.readers.records import read_records
 
 WINDOW = 10
 

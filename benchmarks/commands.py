@@ -11,7 +11,7 @@ import numpy as np
 from common import newsgroups_flags, parser, print_table, seconds
 
 from rltm_jax import TopicModel
-from rltm_jax.corpus.records import read_records
+from rltm_jax.readers.records import read_records
 
 
 def rltm(*arguments: object) -> tuple[float, float]:

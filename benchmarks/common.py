@@ -15,8 +15,8 @@ import rltm_jax
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.experiments.datasets import read_dataset
-from rltm_jax.training.devices import describe_devices
-from rltm_jax.training.memory import count_workers
+from rltm_jax.runtime.devices import describe_devices
+from rltm_jax.runtime.memory import count_workers
 from rltm_jax.training.program import dense_weights
 
 

@@ -11,7 +11,7 @@ from sentence_transformers import SentenceTransformer
 
 from rltm_jax.corpus.embedding import embed
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
-from rltm_jax.corpus.records import read_records
+from rltm_jax.readers.records import read_records
 
 PART = 500  # the cases take turns, so that a change in the machine's load falls on all alike
 

@@ -9,7 +9,7 @@ import numpy as np
 from commands import rltm
 from common import newsgroups_flags, parser, print_table
 
-from rltm_jax.corpus.records import read_records
+from rltm_jax.readers.records import read_records
 
 
 def write_copies(data_dir: Path, copies: int, folder: Path) -> list[object]:

@@ -10,9 +10,9 @@ from common import parser, print_table
 from labelled import COLUMNS, DEVELOPMENT, add_arguments, labelled, run_once, score
 from peers import Job, Topics, ours
 
-from rltm_jax import fitting, ranking
 from rltm_jax.metrics.coherence import npmi_from_counts
-from rltm_jax.readout import TAIL
+from rltm_jax.topics import fitting, ranking
+from rltm_jax.topics.readout import TAIL
 
 UNTRAINED = {"epochs": 1, "learning_rate": 1e-12}
 

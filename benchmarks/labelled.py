@@ -13,8 +13,8 @@ from peers import Job, Topics
 
 from rltm_jax import load_config, make_corpus, metrics
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
-from rltm_jax.corpus.records import read_records
 from rltm_jax.metrics.coherence import npmi_from_counts
+from rltm_jax.readers.records import read_records
 
 DEVELOPMENT = ("20newsgroups", "stackoverflow", "tweets")
 CONFIRMATION = ("googlenews", "snippets", "movie_reviews")

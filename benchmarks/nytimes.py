@@ -9,8 +9,8 @@ from synthetic import synthetic
 
 from rltm_jax import load_config, train
 from rltm_jax.progress import showing
-from rltm_jax.training.memory import estimate
-from rltm_jax.training.recipe import make_recipe, resolve
+from rltm_jax.runtime.memory import estimate
+from rltm_jax.runtime.plan import make_recipe, resolve
 
 
 def watch_memory(readings: list[int]) -> None:

@@ -6,7 +6,7 @@ from step import timer
 from synthetic import synthetic
 
 from rltm_jax import Spec
-from rltm_jax.training.memory import count_workers
+from rltm_jax.runtime.memory import count_workers
 
 SHAPES = ((2000, 20), (20_000, 20), (2000, 200), (20_000, 200))
 ROUNDS = 5

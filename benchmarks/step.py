@@ -11,10 +11,10 @@ from common import newsgroups, parser, print_table, seconds
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.training.engine import Engine
-from rltm_jax.training.inputs import Inputs, stack
-from rltm_jax.training.memory import count_workers
-from rltm_jax.training.recipe import make_recipe, resolve
+from rltm_jax.runtime.engine import Engine
+from rltm_jax.runtime.inputs import Inputs, stack
+from rltm_jax.runtime.memory import count_workers
+from rltm_jax.runtime.plan import make_recipe, resolve
 
 STEP_GFLOP = 1.08
 BATCHES = 11

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus, preprocessing_of
-from rltm_jax.corpus.spool import join, slices, stack_counts
+from rltm_jax.disk.spool import join, slices, stack_counts
 
 WIDTH = 384
 
@@ -37,4 +37,5 @@ def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> 
         join(map(vectors, blocks)),
         *[nothing] * 3,
         preprocessing_of(load_config("paper")),
+        ["synthetic"] * n_documents,
     )

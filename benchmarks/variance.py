@@ -8,9 +8,9 @@ from common import newsgroups, parser, print_table
 from jax.flatten_util import ravel_pytree
 
 import rltm_jax
+from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.plan import make_recipe
 from rltm_jax.training.batches import take_batch
-from rltm_jax.training.inputs import Inputs
-from rltm_jax.training.recipe import make_recipe
 from rltm_jax.training.step import loss_gradient
 
 DRAWS = 100

@@ -18,12 +18,12 @@ _PUBLIC = {
     "Spec": "model.spec",
     "TopicModel": "topic_model",
     "count_cooccurrence": "metrics.cooccurrence",
-    "evaluate": "evaluation",
+    "evaluate": "metrics.evaluation",
     "init": "training.step",
     "load_config": "config",
-    "make_corpus": "training.train",
+    "make_corpus": "runtime.train",
     "sweep": "experiments.sweep",
-    "train": "training.train",
+    "train": "runtime.train",
     "train_step": "training.step",
 }
 __all__ = list(_PUBLIC)

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple, TypeAlias
 from ml_collections import ConfigDict
 
 from rltm_jax.corpus.languages import language_code
+from rltm_jax.corpus.settings import CorpusSettings
 from rltm_jax.corpus.words import TOKENS
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.spec import CHOICES
+from rltm_jax.settings import declared
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 
@@ -66,7 +68,8 @@ _AT_LEAST_ZERO = _real(lambda value: value >= 0, "a number, 0 or more")
 _NAME = Rule(lambda value: isinstance(value, str | os.PathLike), "a name or a path", os.fspath)
 _SCHEDULED = ("learning_rate", "kl_weight", "policy_dropout")
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, Any] = {
+    **{name: one.rule for name, one in declared(CorpusSettings).items()},
     **{name: _one_of(choices) for name, choices in CHOICES.items()},
     **_each(
         "rl_policy theta_softmax learn_mean skip_path trainable_prior embedding_reward "
@@ -148,7 +151,9 @@ def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDic
     """
     given = dict(_read(config) if isinstance(config, str | os.PathLike) else config.items())
     if not RULES.keys() <= given.keys():
-        given = _read("default") | given
+        given = (
+            {n: x.default for n, x in declared(CorpusSettings).items()} | _read("default") | given
+        )
     values = {name: checked(name, value) for name, value in (given | settings).items()}
     if values["policy_dropout"] * values["policy_dropout_final"] >= 1:
         raise InputError("policy_dropout × policy_dropout_final must stay below 1. Lower one.")

@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from rltm_jax import metrics
 from rltm_jax.corpus.corpus import count_corpus
-from rltm_jax.corpus.dates import parse_times
-from rltm_jax.corpus.records import as_texts
-from rltm_jax.document_table import top_topics, topic_columns
 from rltm_jax.errors import InputError
-from rltm_jax.fitted import Fitted
 from rltm_jax.progress import showing
-from rltm_jax.report.breakdowns import breakdowns
-from rltm_jax.topic_table import renamed
+from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.records import as_texts
+from rltm_jax.topics.breakdowns import breakdowns
+from rltm_jax.topics.document_table import top_topics, topic_columns
+from rltm_jax.topics.fitted import Fitted
+from rltm_jax.topics.topic_table import renamed
 
 SHORTCUTS = ("n_topics", "seeds", "seed", "vocab_size", "language", "stop_words")
 
@@ -70,9 +70,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """`embeddings` has a row a text, and replaces the encoder. Labels in `y` are ignored."""
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config
-        from rltm_jax.fitting import embed_corpus, fit_corpus
-        from rltm_jax.training.compiled import use_compilation_cache
-        from rltm_jax.training.recipe import check_switches
+        from rltm_jax.runtime.compiled import use_compilation_cache
+        from rltm_jax.runtime.plan import check_switches
+        from rltm_jax.topics.fitting import embed_corpus, fit_corpus
 
         if embeddings is None and np.ndim(y) == 2 and np.asarray(y).dtype.kind == "f":
             embeddings = y  # given by position
@@ -86,8 +86,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         texts = as_texts(texts)
         with showing(self.verbose):
             corpus = count_corpus(texts, config, embeddings)
-            corpus = embed_corpus(config, corpus, texts, own_encoder)
-            fit = fit_corpus(config, corpus, texts, keep_text=self.keep_text)
+            corpus = embed_corpus(config, corpus, own_encoder)
+            fit = fit_corpus(config, corpus, keep_text=self.keep_text)
         self.fitted_, self.proportions_ = fit.model, fit.proportions
         return self
 
@@ -104,7 +104,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def policy_theta(self, texts: Iterable[Any], embeddings: Any = None) -> np.ndarray:
         """The best seed's expected θ, in that seed's order of topics. It need not sum to 1."""
-        from rltm_jax.training.inspection import expected_theta
+        from rltm_jax.topics.inspection import expected_theta
 
         check_is_fitted(self)
         fitted = self.fitted_

@@ -8,7 +8,7 @@ import sys
 from unittest import mock
 
 from rltm_jax.cli import main
-from rltm_jax.training.runner import Runner
+from rltm_jax.runtime.runner import Runner
 
 save = Runner._save
 

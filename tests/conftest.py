@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["RLTM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    from rltm_jax.training.compiled import use_compilation_cache
+    from rltm_jax.runtime.compiled import use_compilation_cache
 
     use_compilation_cache()
 

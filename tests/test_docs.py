@@ -11,8 +11,8 @@ import pytest
 from helpers import read_csv
 
 import rltm_jax
+from rltm_jax.cli.demo import scipy_docstrings
 from rltm_jax.config import RULES
-from rltm_jax.demo import scipy_docstrings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,7 +53,7 @@ def test_the_demo_finds_topics_that_a_person_would_recognise(rltm, tmp_path):
     assert len(read_csv(tmp_path / "documents.csv")) > 1000
 
 
-@pytest.mark.parametrize("name", ["config", "evaluation", "metrics.coherence"])
+@pytest.mark.parametrize("name", ["config", "metrics.evaluation", "metrics.coherence"])
 def test_docstring_examples(name):
     results = doctest.testmod(importlib.import_module(f"rltm_jax.{name}"))
     assert results.attempted and not results.failed

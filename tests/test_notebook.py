@@ -10,9 +10,9 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).resolve().parents[1]
 # What needs a network is replaced (pip, the download of the posts), and accelerators are hidden.
 SMALL = """
-import types, sklearn.datasets, rltm_jax.demo
+import types, sklearn.datasets, rltm_jax.cli.demo
 SEEDS, EPOCHS = 3, 5
-_texts = [text[:150] for text in rltm_jax.demo.scipy_docstrings().texts]
+_texts = [text[:150] for text in rltm_jax.cli.demo.scipy_docstrings().texts]
 _parts = {"train": _texts[::8], "test": _texts[1::40]}
 sklearn.datasets.fetch_20newsgroups = lambda subset: types.SimpleNamespace(data=_parts[subset])
 get_ipython().register_magic_function(print, magic_name="pip")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from rltm_jax.cli.arguments import make_parser
 from rltm_jax.cli.printing import printable
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, at_command_line
 from rltm_jax.progress import showing
 
 
@@ -22,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     module, function = arguments.run.split(":")
     try:
-        with showing(_ToStandardError(), logging.WARNING if arguments.quiet else logging.INFO):
+        level = logging.WARNING if arguments.quiet else logging.INFO
+        with at_command_line(), showing(_ToStandardError(), level):
             getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the files are written by now

@@ -155,7 +155,7 @@ def _sweep(commands: Any) -> None:
         default="default",
         metavar="NAME|FILE",
         help="initial, ablation, ablation_highlights, bntm, nytimes, ptht, clntm_search, clntm, "
-        "policy_dropout, schedules, or any config of fit",
+        "policy_dropout, schedules, policies, or any config of fit",
     )
     add("--data-dir", type=Path, metavar="DIR", help="folder with the config's corpora")
     add("--input", metavar="FILE", help="your own texts, in place of those corpora")
@@ -163,5 +163,8 @@ def _sweep(commands: Any) -> None:
     add("--grid", action="append", default=[], metavar="KEY=V1,V2", help="add or replace an axis")
     _training(parser)
     add("--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe, to score with")
+    add("--label-column", metavar="C", help="of --input, for ARI and NMI; never trained on")
+    add("--keep-models", action="store_true", help="save each run's model in DIR/models")
+    add("--baseline-point", type=int, metavar="N", help="test every other point against this one")
     add("--dry-run", action="store_true", help="list points, compilations and memory, and stop")
     add("--resume", action="store_true", help="accepted for symmetry: a sweep always resumes")

@@ -7,19 +7,19 @@ from typing import Any
 
 from rltm_jax import metrics
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.corpus.records import read_records
-from rltm_jax.corpus.topic_files import read_topic_sets
-from rltm_jax.document_table import read_documents
 from rltm_jax.errors import InputError
-from rltm_jax.evaluation import evaluate_sets
+from rltm_jax.metrics.evaluation import evaluate_sets
 from rltm_jax.progress import log
-from rltm_jax.topic_table import model_folder, read_description
+from rltm_jax.readers.document_files import read_documents
+from rltm_jax.readers.records import read_records
+from rltm_jax.readers.topic_files import read_topic_sets
+from rltm_jax.topics.topic_table import model_folder, read_description
 
 SPELLING = ("language", "tokens", "strip_accents", "stem")
 
 
 def evaluate(arguments: Namespace) -> None:
-    sets = {name: s for path in arguments.topics for name, s in read_topic_sets(path).items()}
+    sets = {name: s for path in arguments.topics for name, s in _topic_sets(path).items()}
     records = read_records(
         arguments.corpus, arguments.text_column, arguments.encoding, label=arguments.label_column
     )
@@ -55,6 +55,12 @@ def evaluate(arguments: Namespace) -> None:
     show_columns(rows if len(sets) > 3 else [list(column) for column in zip(*rows, strict=True)])
     for name, value in between.items():
         show(f"{name}  {value:.4f}")
+
+
+def _topic_sets(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        return {str(path): [topic.words for topic in read_description(model_folder(path))[0]]}
+    return read_topic_sets(path)
 
 
 def _document_files(arguments: Namespace) -> list[Path]:

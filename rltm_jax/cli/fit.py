@@ -4,18 +4,19 @@ import itertools
 from argparse import Namespace
 from pathlib import Path
 
+from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
+from rltm_jax.cli.run_files import OUTPUTS, FitJob
+from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
-from rltm_jax.corpus.dates import parse_times
-from rltm_jax.corpus.records import read_records
-from rltm_jax.demo import TOPICS, scipy_docstrings
-from rltm_jax.folder import require_apart
-from rltm_jax.run_folder import OUTPUTS, FitJob, run_fit
-from rltm_jax.training.compiled import use_compilation_cache
-from rltm_jax.training.processes import is_first
+from rltm_jax.disk.folder import require_apart
+from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.records import read_records
+from rltm_jax.runtime.compiled import use_compilation_cache
+from rltm_jax.runtime.processes import is_first
 
 ROLES = ("label", "split", "time", "group", "id")
 

@@ -7,13 +7,13 @@ from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.config import parse_axis
-from rltm_jax.corpus.records import read_records
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.grid import describe
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.plan import Plan, memory_bytes
 from rltm_jax.experiments.sweep import plan_sweep, run_plan
-from rltm_jax.training.compiled import use_compilation_cache
+from rltm_jax.readers.records import read_records
+from rltm_jax.runtime.compiled import use_compilation_cache
 
 
 def sweep(arguments: Namespace) -> None:

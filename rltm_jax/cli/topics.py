@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.errors import InputError
-from rltm_jax.topic_table import model_folder, read_description, renamed, write_description
+from rltm_jax.topics.topic_table import model_folder, read_description, renamed, write_description
 
 SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
 SCORES |= {"ari": "ARI", "nmi": "NMI"}

@@ -4,11 +4,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from rltm_jax.cli.printing import show
-from rltm_jax.corpus.records import read_records
-from rltm_jax.document_table import write_documents
+from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
-from rltm_jax.fitted import Fitted
-from rltm_jax.folder import require_apart, require_writable
+from rltm_jax.readers.records import read_records
+from rltm_jax.topics.document_table import write_documents
+from rltm_jax.topics.fitted import Fitted
 
 
 def transform(arguments: Namespace) -> None:

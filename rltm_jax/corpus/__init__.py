@@ -1,1 +1,1 @@
-"""Files to documents, and documents to sparse counts and embeddings."""
+"""Texts to words, counts and embeddings."""

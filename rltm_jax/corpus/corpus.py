@@ -12,22 +12,16 @@ from scipy import sparse
 
 from rltm_jax.corpus import languages, words
 from rltm_jax.corpus.embedding import check_embeddings, embed
-from rltm_jax.corpus.records import as_texts
-from rltm_jax.corpus.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.corpus.words import Preprocessing
-from rltm_jax.errors import InputError
+from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
+from rltm_jax.errors import InputError, option
+from rltm_jax.readers.records import as_texts
 
 Settings = Mapping[str, Any]  # a config, as far as this package needs to know
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "valid", "validation", "val", "dev")
 TOPICS_UNTIL_CHOSEN = 20
-# The settings that decide what a corpus holds.
-CORPUS_SETTINGS = (
-    *(field.name for field in dataclasses.fields(Preprocessing)),
-    *("vocab_size", "min_documents", "max_document_share", "limit_copies"),
-    *("encoder", "embed_in_pieces"),
-)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +35,7 @@ class Corpus:
     is_test: np.ndarray
     is_spare_copy: np.ndarray  # has the same words as many earlier rows, and is not trained on
     preprocessing: Preprocessing
+    texts: Sequence[str] = dataclasses.field(repr=False)  # as they were written
     encoder: str | None = None  # None when the embeddings were given
     n_cut_short: int | None = None  # by the encoder
     embed_s: float = 0.0
@@ -68,13 +63,13 @@ class Corpus:
             "cut_short": self.n_cut_short,
         }
 
-    def fingerprint(self, texts: Iterable[str]) -> dict[str, str]:
+    def fingerprint(self) -> dict[str, str]:
         """Digests of all that training reads, by the name that a user knows it under."""
         numbers = (self.counts.indptr, self.counts.data)
         given = () if self.embeddings is None or self.encoder else (self.embeddings,)
         return {
             "number of documents": str(len(self.is_blank)),
-            "texts": _digest(text.encode() + b"\0" for text in texts),
+            "texts": _digest(text.encode() + b"\0" for text in self.texts),
             "vocabulary": _digest(word.encode() + b"\0" for word in self.vocabulary),
             "word counts": _digest(
                 x[s].astype("<i8") for x in numbers for s in slices(len(x), BLOCK_ENTRIES)
@@ -135,18 +130,16 @@ def count_corpus(
     spare = np.zeros_like(is_blank)
     if config["limit_copies"]:
         spare = _spare_copies(counts, is_test, config["n_topics"])
-    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, spare, preprocessing)
+    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, spare, preprocessing, texts)
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     return corpus
 
 
-def with_embeddings(
-    corpus: Corpus, texts: Sequence[str], config: Settings, own_encoder: Any = None
-) -> Corpus:
+def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -> Corpus:
     if corpus.embeddings is not None:
         return corpus
     started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
-    vectors, n_cut = embed(texts, encoder or own_encoder, config["embed_in_pieces"])
+    vectors, n_cut = embed(corpus.texts, encoder or own_encoder, config["embed_in_pieces"])
     seconds = time.perf_counter() - started
     return dataclasses.replace(
         corpus, embeddings=vectors, encoder=encoder, n_cut_short=n_cut, embed_s=seconds
@@ -157,7 +150,7 @@ def check_enough(n_documents: int, n_topics: int, what: str) -> None:
     if n_documents < n_topics:
         raise InputError(
             f"Too few documents: there are {n_documents} {what}, and {n_topics} topics. "
-            "Give more documents, or ask for fewer topics with --topics."
+            f"Give more documents, or ask for fewer topics with {option('n_topics')}."
         )
 
 
@@ -204,6 +197,6 @@ def _choose_vocabulary(
             f"The vocabulary is all but empty: of {len(found)} words, {(~is_common).sum()} are in "
             f"fewer than min_documents={least} documents, and {(is_common & ~keep).sum()} are in "
             f"more than max_document_share={config['max_document_share']} of them. Give more "
-            "varied texts, or relax that filter with --set."
+            "varied texts, or relax that filter."
         )
     return words.keep_words(counts, found, keep, size)

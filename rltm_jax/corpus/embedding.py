@@ -11,11 +11,11 @@ import numpy as np
 
 from rltm_jax.corpus.embedding_cache import EmbeddingCache
 from rltm_jax.corpus.encoder import encode_batches, encoder_id, load_encoder, shorten, token_limit
-from rltm_jax.corpus.files import require_file
 from rltm_jax.corpus.scaling import unit_rows
-from rltm_jax.corpus.spool import Spool, join, slices
+from rltm_jax.disk.spool import Spool, join, slices
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
+from rltm_jax.readers.files import require_file
 
 WINDOW = 50_000  # texts in memory at once
 Embedded = tuple[np.ndarray, np.ndarray]  # the vectors, and which texts were cut short

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from rltm_jax.disk.cache import cache_folder
 from rltm_jax.progress import log
-from rltm_jax.storage import cache_folder
 
 
 def _digest(text: str) -> bytes:

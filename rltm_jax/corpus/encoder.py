@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log, progress
 
 BATCH_TOKENS = {"cpu": 768}  # keeps a batch's activations in the cache
@@ -45,7 +45,7 @@ def _folder_digest(folder: Path, stamps: tuple) -> str:
 def load_encoder(name: str, identity: str) -> Any:
     is_folder = identity.startswith("folder:")
     if not is_folder and (name.startswith(("/", ".", "~")) or name.count("/") > 1):
-        raise InputError(f"The encoder folder {name} does not exist. Check --encoder.")
+        raise InputError(f"The encoder folder {name} does not exist. Check {option('encoder')}.")
     log.info(f"Loading the encoder {name}")
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
@@ -63,7 +63,8 @@ def load_encoder(name: str, identity: str) -> Any:
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
         raise InputError(
             f"The encoder {name!r} cannot be loaded ({reason}). Check the name and the network, "
-            "give a sentence-transformers folder with --encoder, or give --embeddings."
+            f"give a sentence-transformers folder with {option('encoder')}, or give "
+            f"{option('embeddings')}."
         ) from error
     return _on_best_device(model)
 

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rltm_jax.errors import InputError, suggest
+from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.progress import log
 
 ENGLISH_ENCODER = "all-MiniLM-L6-v2"
@@ -39,7 +39,7 @@ def language_code(name: str) -> str:
     if plain not in codes:
         raise InputError(
             f"The language {name!r} is not known. {suggest(plain, NAMES.values())} For another, "
-            "give --stop-words and --encoder."
+            f"give {option('stop_words')} and {option('encoder')}."
         )
     return codes[plain]
 
@@ -102,7 +102,8 @@ def check_language(texts: Sequence[str], language: str) -> None:
         if language not in ("zh", "ja") and n_letters > 4 * len(words):
             raise InputError(
                 f"The texts look {NAMES[likely].title()}, with no spaces between words. Add "
-                f"--language {likely}, which needs the extra `{likely}`: pip install '.[{likely}]'"
+                f"{option('language', likely)}, which needs the extra `{likely}`: pip install "
+                f"'.[{likely}]'"
             )
     elif len(_OTHER_UNSPACED.findall(sample)) > n_letters / 3 and n_letters > 12 * len(words):
         raise InputError("The texts' script has no spaces between words. Put them in first.")
@@ -111,7 +112,8 @@ def check_language(texts: Sequence[str], language: str) -> None:
     if likely != language:
         log.warning(
             f"The texts look {NAMES[likely].title()}, but the language is set to "
-            f"{NAMES[language].title()}. For its stop words and encoder, add --language {likely}."
+            f"{NAMES[language].title()}. For its stop words and encoder, add "
+            f"{option('language', likely)}."
         )
 
 

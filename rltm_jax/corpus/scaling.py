@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.corpus.spool import row_blocks
+from rltm_jax.disk.spool import row_blocks
 
 
 def unit_rows(x: np.ndarray) -> np.ndarray:

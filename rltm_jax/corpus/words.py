@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from rltm_jax.corpus import languages
-from rltm_jax.corpus.files import read_lines
-from rltm_jax.corpus.spool import row_blocks, stack_counts
-from rltm_jax.errors import InputError
+from rltm_jax.disk.spool import row_blocks, stack_counts
+from rltm_jax.errors import InputError, option
+from rltm_jax.readers.files import read_lines
 
 BLOCK = 8192  # texts
 UNKNOWN, DROPPED = -1, -2
@@ -154,11 +154,13 @@ def no_words_error(texts: Sequence[str], preprocessing: Preprocessing) -> InputE
     tokens = {token for text in texts for token in space(text).split()}
     if not tokens:
         cause = "the texts hold only digits and signs, which the tokeniser drops"
-        remedy = "Check --text-column, or keep digits with --set tokens=alphanumeric"
+        remedy = f"Check {option('texts')}, or keep digits with {option('tokens', 'alphanumeric')}"
     elif max(map(len, tokens)) < preprocessing.min_word_length:
         cause = f"every word is shorter than min_word_length={preprocessing.min_word_length}"
-        remedy = "Lower it with --set min_word_length=1"
+        remedy = f"Lower it with {option('min_word_length', 1)}"
     else:
         cause = "every word that is long enough is a stop word"
-        remedy = "Give a shorter list with --stop-words, or none with --stop-words none"
+        remedy = (
+            f"Give a shorter list with {option('stop_words')}, or {option('stop_words', 'none')}"
+        )
     return InputError(f"The vocabulary is empty: {cause}. {remedy}.")

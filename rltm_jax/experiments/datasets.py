@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltm_jax.corpus.records import read_records
-from rltm_jax.errors import InputError, suggest
+from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.experiments import layouts
 from rltm_jax.experiments.layouts import Reader, Source
+from rltm_jax.readers.records import read_records
 
 OWN_FORMATS = ("jsonl.gz", "jsonl", "csv.gz", "csv")
 
@@ -103,7 +103,7 @@ def read_dataset(folder: Path, name: str | None, encoder: str) -> Source:
     `NAME.ENCODER.npy` beside them is taken for the embeddings.
     """
     if not folder.is_dir():
-        raise InputError(f"The folder {folder} does not exist. Check --data-dir.")
+        raise InputError(f"The folder {folder} does not exist. Check {option('data_dir')}.")
     vectors = folder / f"{name}.{Path(encoder).name}.npy"
     embeddings = vectors if vectors.exists() else None
     for path in (folder / f"{name}.{suffix}" for suffix in OWN_FORMATS):

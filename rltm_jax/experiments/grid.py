@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 
 from rltm_jax.config import RULES, checked, load_config
+from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import on_corpus
-from rltm_jax.storage import plain
 
 # Changing these leaves a point the same cell of the paper's table.
 SAME_CELL = (

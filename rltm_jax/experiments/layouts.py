@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
-from rltm_jax.corpus.files import check_expansion, open_zip, read_lines
-from rltm_jax.corpus.objects import parse_json
-from rltm_jax.corpus.records import as_text, read_records
-from rltm_jax.corpus.spool import Cells
+from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
+from rltm_jax.readers.files import check_expansion, open_zip, read_lines
+from rltm_jax.readers.objects import parse_json
+from rltm_jax.readers.records import as_text, read_records
 
 
 class Source(NamedTuple):

@@ -9,20 +9,21 @@ from ml_collections import ConfigDict
 
 from rltm_jax.config import load_config
 from rltm_jax.corpus.corpus import (
-    CORPUS_SETTINGS,
     Corpus,
     count_corpus,
     encoder_of,
     reads_embeddings,
     with_embeddings,
 )
+from rltm_jax.corpus.settings import CorpusSettings
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.progress import log
-from rltm_jax.training.memory import Need, estimate, require_memory
-from rltm_jax.training.recipe import USUAL_WIDTH, Recipe, check_switches, make_recipe, resolve
+from rltm_jax.runtime.memory import Need, estimate, require_memory
+from rltm_jax.runtime.plan import USUAL_WIDTH, Recipe, check_switches, make_recipe, resolve
+from rltm_jax.settings import declared
 
 
 @dataclasses.dataclass(eq=False)
@@ -36,13 +37,13 @@ class Data:
 
     @functools.cached_property
     def fingerprint(self) -> dict[str, str]:
-        return self.corpus.fingerprint(self.source.texts)
+        return self.corpus.fingerprint()
 
     @functools.cached_property
     def embedded(self) -> Corpus:
         if not self.needs_embeddings:
             return self.corpus
-        return with_embeddings(self.corpus, self.source.texts, self.config)
+        return with_embeddings(self.corpus, self.config)
 
 
 class Planned(NamedTuple):
@@ -86,7 +87,9 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
             by_topics = config.vocab_size is None or config.max_document_share < 1
             by_topics |= config.limit_copies
             counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
-            key = tuple(counting[name] for name in ("corpus", "n_topics", *CORPUS_SETTINGS))
+            key = tuple(
+                counting[name] for name in ("corpus", "n_topics", *declared(CorpusSettings))
+            )
             if key not in counted:
                 counted[key] = Data(source, _count(source, counting), config)
             data = counted[key]
@@ -115,7 +118,8 @@ def _count(source: Source, config: Any) -> Corpus:
     if source.cleaned is not None:
         pairs = zip(texts, source.cleaned, strict=True)
         texts = [text and (cleaned or ".") for text, cleaned in pairs]
-    return count_corpus(texts, config, source.embeddings, source.split)
+    corpus = count_corpus(texts, config, source.embeddings, source.split)
+    return dataclasses.replace(corpus, texts=source.texts)
 
 
 def count_runs(group: list[Planned]) -> int:

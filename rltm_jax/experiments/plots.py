@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from rltm_jax.disk.atomic import replacing
 from rltm_jax.experiments.grid import describe
 from rltm_jax.experiments.tables import ALWAYS, TITLES, Summary
-from rltm_jax.intervals import mean_interval
-from rltm_jax.storage import replacing
+from rltm_jax.metrics.intervals import mean_interval
 
 LINES = 10  # in one figure: as many as there are distinct colours
 CURVES = {"loss": "training loss"} | {name: TITLES[name] for name in ALWAYS[:3]}

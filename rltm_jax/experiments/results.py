@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltm_jax.disk.atomic import write_text
+from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.grid import describe, spell
 from rltm_jax.experiments.plan import Plan, Planned
@@ -13,8 +15,7 @@ from rltm_jax.experiments.plots import write_plots
 from rltm_jax.experiments.store import Record, RunStore
 from rltm_jax.experiments.tables import Summary, make_tables, to_latex, to_markdown
 from rltm_jax.metrics import diversity, inverse_rbo, vector_coherence
-from rltm_jax.storage import write_csv, write_text
-from rltm_jax.training.epochs import by_epoch, last_and_best
+from rltm_jax.runtime.epochs import by_epoch, last_and_best
 from rltm_jax.training.loop import METRICS
 
 Vectors = Mapping[str, np.ndarray] | None

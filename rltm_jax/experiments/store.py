@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rltm_jax.errors import InputError
+from rltm_jax.disk.atomic import remove, replacing
+from rltm_jax.disk.folder import differences, require_own, require_unused, settings_of
+from rltm_jax.disk.json_files import read_versioned, write_json
+from rltm_jax.errors import InputError, option
 from rltm_jax.experiments.plan import Plan, Planned
-from rltm_jax.folder import differences, require_own, require_unused, settings_of
-from rltm_jax.ranking import top_ids
-from rltm_jax.storage import read_versioned, remove, replacing, write_json
-from rltm_jax.training.runner import Outcome
+from rltm_jax.runtime.runner import Outcome
+from rltm_jax.topics.ranking import top_ids
 
 FORMAT_VERSION = 1
 OUTPUTS = (
@@ -47,7 +48,8 @@ class RunStore:
             if changes := _changes(earlier, points, data):
                 raise InputError(
                     f"{folder} holds another sweep: {'; '.join(changes)}. Repeat its settings to "
-                    "resume it, choose another --out, or replace it with --overwrite."
+                    f"resume it, choose another {option('out')}, or replace it with "
+                    f"{option('overwrite', True)}."
                 )
             data = earlier["data"] | data
         else:

@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 
 from rltm_jax.config import ConfigLike, load_config
-from rltm_jax.corpus.records import as_texts
-from rltm_jax.corpus.word_vectors import read_word_vectors
-from rltm_jax.errors import InputError
+from rltm_jax.disk.folder import claim
+from rltm_jax.errors import InputError, option
 from rltm_jax.experiments import results
 from rltm_jax.experiments.datasets import read_dataset
 from rltm_jax.experiments.grid import Point, describe, expand, over_topics
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.plan import Data, Plan, Planned, count_runs, make_plan
 from rltm_jax.experiments.store import RunStore, run_name
-from rltm_jax.folder import claim
 from rltm_jax.progress import log, progress
-from rltm_jax.training.checkpoints import Checkpoints
-from rltm_jax.training.engine import Engine
-from rltm_jax.training.inputs import Inputs
-from rltm_jax.training.memory import choose_width
-from rltm_jax.training.processes import entered_on_first, on_first
+from rltm_jax.readers.records import as_texts
+from rltm_jax.readers.word_vectors import read_word_vectors
+from rltm_jax.runtime.checkpoints import Checkpoints
+from rltm_jax.runtime.engine import Engine
+from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.memory import choose_width
+from rltm_jax.runtime.plan import explain, make_recipe
+from rltm_jax.runtime.processes import entered_on_first, on_first
+from rltm_jax.runtime.runner import Outcome, Runner, Task
+from rltm_jax.runtime.train import seed_keys
 from rltm_jax.training.program import step_flops
-from rltm_jax.training.recipe import explain, make_recipe
-from rltm_jax.training.runner import Outcome, Runner, Task
-from rltm_jax.training.train import seed_keys
 
 
 def sweep(
@@ -65,14 +65,18 @@ def plan_sweep(
     settings: Mapping[str, Any],
 ) -> Plan:
     if (data_dir is None) == (source is None):
-        raise InputError("Give either a folder of corpora (--data-dir) or your own file (--input).")
+        raise InputError(
+            f"Give either a folder of corpora ({option('data_dir')}) or your own texts."
+        )
     if source is not None:
         points = expand(load_config(config), {**settings, "corpus": None})
         return make_plan([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
     config = load_config(config)
     points = expand(config, settings)
     if any(point.config.corpus is None for point in points):
-        raise InputError("The config names no corpus. Add --set corpus=NAME, or use --input FILE.")
+        raise InputError(
+            f"The config names no corpus. Add {option('corpus', 'NAME')}, or your own texts."
+        )
     plan = make_plan(points, functools.partial(read_dataset, Path(data_dir or "")))
     plan.over_topics = over_topics(config, [one.point for one in plan.planned])
     return plan

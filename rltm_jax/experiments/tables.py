@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rltm_jax.experiments.grid import Point, spell
-from rltm_jax.intervals import mean_interval
+from rltm_jax.metrics.intervals import mean_interval
 
 TITLES = {
     "npmi": "NPMI",

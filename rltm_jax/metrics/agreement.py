@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rltm_jax.corpus.records import as_texts
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.metrics.overlap import Ranking, agreements, top_of
+from rltm_jax.readers.records import as_texts
 
 DOCUMENT_P = 0.9
 DOCUMENT_DEPTH = 200  # deeper ranks weigh less than 1e-9 together
@@ -24,7 +24,7 @@ def alignment(topics: Iterable[Any], labels: Iterable[Any]) -> dict[str, float]:
         raise InputError(f"There are topics for {len(found)} rows, and labels for {len(given)}.")
     keep = (found != "") & (given != "")
     if not keep.any():
-        raise InputError("No document has both a topic and a label. Check --label-column.")
+        raise InputError(f"No document has both a topic and a label. Check {option('label')}.")
     found, given = (np.unique(x[keep], return_inverse=True)[1] for x in (found, given))
     table = metrics.cluster.contingency_matrix(given, found, sparse=True)
     purity, inverse = (float(table.max(axis).sum() / keep.sum()) for axis in (0, 1))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.corpus.spool import row_blocks
+from rltm_jax.disk.spool import row_blocks
 from rltm_jax.errors import InputError
 from rltm_jax.metrics.overlap import top_of
 from rltm_jax.metrics.windows import TABLE_CELLS, Joint, Reference, count_pairs, make_reference

@@ -1,24 +1,12 @@
 """Exact counts of the documents that hold a pair of words, kept sparse."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy import sparse
 
-from rltm_jax.corpus.spool import row_blocks
-
-
-class Cooccurrence(NamedTuple):
-    """The upper triangle of the word-by-word table, with its diagonal, in CSR form."""
-
-    row_starts: Any  # [words + 1]
-    columns: Any  # [entries], ascending within a row
-    counts: Any  # [entries]
-    word_counts: Any  # [words]
-    n_documents: Any  # scalar
+from rltm_jax.disk.spool import row_blocks
+from rltm_jax.metrics.kernels import Cooccurrence
 
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
@@ -49,20 +37,3 @@ def count_in_rows(counts: sparse.csr_array, rows: np.ndarray) -> Cooccurrence:
         word_counts,
         np.int32(len(rows)),
     )
-
-
-def joint_counts(table: Cooccurrence, first: Array, second: Array) -> Array:
-    """The number of documents that hold both words, elementwise, by binary search."""
-    table = jax.tree.map(jnp.asarray, table)
-    row, column = jnp.minimum(first, second), jnp.maximum(first, second)
-    end = table.row_starts[row + 1]
-
-    def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-        low, high = bounds
-        middle = low + (high - low) // 2
-        is_before = (low < high) & (table.columns[middle] < column)
-        return jnp.where(is_before, middle + 1, low), jnp.where(is_before, high, middle)
-
-    n_halvings = len(table.word_counts).bit_length()
-    place, _ = jax.lax.fori_loop(0, n_halvings, halve, (table.row_starts[row], end))
-    return jnp.where((place < end) & (table.columns[place] == column), table.counts[place], 0)

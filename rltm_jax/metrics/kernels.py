@@ -1,13 +1,40 @@
 """NPMI and diversity as array programs, cheap enough to run at every step."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.metrics.cooccurrence import Cooccurrence, joint_counts
-
 TOP_WORDS = 10
+
+
+class Cooccurrence(NamedTuple):
+    """The upper triangle of the word-by-word table, with its diagonal, in CSR form."""
+
+    row_starts: Any  # [words + 1]
+    columns: Any  # [entries], ascending within a row
+    counts: Any  # [entries]
+    word_counts: Any  # [words]
+    n_documents: Any  # scalar
+
+
+def joint_counts(table: Cooccurrence, first: Array, second: Array) -> Array:
+    """The number of documents that hold both words, elementwise, by binary search."""
+    table = jax.tree.map(jnp.asarray, table)
+    row, column = jnp.minimum(first, second), jnp.maximum(first, second)
+    end = table.row_starts[row + 1]
+
+    def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, high = bounds
+        middle = low + (high - low) // 2
+        is_before = (low < high) & (table.columns[middle] < column)
+        return jnp.where(is_before, middle + 1, low), jnp.where(is_before, high, middle)
+
+    n_halvings = len(table.word_counts).bit_length()
+    place, _ = jax.lax.fori_loop(0, n_halvings, halve, (table.row_starts[row], end))
+    return jnp.where((place < end) & (table.columns[place] == column), table.counts[place], 0)
 
 
 def top_word_ids(beta: Array, n_words: int) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 
 TABLE_CELLS = 2**24  # of the table that finds a pair's place
 BLOCK = 2**15  # occurrences handled at once, to stay in the CPU's cache
@@ -39,7 +39,7 @@ def make_reference(documents: Sequence[Sequence[str]], vocabulary: Sequence[str]
 def count_pairs(reference: Reference, pairs: np.ndarray, window: int | None) -> Joint:
     """`pairs` is [n, 2]. A document no longer than the window is one window; an empty one, none."""
     if not reference.lengths.any():
-        raise InputError("The reference corpus holds no words. Check the file and --text-column.")
+        raise InputError(f"The reference corpus holds no words. Check {option('texts')}.")
     if window is None or window >= reference.lengths.max():
         return _by_document(reference, pairs)
     if window < 2:

@@ -1,1 +1,1 @@
-"""The HTML report, and its plots as Python functions."""
+"""The HTML report."""

@@ -6,8 +6,8 @@ from typing import Any
 import jinja2
 
 from rltm_jax import __version__
-from rltm_jax.storage import write_text
-from rltm_jax.topic_table import Topic
+from rltm_jax.disk.atomic import write_text
+from rltm_jax.topics.topic_table import Topic
 
 MAX_BYTES = 9_500_000
 # With very many topics, each gets less: documents, their characters, words, and whether charts.

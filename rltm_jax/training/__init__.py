@@ -1,1 +1,1 @@
-"""State, step, the scan over steps, seeds and checkpoints."""
+"""Training as pure JAX: start, batches, optimiser, step and scan."""

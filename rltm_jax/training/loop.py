@@ -8,15 +8,14 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rltm_jax.metrics.cooccurrence import Cooccurrence
+from rltm_jax.metrics.kernels import Cooccurrence
 from rltm_jax.model.decoder import prepare_decoder
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.model.objective import Params, Totals, surrogate_loss
 from rltm_jax.model.spec import Hyper
 from rltm_jax.training.batches import Documents, batch_rows, take_batch
-from rltm_jax.training.devices import AXIS
 from rltm_jax.training.optimizer import at_step
-from rltm_jax.training.program import Program
+from rltm_jax.training.program import AXIS, Program
 from rltm_jax.training.step import Shard, State, update
 
 METRICS = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")

@@ -7,6 +7,9 @@ import numpy as np
 
 from rltm_jax.model.spec import Spec
 
+AXIS = "devices"
+SAMPLE = 20_000  # documents that k-means reads, and on which seeds are compared
+
 
 @dataclasses.dataclass(frozen=True)
 class Program:

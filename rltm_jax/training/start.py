@@ -12,8 +12,7 @@ from rltm_jax.model.objective import Params
 from rltm_jax.model.policy import Batch
 from rltm_jax.training.batches import Documents, shuffled, take_batch
 from rltm_jax.training.loop import Run
-from rltm_jax.training.memory import SAMPLE
-from rltm_jax.training.program import Program
+from rltm_jax.training.program import SAMPLE, Program
 from rltm_jax.training.step import as_threefry, init
 
 CANDIDATES = 5  # for each centroid of greedy k-means++

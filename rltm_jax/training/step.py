@@ -8,8 +8,7 @@ import optax
 from jax import Array
 
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.cooccurrence import Cooccurrence
-from rltm_jax.metrics.kernels import topic_metrics
+from rltm_jax.metrics.kernels import Cooccurrence, topic_metrics
 from rltm_jax.model.counts import SparseCounts, take_rows, word_totals
 from rltm_jax.model.decoder import prepare_decoder
 from rltm_jax.model.noise import draw_noise

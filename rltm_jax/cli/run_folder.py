@@ -1,0 +1,98 @@
+"""`rltm fit` from records to a folder of results, safely resumable."""
+
+from pathlib import Path
+from typing import Any
+
+from rltm_jax.cli.run_files import FORMAT_VERSION, OUTPUTS, FitJob, write_outputs
+from rltm_jax.corpus.corpus import count_corpus
+from rltm_jax.disk.atomic import move, remove
+from rltm_jax.disk.folder import (
+    claim,
+    differences,
+    require_own,
+    require_unused,
+    require_writable,
+    settings_of,
+)
+from rltm_jax.disk.json_files import read_versioned, write_json
+from rltm_jax.errors import InputError
+from rltm_jax.progress import log
+from rltm_jax.runtime.checkpoints import Checkpoints
+from rltm_jax.runtime.plan import check_switches
+from rltm_jax.runtime.processes import entered_on_first, on_first
+from rltm_jax.topics.fitting import Fit, embed_corpus, fit_corpus
+
+
+def run_fit(job: FitJob) -> None:
+    config, out, texts = job.config, job.out, job.records.texts
+    if config.grid:
+        raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
+    check_switches(config)
+    on_first(lambda: require_writable(out))
+    if "label" in job.records.columns and not any(job.records.columns["label"]):
+        raise InputError("The label column is empty. Check --label-column.")
+    corpus = count_corpus(texts, config, job.embeddings, job.records.columns.get("split"))
+    identity = {"settings": settings_of(config), "data": corpus.fingerprint()}
+    if on_first(lambda: _is_finished(job, identity)):
+        log.info(f"The run in {out} is already finished.")
+        return
+    corpus = embed_corpus(config, corpus)
+    with entered_on_first(claim(out)):
+        checkpoints = Checkpoints(out / "checkpoints")
+        on_first(lambda: _begin(job, identity, checkpoints.folder))
+        fit = fit_corpus(config, corpus, keep_text=job.keep_text, checkpoints=checkpoints)
+        on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
+
+
+def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
+    _is_finished(job, identity)  # again: another run may have come and gone meanwhile
+    if not job.resume or not _same_run(checkpoints / "run.json", identity):
+        remove(checkpoints)
+    write_json(checkpoints / "run.json", {"format_version": FORMAT_VERSION} | identity)
+
+
+def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
+    draft = job.out / ".outputs.draft"
+    try:
+        write_outputs(draft, job, fit, identity)
+        remove(job.out / "summary.json")
+        for name in OUTPUTS:
+            move(draft / name, job.out / name)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(job.out)) from error
+    finally:
+        remove(draft)
+    remove(checkpoints / "run.json")
+    remove(checkpoints)
+
+
+def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
+    earlier = read_versioned(path, FORMAT_VERSION)
+    old_settings, old_data = earlier.get("settings", {}), earlier.get("data", {})
+    return differences(old_settings, identity["settings"], old_data, identity["data"])
+
+
+def _same_run(path: Path, identity: dict[str, Any]) -> bool:
+    return path.exists() and not _changes(path, identity)
+
+
+def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
+    """Refuses a folder that this job may not write to. True if there is nothing left to resume."""
+    out, unfinished = job.out, job.out / "checkpoints" / "run.json"
+    require_own(out, {"model": r"model\.json|arrays", "checkpoints": r"run\.json|seed-\d+@\d+"})
+    if job.overwrite:
+        return False
+    earlier = unfinished if unfinished.exists() else out / "summary.json"
+    if job.resume and earlier.exists():
+        if changes := _changes(earlier, identity):
+            raise InputError(
+                f"The run in {out} cannot be resumed: {'; '.join(changes)}. Repeat its command, "
+                "choose another --out, or start afresh with --overwrite."
+            )
+        return earlier != unfinished
+    if any(unfinished.parent.glob("*@*")) and unfinished.exists():
+        raise InputError(
+            f"{out} holds an unfinished run. Go on with --resume, or start afresh with --overwrite."
+        )
+    require_unused(out, OUTPUTS)
+    return False

@@ -1,0 +1,1 @@
+"""Atomic writes, scratch arrays, and guards on an output folder."""

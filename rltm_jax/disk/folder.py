@@ -1,0 +1,102 @@
+"""Guards on an output folder: one writer, nothing overwritten, and only a like run resumed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rltm_jax.disk.atomic import remove
+from rltm_jax.disk.json_files import plain
+from rltm_jax.errors import InputError, option
+
+# These decide how or where a run is carried out, and not what it computes.
+EXECUTION_SETTINGS = (
+    *("checkpoint_seconds", "chunk_size", "devices", "parallel", "feed", "memory_gb"),
+    *("grid", "published"),
+)
+
+
+def require_writable(folder: Path) -> None:
+    nearest = next(
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
+    )
+    if not nearest.is_dir():
+        raise InputError(
+            f"{nearest} is a file, so {folder} cannot be a folder. Change {option('out')}."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"The folder {nearest} cannot be written. Change {option('out')}.")
+
+
+def require_apart(source: Path, outputs: Iterable[Path]) -> None:
+    for output in outputs:
+        if source.resolve().is_relative_to(output.resolve()):
+            raise InputError(
+                f"Writing {output} would replace the input. Choose another {option('out')}."
+            )
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Creates and locks the folder, and clears what a killed writer left half done."""
+    require_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait, or change {option('out')}."
+        ) from None
+    try:
+        for pattern in (".*.draft*", "checkpoints/.*.draft*", "runs/.*.draft*"):
+            for draft in list(folder.glob(pattern)):
+                remove(draft)
+        yield
+    finally:
+        lock.release()
+
+
+def require_unused(folder: Path, names: Iterable[str]) -> None:
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(
+            f"{folder} already holds {', '.join(taken)}. Choose another {option('out')}, or "
+            "replace what "
+            f"is there with {option('overwrite', True)}."
+        )
+
+
+def require_own(folder: Path, patterns: Mapping[str, str]) -> None:
+    """Even --overwrite deletes a subfolder only if all that it holds has a name of ours."""
+    for name, pattern in patterns.items():
+        for path in (folder / name).glob("[!.]*"):
+            if not re.fullmatch(pattern, path.name):
+                raise InputError(
+                    f"{path} is in the way, and is not ours. Choose another {option('out')}."
+                )
+
+
+def settings_of(config: Mapping[str, Any], *also_without: str) -> dict[str, Any]:
+    """What must be the same for a run to go on."""
+    without = EXECUTION_SETTINGS + also_without
+    return plain({name: value for name, value in config.items() if name not in without})
+
+
+def differences(
+    old: Mapping[str, Any],
+    new: Mapping[str, Any],
+    old_data: Mapping[str, str],
+    new_data: Mapping[str, str],
+) -> list[str]:
+    """A phrase for each setting and each part of the data that both know, and that differs."""
+    changes = [
+        f"{name} was {old[name]} and is now {new[name]}"
+        for name in old
+        if name in new and old[name] != new[name]
+    ]
+    parts = [name for name in old_data if new_data.get(name, old_data[name]) != old_data[name]]
+    return changes + ([f"the input data differ in their {', '.join(parts)}"] if parts else [])

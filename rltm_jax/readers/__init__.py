@@ -1,0 +1,1 @@
+"""Users' files to texts and columns, and other tools' files to topics."""

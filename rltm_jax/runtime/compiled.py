@@ -1,0 +1,95 @@
+"""The jitted programs that serve a chunk of runs: a `vmap` on each device, under a `shard_map`."""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any
+
+import jax
+from jax import Array
+
+from rltm_jax.disk.cache import cache_folder
+from rltm_jax.metrics.kernels import TOP_WORDS, Cooccurrence, top_word_ids
+from rltm_jax.model.objective import Params, Totals
+from rltm_jax.model.spec import Hyper
+from rltm_jax.runtime.devices import WHOLE, by_block, by_run, spread
+from rltm_jax.training.batches import Documents
+from rltm_jax.training.loop import HeldOut, Run, advance, held_out, judge_epoch
+from rltm_jax.training.program import Program
+from rltm_jax.training.start import start_run
+
+_jit = partial(jax.jit, static_argnames="program")
+
+
+def _map_runs(function: Callable, *stacked: Any) -> Any:
+    """`vmap`, except for one run, where it would only add selects to every loop."""
+    if len(jax.tree.leaves(stacked)[0]) > 1:
+        return jax.vmap(function)(*stacked)
+    return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], stacked)))
+
+
+@_jit
+def start_chunk(keys: Array, totals: Array, documents: Documents | None, program: Program) -> Run:
+    def on_device(keys: Array, totals: Array, documents: Documents | None) -> Run:
+        if program.streamed:
+            return _map_runs(partial(start_run, program=program), keys, totals, documents)
+        return _map_runs(partial(start_run, documents=documents, program=program), keys, totals)
+
+    runs = by_run(program)
+    layouts = runs, runs, runs if program.streamed else WHOLE
+    return spread(on_device, program, *layouts)(keys, totals, documents)
+
+
+@_jit
+def advance_chunk(
+    runs: Run, hypers: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
+) -> tuple[Run, Array]:
+    def on_device(runs: Run, hypers: Hyper, documents: Documents, table: Any) -> Any:
+        step = partial(advance, table=table, program=program)
+        if program.streamed:
+            return _map_runs(step, runs, hypers, jax.tree.map(lambda x: x[:, 0], documents))
+        return _map_runs(partial(step, documents=documents), runs, hypers)
+
+    layouts = by_run(program), by_run(program), by_block(program), WHOLE
+    return spread(on_device, program, *layouts)(runs, hypers, documents, table)
+
+
+@_jit
+def score_chunk(params: Params, hypers: Hyper, block: HeldOut, program: Program) -> Totals:
+    def on_device(params: Params, hypers: Hyper, block: HeldOut) -> Totals:
+        return _map_runs(partial(held_out, block=block, program=program), params, hypers)
+
+    layouts = by_run(program), by_run(program), WHOLE
+    return spread(on_device, program, *layouts)(params, hypers, block)
+
+
+@_jit
+def top_words_chunk(betas: Array, program: Program) -> Array:
+    return spread(partial(top_word_ids, n_words=TOP_WORDS), program, by_run(program))(betas)
+
+
+@_jit
+def judge_chunk(runs: Run, hypers: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
+    judge = jax.vmap(partial(judge_epoch, program=program))
+    return spread(judge, program, *[by_run(program)] * 4)(runs, hypers, npmi, ends_epoch)
+
+
+def held_out_figures(
+    run: Run, blocks: Iterable[HeldOut], score: Callable[[Params, HeldOut], Totals]
+) -> dict[str, Any]:
+    """Of the last parameters and the best. Empty without test documents."""
+    parts = [{"": score(run.state.params, x), "best_": score(run.best_params, x)} for x in blocks]
+    sums = reduce(partial(jax.tree.map, operator.add), parts) if parts else {}
+    return {prefix + name: x for prefix in sums for name, x in sums[prefix].means().items()}
+
+
+def use_compilation_cache() -> None:
+    """Keeps compiled programs in the user's own cache folder, unless JAX already has one."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        folder = cache_folder() / "compiled"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            return
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -1,0 +1,110 @@
+"""A chunk of runs on the devices: its compiled programs, and what the host feeds them."""
+
+import gc
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from rltm_jax.model.spec import Hyper
+from rltm_jax.runtime import compiled
+from rltm_jax.runtime.devices import by_run, fetch, place, sharding
+from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.scoring import score_top_words
+from rltm_jax.training.loop import Run
+from rltm_jax.training.program import Program
+
+
+class Ahead(NamedTuple):
+    """The documents of the segment that is expected next."""
+
+    positions: np.ndarray
+    documents: Future
+
+
+class Segment(NamedTuple):
+    runs: Run
+    histories: list[np.ndarray]  # for each run, [steps taken, METRICS]
+    has_ended: np.ndarray
+    ahead: Ahead | None
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Tracing makes many objects, and each full collection would walk the whole corpus."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Engine:
+    """Making one compiles its programs, side by side."""
+
+    @_without_garbage_collection()
+    def __init__(self, program: Program, inputs: Inputs, width: int) -> None:
+        self.program, self.inputs, self.width = program, inputs, width
+        self._gatherer = ThreadPoolExecutor(1)
+        keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
+        hypers = self.place(Hyper(*np.zeros((len(Hyper._fields), width), np.float32)))
+        sample = inputs.for_start(keys, program)
+        start = compiled.start_chunk.lower(*self.place((keys, zeros)), sample, program)
+        layout = sharding(program, by_run(program))
+        self.run_shapes: Run = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=layout), start.out_info
+        )
+        with ThreadPoolExecutor(2) as pool:  # XLA compiles without the interpreter's lock
+            started = pool.submit(start.compile)
+            data = inputs.for_segment(keys, zeros, program), inputs.table(program)
+            advance = compiled.advance_chunk.lower(self.run_shapes, hypers, *data, program)
+            advanced = pool.submit(advance.compile)
+            if (block := next(iter(inputs.held_out(program)), None)) is not None:
+                params = self.run_shapes.state.params
+                self._score = compiled.score_chunk.lower(params, hypers, block, program).compile()
+            self._start, self._advance = started.result(), advanced.result()
+
+    def place(self, stacked: Any) -> Any:
+        return place(stacked, self.program, by_run(self.program))
+
+    def start(self, keys: np.ndarray, totals: np.ndarray) -> Run:
+        return self._start(*self.place((keys, totals)), self.inputs.for_start(keys, self.program))
+
+    def advance(self, runs: Run, hypers: Hyper, ahead: Ahead | None = None) -> Segment:
+        program, gather = self.program, self.inputs.for_segment
+        keys, before, totals = fetch((runs.shuffle_key, runs.position, runs.total_steps))
+        is_expected = ahead is not None and np.array_equal(ahead.positions, before)
+        documents = ahead.documents.result() if is_expected else gather(keys, before, program)  # type: ignore[union-attr]
+        after, ahead = np.minimum(before + program.segment_length(before), totals), None
+        if program.streamed and (after < totals).any():
+            ahead = Ahead(after, self._gatherer.submit(gather, keys, after, program))
+        runs, metrics = self._advance(runs, hypers, documents, self.inputs.table(program))
+        metrics, after, failed = fetch((metrics, runs.position, runs.state.failed))
+        histories = [np.array(x[:n]) for x, n in zip(metrics, after - before, strict=True)]
+        if program.npmi_every:
+            is_due = (after - before == program.steps_to_scoring(before)) & ~failed
+            runs = self._score_topics(runs, hypers, histories, is_due) if is_due.any() else runs
+        return Segment(runs, histories, failed | (after == fetch(runs.total_steps)), ahead)
+
+    def _score_topics(
+        self, runs: Run, hypers: Hyper, histories: list[np.ndarray], is_due: np.ndarray
+    ) -> Run:
+        top_ids = fetch(compiled.top_words_chunk(runs.state.params["beta"], self.program))
+        npmi = np.full(self.width, np.nan, np.float32)
+        for lane in np.flatnonzero(is_due):
+            histories[lane][-1, -3:] = score_top_words(top_ids[lane], self.inputs.corpus.counts)
+            npmi[lane] = histories[lane][-1, -3]
+        if not (ends := is_due & (fetch(runs.position) % self.program.steps_per_epoch == 0)).any():
+            return runs
+        return compiled.judge_chunk(runs, hypers, *self.place((npmi, ends)), self.program)
+
+    def held_out(self, runs: Run, hypers: Hyper) -> dict[str, np.ndarray]:
+        def score(params: Any, block: Any) -> Any:
+            return fetch(self._score(params, hypers, block))
+
+        return compiled.held_out_figures(runs, self.inputs.held_out(self.program), score)

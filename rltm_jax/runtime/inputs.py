@@ -1,0 +1,119 @@
+"""A corpus as the model reads it: scaled, split, and on the devices, whole or block by block."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.scaling import Scaled, Scaling
+from rltm_jax.disk.spool import slices
+from rltm_jax.metrics.cooccurrence import count_in_rows
+from rltm_jax.metrics.kernels import Cooccurrence
+from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place
+from rltm_jax.runtime.packing import pack, pack_block, pieces_of
+from rltm_jax.training.batches import Documents, batch_rows
+from rltm_jax.training.loop import HeldOut
+from rltm_jax.training.program import Program
+from rltm_jax.training.start import sample_rows
+
+
+def scaled_of(config: ConfigDict, corpus: Corpus) -> Scaled:
+    center, vectors, rows = None, corpus.embeddings, corpus.train_rows
+    if config.center_embeddings and vectors is not None:
+        sums = [vectors[rows[part]].sum(0, dtype=np.float64) for part in slices(len(rows))]
+        center = (np.sum(sums, 0) / len(rows)).astype(np.float32)
+    return Scaled(corpus.counts, vectors, Scaling(config.binary_counts, center))
+
+
+def stack(trees: Iterable[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+@functools.partial(jax.jit, static_argnames="program")
+def _segment_rows(shuffle_key: Any, position: Any, program: Program) -> Any:
+    """[shards, steps, documents] of rows, and of whether they are more than padding."""
+    of_steps = jax.vmap(functools.partial(batch_rows, program=program), (None, 0, None))
+    positions = position + np.arange(program.segment_steps)
+    return jax.vmap(of_steps, (None, None, 0))(shuffle_key, positions, jnp.arange(program.n_shards))
+
+
+def _on_host(function: Callable, *arguments: Any) -> Any:
+    """On an accelerator it would queue behind the very segment that it is meant to overlap."""
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        return jax.device_get(function(*arguments))
+
+
+class Inputs:
+    """Serves any program of one corpus and scaling. What stays on the devices is put there once."""
+
+    def __init__(self, config: ConfigDict, corpus: Corpus) -> None:
+        self.corpus, self.scaled = corpus, scaled_of(config, corpus)
+        self.train_rows, self.test_rows = corpus.train_rows, corpus.test_rows
+        self._longest_first = -np.sort(-pieces_of(corpus.counts))
+        self._kept: dict[tuple, Any] = {}
+
+    def _keep(self, name: Any, make: Callable[[], Any], program: Program) -> Any:
+        if (key := (name, program.n_devices)) not in self._kept:
+            self._kept[key] = place(make(), program, WHOLE)
+        return self._kept[key]
+
+    def _block(self, rows: np.ndarray, keep: np.ndarray, repeats: int = 1) -> Documents:
+        """Its shape serves any such rows, if none is there more than `repeats` times."""
+        room = repeats * int(self._longest_first[: -(-keep.size // repeats)].sum())
+        found = self.scaled.take(rows[keep])
+        return pack_block(*found, keep.ravel(), room, int(self._longest_first[0]))
+
+    def resident(self, program: Program) -> Documents:
+        return self._keep("train", lambda: pack(self.scaled.blocks(self.train_rows)), program)
+
+    def table(self, program: Program) -> Cooccurrence | None:
+        """Over train and test together, as the paper has it."""
+        if program.npmi_every:
+            return None
+        rows = np.flatnonzero(self.corpus.has_words)
+        return self._keep("table", lambda: count_in_rows(self.corpus.counts, rows), program)
+
+    def for_start(self, keys: np.ndarray, program: Program) -> Documents | None:
+        if program.start == "random":
+            return None
+        if not program.streamed:
+            return self.resident(program)
+        samples = (self.train_rows[_on_host(sample_rows, key, program)] for key in keys)
+        blocks = stack(self._block(rows, np.ones(len(rows), bool)) for rows in samples)
+        return place(blocks, program, by_run(program))
+
+    def for_segment(self, keys: np.ndarray, positions: np.ndarray, program: Program) -> Documents:
+        """What runs with these shuffling keys read from these positions on."""
+        if not program.streamed:
+            return self.resident(program)
+        epochs = 1 + -(-(program.segment_steps - 1) // program.steps_per_epoch)
+
+        def of_run(key: np.ndarray, position: np.ndarray) -> Documents:
+            rows, keep = _on_host(_segment_rows, key, position, program)
+            return stack(map(self._block, self.train_rows[rows], keep, [epochs] * len(rows)))
+
+        return place(stack(map(of_run, keys, positions)), program, by_block(program))
+
+    def held_out(self, program: Program) -> Iterable[HeldOut]:
+        """The test documents, dealt out so that no batch is nearly empty."""
+        size = program.spec.micro_batch_size or program.batch_size
+        n_batches = -(-len(self.test_rows) // size)
+        per_block = max(program.segment_steps * program.shard_size // size, 1)
+
+        def block(first: int, count: int) -> HeldOut:
+            numbers = np.arange(first, first + count, dtype=np.int32)
+            places = numbers[:, None] + n_batches * np.arange(size)
+            keep = (places < len(self.test_rows)) & (numbers[:, None] < n_batches)
+            return HeldOut(self._block(self.test_rows[places * keep], keep), keep, numbers)
+
+        if not n_batches:
+            return []
+        if not program.streamed:
+            return [self._keep(("test", size), lambda: block(0, n_batches), program)]
+        firsts = range(0, n_batches, per_block)
+        return (place(block(first, per_block), program, WHOLE) for first in firsts)

@@ -1,0 +1,146 @@
+"""From a config and a corpus to what the compiled loop needs: shapes, rates and a schedule."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from rltm_jax.config import load_config
+from rltm_jax.corpus.corpus import Corpus, check_enough, reads_embeddings
+from rltm_jax.disk.spool import join, row_blocks
+from rltm_jax.errors import InputError, option
+from rltm_jax.model.spec import Hyper, Spec
+from rltm_jax.runtime import devices, memory
+from rltm_jax.runtime.scoring import choose_npmi_every
+from rltm_jax.training.program import Program, step_flops
+
+SEGMENT_FLOPS = 3e10  # of one run between returns to the host: under a second on a CPU
+BLOCK_BYTES = 64 << 20  # of one run's documents for a segment, if they are streamed
+USUAL_WIDTH = 384  # of embeddings that are not made yet
+
+
+class Recipe(NamedTuple):
+    program: Program
+    hyper: Hyper
+    steps_per_epoch: int
+    total_steps: int
+
+
+def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
+    """The config with each setting that it leaves to the corpus filled in."""
+    if config.n_topics is None:
+        raise InputError("Only `rltm fit` and TopicModel choose n_topics. Give a number here.")
+    rows = corpus.train_rows
+    check_enough(len(rows), config.n_topics, "training documents with any word")
+    lengths = np.diff(corpus.counts.indptr)
+    if not config.binary_counts and None in (config.kl_weight, config.embedding_weight):
+        lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
+    words = float(lengths[rows].mean())
+    batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
+    steps = np.clip(4 * len(rows) / batch_size, 150, 2000)
+    derived = {
+        "batch_size": batch_size,
+        "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
+        "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
+        "embedding_weight": round(1.75 * words, 1) * config.embedding_reward,
+        "precision": devices.native_precision(jax.local_devices()[0]),
+    }
+    return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})
+
+
+def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
+    if config.embedding_weight and not config.embedding_reward:
+        raise InputError("embedding_weight has no effect. Set embedding_reward=true as well.")
+    names = (field.name for field in dataclasses.fields(Spec))
+    return Spec(**{name: config[name] for name in names if config.get(name) is not None} | shapes)
+
+
+def check_switches(config: ConfigDict) -> None:
+    """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
+    make_spec(config, vocab_size=2, n_topics=2)
+    if config.parallel == "batch" and config.normalization == "batch":
+        raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
+    if config.n_topics is None and not reads_embeddings(config):
+        raise InputError(
+            f"{option('n_topics', 'auto')} needs a config that reads embeddings. Give a number."
+        )
+
+
+def make_recipe(config: ConfigDict, corpus: Corpus, embedding_size: int | None = None) -> Recipe:
+    """`config` is resolved. `embedding_size` stands in for embeddings that are yet to be made."""
+    if corpus.embeddings is not None:
+        embedding_size = corpus.embeddings.shape[1]
+    if embedding_size is None and reads_embeddings(config):
+        raise InputError("This config reads embeddings. Build the corpus with the same config.")
+    n_documents, vocab_size = len(corpus.train_rows), len(corpus.vocabulary)
+    batch_size = min(config.batch_size, n_documents)
+    on_cpu = memory.on_cpu()
+    micro_batch_size = config.micro_batch_size
+    if micro_batch_size is None and config.normalization == "layer":
+        # Fewer than 128 rows, or than twice the topics, and β's traffic outweighs the cache's gain.
+        rows = max(memory.CACHE_FLOATS / vocab_size, 128, 2 * config.n_topics)
+        micro_batch_size = min(2 ** round(math.log2(rows)), 512) if on_cpu else 8192
+    spec = make_spec(
+        config,
+        vocab_size=vocab_size,
+        embedding_size=embedding_size if reads_embeddings(config) else 0,
+        micro_batch_size=micro_batch_size and min(micro_batch_size, batch_size),
+    )
+    if spec.estimator == "pathwise":  # it has no baseline, so none should cause a compilation
+        spec = dataclasses.replace(spec, baseline="topic")
+    steps_per_epoch = math.ceil(n_documents / batch_size)
+    total_steps = config.epochs * steps_per_epoch
+    if total_steps >= 2**31 - 1024:
+        raise InputError(f"epochs={config.epochs} makes {total_steps:,} steps. Ask for fewer.")
+    program = _make_program(config, corpus, spec, batch_size)
+    values = {name: config.get(name, total_steps) for name in Hyper._fields}
+    hyper = Hyper(**{name: np.float32(value) for name, value in values.items()})
+    return Recipe(program, hyper, steps_per_epoch, total_steps)
+
+
+def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: int) -> Program:
+    on_cpu, n_devices = memory.on_cpu(), devices.count_devices(config.devices)
+    program = Program(
+        spec,
+        len(corpus.train_rows),
+        batch_size,
+        int(np.clip(SEGMENT_FLOPS / step_flops(spec, batch_size), 1, 32)) if on_cpu else 100,
+        dense=not on_cpu,
+        start=config.start,
+        n_devices=n_devices,
+        splits_batch=config.parallel == "batch" and n_devices > 1,
+        streamed=memory.is_streamed(config, corpus, spec),
+    )
+    steps, every = program.segment_steps, choose_npmi_every(config, program, corpus)
+    if program.streamed:
+        batch_bytes = batch_size * memory.document_bytes(corpus, spec)
+        steps = int(np.clip(BLOCK_BYTES / batch_bytes, 1, steps))
+    if between := min(every, program.steps_per_epoch):  # equal segments, so that few steps idle
+        steps = math.ceil(between / math.ceil(between / steps))
+    return dataclasses.replace(program, segment_steps=steps, npmi_every=every)
+
+
+def check_memory(config: ConfigDict, corpus: Corpus) -> None:
+    """Refuses a job that cannot fit. It needs no embeddings, so it can come before the encoder."""
+    config = resolve(load_config(config, n_topics=config.n_topics or 2), corpus)
+    program = make_recipe(config, corpus, USUAL_WIDTH).program
+    memory.require_memory(config, memory.estimate(config, program, corpus, config.seeds))
+
+
+def explain(program: Program) -> list[str]:
+    """What a user should know of how the program runs."""
+    devices.warn_of_unseen_gpu()
+    sharing = ", which share each batch" if program.splits_batch else ""
+    where = devices.describe_devices(program.n_devices)
+    lines = [f"Using {where}{sharing}, with {program.spec.precision} products"]
+    if program.streamed:
+        lines.append("The corpus is fed in blocks")
+    if program.npmi_every > 1:
+        lines.append(
+            f"NPMI and diversity are computed every {program.npmi_every:,} steps and after each "
+            "epoch; npmi_every changes that"
+        )
+    return lines

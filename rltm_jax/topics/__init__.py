@@ -1,0 +1,1 @@
+"""Trained runs to one model: ensemble, proportions, ranking, choosing K and breakdowns."""

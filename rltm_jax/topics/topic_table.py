@@ -1,0 +1,84 @@
+"""The topics of a saved model as people read them. It loads nothing heavy."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltm_jax.disk.csv_files import write_csv
+from rltm_jax.disk.json_files import checksum, read_versioned, write_json
+from rltm_jax.errors import InputError
+
+FORMAT_VERSION = 1
+WORD_COLUMNS = ("topic", "rank", "word", "weight")
+
+
+@dataclasses.dataclass(frozen=True)
+class Topic:
+    name: str
+    words: list[str]
+    weights: list[float]
+    size: int  # documents in which it is the largest topic
+    share: float  # its mean proportion
+    npmi: float
+    npmi_strict: float
+    support: float | None  # the share of the seeds that found it; None with one seed
+    closeness: float | None
+    weak: bool
+    typical: list[dict[str, Any]]  # row, probability and text, best first
+
+    @property
+    def is_renamed(self) -> bool:
+        return self.name != default_name(self.words)
+
+
+def default_name(words: list[str]) -> str:
+    return ", ".join(words[:3])
+
+
+def write_topic_words(path: Path, topics: list[Topic]) -> None:
+    rows = (
+        (number, rank, word, weight)
+        for number, topic in enumerate(topics)
+        for rank, (word, weight) in enumerate(zip(topic.words, topic.weights, strict=True), 1)
+    )
+    write_csv(path, WORD_COLUMNS, rows)
+
+
+def renamed(topics: list[Topic], names: Mapping[int, str]) -> list[Topic]:
+    for number, name in names.items():
+        if number not in range(len(topics)):
+            raise InputError(f"There is no topic {number!r}. They are 0 to {len(topics) - 1}.")
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"Topic {number} cannot be called {name!r}. Give some text.")
+    return [dataclasses.replace(t, name=names.get(i, t.name)) for i, t in enumerate(topics)]
+
+
+def model_folder(path: str | os.PathLike) -> Path:
+    """The folder itself, or the model in a run's folder."""
+    for folder in (Path(path), Path(path, "model")):
+        if (folder / "model.json").exists():
+            return folder
+    if Path(path, "checkpoints").exists():
+        raise InputError(f"The run in {path} is not finished. Finish it with `rltm fit --resume`.")
+    raise InputError(f"{path} holds no model.json. Give the folder of a run or of a saved model.")
+
+
+def write_description(folder: Path, topics: list[Topic], fixed: dict[str, Any]) -> None:
+    """`fixed` is all but the table, which may be edited by hand. Its checksum shows any damage."""
+    content = {"format_version": FORMAT_VERSION, "checksum": checksum(fixed), "model": fixed}
+    write_json(folder / "model.json", content | {"topics": list(map(dataclasses.asdict, topics))})
+
+
+def read_description(folder: Path) -> tuple[list[Topic], dict[str, Any]]:
+    content = read_versioned(folder / "model.json", FORMAT_VERSION)
+    try:
+        topics, fixed = [Topic(**topic) for topic in content["topics"]], content["model"]
+        if checksum(fixed) != content["checksum"] or len(topics) != fixed["config"]["n_topics"]:
+            raise ValueError("it does not match its checksum")
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder / 'model.json'} is damaged ({error!r}). Restore it, or fit again."
+        ) from error
+    return topics, fixed

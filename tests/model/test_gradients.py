@@ -1,0 +1,156 @@
+"""Each estimator's mean against the gradient of the expected loss.
+
+The reference is written in NumPy from the definitions. It integrates over the action by
+quadrature, and differentiates by finite differences.
+"""
+
+import dataclasses
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import normalise
+from jax.flatten_util import ravel_pytree
+from scipy import sparse, special, stats
+
+from rltm_jax import Batch, Hyper, Spec, init
+from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.likelihood import log_partition
+from rltm_jax.model.noise import Noise, dropout_mask
+from rltm_jax.model.objective import surrogate_loss
+from rltm_jax.runtime.packing import pack
+from rltm_jax.training.step import loss_gradient
+
+HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)
+EMBEDDING, COUNTS = np.array([0.6, -0.3, 0.9]), np.array([3.0, 0, 1, 0, 2])
+GRID = np.linspace(-6, 6, 241)
+EPSILON = np.array(list(itertools.product(GRID, repeat=2)))
+MASS = stats.norm.pdf(EPSILON).prod(1) * (GRID[1] - GRID[0]) ** 2
+
+
+def expected_loss(params, spec):
+    def network(p):
+        hidden = p["embeddings"] @ EMBEDDING + p["bias"]
+        return hidden * stats.norm.cdf(hidden) @ p["layer_1"]["kernel"] + p["layer_1"]["bias"]
+
+    mean, std = (
+        network(params["policy"]["mean"]),
+        np.exp(normalise(network(params["policy"]["log_std"]))),
+    )
+    action = mean + std * EPSILON
+    theta = stats.norm.pdf(action, mean, std) if spec.rl_policy else action
+    theta = special.softmax(theta, 1) if spec.theta_softmax else theta
+    if spec.decoder == "product":
+        log_p = special.log_softmax(normalise(theta @ params["beta"]), 1)
+    else:
+        log_p = np.log(theta @ special.softmax(normalise(params["beta"]), 1))
+    vector = theta @ params["vectors"]
+    cosine = vector @ EMBEDDING / np.sqrt((vector**2).sum(1) + 1e-12) / np.linalg.norm(EMBEDDING)
+    prior = params["prior"]
+    kl = (
+        np.log(abs(prior["std"]) / std)
+        + (std**2 + (mean - prior["mean"]) ** 2) / prior["std"] ** 2 / 2
+    )
+    entropy = stats.entropy(1 / std if spec.rl_policy else np.exp(mean))
+    return 2 * (kl - 0.5).sum() - MASS @ (log_p @ COUNTS + 3 * cosine) - 0.5 * entropy
+
+
+def estimator_mean(params, spec):
+    def loss(params):
+        n = len(EPSILON)
+        # A mask weighs each document, so the nodes of the quadrature can stand as one batch.
+        batch = Batch(jnp.tile(EMBEDDING, (n, 1)), jnp.tile(COUNTS, (n, 1)), jnp.asarray(MASS))
+        decoder = prepare_decoder(params["beta"], params["vectors"], spec)
+        noise = Noise(jnp.asarray(EPSILON), jnp.zeros((n, 3), jnp.uint32))
+        return surrogate_loss(params, decoder, batch, noise, HYPER, spec)
+
+    gradient, totals = jax.jit(jax.grad(loss, has_aux=True))(params)
+    return ravel_pytree(gradient)[0], totals.loss
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {},
+        {"theta_softmax": True},
+        {"rl_policy": False, "theta_softmax": True},
+        {"rl_policy": False, "theta_softmax": True, "decoder": "mixture"},
+    ],
+    ids=str,
+)
+def test_every_estimator_is_unbiased(switches):
+    shapes = {"n_topics": 2, "vocab_size": 5, "embedding_size": 3, "hidden_sizes": (2,)}
+    spec = Spec(**shapes, embedding_reward=True, **switches)
+    leaves, tree = jax.tree.flatten(jax.eval_shape(lambda: init(jax.random.key(0), spec)).params)
+    edges = np.cumsum([leaf.size for leaf in leaves])
+
+    def unravel(flat):
+        parts = zip(np.split(flat, edges[:-1]), leaves, strict=True)
+        return tree.unflatten([part.reshape(leaf.shape) for part, leaf in parts])
+
+    flat = np.random.default_rng(1).normal(0, 0.7, edges[-1])
+    params = unravel(flat)
+    # Over two topics a LayerNorm gives ±1 and has no slope, unless its input is as small as eps.
+    for part in params["policy"]["log_std"]["layer_1"].values():
+        part *= 0.004
+    params["prior"]["std"][:] = 0.8, 1.3
+    steps = 1e-6 * np.eye(len(flat))
+    ups, downs = ([expected_loss(unravel(flat + s * h), spec) for h in steps] for s in (1, -1))
+    exact = (np.array(ups) - downs) / 2e-6
+
+    choices = [{"estimator": "pathwise"}, *({"baseline": b} for b in ("none", "document", "topic"))]
+    for choice in choices:
+        mean, loss = estimator_mean(params, dataclasses.replace(spec, **choice))
+        assert loss == pytest.approx(expected_loss(params, spec), rel=1e-3)
+        np.testing.assert_allclose(mean, exact, rtol=5e-3, atol=5e-3, err_msg=str(choice))
+
+
+@pytest.fixture(scope="module")
+def random_batch():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.uniform(0, 1.5, (150, 1)), (150, 90)).astype("f")
+    return Batch(rng.normal(size=(150, 6)).astype("f"), counts, np.arange(150) < 131)
+
+
+def gradient_of(batch, key=0, **switches):
+    spec = Spec(n_topics=5, vocab_size=90, embedding_size=6, hidden_sizes=(8,), **switches)
+
+    @jax.jit
+    def flat(batch, keys):
+        params = init(jax.random.key(0), spec).params
+        one = lambda key: ravel_pytree(loss_gradient(params, batch, key, Hyper(), spec)[0])[0]  # noqa: E731
+        return jax.lax.map(one, keys)
+
+    return np.asarray(flat(batch, jax.random.split(jax.random.key(key), 20)))
+
+
+def test_sparse_counts_and_micro_batches_give_the_dense_gradient(random_batch):
+    dense = gradient_of(random_batch, inputs="both")
+    counts = jax.device_put(pack([(sparse.csr_array(random_batch.counts), None)]).counts)
+    in_parts = gradient_of(random_batch._replace(counts=counts), inputs="both", micro_batch_size=64)
+    np.testing.assert_allclose(in_parts, dense, atol=2e-4 * abs(dense).max())
+
+
+def test_baselines_lower_the_variance(random_batch):
+    none, document, topic = (
+        gradient_of(random_batch, baseline=name).var(0).sum()
+        for name in ("none", "document", "topic")
+    )
+    assert none > 100 * document and none > 100 * topic
+
+
+@pytest.mark.parametrize("n_words", [50, 9000, 30_000])
+def test_log_partition_survives_the_largest_possible_logit(n_words):
+    rows = normalise(np.eye(2, n_words) * 1e3).astype("f")
+    scaled = np.array([[1, 0], [-1, 0], [0.6, 0.8]], "f")
+    expected = special.logsumexp(scaled.astype(float) @ rows, axis=1)
+    np.testing.assert_allclose(log_partition("float32", scaled, rows.T), expected, rtol=1e-4)
+
+
+def test_dropout_masks_are_independent_coins():
+    salts = jax.random.bits(jax.random.key(0), (4000,), jnp.uint32)
+    mask = np.asarray(dropout_mask(salts, 64, 0.2))
+    assert set(np.unique(mask)) == {0, 1.25} and mask.mean() == pytest.approx(1, abs=0.005)
+    assert abs(np.corrcoef(mask.T) - np.eye(64)).max() < 0.07
