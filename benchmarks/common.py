@@ -32,7 +32,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def newsgroups(data_dir: Path, config: Any = "paper") -> Corpus:
-    texts, split, embeddings, _ = read_dataset(data_dir, "20newsgroups", ENGLISH_ENCODER)
+    texts, split, embeddings, *_ = read_dataset(data_dir, "20newsgroups", ENGLISH_ENCODER)
     return rltm_jax.make_corpus(texts, config, embeddings=embeddings, split=split)
 
 

@@ -10,7 +10,7 @@ from synthetic import synthetic
 from rltm_jax import load_config, train
 from rltm_jax.progress import showing
 from rltm_jax.runtime.memory import estimate
-from rltm_jax.runtime.plan import make_recipe, resolve
+from rltm_jax.runtime.plan import make_plan
 
 
 def watch_memory(readings: list[int]) -> None:
@@ -28,8 +28,9 @@ def main() -> None:
     arguments, readings, results = asking.parse_args(), [], []
     threading.Thread(target=watch_memory, args=(readings,), daemon=True).start()
     corpus = synthetic(arguments.documents, 480, 10_283, 300)
-    config = resolve(load_config("nytimes", epochs=1, estimator=arguments.estimator), corpus)
-    program, before = make_recipe(config, corpus).program, product_rate()
+    config = load_config("nytimes", epochs=1, estimator=arguments.estimator)
+    plan, before = make_plan(config, corpus), product_rate()
+    program = plan.program
     with showing(True):
         whole = seconds(lambda: results.append(train(config, corpus)))
     assert not results[0].state.failed.any()
@@ -44,7 +45,10 @@ def main() -> None:
         ("a large NumPy product, GFLOP/s", rate / 1e9),
         ("share of that rate", achieved / rate),
         ("peak memory that no file backs, GB", max(readings) / 1e9),
-        ("its estimate, GB", sum(x.size for x in estimate(config, program, corpus, 1)) / 1e9),
+        (
+            "its estimate, GB",
+            sum(x.size for x in estimate(plan.config, program, corpus, 1, 1)) / 1e9,
+        ),
     ]
     print_table(["what", "figure"], rows)
 

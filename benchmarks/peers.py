@@ -10,7 +10,7 @@ from scipy import sparse
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.runtime.memory import count_workers
-from rltm_jax.topics.fitting import fit_corpus
+from rltm_jax.topics.fitting import fit_prepared, prepare
 from rltm_jax.topics.ranking import top_ids
 
 PAPER_STEPS = 12_000  # its 1,000 epochs of 20 Newsgroups
@@ -29,7 +29,7 @@ class Topics(NamedTuple):
 
 def ours(job: Job, seed: int, config: str = "default", **more: Any) -> Topics:
     settings = load_config(config, n_topics=job.n_topics, seed=seed, **more)
-    fit = fit_corpus(settings, job.corpus)
+    fit = fit_prepared(prepare(settings, job.corpus))
     return Topics(top_ids(fit.model.word_weights), fit.proportions.argmax(1))
 
 

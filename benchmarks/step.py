@@ -14,7 +14,7 @@ from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import count_workers
-from rltm_jax.runtime.plan import make_recipe, resolve
+from rltm_jax.runtime.plan import make_plan
 
 STEP_GFLOP = 1.08
 BATCHES = 11
@@ -23,11 +23,10 @@ ROUNDS = 9
 
 def timer(corpus: Corpus, **settings: object) -> Callable[[int], float]:
     """A function from the number of seeds in flight to the seconds of one seed's step."""
-    config = resolve(load_config("paper", npmi_every=1, **settings), corpus)
-    recipe = make_recipe(config, corpus)
-    engine = Engine(recipe.program, Inputs(config, corpus), 1)
+    plan = make_plan(load_config("paper", npmi_every=1, **settings), corpus)
+    engine = Engine(plan, Inputs(plan.config, corpus), 1)
     runs = engine.start(np.ones((1, 2), np.uint32), np.array([10**6], np.int32))
-    hypers = engine.place(stack([recipe.hyper]))
+    hypers = engine.place(stack([plan.hyper]))
 
     def segment(_: int) -> None:
         engine.advance(runs, hypers)
@@ -35,7 +34,7 @@ def timer(corpus: Corpus, **settings: object) -> Callable[[int], float]:
     def per_step(n_seeds: int) -> float:
         with ThreadPoolExecutor(n_seeds) as pool:
             taken = seconds(lambda: list(pool.map(segment, range(2 * n_seeds))))
-        return taken / (2 * n_seeds * recipe.program.segment_steps)
+        return taken / (2 * n_seeds * plan.program.segment_steps)
 
     return per_step
 

@@ -9,23 +9,24 @@ from jax.flatten_util import ravel_pytree
 
 import rltm_jax
 from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import make_recipe
+from rltm_jax.runtime.plan import make_plan
 from rltm_jax.training.batches import take_batch
-from rltm_jax.training.step import loss_gradient
+from rltm_jax.training.gradient import loss_and_gradient
 
 DRAWS = 100
 ESTIMATORS = {
     "pathwise": {"estimator": "pathwise"},
     **{f"REINFORCE, baseline={name}": {"baseline": name} for name in ("topic", "document", "none")},
+    "RLOO, 4 actions": {"estimator": "rloo"},
 }
 
 
 def main() -> None:
     corpus = newsgroups(parser(__doc__).parse_args().data_dir)
     config = rltm_jax.load_config("paper", epochs=100)
-    spec = make_recipe(config, corpus).program.spec
+    spec = make_plan(config, corpus).program.spec
     trained = jax.tree.map(lambda x: x[0], rltm_jax.train(config, corpus, 1).state.params)
-    documents = Inputs(config, corpus).resident(make_recipe(config, corpus).program)
+    documents = Inputs(config, corpus).resident(make_plan(config, corpus).program)
     batch = take_batch(documents, 11 * jnp.arange(1024), jnp.ones(1024, bool), dense=False)
     hyper = rltm_jax.Hyper(inference_dropout=0.0)  # leaves the action as the only noise
 
@@ -34,9 +35,9 @@ def main() -> None:
         def total(params: dict, batch: rltm_jax.Batch) -> jax.Array:
             def draw(key: jax.Array) -> jax.Array:
                 changed = dataclasses.replace(spec, **switches)
-                return ravel_pytree(loss_gradient(params, batch, key, hyper, changed)[0]["policy"])[
-                    0
-                ]
+                return ravel_pytree(
+                    loss_and_gradient(params, batch, key, hyper, changed)[1]["policy"]
+                )[0]
 
             return jax.lax.map(draw, jax.random.split(jax.random.key(0), DRAWS)).var(0).sum()
 

@@ -12,8 +12,23 @@ if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:
 
 # Imported at first use, so that `rltm --help` does not wait for JAX.
 _PUBLIC = {
-    "Batch": "model.policy",
-    "Hyper": "model.spec",
+    "Batch": "model.batch",
+    "Distribution": "model.interfaces",
+    "Estimator": "model.interfaces",
+    "Hyper": "model.hyper",
+    "Progress": "runtime.runner",
+    "Result": "experiments.train",
+    "Reward": "model.interfaces",
+    "Samples": "model.interfaces",
+    "State": "training.step",
+    "compare_points": "experiments.comparison",
+    "configure": "experiments.inputs",
+    "dense_counts": "model.counts",
+    "loss": "training.gradient",
+    "loss_and_gradient": "training.gradient",
+    "make_batch": "experiments.inputs",
+    "proportions": "training.reading",
+    "top_words": "training.reading",
     "InputError": "errors",
     "Spec": "model.spec",
     "TopicModel": "topic_model",
@@ -21,12 +36,12 @@ _PUBLIC = {
     "evaluate": "metrics.evaluation",
     "init": "training.step",
     "load_config": "config",
-    "make_corpus": "runtime.train",
+    "make_corpus": "experiments.inputs",
     "sweep": "experiments.sweep",
-    "train": "runtime.train",
+    "train": "experiments.train",
     "train_step": "training.step",
 }
-__all__ = list(_PUBLIC)
+__all__ = sorted(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:

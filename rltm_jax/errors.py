@@ -6,7 +6,13 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Bad input or settings. The message names the cause and the remedy."""
+    """Bad input or settings. The message names the cause and the remedy.
+
+    Examples:
+        >>> rltm_jax.load_config(epochs=-1)
+        Traceback (most recent call last):
+        rltm_jax.errors.InputError: epochs cannot be -1. ...
+    """
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

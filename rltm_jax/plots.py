@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rltm_jax.errors import InputError
 from rltm_jax.report.page import label_order
+from rltm_jax.topics.breakdowns import curves as mean_curves
 
 if TYPE_CHECKING:
     from rltm_jax.topic_model import TopicModel
@@ -66,7 +67,17 @@ def _band(panel: Any, x: list, mean: list, low: list, high: list) -> None:
 
 
 def shares(model: "TopicModel") -> Figure:
-    """Each topic's mean share of a document."""
+    """Each topic's mean share of a document.
+
+    Args:
+        model: A fitted or loaded `TopicModel`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> shares(model).savefig("shares.pdf")
+    """
     titles, topics = _titles(model), model.fitted_.topics
     figure = Figure((8, 1 + 0.25 * len(titles)), layout="constrained")
     panel = figure.subplots()
@@ -79,7 +90,18 @@ def shares(model: "TopicModel") -> Figure:
 
 
 def words(model: "TopicModel", n_words: int = 10) -> Figure:
-    """Each topic's top words, with their weights."""
+    """Each topic's top words, with their weights.
+
+    Args:
+        model: A fitted or loaded `TopicModel`.
+        n_words: How many a topic.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> words(model, 5).savefig("words.pdf")
+    """
     figure, panels = _multiples(_titles(model), 0.6 + 0.17 * n_words)
     for panel, topic in zip(panels, model.fitted_.topics, strict=True):
         names, weights = list(map(_literal, topic.words[:n_words])), topic.weights[:n_words]
@@ -89,7 +111,17 @@ def words(model: "TopicModel", n_words: int = 10) -> Figure:
 
 
 def topic_map(model: "TopicModel") -> Figure:
-    """Like topics lie near each other, area shows share, and weak topics are orange."""
+    """Like topics lie near each other, area shows share, and weak topics are orange.
+
+    Args:
+        model: A fitted or loaded `TopicModel`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> topic_map(model).savefig("topic_map.pdf")
+    """
     figure = Figure((7, 7), layout="constrained")
     panel = figure.subplots()
     for k, (x, y, radius) in enumerate(_part(model, "map")):
@@ -104,7 +136,17 @@ def topic_map(model: "TopicModel") -> Figure:
 
 
 def over_time(model: "TopicModel") -> Figure:
-    """Each topic's mean share by period, with its 90% interval."""
+    """Each topic's mean share by period, with its 90% interval.
+
+    Args:
+        model: A fitted or loaded `TopicModel`, with times from `compare`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> over_time(model.compare(time=[2023, 2024] * 200)).savefig("over_time.pdf")
+    """
     time = _part(model, "time")
     figure, panels = _multiples(_titles(model), 1.9)
     ticks = np.unique(np.linspace(0, len(time["names"]) - 1, 3).astype(int))
@@ -117,7 +159,17 @@ def over_time(model: "TopicModel") -> Figure:
 
 
 def by_group(model: "TopicModel") -> Figure:
-    """Each topic's mean share in each group, with its 90% interval."""
+    """Each topic's mean share in each group, with its 90% interval.
+
+    Args:
+        model: A fitted or loaded `TopicModel`, with groups from `compare`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> by_group(model.compare(group=["a", "b"] * 200)).savefig("by_group.pdf")
+    """
     group = _part(model, "group")
     rows = np.arange(len(group["names"]))
     figure, panels = _multiples(_titles(model), 0.8 + 0.17 * len(rows), sharey=True)
@@ -132,7 +184,17 @@ def by_group(model: "TopicModel") -> Figure:
 
 
 def by_label(model: "TopicModel") -> Figure:
-    """The labels of each topic's documents."""
+    """The labels of each topic's documents.
+
+    Args:
+        model: A fitted or loaded `TopicModel`, with labels from `compare`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> by_label(model.compare(label=labels)).savefig("by_label.pdf")
+    """
     label, titles = _part(model, "label"), _titles(model)
     order = label_order(label["counts"])
     counts = np.array(label["counts"])[order]
@@ -146,9 +208,25 @@ def by_label(model: "TopicModel") -> Figure:
     return figure
 
 
-def curves(model: "TopicModel") -> Figure:
-    """Training by epoch: the mean over seeds, with its 90% interval."""
-    found = _part(model, "curves")
+def curves(model: Any) -> Figure:
+    """Training by epoch: the mean over seeds, with its 90% interval.
+
+    Args:
+        model: A fitted or loaded `TopicModel`, or the `Result` of `train`.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> curves(result).savefig("curves.pdf")
+    """
+    if hasattr(model, "by_epoch"):
+        finished = ~np.asarray(model.state.failed)
+        if not finished.any():
+            raise InputError("Every seed turned NaN, so there are no curves.")
+        found = mean_curves({name: x[finished] for name, x in model.by_epoch().items()})
+    else:
+        found = _part(model, "curves")
     titles = {
         "loss": "loss",
         "npmi": "NPMI",
@@ -163,7 +241,18 @@ def curves(model: "TopicModel") -> Figure:
 
 
 def topic_counts(model: "TopicModel") -> Figure:
-    """The curves by which `n_topics="auto"` chose."""
+    """The curves by which `n_topics="auto"` chose.
+
+    Args:
+        model: A fitted or loaded `TopicModel`, fitted with n_topics="auto".
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> chosen = rltm_jax.TopicModel("auto", config=config).fit(texts, embeddings=embeddings)
+        >>> topic_counts(chosen).savefig("counts.pdf")
+    """
     check_is_fitted(model)
     if not (choice := model.fitted_.overview.get("topic_counts")):
         raise InputError('The number of topics was given. Fit with n_topics="auto" first.')

@@ -10,13 +10,20 @@ from hypothesis import settings
 
 from rltm_jax.cli import main
 
+# Nearly all of the tests' time is compiling, of programs that then run for an instant.
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    os.environ["RLTM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """One for the whole run, so that its workers share their compiled programs."""
+    folder = tmp_path_factory.getbasetemp()
+    os.environ["RLTM_CACHE"] = str(
+        (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"
+    )
     from rltm_jax.runtime.compiled import use_compilation_cache
 
     use_compilation_cache()

@@ -72,7 +72,6 @@ def start_commands(commands, n_devices=1, cwd=None):
     """On the CPU. `finish_commands` gives the statuses, output and errors."""
     script, listed = Path(__file__).with_name("commands.py"), [list(map(str, x)) for x in commands]
     env = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices)}
-    env["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # these runs are nearly all compiling
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, script, json.dumps(listed)]
     return subprocess.Popen(command, env=env, cwd=cwd, **pipes)

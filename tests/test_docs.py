@@ -2,8 +2,9 @@
 
 import csv
 import doctest
-import importlib
+import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from helpers import read_csv
 
 import rltm_jax
 from rltm_jax.cli.demo import scipy_docstrings
-from rltm_jax.config import RULES
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,7 +31,9 @@ def user_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if EXAMPLE.search(p.read_text()) and p.name != "api.md"],
+    ids=lambda p: p.name,
 )
 def test_examples_run(page, user_folder, rltm):
     names = {}
@@ -53,15 +55,49 @@ def test_the_demo_finds_topics_that_a_person_would_recognise(rltm, tmp_path):
     assert len(read_csv(tmp_path / "documents.csv")) > 1000
 
 
-@pytest.mark.parametrize("name", ["config", "metrics.evaluation", "metrics.coherence"])
-def test_docstring_examples(name):
-    results = doctest.testmod(importlib.import_module(f"rltm_jax.{name}"))
+def public_objects():
+    found = {}
+    for module in (rltm_jax, rltm_jax.metrics, rltm_jax.plots):
+        found |= {name: getattr(module, name) for name in module.__all__}
+    for owner in (rltm_jax.TopicModel, rltm_jax.Result):
+        methods = (n for n in vars(owner) if not n.startswith(("_", "set_")))
+        found |= {f"{owner.__name__}.{name}": getattr(owner, name) for name in methods}
+    return found
+
+
+@pytest.fixture(scope="module")
+def example_names():
+    names = {}
+    exec(EXAMPLE.search((ROOT / "docs" / "api.md").read_text())[2], names)
+    return names
+
+
+@pytest.mark.parametrize("name", public_objects())
+def test_a_public_name_has_its_arguments_and_an_example(name, example_names, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = public_objects()[name]
+    text = inspect.getdoc(found)
+    arguments = (
+        [] if name in ("InputError", "Spec", "Hyper") else inspect.signature(found).parameters
+    )
+    described = text.partition("Args:")[2]
+    assert [x for x in arguments if x != "self" and not re.search(rf"\b{x}[:,]", described)] == []
+    names = {**vars(inspect.getmodule(found)), **example_names}
+    example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    results = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert results.attempted and not results.failed
 
 
-def test_every_setting_and_public_name_is_documented_and_links_resolve():
-    settings, api = ((ROOT / "docs" / name).read_text() for name in ("configuration.md", "api.md"))
-    assert [name for name in RULES if f"`{name}`" not in settings] == []
+def test_the_tables_of_settings_are_those_declared():
+    page = ROOT / "docs" / "configuration.md"
+    assert (
+        runpy.run_path(str(ROOT / "docs" / "settings.py"))["updated"](page.read_text())
+        == page.read_text()
+    )
+
+
+def test_every_public_name_is_listed_and_links_resolve():
+    api = (ROOT / "docs" / "api.md").read_text()
     public = [*rltm_jax.__all__, *rltm_jax.metrics.__all__, *rltm_jax.plots.__all__]
     assert [name for name in public if f"`{name}" not in api] == []
     for page in PAGES:

@@ -10,7 +10,7 @@ import pytest
 from helpers import SMALL, encode
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 
@@ -183,3 +183,32 @@ def test_a_model_fitted_in_english_assigns_german_and_russian(tmp_path):
     model.save(tmp_path / "m")
     with pytest.raises(InputError, match=f"{name}.*all-MiniLM-L6-v2"):
         TopicModel.load(tmp_path / "m", encoder="all-MiniLM-L6-v2").transform(german)
+
+
+def test_regression_targets_are_not_taken_for_embeddings(model, toy):
+    targets = np.eye(4)[toy.labels][:, :3]
+    pipeline = make_pipeline(clone(model), Ridge())
+    with pytest.warns(UserWarning, match="3 columns of floats, so it is taken for targets"):
+        pipeline.fit(toy.texts, targets)
+    np.testing.assert_array_equal(pipeline[0].proportions_, model.proportions_)
+    with pytest.warns(UserWarning, match="taken for the embeddings"):
+        by_position = small().fit(X=toy.texts, y=toy.embeddings)
+    np.testing.assert_array_equal(by_position.proportions_, model.proportions_)
+
+
+def test_the_texts_go_by_either_name(model, toy):
+    expected = model.proportions_[:3]
+    for name in ("X", "texts"):
+        np.testing.assert_allclose(model.transform(**{name: toy.texts[:3]}), expected, atol=1e-12)
+    assert clone(model).fit_transform(texts=toy.texts).shape == (400, 4)
+    with pytest.raises(InputError, match="twice"):
+        model.transform(toy.texts, X=toy.texts)
+
+
+def test_a_mistake_names_the_argument_in_python_and_the_flag_in_the_command(
+    rltm, toy_files, tmp_path
+):
+    with pytest.raises(InputError, match="fewer topics with `n_topics`"):
+        TopicModel(5).fit(["one text"])
+    message = rltm("fit", toy_files[0], "--topics", 500, "--out", tmp_path)[2]
+    assert "fewer topics with --topics" in message

@@ -3,7 +3,7 @@
 import dataclasses
 import platform
 from collections.abc import Iterator
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,6 @@ from rltm_jax.topics.document_table import top_topics, write_documents
 from rltm_jax.topics.fitting import Fit
 from rltm_jax.topics.ranking import top_ids
 from rltm_jax.topics.topic_table import WORD_COLUMNS, write_topic_words
-from rltm_jax.training.loop import METRICS
 
 FORMAT_VERSION = 1
 
@@ -49,7 +48,7 @@ class FitJob:
 
 
 def write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any]) -> None:
-    columns, names, corpus = job.records.columns, job.column_names, fit.corpus
+    columns, names, corpus = job.records.columns, job.column_names, fit.plan.corpus
     final = dict(fit.model.overview["final"])
     if "label" in columns and any(map(all, zip(columns["label"], job.records.texts, strict=True))):
         final |= metrics.alignment(top_topics(fit.proportions), columns["label"])
@@ -60,35 +59,46 @@ def write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any])
     write_report(folder / "report.html", model.topics, overview, model.config)
     write_topic_words(folder / "topics.csv", model.topics)
     write_documents(folder / "documents.csv", fit.proportions, names.get("id"), columns.get("id"))
-    for name, params in (("seed", fit.result.state.params), ("best_epoch", fit.result.best_params)):
+    for name, params in (("seed", fit.runs.state.params), ("best_epoch", fit.runs.best_params)):
         rows = _seed_words(np.asarray(params["beta"]), fit, corpus.vocabulary)
         write_csv(folder / f"{name}_topics.csv", ("seed", *WORD_COLUMNS), rows)
-    write_csv(folder / "history.csv", ("seed", "step", "epoch", *METRICS), _history(fit))
+    write_csv(
+        folder / "history.csv", ("seed", "step", "epoch", *fit.plan.program.columns), _history(fit)
+    )
     summary = {
         "format_version": FORMAT_VERSION,
         "final": final,
         "documents": corpus.tally(),
         "vocabulary_size": len(corpus.vocabulary),
-        "timing": {"embed_s": corpus.embed_s} | fit.result.timing,
+        "timing": {"embed_s": corpus.embed_s} | fit.runs.timing,
         "seeds": fit.seeds,
         "config": model.config,
         "versions": {"rltm_jax": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in PACKAGES},
-        "device": describe_devices(fit.recipe.program.n_devices),
+        | {name: _version(name) for name in PACKAGES},
+        "device": describe_devices(fit.plan.program.n_devices),
         "topic_counts": overview.get("topic_counts"),
     }
     write_json(folder / "summary.json", summary | identity)
 
 
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:  # with embeddings given, no encoder need be installed
+        return None
+
+
 def _seed_words(betas: np.ndarray, fit: Fit, vocabulary: list[str]) -> Iterator[tuple]:
-    for seed in np.flatnonzero(~np.asarray(fit.result.state.failed)).tolist():
+    for seed in np.flatnonzero(~np.asarray(fit.runs.state.failed)).tolist():
         for topic, ids in enumerate(top_ids(betas[seed]).tolist()):
             for rank, word in enumerate(ids, 1):
                 yield seed, topic, rank, vocabulary[word], float(betas[seed, topic, word])
 
 
 def _history(fit: Fit) -> Iterator[tuple]:
-    for seed, n_steps in enumerate(fit.result.state.step.tolist()):
-        values = np.stack([fit.result.history[name][seed, :n_steps] for name in METRICS], axis=1)
+    for seed, n_steps in enumerate(fit.runs.state.step.tolist()):
+        values = np.stack(
+            [fit.runs.history[name][seed, :n_steps] for name in fit.plan.program.columns], axis=1
+        )
         for step, row in enumerate(values.tolist()):
-            yield seed, step + 1, step // fit.recipe.steps_per_epoch + 1, *row
+            yield seed, step + 1, step // fit.plan.program.steps_per_epoch + 1, *row

@@ -12,7 +12,6 @@ from rltm_jax.disk.folder import (
     require_own,
     require_unused,
     require_writable,
-    settings_of,
 )
 from rltm_jax.disk.json_files import read_versioned, write_json
 from rltm_jax.errors import InputError
@@ -20,7 +19,8 @@ from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import entered_on_first, on_first
-from rltm_jax.topics.fitting import Fit, embed_corpus, fit_corpus
+from rltm_jax.runtime.resuming import as_of_today, identity_of
+from rltm_jax.topics.fitting import Fit, fit_prepared, prepare
 
 
 def run_fit(job: FitJob) -> None:
@@ -32,15 +32,15 @@ def run_fit(job: FitJob) -> None:
     if "label" in job.records.columns and not any(job.records.columns["label"]):
         raise InputError("The label column is empty. Check --label-column.")
     corpus = count_corpus(texts, config, job.embeddings, job.records.columns.get("split"))
-    identity = {"settings": settings_of(config), "data": corpus.fingerprint()}
+    identity = {"settings": identity_of(config), "data": corpus.fingerprint()}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
         return
-    corpus = embed_corpus(config, corpus)
+    prepared = prepare(config, corpus)
     with entered_on_first(claim(out)):
         checkpoints = Checkpoints(out / "checkpoints")
         on_first(lambda: _begin(job, identity, checkpoints.folder))
-        fit = fit_corpus(config, corpus, keep_text=job.keep_text, checkpoints=checkpoints)
+        fit = fit_prepared(prepared, keep_text=job.keep_text, checkpoints=checkpoints)
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
 
 
@@ -69,6 +69,7 @@ def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) 
 def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
     earlier = read_versioned(path, FORMAT_VERSION)
     old_settings, old_data = earlier.get("settings", {}), earlier.get("data", {})
+    old_settings = as_of_today(old_settings, identity["settings"])
     return differences(old_settings, identity["settings"], old_data, identity["data"])
 
 

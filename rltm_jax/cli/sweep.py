@@ -10,7 +10,8 @@ from rltm_jax.config import parse_axis
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.grid import describe
 from rltm_jax.experiments.layouts import Source
-from rltm_jax.experiments.plan import Plan, memory_bytes
+from rltm_jax.experiments.plan import SweepPlan, memory_bytes
+from rltm_jax.experiments.store import RunStore
 from rltm_jax.experiments.sweep import plan_sweep, run_plan
 from rltm_jax.readers.records import read_records
 from rltm_jax.runtime.compiled import use_compilation_cache
@@ -25,17 +26,30 @@ def sweep(arguments: Namespace) -> None:
     source = None
     if arguments.input:
         records = read_records(
-            arguments.input, arguments.text_column, arguments.encoding, split=arguments.split_column
+            arguments.input,
+            arguments.text_column,
+            arguments.encoding,
+            split=arguments.split_column,
+            label=arguments.label_column,
         )
-        source = Source(records.texts, records.columns.get("split"), arguments.embeddings)
-    elif arguments.embeddings or arguments.text_column or arguments.split_column:
+        split, labels = map(records.columns.get, ("split", "label"))
+        source = Source(records.texts, split, arguments.embeddings, labels=labels)
+    elif (
+        arguments.embeddings
+        or arguments.text_column
+        or arguments.split_column
+        or arguments.label_column
+    ):
         raise InputError("--embeddings and the column flags go with --input. Remove them.")
     plan = plan_sweep(arguments.config, arguments.data_dir, source, axes)
     if arguments.dry_run:
         _show_plan(plan)
         return
     use_compilation_cache()
-    results = run_plan(plan, arguments.out, arguments.word_vectors, arguments.overwrite)
+    store = RunStore(arguments.out, arguments.keep_models)
+    results = run_plan(
+        plan, store, arguments.word_vectors, arguments.overwrite, arguments.baseline_point
+    )
     show(results.markdown)
     n_failed = sum(row["status"] == "failed" for row in results.rows)
     if n_failed == len(results.rows):
@@ -43,11 +57,11 @@ def sweep(arguments: Namespace) -> None:
     show(f"{len(results.rows) - n_failed} runs finished and {n_failed} failed: {arguments.out}")
 
 
-def _show_plan(plan: Plan) -> None:
+def _show_plan(plan: SweepPlan) -> None:
     group_of = {one.number: i for i, group in enumerate(plan.groups, 1) for one in group}
     rows = [
-        (number, group_of[number], config.seeds, recipe.total_steps, describe(point.axes))
-        for number, point, config, recipe, _ in plan.planned
+        (number, group_of[number], one.config.seeds, one.total_steps, describe(point.axes))
+        for number, point, one, _ in plan.planned
     ]
     show_columns([("point", "compilation", "seeds", "steps", "settings"), *rows])
     for number, reason in plan.failures.items():

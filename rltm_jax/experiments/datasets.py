@@ -98,7 +98,7 @@ def on_corpus(name: str, **axes: Any) -> dict[str, Any]:
 
 
 def read_dataset(folder: Path, name: str | None, encoder: str) -> Source:
-    """`NAME.jsonl.gz` or its like, with `text` and maybe `split`; or else the published files.
+    """`NAME.jsonl.gz` or its like, with `text` and maybe `split` and `label`; or as published.
 
     `NAME.ENCODER.npy` beside them is taken for the embeddings.
     """
@@ -108,8 +108,9 @@ def read_dataset(folder: Path, name: str | None, encoder: str) -> Source:
     embeddings = vectors if vectors.exists() else None
     for path in (folder / f"{name}.{suffix}" for suffix in OWN_FORMATS):
         if path.exists():
-            records = read_records(path, optional=["split"])
-            return Source(records.texts, records.columns.get("split"), embeddings)
+            records = read_records(path, optional=["split", "label"])
+            split, labels = map(records.columns.get, ("split", "label"))
+            return Source(records.texts, split, embeddings, labels=labels)
     if name not in DATASETS:
         raise InputError(
             f"{folder} has no {name}.jsonl or {name}.csv. {suggest(str(name), DATASETS)}"

@@ -7,16 +7,28 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from rltm_jax.config import RULES, checked, load_config
+from rltm_jax.config import SETTINGS, checked, load_config
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.model.naming import stored_form
 
 # Changing these leaves a point the same cell of the paper's table.
 SAME_CELL = (
-    *("estimator", "baseline", "epochs", "seed", "seeds", "grid", "published"),
+    *(
+        "estimator",
+        "baseline",
+        "actions",
+        "metrics",
+        "epochs",
+        "seed",
+        "seeds",
+        "grid",
+        "published",
+    ),
     *("chunk_size", "micro_batch_size", "checkpoint_seconds"),
 )
+TUPLES = ("hidden_sizes", "rewards", "metrics", "optimizer")  # one value of these is a tuple
 
 
 class Point(NamedTuple):
@@ -26,7 +38,7 @@ class Point(NamedTuple):
 
 
 def signature(config: Mapping[str, Any], without: tuple[str, ...]) -> str:
-    return json.dumps(plain({name: config[name] for name in RULES if name not in without}))
+    return json.dumps(plain(stored_form({n: config[n] for n in SETTINGS if n not in without})))
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -34,10 +46,10 @@ def _values(name: str, given: Any) -> list[Any]:
     if hasattr(given, "tolist"):
         given = given.tolist()
     is_axis = isinstance(given, list | tuple | range)
-    if is_axis and not given and name != "hidden_sizes":
-        raise InputError(f"The grid gives no values for {name}. List some.")
-    if name == "hidden_sizes" and RULES[name].accepts(given):
+    if name in TUPLES and SETTINGS[name].rule.accepts(given):
         is_axis = False
+    if is_axis and not given:
+        raise InputError(f"The grid gives no values for {name}. List some.")
     return [checked(name, value) for value in (given if is_axis else [given])]
 
 
@@ -81,7 +93,7 @@ def expand(config: ConfigDict, overrides: Mapping[str, Any]) -> list[Point]:
     return [
         Point(
             load_config(point),
-            {name: point[name] for name in ("corpus", *axes)},
+            {name: stored_form(point[name]) for name in ("corpus", *axes)},
             published.get(signature(point, SAME_CELL), {}),
         )
         for point in points

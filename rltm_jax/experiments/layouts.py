@@ -24,6 +24,7 @@ class Source(NamedTuple):
     split: Any = None
     embeddings: Any = None
     cleaned: list[str] | None = None  # the publisher's own preprocessing, counted in their place
+    labels: Sequence[str] | None = None  # for ARI and NMI; never trained on
 
 
 Reader = Callable[[Path], Source]

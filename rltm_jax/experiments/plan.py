@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 from ml_collections import ConfigDict
 
 from rltm_jax.config import load_config
@@ -21,8 +22,8 @@ from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.progress import log
-from rltm_jax.runtime.memory import Need, estimate, require_memory
-from rltm_jax.runtime.plan import USUAL_WIDTH, Recipe, check_switches, make_recipe, resolve
+from rltm_jax.runtime.memory import estimate
+from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, check_switches, make_plan
 from rltm_jax.settings import declared
 
 
@@ -49,13 +50,16 @@ class Data:
 class Planned(NamedTuple):
     number: int
     point: Point
-    config: ConfigDict  # resolved
-    recipe: Recipe
+    plan: Plan
     data: Data
+
+    @property
+    def config(self) -> ConfigDict:
+        return self.plan.config
 
 
 @dataclasses.dataclass
-class Plan:
+class SweepPlan:
     points: list[Point]
     groups: list[list[Planned]]
     failures: dict[int, str]  # why a point cannot run, by its number
@@ -67,12 +71,12 @@ class Plan:
         return sorted((one for group in self.groups for one in group), key=lambda one: one.number)
 
 
-def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) -> Plan:
+def plan_points(points: list[Point], read: Callable[[str | None, str], Source]) -> SweepPlan:
     """`read(corpus, encoder)` is called once for each pair."""
     read = functools.cache(read)
     counted: dict[tuple, Data] = {}
     groups: dict[tuple, list[Planned]] = {}
-    plan = Plan(points, [], {}, {})
+    plan = SweepPlan(points, [], {}, {})
     for number, point in enumerate(points):
         config = point.config
         if config.corpus in plan.missing:
@@ -93,16 +97,15 @@ def make_plan(points: list[Point], read: Callable[[str | None, str], Source]) ->
             if key not in counted:
                 counted[key] = Data(source, _count(source, counting), config)
             data = counted[key]
-            config = resolve(config, data.corpus)
-            recipe = make_recipe(config, data.corpus, USUAL_WIDTH)
-            require_memory(config, _needs(config, recipe, data, config.seeds))
+            # A sweep stores each run as it ends, so it holds the results of only one.
+            made = make_plan(config, data.corpus, USUAL_WIDTH, runs_held=1)
         except InputError as error:
             plan.failures[number] = str(error)
             continue
         data.needs_embeddings |= reads_embeddings(config)
         shared = (data, config.binary_counts, config.center_embeddings, config.chunk_size)
-        group = groups.setdefault((*shared, recipe.program), [])
-        group.append(Planned(number, point, config, recipe, data))
+        group = groups.setdefault((*shared, made.program, jax.tree.structure(made.hyper)), [])
+        group.append(Planned(number, point, made, data))
     if not groups:
         reasons = dict.fromkeys([*plan.missing.values(), *plan.failures.values()])
         raise InputError("\n".join(reasons))
@@ -127,12 +130,5 @@ def count_runs(group: list[Planned]) -> int:
 
 
 def memory_bytes(group: list[Planned]) -> float:
-    first = group[0]
-    return sum(
-        need.size for need in _needs(first.config, first.recipe, first.data, count_runs(group))
-    )
-
-
-def _needs(config: ConfigDict, recipe: Recipe, data: Data, n_runs: int) -> list[Need]:
-    """A sweep stores each run as it ends, so it holds the results of only one."""
-    return estimate(load_config(config, seeds=1), recipe.program, data.corpus, n_runs)
+    config, corpus, program, _ = group[0].plan
+    return sum(need.size for need in estimate(config, program, corpus, count_runs(group), 1))

@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -13,10 +14,12 @@ from rltm_jax.experiments.grid import describe
 from rltm_jax.experiments.tables import ALWAYS, TITLES, Summary
 from rltm_jax.metrics.intervals import mean_interval
 
+FORMATS = ("png", "pdf", "svg")
 LINES = 10  # in one figure: as many as there are distinct colours
 CURVES = {"loss": "training loss"} | {name: TITLES[name] for name in ALWAYS[:3]}
 
 
+@matplotlib.rc_context({"text.parse_math": False, "pdf.fonttype": 42})  # a $ is a dollar
 def write_plots(summaries: list[Summary], folder: Path) -> None:
     for corpus in dict.fromkeys(summary.point.config.corpus for summary in summaries):
         some = [summary for summary in summaries if summary.point.config.corpus == corpus]
@@ -26,8 +29,9 @@ def write_plots(summaries: list[Summary], folder: Path) -> None:
             figures["curves" if number == 1 else f"curves-{number}"] = _curves(page)
         for name, figure in figures.items():
             figure.suptitle(corpus or "")
-            with replacing(folder / f"{Path(corpus or 'input').name}-{name}.png") as draft:
-                figure.savefig(draft, format="png", dpi=100)
+            for suffix in FORMATS:
+                with replacing(folder / f"{Path(corpus or 'input').name}-{name}.{suffix}") as draft:
+                    figure.savefig(draft, format=suffix, dpi=100)
 
 
 def _label(summary: Summary, *without: str) -> str:

@@ -1,22 +1,24 @@
 """A sweep's finished runs to its files."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rltm_jax.disk.atomic import write_text
+from rltm_jax.disk.atomic import remove, write_text
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
+from rltm_jax.experiments.comparison import compare_points, comparison_table
 from rltm_jax.experiments.grid import describe, spell
-from rltm_jax.experiments.plan import Plan, Planned
+from rltm_jax.experiments.plan import Planned, SweepPlan
 from rltm_jax.experiments.plots import write_plots
 from rltm_jax.experiments.store import Record, RunStore
-from rltm_jax.experiments.tables import Summary, make_tables, to_latex, to_markdown
-from rltm_jax.metrics import diversity, inverse_rbo, vector_coherence
+from rltm_jax.experiments.tables import Summary, make_tables
+from rltm_jax.experiments.typesetting import LATEX_PREAMBLE, markdown_text, to_latex, to_markdown
+from rltm_jax.metrics import alignment, diversity, inverse_rbo, vector_coherence
+from rltm_jax.model.naming import stored_form
+from rltm_jax.progress import log
 from rltm_jax.runtime.epochs import by_epoch, last_and_best
-from rltm_jax.training.loop import METRICS
 
 Vectors = Mapping[str, np.ndarray] | None
 
@@ -26,7 +28,10 @@ class Results(NamedTuple):
     markdown: str
 
 
-def write_results(plan: Plan, store: RunStore, out: Path, vectors: Vectors) -> Results:
+def write_results(
+    plan: SweepPlan, store: RunStore, vectors: Vectors, baseline: int | None
+) -> Results:
+    out = store.folder
     planned = {one.number: one for one in plan.planned}
     rows, summaries, word_rows, typical = [], [], [], []
     for number, point in enumerate(plan.points):
@@ -35,7 +40,7 @@ def write_results(plan: Plan, store: RunStore, out: Path, vectors: Vectors) -> R
         one, finished = planned.get(number), []
         for seed in range(point.config.seeds):
             row = {"point": number, **point.axes, "seed": seed}
-            row |= {name: (one or point).config[name] for name in ("estimator", "epochs")}
+            row |= {n: stored_form((one or point).config[n]) for n in ("estimator", "epochs")}
             record = one and store.load(one, seed)
             if not one or not record:
                 row |= {"status": "failed", "error": plan.failures[number]}
@@ -53,7 +58,7 @@ def write_results(plan: Plan, store: RunStore, out: Path, vectors: Vectors) -> R
             row, _, record = sorted(finished, key=lambda run: run[0]["npmi"])[len(finished) // 2]
             topics = "\n".join(" ".join(words[:10]) for words in record["words"])
             title = f"Point {number}, seed {row['seed']}: {describe(point.axes)}"
-            typical.append(f"## {title}\n\n```\n{topics}\n```\n")
+            typical.append(f"## {markdown_text(title)}\n\n```\n{topics}\n```\n")
 
     header = list(dict.fromkeys(name for row in sorted(rows, key=len)[::-1] for name in row))
     cells = ([_cell(row.get(name)) for name in header] for row in rows)
@@ -61,9 +66,18 @@ def write_results(plan: Plan, store: RunStore, out: Path, vectors: Vectors) -> R
     write_csv(out / "topics.csv", ("point", "seed", "topic", "rank", "word", "weight"), word_rows)
     write_text(out / "topics.md", "\n".join(["# Topics of the median seed by NPMI\n", *typical]))
     tables = make_tables(summaries, plan.over_topics)
+    remove(out / "comparisons.csv")  # an earlier one would be of other runs
+    if baseline is not None:
+        try:
+            tests = compare_points(rows, baseline)
+            write_csv(out / "comparisons.csv", list(tests[0]), (list(x.values()) for x in tests))
+            described = dict(enumerate(describe(point.axes) for point in plan.points))
+            tables.append(comparison_table(tests, described))
+        except InputError as error:  # failed runs must not cost a sweep its other tables
+            log.warning(str(error))
     markdown = "\n".join(map(to_markdown, tables))
     write_text(out / "table.md", markdown)
-    write_text(out / "table.tex", "\n".join(map(to_latex, tables)))
+    write_text(out / "table.tex", "\n".join([LATEX_PREAMBLE, *map(to_latex, tables)]))
     write_plots([summary for summary in summaries if summary.rows], out / "plots")
     return Results(rows, markdown)
 
@@ -73,8 +87,8 @@ def _cell(value: Any) -> Any:
 
 
 def _epochs(one: Planned, record: Record) -> dict[str, np.ndarray]:
-    history = dict(zip(METRICS, record["history"].T, strict=True))
-    return by_epoch(history, one.recipe, len(one.data.corpus.train_rows))
+    history = dict(zip(one.plan.program.columns, record["history"].T, strict=True))
+    return by_epoch(history, one.plan.program)
 
 
 def _figures(
@@ -91,6 +105,10 @@ def _figures(
                 figures[f"{prefix}vector_coherence"] = vector_coherence(topics, vectors)
             except InputError:  # one run's topics must not cost a finished sweep its tables
                 figures[f"{prefix}vector_coherence"] = np.nan
+    labels = one.data.source.labels
+    if "documents" in record and labels is not None and any(labels):
+        aligned = alignment([None if k < 0 else k for k in record["documents"].tolist()], labels)
+        figures |= {name: aligned[name] for name in ("ari", "nmi")}
     return figures | {name: float(x) for name, x in record.items() if name.startswith("test_")}
 
 

@@ -6,20 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from rltm_jax.disk.atomic import remove, replacing
-from rltm_jax.disk.folder import differences, require_own, require_unused, settings_of
+from rltm_jax.disk.folder import require_own, require_unused
 from rltm_jax.disk.json_files import read_versioned, write_json
 from rltm_jax.errors import InputError, option
-from rltm_jax.experiments.plan import Plan, Planned
+from rltm_jax.experiments.plan import Planned, SweepPlan
+from rltm_jax.runtime.checkpoints import Checkpoints
+from rltm_jax.runtime.inputs import stack
+from rltm_jax.runtime.resuming import identity_of, obstacles
 from rltm_jax.runtime.runner import Outcome
+from rltm_jax.runtime.seeds import as_runs
+from rltm_jax.topics.final_model import main_topics
+from rltm_jax.topics.fitting import make_model
 from rltm_jax.topics.ranking import top_ids
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTPUTS = (
-    *("runs", "checkpoints", "plots", "results.csv", "topics.csv", "topics.md"),
-    *("table.md", "table.tex"),
+    *("runs", "checkpoints", "models", "plots", "results.csv", "topics.csv", "topics.md"),
+    *("table.md", "table.tex", "comparisons.csv"),
 )
 
-OWN_NAMES = {"runs": r"point-.*", "checkpoints": r"point-.*", "plots": r".*-(curves|scores).*"}
+OWN_NAMES = dict.fromkeys(("runs", "checkpoints", "models"), r"point-.*")
+OWN_NAMES["plots"] = r".*-(curves|scores).*"
 
 Record = dict[str, np.ndarray]
 
@@ -29,15 +36,16 @@ def run_name(one: Planned, seed: int) -> str:
 
 
 class RunStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, keep_models: bool = False) -> None:
+        self.folder, self.keep_models = folder, keep_models
+        self.checkpoints = Checkpoints(folder / "checkpoints", keeps_finished=True)
 
-    def open(self, plan: Plan, overwrite: bool) -> None:
+    def open(self, plan: SweepPlan, overwrite: bool) -> None:
         """Checks that the folder's earlier runs belong to the same sweep."""
         folder = self.folder
         manifest = folder / "sweep.json"
-        # More seeds, or a corpus that has since arrived, extend a sweep.
-        points = [settings_of(point.config, "seeds") for point in plan.points]
+        # More seeds or epochs, or a corpus that has since arrived, extend a sweep.
+        points = [identity_of(point.config, "seeds") for point in plan.points]
         data = {str(one.number): one.data.fingerprint for one in plan.planned}
         if overwrite:
             require_own(folder, OWN_NAMES)
@@ -59,6 +67,18 @@ class RunStore:
     def _path(self, one: Planned, seed: int) -> Path:
         return self.folder / "runs" / f"{run_name(one, seed)}.npz"
 
+    def _model(self, one: Planned, seed: int) -> Path:
+        return self.folder / "models" / run_name(one, seed)
+
+    def is_done(self, one: Planned, seed: int) -> bool:
+        """What a finished run still lacks is made from its last checkpoint, without a step."""
+        if not (record := self.load(one, seed)) or record["failed"]:
+            return bool(record)
+        lacks_topics = one.data.source.labels is not None and "documents" not in record
+        if lacks_topics and self.checkpoints.saved(run_name(one, seed)):
+            return False
+        return not self.keep_models or self._model(one, seed).exists()
+
     def save(self, one: Planned, seed: int, outcome: Outcome) -> None:
         run, vocabulary = outcome.run, np.array(one.data.corpus.vocabulary)
         record = {f"test_{name}": value for name, value in outcome.held_out.items()}
@@ -68,14 +88,22 @@ class RunStore:
             record[f"{prefix}weights"] = np.take_along_axis(params["beta"], top, axis=1)
         record |= {"history": outcome.history, "best_epoch": run.best_epoch}
         record |= {"steps": run.state.step, "failed": run.state.failed}
+        if not run.state.failed and one.data.source.labels is not None:
+            record["documents"] = main_topics(one.config, run.state.params, one.data.embedded)
+        if not run.state.failed and (self.keep_models or self._model(one, seed).exists()):
+            plan = one.plan._replace(corpus=one.data.embedded)
+            runs = as_runs(stack([outcome]), 0, plan.program, {})
+            model = make_model(plan, runs, seed=0).model
+            model.overview["final"]["seed"] = seed
+            model.save(self._model(one, seed))
         with replacing(self._path(one, seed)) as draft, draft.open("wb") as file:
             np.savez_compressed(file, **record)
 
     def load(self, one: Planned, seed: int) -> Record | None:
-        """None if the run is not finished, or if its file is damaged: it then runs again."""
+        """None if the run is unfinished, was given more epochs, or has a damaged file."""
         try:
             with np.load(self._path(one, seed), allow_pickle=False) as file:
-                return dict(file)
+                return dict(file) if len(file["history"]) == one.plan.total_steps else None
         except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
             return None
 
@@ -86,5 +114,5 @@ def _changes(earlier: dict, points: list[dict], data: dict[str, dict]) -> list[s
     changes = []
     for number, (old, new) in enumerate(zip(earlier["points"], points, strict=True)):
         old_data, new_data = earlier["data"].get(str(number), {}), data.get(str(number), {})
-        changes += differences(old, new, old_data, new_data)
+        changes += obstacles(old, new, old_data, new_data)
     return list(dict.fromkeys(changes))[:5]

@@ -1,12 +1,12 @@
-"""Means over seeds with 90% intervals, beside the paper's figures, as Markdown and LaTeX."""
+"""Means over seeds with 90% intervals, beside the paper's figures."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rltm_jax.experiments.grid import Point, spell
+from rltm_jax.experiments.typesetting import Table
 from rltm_jax.metrics.intervals import mean_interval
 
 TITLES = {
@@ -16,6 +16,8 @@ TITLES = {
     "quality": "quality",
     "inverse_rbo": "inverse RBO",
     "vector_coherence": "vector coherence",
+    "ari": "ARI",
+    "nmi": "NMI",
 }
 ALWAYS = ("npmi", "npmi_strict", "diversity", "quality")
 
@@ -26,12 +28,6 @@ class Summary(NamedTuple):
     point: Point
     rows: list[dict[str, Any]]
     epochs: list[dict[str, np.ndarray]]
-
-
-class Table(NamedTuple):
-    caption: str
-    header: list[str]
-    cells: list[list[str]]
 
 
 def make_tables(summaries: list[Summary], over_topics: Mapping[str, dict]) -> list[Table]:
@@ -74,8 +70,9 @@ def _table(caption: str, summaries: list[Summary]) -> Table:
     published = {name for summary in summaries for name in summary.point.published}
     measured = {name for summary in summaries for row in summary.rows for name in row}
     columns = {}
-    for name, title in TITLES.items():
-        if name in ALWAYS or name in published or name in measured & {"vector_coherence"}:
+    own = {x.name: x.name for summary in summaries for x in summary.point.config.metrics}
+    for name, title in (TITLES | own).items():
+        if name in ALWAYS or name in published or name in measured - {"inverse_rbo"}:
             columns[name] = title
             if name in published | {"npmi"}:
                 columns[f"best_{name}"] = f"best {title}"
@@ -101,34 +98,3 @@ def _figure(summary: Summary, name: str) -> str:
     if np.isnan(mean):
         return ""
     return f"{mean:.3f}" if np.isnan(half_width) else f"{mean:.3f} ± {half_width:.3f}"
-
-
-def to_markdown(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"([|<*\\])", r"\\\1", cell) for cell in cells) + " |\n"
-
-    rule = "|" + "---|" * len(table.header) + "\n"
-    return f"{table.caption}\n\n{line(table.header)}{rule}{''.join(map(line, table.cells))}"
-
-
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {"±": r"$\pm$", "\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "[": "{[}"}
-)
-
-
-def to_latex(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-
-    n_axes = table.header.index("seeds")
-    lines = [
-        r"\begin{table}\centering\scriptsize",
-        rf"\begin{{tabular}}{{{'l' * n_axes}{'r' * (len(table.header) - n_axes)}}}\hline",
-        line(table.header) + r" \hline",
-        *map(line, table.cells),
-        r"\hline\end{tabular}",
-        rf"\caption{{{table.caption.translate(_LATEX)}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"

@@ -10,7 +10,18 @@ from rltm_jax.metrics.kernels import Cooccurrence
 
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
-    """Counts from a documents-by-words matrix, on the host."""
+    """Counts, for each pair of words, the documents that hold both.
+
+    Args:
+        counts: [documents, words], dense or sparse.
+
+    Returns:
+        The table with which `train_step` also returns NPMI and diversity. It is a pytree.
+
+    Examples:
+        >>> int(count_cooccurrence(corpus.counts).n_documents)
+        400
+    """
     return count_in_rows(sparse.csr_array(counts), np.arange(counts.shape[0]))
 
 

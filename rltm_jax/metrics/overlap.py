@@ -22,7 +22,19 @@ def top_of(topics: Sequence[Ranking], top: int) -> list[list]:
 
 
 def diversity(topics: Sequence[Ranking], top: int = 10) -> float:
-    """The share of distinct words among all topics' top words."""
+    """The share of distinct words among all topics' top words.
+
+    Args:
+        topics: [topics] lists of words, best first.
+        top: How many of each list count.
+
+    Returns:
+        A number up to 1, where no word repeats.
+
+    Examples:
+        >>> diversity([["cat", "dog"], ["cat", "tax"]])
+        0.75
+    """
     words = [word for topic in top_of(topics, top) for word in topic]
     return len(set(words)) / len(words)
 
@@ -44,9 +56,23 @@ def agreements(first: Sequence[Ranking], second: Sequence[Ranking], depth: int) 
 
 
 def inverse_rbo(topics: Sequence[Ranking], top: int = 10, p: float = 0.9) -> float:
-    """1 − the mean extrapolated rank-biased overlap of all pairs of topics (Webber et al. 2010).
+    """1 − the mean rank-biased overlap of all pairs of topics (Webber et al. 2010).
 
-    A pair is compared to the depth of its shorter list. A lone topic scores 1.
+    With A_d the share of words that two lists have in common down to rank d, and n ranks, the
+    extrapolated overlap is (1 − p) Σ p^(d−1) A_d + p^n A_n. A pair is compared to the depth of its
+    shorter list, and a lone topic scores 1.
+
+    Args:
+        topics: [topics] lists of words, best first.
+        top: How many of each list count.
+        p: How slowly the ranks' weights fall.
+
+    Returns:
+        A number from 0, for equal topics, to 1, for topics that share no word.
+
+    Examples:
+        >>> inverse_rbo([["cat", "dog"], ["tax", "law"]])
+        1.0
     """
     lists = top_of(topics, top)
     if not 0 < p < 1:

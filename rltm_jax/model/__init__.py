@@ -1,1 +1,1 @@
-"""Policy, decoder, objective and gradient estimators: pure JAX and Flax."""
+"""The model's parts and its objective: pure JAX and Flax."""

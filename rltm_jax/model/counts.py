@@ -46,7 +46,19 @@ def word_totals(counts: Counts) -> Array:
     return counts.sum(-1, dtype=jnp.float32)
 
 
-def densify(counts: Counts) -> Array:
+def dense_counts(counts: Counts) -> Array:
+    """A batch's counts as an array. In `train` on a CPU, a part gets them in a packed form.
+
+    Args:
+        counts: `batch.counts`.
+
+    Returns:
+        [documents, vocab_size] of float32.
+
+    Examples:
+        >>> dense_counts(batch.counts).shape
+        (100, 80)
+    """
     if not isinstance(counts, SparseCounts):
         return counts.astype(jnp.float32)
     offsets = jnp.arange(counts.max_length)
@@ -61,7 +73,7 @@ def project(counts: Counts, matrix: Array) -> Array:
     """counts @ matrix. For sparse counts the work follows the number of non-zero entries."""
     if isinstance(counts, SparseCounts):
         return _sparse_project(counts, matrix)
-    return exact_product(densify(counts), matrix)
+    return exact_product(dense_counts(counts), matrix)
 
 
 def add_transposed(table: Array, counts: SparseCounts, factors: Array) -> Array:

@@ -1,11 +1,14 @@
 """Normalisation, activation and initialisation, as the paper and ProdLDA have them."""
 
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
-from rltm_jax.model.spec import Spec
+if TYPE_CHECKING:
+    from rltm_jax.model.spec import Spec
 
 NORM_EPS = 1e-5
 
@@ -23,14 +26,14 @@ def batch_norm(x: Array, mask: Array) -> Array:
     return mask[:, None] * centred * jax.lax.rsqrt(variance + NORM_EPS)
 
 
-def activate(x: Array, spec: Spec) -> Array:
+def activate(x: Array, spec: "Spec") -> Array:
     if spec.activation == "softplus":
         return jax.nn.softplus(x)
     # The exact GELU. jax.nn.gelu goes through erfc, which takes several times as long on a CPU.
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
-def weight_initializer(spec: Spec) -> nn.initializers.Initializer:
+def weight_initializer(spec: "Spec") -> nn.initializers.Initializer:
     if spec.initializer == "xavier":
         return nn.initializers.xavier_uniform()
     return nn.initializers.normal(0.02)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rltm_jax.model.counts import Counts, SparseCounts, add_transposed, densify, word_totals
+from rltm_jax.model.counts import Counts, SparseCounts, add_transposed, dense_counts, word_totals
 from rltm_jax.model.products import exact_product, product
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
@@ -71,7 +71,7 @@ def _backward(precision: str, saved: tuple, cotangent: Array) -> tuple:
         residuals = add_transposed(exponentials, counts, -partition / jnp.maximum(totals, 1))
         of_columns = product(residuals, expected, precision)
     else:
-        observed = exact_product(densify(counts).T, weighted)
+        observed = exact_product(dense_counts(counts).T, weighted)
         of_columns = observed + product(exponentials, expected, precision)
     return cotangent[:, None] * slope, of_columns, None, None, None
 

@@ -1,6 +1,7 @@
 """A step's randomness, drawn per document so that it does not depend on how a batch is cut."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,20 +9,38 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from rltm_jax.model.spec import Spec
+if TYPE_CHECKING:
+    from rltm_jax.model.spec import Spec
+
+Dropout = Callable[[Array, int], Array]  # from [documents, width] and the layer's number
 
 
 class Noise(NamedTuple):
-    epsilon: Array  # [documents, topics], standard normal
+    actions: Any  # [documents, actions, …], for the distribution's `sample`
     salts: Array  # [documents, dropout layers], uint32; the policy dropout's is the last
 
 
-def draw_noise(key: Array, n_documents: int, spec: Spec) -> Noise:
+def draw_noise(key: Array, n_documents: int, spec: "Spec") -> Noise:
     action_key, dropout_key = jax.random.split(key)
-    return Noise(
-        jax.random.normal(action_key, (n_documents, spec.n_topics), jnp.float32),
-        jax.random.bits(dropout_key, (n_documents, 2 * len(spec.hidden_sizes) + 1), jnp.uint32),
-    )
+    keys = action_key[None]
+    if (n_actions := spec.estimator_part.actions) > 1:
+        keys = jax.random.split(action_key, n_actions)
+    draw = jax.vmap(lambda key: spec.distribution.noise(key, n_documents, spec.n_topics), 0, 1)
+    shape = (n_documents, 2 * len(spec.hidden_sizes) + 1)
+    return Noise(draw(keys), jax.random.bits(dropout_key, shape, jnp.uint32))
+
+
+def no_dropout(x: Array, layer: int) -> Array:
+    return x
+
+
+def dropout_of(salts: Array, rate: ArrayLike) -> Dropout:
+    def dropout(x: Array, layer: int) -> Array:
+        has_own = layer < salts.shape[1] - 1
+        salt = salts[:, layer] if has_own else scramble(salts[:, -1] + np.uint32(layer + 1))
+        return x * dropout_mask(salt, x.shape[1], rate)
+
+    return dropout
 
 
 def scramble(x: Array) -> Array:

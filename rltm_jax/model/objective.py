@@ -1,30 +1,24 @@
-"""The weighted ELBO, and the two estimators of its gradient."""
+"""The weighted ELBO, and a surrogate whose gradient estimates its gradient."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
+from rltm_jax.errors import InputError
 from rltm_jax.model.baselines import baseline
+from rltm_jax.model.batch import Batch
 from rltm_jax.model.counts import word_totals
-from rltm_jax.model.decoder import Decoder, make_reward
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Params, Samples
 from rltm_jax.model.layers import weight_initializer
-from rltm_jax.model.noise import Noise, dropout_mask
-from rltm_jax.model.policy import (
-    Batch,
-    Gaussian,
-    Policy,
-    kl_divergence,
-    log_density,
-    to_theta,
-    topic_entropy,
-)
-from rltm_jax.model.spec import Hyper, Spec
-
-Params = dict[str, Any]
+from rltm_jax.model.noise import Noise, dropout_mask, dropout_of, no_dropout
+from rltm_jax.model.policy import policy_of, to_theta, topic_entropy
+from rltm_jax.model.spec import Spec
+from rltm_jax.model.terms import Term, bind_rewards, weighted
 
 
 class Totals(NamedTuple):
@@ -44,68 +38,110 @@ class Totals(NamedTuple):
         }
 
 
-def initial_prior(spec: Spec) -> Params:
-    ones = jnp.ones(spec.n_topics, jnp.float32)
-    return {"mean": 0 * ones, "std": (1 - 1 / spec.n_topics) * ones}
+class Draw(NamedTuple):
+    """Actions and how they fared, for an estimator to use again: [documents, actions, …]."""
+
+    actions: Any
+    rewards: Array
+    advantages: Array
+    log_probs: Array
 
 
 def initial_params(key: Array, spec: Spec) -> Params:
-    policy_key, beta_key, vectors_key = jax.random.split(key, 3)
-    example = Batch(jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)))
-    salts = np.zeros((1, 2 * len(spec.hidden_sizes) + 1), np.uint32)
-    draw = weight_initializer(spec)
+    policy_key, beta_key, rewards_key = jax.random.split(key, 3)
+    example = Batch(
+        jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)), jnp.ones(1)
+    )
     params = {
-        "policy": Policy(spec).init(policy_key, example, salts, 0.0)["params"],
-        "beta": draw(beta_key, (spec.n_topics, spec.vocab_size), jnp.float32),
+        "policy": spec.module.init(policy_key, example, no_dropout)["params"],
+        "beta": weight_initializer(spec)(beta_key, (spec.n_topics, spec.vocab_size), jnp.float32),
     }
-    if spec.trainable_prior:
-        params["prior"] = initial_prior(spec)
-    if spec.embedding_reward:
-        params["vectors"] = draw(vectors_key, (spec.n_topics, spec.embedding_size), jnp.float32)
+    if spec.trainable_prior and (prior := spec.distribution.prior(spec.n_topics)):
+        params["prior"] = prior
+    for reward in spec.reward_parts:
+        own = reward.init(rewards_key, spec)
+        for name in own.keys() & {*params, "prior"}:
+            raise InputError(f"The reward {reward.name!r} has a parameter {name!r}. Rename it.")
+        params |= own
+        rewards_key = jax.random.fold_in(rewards_key, 1) if own else rewards_key
     return params
 
 
-def sample_action(policy: Gaussian, epsilon: Array, spec: Spec) -> tuple[Array, Array]:
-    """The topic weights and log π of a = μ + σε. REINFORCE holds a fixed; pathwise holds ε."""
-    action = policy.mean + jnp.exp(policy.log_std) * epsilon
-    standardised = epsilon
-    if spec.estimator == "reinforce":
-        action = stop_gradient(action)
-        # (a − μ) / σ with a fixed, in a form that loses no digits when σ is tiny beside μ.
-        standardised = epsilon * jnp.exp(stop_gradient(policy.log_std) - policy.log_std)
-        if not spec.rl_policy:
-            standardised += (stop_gradient(policy.mean) - policy.mean) * jnp.exp(-policy.log_std)
-        # With θ = π(a), the mirrored action 2μ − a earns the same reward and the opposite
-        # gradient for μ. Leaving μ out above averages the pair at no cost.
-    log_prob = log_density(standardised, policy.log_std)
-    return (jnp.exp(log_prob) if spec.rl_policy else action), log_prob
+def _each_action(function: Callable, stacked: Any) -> Any:
+    """From and to [documents, actions, …]. One action gets no `vmap`, which would slow loops."""
+    if jax.tree.leaves(stacked)[0].shape[1] > 1:
+        return jax.vmap(function, 1, 1)(stacked)
+    return jax.tree.map(lambda x: x[:, None], function(jax.tree.map(lambda x: x[:, 0], stacked)))
 
 
 def surrogate_loss(
-    params: Params, decoder: Decoder, batch: Batch, noise: Noise, hyper: Hyper, spec: Spec
-) -> tuple[Array, Totals]:
-    """A scalar whose gradient estimates that of the summed loss, and the totals to report."""
-    policy = Policy(spec).apply(
-        {"params": params["policy"]}, batch, noise.salts, hyper.inference_dropout
-    )
-    assert isinstance(policy, Gaussian) and batch.mask is not None
-    prior = params["prior"] if spec.trainable_prior else initial_prior(spec)
-    kl = kl_divergence(policy, prior["mean"], prior["std"])
+    params: Params,
+    prepared: list[Any],
+    batch: Batch,
+    noise: Noise,
+    hyper: Hyper,
+    spec: Spec,
+    earlier: Draw | None = None,
+) -> tuple[Array, tuple[Totals, Draw]]:
+    """A scalar whose gradient estimates that of the summed loss, and what to report.
 
-    weights, log_prob = sample_action(policy, noise.epsilon, spec)
+    `prepared` is from `prepare_rewards`. With `earlier`, its actions are used and none are drawn.
+    """
+    distribution, estimator = spec.distribution, spec.estimator_part
+    policy = policy_of(params, batch, spec, dropout_of(noise.salts, hyper.inference_dropout))
+    prior = params.get("prior") or distribution.prior(spec.n_topics)
+    kl = jax.vmap(distribution.kl, (0, None))(policy, prior)
+    terms = bind_rewards(prepared, batch, hyper, spec)
+    judge = (_judge_by_table if distribution.one_hot else _judge)(terms, policy, noise, hyper, spec)
+
+    def play(action: Any) -> tuple[Draw, Array]:
+        values, expected = judge(jax.vmap(distribution.weights)(action, policy))
+        earned = weighted(terms, values)
+        log_prob = jax.vmap(distribution.log_prob)(action, policy).reshape(len(kl), -1)
+        advantage = earned[:, None] - (0 if spec.baseline == "none" else expected)
+        by_name = {term.reward.name: value for term, value in zip(terms, values, strict=True)}
+        draw = Draw(action, earned, jnp.broadcast_to(advantage, log_prob.shape), log_prob)
+        return draw, by_name.get("words", jnp.full_like(kl, jnp.nan))
+
+    if earlier is None:
+        source = policy if estimator.pathwise else stop_gradient(policy)
+        actions = _each_action(lambda x: jax.vmap(distribution.sample)(x, source), noise.actions)
+    else:
+        actions = earlier.actions
+    draw, log_likelihood = _each_action(play, actions)
+    fixed = stop_gradient(draw) if earlier is None else earlier
+    samples = Samples(fixed.rewards, fixed.advantages, draw.log_probs, fixed.log_probs)
+    score = estimator.surrogate(jax.tree.map(lambda x: x.swapaxes(0, 1), samples), hyper)
+
+    bonus = hyper.entropy_weight * topic_entropy(policy, spec)
+    loss = hyper.kl_weight * kl - draw.rewards.mean(1) - bonus
+    lengths = word_totals(batch.counts)
+    per_document = Totals(loss, kl, log_likelihood.mean(1), lengths, jnp.ones_like(kl))
+    totals = Totals(*((batch.mask * value).sum() for value in per_document))
+    return (batch.mask * (loss + score)).sum(), (totals, fixed)
+
+
+# From topic weights to each term's value, and the baseline.
+Judge = Callable[[Array], tuple[list[Array], Any]]
+
+
+def _judge(terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec) -> Judge:
     dropout = dropout_mask(noise.salts[:, -1], spec.n_topics, hyper.policy_dropout)
-    theta = to_theta(weights, dropout, spec)
-    reward = make_reward(decoder, batch, hyper.embedding_weight, spec)
-    log_likelihood = reward.log_likelihood(theta)
-    earned = log_likelihood + reward.similarity(theta)
+    fixed = [term._replace(bound=stop_gradient(term.bound)) for term in terms]
 
-    loss = hyper.kl_weight * kl - earned - hyper.entropy_weight * topic_entropy(policy, spec)
-    surrogate = loss
-    if spec.estimator == "reinforce":
-        expected = baseline(*stop_gradient((reward, policy, weights, dropout)))
-        advantage = stop_gradient(earned)[:, None] - expected
-        surrogate -= (advantage * log_prob).sum(-1)
+    def judge(weights: Array) -> tuple[list[Array], Any]:
+        values = [term.value(to_theta(weights, dropout, spec)) for term in terms]
+        if spec.estimator_part.pathwise or spec.baseline == "none":
+            return values, 0
+        return values, baseline(fixed, *stop_gradient((policy, weights, dropout)), spec)
 
-    per_document = Totals(loss, kl, log_likelihood, word_totals(batch.counts), jnp.ones_like(kl))
-    mask = batch.mask
-    return (mask * surrogate).sum(), Totals(*((mask * value).sum() for value in per_document))
+    return judge
+
+
+def _judge_by_table(
+    terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec
+) -> Judge:
+    """One-hot actions look their rewards up, and the baseline is the exact expected reward."""
+    tables = [term.alone(spec.n_topics) for term in terms]
+    expected = jax.vmap(spec.distribution.mean)(policy) * weighted(terms, tables)
+    return lambda theta: ([(theta * x).sum(-1) for x in tables], expected.sum(-1, keepdims=True))

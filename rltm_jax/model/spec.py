@@ -1,94 +1,189 @@
-"""A model's settings, split into what is compiled in and what is traced."""
+"""The static settings: shapes, switches and parts."""
 
 import dataclasses
-from typing import Literal, NamedTuple, get_args, get_origin
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
-from jax.typing import ArrayLike
+import optax
+from flax import linen as nn
 
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, suggest
+from rltm_jax.metrics.recorded import METRICS_RULE, Metric
+from rltm_jax.model.distributions import DISTRIBUTIONS
+from rltm_jax.model.estimators import ESTIMATORS
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Distribution, Estimator, Reward
+from rltm_jax.model.networks import NETWORKS
+from rltm_jax.model.rewards import REWARDS
+from rltm_jax.settings import COUNT_OR_AUTO, SWITCH, declared, list_of, one_of, or_auto, part, whole
+
+_REWARDS = part(REWARDS, Reward, "a Reward")
+_OPTIMIZER = part(("adamw",), optax.GradientTransformation, "an Optax optimiser")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Spec:
-    """Shapes and switches. Hashable: pass it to `jax.jit` as a static argument.
+    """All that is compiled in. It is hashable: pass it to `jax.jit` as a static argument.
 
-    The defaults are the paper's Table 11 with REINFORCE. docs/configuration.md has each field.
+    The defaults are the paper's Table 11 with REINFORCE. A combination that cannot work raises
+    an `InputError` that names it.
+
+    Args:
+        n_topics: K.
+        vocab_size: V.
+        embedding_size: The embeddings' width.
+        **fields: The model's static settings in docs/configuration.md. `network`, `policy`,
+            `rewards`, `estimator`, `optimizer` and `metrics` take parts as well as their names.
+
+    Examples:
+        >>> Spec(n_topics=20, vocab_size=2000, policy="dirichlet", estimator="rloo").n_topics
+        20
+        >>> Spec(n_topics=20, vocab_size=2000, policy="categorical", estimator="pathwise")
+        Traceback (most recent call last):
+        rltm_jax.errors.InputError: estimator=pathwise differentiates through the action, ...
     """
 
     n_topics: int
     vocab_size: int
     embedding_size: int = 384
-    hidden_sizes: tuple[int, ...] = (128, 128)
-    inputs: Literal["embedding", "bow", "both"] = "embedding"
-    rl_policy: bool = True
-    theta_softmax: bool = False
-    learn_mean: bool = True
-    skip_path: bool = False
-    activation: Literal["gelu", "softplus"] = "gelu"
-    normalization: Literal["layer", "batch"] = "layer"
-    initializer: Literal["normal", "xavier"] = "normal"
-    trainable_prior: bool = True
-    decoder: Literal["product", "mixture"] = "product"
-    embedding_reward: bool = False
-    estimator: Literal["reinforce", "pathwise"] = "reinforce"
-    baseline: Literal["none", "document", "topic"] = "topic"
-    precision: Literal["float32", "bfloat16"] = "float32"
-    micro_batch_size: int | None = None
+    network: Annotated[
+        Any, part(NETWORKS, nn.Module, "a Flax module"), "The policy's network: `mlp`."
+    ] = "mlp"
+    policy: Annotated[
+        Any,
+        part(DISTRIBUTIONS, Distribution, "a Distribution"),
+        "The action's distribution: `gaussian`, `dirichlet` or `categorical`.",
+    ] = "gaussian"
+    rewards: Annotated[
+        tuple[Any, ...],
+        list_of(_REWARDS, f"a list, of which each is {_REWARDS.description}"),
+        "The terms of the reward: `words` and `embedding`.",
+    ] = ("words",)
+    estimator: Annotated[
+        Any,
+        part(ESTIMATORS, Estimator, "an Estimator"),
+        "The gradient's estimator: `reinforce`, `pathwise`, `rloo` or `ppo`.",
+    ] = "reinforce"
+    optimizer: Annotated[
+        Any,
+        _OPTIMIZER,
+        "Clipped `adamw`. An Optax optimiser ignores the rate, decay and clip below.",
+    ] = "adamw"
+    metrics: Annotated[
+        tuple[Metric, ...],
+        METRICS_RULE,
+        "Further figures to record at every step: `topic_similarity`.",
+    ] = ()
+    hidden_sizes: Annotated[
+        tuple[int, ...],
+        list_of(whole(1), "a list of layer widths, such as [128,128]"),
+        "The widths of the MLPs' hidden layers.",
+    ] = (128, 128)
+    inputs: Annotated[
+        str,
+        one_of("embedding", "bow", "both"),
+        "What the network reads: the `embedding`, the `bow` (bag of words), or `both`.",
+    ] = "embedding"
+    rl_policy: Annotated[
+        bool, SWITCH, "For the Gaussian, θ is the action's density; if false, it is the action."
+    ] = True
+    theta_softmax: Annotated[bool, SWITCH, "Passes θ through a softmax."] = False
+    learn_mean: Annotated[bool, SWITCH, "Gives the Gaussian's μ a network; if false, μ = 0."] = True
+    skip_path: Annotated[
+        bool, SWITCH, "Adds a linear path from the embedding to the MLPs' first output."
+    ] = False
+    activation: Annotated[str, one_of("gelu", "softplus"), "`gelu` or `softplus`."] = "gelu"
+    normalization: Annotated[
+        str,
+        one_of("layer", "batch"),
+        "`layer`, or `batch`, which needs the pathwise estimator and keeps no running statistics.",
+    ] = "layer"
+    initializer: Annotated[
+        str, one_of("normal", "xavier"), "Weights start as N(0, 0.02²), or by `xavier`."
+    ] = "normal"
+    trainable_prior: Annotated[bool, SWITCH, "Trains the prior's parameters."] = True
+    decoder: Annotated[
+        str, one_of("product", "mixture"), "A `product` of experts, or LDA's `mixture`."
+    ] = "product"
+    embedding_reward: Annotated[bool, SWITCH, "Adds `embedding` to the rewards."] = False
+    baseline: Annotated[
+        str,
+        one_of("none", "document", "topic"),
+        "The score function's baseline: one for each `topic`, one a `document`, or `none`.",
+    ] = "topic"
+    actions: Annotated[
+        int | None, COUNT_OR_AUTO, "Actions drawn for each document. Auto is 4 for `rloo`, else 1."
+    ] = None
+    ppo_updates: Annotated[int, whole(1), "Updates that PPO makes from one draw of actions."] = 4
+    precision: Annotated[
+        str,
+        or_auto(one_of("float32", "bfloat16")),
+        "Of matrix products: `float32` or `bfloat16`. See [scale.md](scale.md#precision).",
+    ] = "float32"
+    micro_batch_size: Annotated[
+        int | None,
+        COUNT_OR_AUTO,
+        "Documents whose gradient is computed at once. It changes only rounding.",
+    ] = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "hidden_sizes", tuple(self.hidden_sizes))
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(
-                    f"{name} cannot be {getattr(self, name)!r}. Choose from: {', '.join(choices)}."
-                )
-        if self.normalization == "batch" and self.estimator == "reinforce":
-            raise InputError(
-                "Under normalization=batch a document's reward depends on the other documents' "
-                "actions, which biases REINFORCE. Set estimator=pathwise or normalization=layer."
-            )
-        if self.normalization == "batch" and self.micro_batch_size is not None:
-            raise InputError("normalization=batch needs whole batches. Unset micro_batch_size.")
-        if not self.rl_policy and not self.learn_mean:
-            raise InputError("With rl_policy=false the mean carries θ. Set learn_mean=true.")
-        if self.decoder == "mixture" and not (self.rl_policy or self.theta_softmax):
-            raise InputError("decoder=mixture needs positive weights. Set theta_softmax=true.")
+        for name, setting in declared(Spec).items():
+            object.__setattr__(self, name, setting.rule.check(name, getattr(self, name)))
+        _refuse_clashes(self)
+
+    def _look_up(self, given: Any, table: Mapping[str, Callable[["Spec"], Any]]) -> Any:
+        return table[given](self) if isinstance(given, str) else given
+
+    @property
+    def module(self) -> nn.Module:
+        return self._look_up(self.network, NETWORKS)
+
+    @property
+    def distribution(self) -> Distribution:
+        return self._look_up(self.policy, DISTRIBUTIONS)
+
+    @property
+    def estimator_part(self) -> Estimator:
+        return self._look_up(self.estimator, ESTIMATORS)
+
+    @property
+    def reward_parts(self) -> list[Reward]:
+        listed = dict.fromkeys([*self.rewards, *["embedding"] * self.embedding_reward])
+        return [self._look_up(given, REWARDS) for given in listed]
 
     @property
     def reads_embeddings(self) -> bool:
-        return self.inputs != "bow" or self.embedding_reward or self.skip_path
+        by_network = self.inputs != "bow" or self.skip_path
+        return by_network or any(reward.reads_embeddings for reward in self.reward_parts)
 
 
-CHOICES: dict[str, tuple[str, ...]] = {
-    field.name: get_args(field.type)
-    for field in dataclasses.fields(Spec)
-    if get_origin(field.type) is Literal
-}
-
-
-class Hyper(NamedTuple):
-    """Rates and weights. A pytree of scalars: `vmap` over it to run a grid in one compilation.
-
-    A scheduled value rises from zero over the first `*_warmup` share of `total_steps`, then
-    follows a cosine to `*_final` times itself. The defaults are the paper's: all constant.
-    """
-
-    kl_weight: ArrayLike = 5.0
-    embedding_weight: ArrayLike = 0.0
-    entropy_weight: ArrayLike = 0.0
-    inference_dropout: ArrayLike = 0.2
-    policy_dropout: ArrayLike = 0.0
-    learning_rate: ArrayLike = 3e-4
-    beta_rate_factor: ArrayLike = 1.0
-    adam_b1: ArrayLike = 0.9
-    adam_b2: ArrayLike = 0.999
-    weight_decay: ArrayLike = 0.01
-    clip_norm: ArrayLike = 1.0
-    learning_rate_warmup: ArrayLike = 0.0
-    learning_rate_final: ArrayLike = 1.0
-    kl_weight_warmup: ArrayLike = 0.0
-    kl_weight_final: ArrayLike = 1.0
-    policy_dropout_warmup: ArrayLike = 0.0
-    policy_dropout_final: ArrayLike = 1.0
-    total_steps: ArrayLike = 12_000.0
-    patience: ArrayLike = 0.0  # epochs without a better NPMI after which `train` stops; 0 is never
+def _refuse_clashes(spec: Spec) -> None:
+    distribution, estimator, rewards = spec.distribution, spec.estimator_part, spec.reward_parts
+    if not rewards:
+        raise InputError("rewards is empty, so there is nothing to learn. List words, at least.")
+    for reward in rewards:
+        if isinstance(reward.weight, str) and reward.weight not in Hyper._fields:
+            raise InputError(
+                f"The weight of the reward {reward.name!r} is no number, and no traced setting. "
+                + suggest(reward.weight, Hyper._fields)
+            )
+        if estimator.pathwise and not reward.differentiable:
+            raise InputError(
+                f"estimator={estimator.name} differentiates the reward, which {reward.name!r} "
+                "does not allow. Set estimator=reinforce, rloo or ppo."
+            )
+    if estimator.pathwise and not distribution.reparameterized:
+        raise InputError(
+            f"estimator={estimator.name} differentiates through the action, which "
+            f"policy={distribution.name} does not allow. Set estimator=reinforce, rloo or ppo."
+        )
+    if distribution.one_hot and spec.theta_softmax:
+        raise InputError(f"policy={distribution.name} has a one-hot θ. Set theta_softmax=false.")
+    if spec.normalization == "batch" and not estimator.pathwise:
+        raise InputError(
+            "Under normalization=batch a document's reward depends on the other documents' "
+            f"actions, which biases {estimator.name.upper()}. Set estimator=pathwise or "
+            "normalization=layer."
+        )
+    if spec.normalization == "batch" and spec.micro_batch_size is not None:
+        raise InputError("normalization=batch needs whole batches. Unset micro_batch_size.")

@@ -11,16 +11,18 @@ import optax
 from rltm_jax.disk.arrays import checkpointer, load_arrays, save_arrays
 from rltm_jax.disk.atomic import remove, replacing
 from rltm_jax.errors import InputError
+from rltm_jax.model.spec import Spec
 from rltm_jax.progress import log
 from rltm_jax.runtime.processes import Arrays, arrays_from_first, on_first
 from rltm_jax.training.loop import Run
+from rltm_jax.training.step import State
 
 
 class Snapshot(NamedTuple):
     """A run on the host, with the metrics of its steps so far."""
 
     run: Run
-    history: np.ndarray  # [position, METRICS]
+    history: np.ndarray  # [steps, columns]
 
 
 def flatten(tree: Any) -> Arrays:
@@ -32,11 +34,27 @@ def unflatten(arrays: Arrays, like: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in flatten(like)])
 
 
-def _named(run: Run) -> dict[str, Any]:
-    """The run under names of our own, so that the format does not follow Optax's layout."""
-    moments = {name: optax.tree.get(run.state.opt_state, name) for name in ("mu", "nu")}
-    named = run._asdict() | run.state._asdict() | moments
-    return {name: value for name, value in named.items() if name not in ("state", "opt_state")}
+def _named(run: Run, spec: Spec) -> dict[str, Any]:
+    """AdamW's moments go under names of our own, so that the format does not follow Optax's."""
+    named = run._asdict() | run.state._asdict()
+    del named["state"]
+    if spec.optimizer != "adamw":
+        return named | {"opt_state": jax.tree.leaves(run.state.opt_state)}
+    opt_state = named.pop("opt_state")
+    return named | {name: optax.tree.get(opt_state, name) for name in ("mu", "nu")}
+
+
+def _from_named(named: dict[str, Any], like: Run, spec: Spec) -> Run:
+    if spec.optimizer != "adamw":
+        opt_state = jax.tree.unflatten(jax.tree.structure(like.state.opt_state), named["opt_state"])
+    else:
+        count = named["step"] * np.int32(spec.estimator_part.updates)
+        opt_state = optax.tree.set(
+            like.state.opt_state, mu=named["mu"], nu=named["nu"], count=count
+        )
+    named = named | {"opt_state": opt_state}
+    state = State(*(named[name] for name in State._fields))
+    return Run(state, *(named[name] for name in Run._fields[1:]))
 
 
 class Checkpoints:
@@ -45,9 +63,9 @@ class Checkpoints:
     Each holds one run as host arrays, so it resumes on any number of devices.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keeps_finished: bool = False) -> None:
         self.folder = folder
-        self.retired: set[str] = set()
+        self.keeps_finished = keeps_finished  # so that a run can be given more epochs
 
     def warm_up(self) -> None:
         """Imports Orbax, so that the import is not taken for the cost of a save."""
@@ -59,32 +77,30 @@ class Checkpoints:
     def saved(self, name: str) -> dict[int, Path]:
         return {int(path.name.split("@")[1]): path for path in self.folder.glob(f"{name}@*")}
 
-    def save(self, name: str, snapshot: Snapshot) -> None:
-        on_first(lambda: self._write(name, snapshot))
+    def save(self, name: str, snapshot: Snapshot, spec: Spec) -> None:
+        on_first(lambda: self._write(name, snapshot, spec))
 
-    def _write(self, name: str, snapshot: Snapshot) -> None:
+    def _write(self, name: str, snapshot: Snapshot, spec: Spec) -> None:
         earlier, position = self.saved(name), int(snapshot.run.position)
-        if position and position not in earlier and name not in self.retired:
+        if position and position not in earlier:
+            arrays = flatten(_named(snapshot.run, spec)) | {"history": snapshot.history}
             with replacing(self.folder / f"{name}@{position}") as draft:
-                save_arrays(draft, flatten(_named(snapshot.run)) | {"history": snapshot.history})
+                save_arrays(draft, arrays)
             for path in earlier.values():
                 remove(path)
 
-    def load(self, name: str, like: Run) -> Snapshot | None:
-        if not (arrays := arrays_from_first(lambda: self._read(name, like))):
+    def load(self, name: str, like: Run, spec: Spec) -> Snapshot | None:
+        wanted = _named(like, spec)
+        if not (arrays := arrays_from_first(lambda: self._read(name, flatten(wanted)))):
             return None
-        named = unflatten(arrays, _named(like))
-        moments = {"mu": named.pop("mu"), "nu": named.pop("nu"), "count": named["step"]}
-        named["opt_state"] = optax.tree.set(like.state.opt_state, **moments)
-        state = type(like.state)(*(named.pop(name) for name in like.state._fields))
-        return Snapshot(Run(state, **named), arrays["history"])
+        return Snapshot(_from_named(unflatten(arrays, wanted), like, spec), arrays["history"])
 
-    def _read(self, name: str, like: Run) -> Arrays:
+    def _read(self, name: str, keys: Iterable[str]) -> Arrays:
         if not (saved := self.saved(name)):
             return {}
         try:
             arrays = load_arrays(saved[max(saved)])
-            return {key: arrays[key] for key in (*flatten(_named(like)), "history")}
+            return {key: arrays[key] for key in (*keys, "history")}
         except (InputError, KeyError):
             log.warning(f"The checkpoint {saved[max(saved)]} is damaged; that run starts again.")
             self.discard(name)
@@ -93,8 +109,3 @@ class Checkpoints:
     def discard(self, name: str) -> None:
         for path in self.saved(name).values():
             remove(path)
-
-    def retire(self, name: str) -> None:
-        """For a run whose result is stored elsewhere."""
-        self.retired.add(name)
-        self.discard(name)

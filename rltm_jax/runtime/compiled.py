@@ -10,8 +10,9 @@ from jax import Array
 
 from rltm_jax.disk.cache import cache_folder
 from rltm_jax.metrics.kernels import TOP_WORDS, Cooccurrence, top_word_ids
-from rltm_jax.model.objective import Params, Totals
-from rltm_jax.model.spec import Hyper
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Params
+from rltm_jax.model.objective import Totals
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, spread
 from rltm_jax.training.batches import Documents
 from rltm_jax.training.loop import HeldOut, Run, advance, held_out, judge_epoch

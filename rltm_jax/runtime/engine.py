@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from rltm_jax.model.spec import Hyper
+from rltm_jax.model.hyper import Hyper
 from rltm_jax.runtime import compiled
 from rltm_jax.runtime.devices import by_run, fetch, place, sharding
-from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.inputs import Inputs, stack
+from rltm_jax.runtime.plan import Plan
 from rltm_jax.runtime.scoring import score_top_words
 from rltm_jax.training.loop import Run
-from rltm_jax.training.program import Program
 
 
 class Ahead(NamedTuple):
@@ -27,7 +27,7 @@ class Ahead(NamedTuple):
 
 class Segment(NamedTuple):
     runs: Run
-    histories: list[np.ndarray]  # for each run, [steps taken, METRICS]
+    histories: list[np.ndarray]  # for each run, [steps taken, columns]
     has_ended: np.ndarray
     ahead: Ahead | None
 
@@ -48,11 +48,12 @@ class Engine:
     """Making one compiles its programs, side by side."""
 
     @_without_garbage_collection()
-    def __init__(self, program: Program, inputs: Inputs, width: int) -> None:
+    def __init__(self, plan: Plan, inputs: Inputs, width: int) -> None:
+        program = plan.program
         self.program, self.inputs, self.width = program, inputs, width
         self._gatherer = ThreadPoolExecutor(1)
         keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
-        hypers = self.place(Hyper(*np.zeros((len(Hyper._fields), width), np.float32)))
+        hypers = self.place(stack([plan.hyper] * width))
         sample = inputs.for_start(keys, program)
         start = compiled.start_chunk.lower(*self.place((keys, zeros)), sample, program)
         layout = sharding(program, by_run(program))
@@ -97,8 +98,10 @@ class Engine:
         top_ids = fetch(compiled.top_words_chunk(runs.state.params["beta"], self.program))
         npmi = np.full(self.width, np.nan, np.float32)
         for lane in np.flatnonzero(is_due):
-            histories[lane][-1, -3:] = score_top_words(top_ids[lane], self.inputs.corpus.counts)
-            npmi[lane] = histories[lane][-1, -3]
+            scores = score_top_words(top_ids[lane], self.inputs.corpus.counts)
+            for name, score in scores.items():
+                histories[lane][-1, self.program.columns.index(name)] = score
+            npmi[lane] = scores["npmi"]
         if not (ends := is_due & (fetch(runs.position) % self.program.steps_per_epoch == 0)).any():
             return runs
         return compiled.judge_chunk(runs, hypers, *self.place((npmi, ends)), self.program)

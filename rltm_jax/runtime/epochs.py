@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.runtime.plan import Recipe
+from rltm_jax.training.program import Program
 
 
-def by_epoch(history: Mapping[str, Any], recipe: Recipe, n_documents: int) -> dict[str, np.ndarray]:
+def by_epoch(history: Mapping[str, Any], program: Program) -> dict[str, np.ndarray]:
     """[..., steps] to [..., epochs]. Topics are scored at an epoch's end, and the rest averaged.
 
     Each step counts by its documents, so that the short last batch does not stand for an epoch.
     """
-    size = recipe.program.batch_size
-    shares = np.minimum(n_documents - size * np.arange(recipe.steps_per_epoch), size) / n_documents
+    size, n_documents = program.batch_size, program.n_documents
+    shares = np.minimum(n_documents - size * np.arange(program.steps_per_epoch), size) / n_documents
     epochs = {}
     for name, values in history.items():
         steps = np.reshape(values, (*np.shape(values)[:-1], -1, len(shares))).astype(np.float64)

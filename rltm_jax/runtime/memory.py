@@ -69,7 +69,7 @@ def word_pairs(corpus: Corpus) -> tuple[float, float]:
 
 def weight_bytes(spec: Spec) -> int:
     first = (*spec.hidden_sizes, spec.n_topics)[0]
-    by_word = (spec.inputs != "embedding") * (1 + spec.learn_mean) * spec.vocab_size * first
+    by_word = (spec.inputs != "embedding") * len(spec.distribution.heads) * spec.vocab_size * first
     return 4 * (dense_weights(spec) + by_word)
 
 
@@ -78,6 +78,7 @@ def _run_needs(program: Program) -> list[Need]:
     spec, size = program.spec, program.shard_size
     rows = min(spec.micro_batch_size or size, size)
     activations = rows * (3 * spec.vocab_size + 12 * sum(spec.hidden_sizes) + 30 * spec.n_topics)
+    activations *= 1 if spec.distribution.one_hot else spec.estimator_part.actions
     batch = size * (spec.embedding_size + program.dense * spec.vocab_size)
     batch += program.batch_size * spec.n_topics
     micro = "micro_batch_size" if spec.micro_batch_size else "batch_size"
@@ -107,7 +108,9 @@ def choose_width(config: ConfigDict, program: Program, n_runs: int) -> int:
     return n_groups * -(-n_runs // n_chunks)
 
 
-def estimate(config: ConfigDict, program: Program, corpus: Corpus, n_runs: int) -> list[Need]:
+def estimate(
+    config: ConfigDict, program: Program, corpus: Corpus, n_runs: int, n_held: int
+) -> list[Need]:
     """Memory that no file backs. Several CPU devices count as one."""
     spec, width = program.spec, choose_width(config, program, n_runs)
     copies = jax.local_device_count() if on_cpu() and program.n_devices > 1 else 1
@@ -129,13 +132,13 @@ def estimate(config: ConfigDict, program: Program, corpus: Corpus, n_runs: int) 
         needs.append(Need(size, True, "the corpus", "Set feed=blocks"))
     if not program.npmi_every:
         needs.append(Need(24 * word_pairs(corpus)[1], True, "word pairs", "Set npmi_every=10"))
-    steps, pooled = config.epochs * program.steps_per_epoch, config.seeds * spec.n_topics
+    steps, pooled = config.epochs * program.steps_per_epoch, n_held * spec.n_topics
     sampled = min(program.n_documents, SAMPLE)
     merging = 12 * pooled**2 * (config.final_model == "ensemble") + 16 * pooled * sampled
     return [
         *needs,
-        Need(8 * config.seeds * weight_bytes(spec), False, "results", f"Lower seeds, {SIZES}"),
-        Need(72 * config.seeds * steps, False, "the history", "Lower epochs or seeds"),
+        Need(8 * n_held * weight_bytes(spec), False, "results", f"Lower seeds, {SIZES}"),
+        Need(72 * n_held * steps, False, "the history", "Lower epochs or seeds"),
         Need(merging, False, "comparing seeds", "Lower seeds or n_topics"),
         Need(PROGRAM_BYTES, False, "the program itself", "Raise memory_gb"),
     ]

@@ -1,4 +1,4 @@
-"""From a config and a corpus to what the compiled loop needs: shapes, rates and a schedule."""
+"""From a config and a corpus to a plan: the compiled loop's shapes, rates and steps."""
 
 import dataclasses
 import math
@@ -12,9 +12,11 @@ from rltm_jax.config import load_config
 from rltm_jax.corpus.corpus import Corpus, check_enough, reads_embeddings
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.errors import InputError, option
-from rltm_jax.model.spec import Hyper, Spec
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.spec import Spec
 from rltm_jax.runtime import devices, memory
 from rltm_jax.runtime.scoring import choose_npmi_every
+from rltm_jax.settings import declared
 from rltm_jax.training.program import Program, step_flops
 
 SEGMENT_FLOPS = 3e10  # of one run between returns to the host: under a second on a CPU
@@ -22,11 +24,24 @@ BLOCK_BYTES = 64 << 20  # of one run's documents for a segment, if they are stre
 USUAL_WIDTH = 384  # of embeddings that are not made yet
 
 
-class Recipe(NamedTuple):
+class Plan(NamedTuple):
+    """All that is decided before training."""
+
+    config: ConfigDict  # with nothing left to the corpus
+    corpus: Corpus
     program: Program
     hyper: Hyper
-    steps_per_epoch: int
-    total_steps: int
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.epochs * self.program.steps_per_epoch
+
+    def with_embedded(self, corpus: Corpus, runs_held: int | None = None) -> "Plan":
+        """For a plan that was made before the embeddings. Only another width changes it."""
+        width = self.program.spec.embedding_size
+        if corpus.embeddings is None or width in (0, corpus.embeddings.shape[1]):
+            return self._replace(corpus=corpus)
+        return make_plan(self.config, corpus, runs_held=runs_held)
 
 
 def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
@@ -54,13 +69,15 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
 def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
     if config.embedding_weight and not config.embedding_reward:
         raise InputError("embedding_weight has no effect. Set embedding_reward=true as well.")
-    names = (field.name for field in dataclasses.fields(Spec))
-    return Spec(**{name: config[name] for name in names if config.get(name) is not None} | shapes)
+    names = ("n_topics", *declared(Spec))
+    return Spec(**{name: config[name] for name in names if config[name] is not None} | shapes)
 
 
 def check_switches(config: ConfigDict) -> None:
     """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
-    make_spec(config, vocab_size=2, n_topics=2)
+    distribution = make_spec(config, vocab_size=2, n_topics=2).distribution
+    if distribution.one_hot and config.policy_dropout:
+        raise InputError(f"policy={distribution.name} has a one-hot θ. Set policy_dropout=0.")
     if config.parallel == "batch" and config.normalization == "batch":
         raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
     if config.n_topics is None and not reads_embeddings(config):
@@ -69,8 +86,15 @@ def check_switches(config: ConfigDict) -> None:
         )
 
 
-def make_recipe(config: ConfigDict, corpus: Corpus, embedding_size: int | None = None) -> Recipe:
-    """`config` is resolved. `embedding_size` stands in for embeddings that are yet to be made."""
+def make_plan(
+    config: ConfigDict,
+    corpus: Corpus,
+    embedding_size: int | None = None,
+    runs_held: int | None = None,
+) -> Plan:
+    """Refuses a job that cannot run or fit. `embedding_size` stands in for embeddings to come."""
+    check_switches(config)
+    config = resolve(config, corpus)
     if corpus.embeddings is not None:
         embedding_size = corpus.embeddings.shape[1]
     if embedding_size is None and reads_embeddings(config):
@@ -89,16 +113,18 @@ def make_recipe(config: ConfigDict, corpus: Corpus, embedding_size: int | None =
         embedding_size=embedding_size if reads_embeddings(config) else 0,
         micro_batch_size=micro_batch_size and min(micro_batch_size, batch_size),
     )
-    if spec.estimator == "pathwise":  # it has no baseline, so none should cause a compilation
+    if spec.estimator_part.pathwise:  # it has no baseline, so none should cause a compilation
         spec = dataclasses.replace(spec, baseline="topic")
     steps_per_epoch = math.ceil(n_documents / batch_size)
     total_steps = config.epochs * steps_per_epoch
     if total_steps >= 2**31 - 1024:
         raise InputError(f"epochs={config.epochs} makes {total_steps:,} steps. Ask for fewer.")
     program = _make_program(config, corpus, spec, batch_size)
-    values = {name: config.get(name, total_steps) for name in Hyper._fields}
-    hyper = Hyper(**{name: np.float32(value) for name, value in values.items()})
-    return Recipe(program, hyper, steps_per_epoch, total_steps)
+    needs = memory.estimate(config, program, corpus, config.seeds, runs_held or config.seeds)
+    memory.require_memory(config, needs)
+    values = {name: config[name] for name in declared(Hyper)} | {"total_steps": total_steps}
+    hyper = Hyper(**{name: x if callable(x) else np.float32(x) for name, x in values.items()})
+    return Plan(config, corpus, program, hyper)
 
 
 def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: int) -> Program:
@@ -121,13 +147,6 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
     if between := min(every, program.steps_per_epoch):  # equal segments, so that few steps idle
         steps = math.ceil(between / math.ceil(between / steps))
     return dataclasses.replace(program, segment_steps=steps, npmi_every=every)
-
-
-def check_memory(config: ConfigDict, corpus: Corpus) -> None:
-    """Refuses a job that cannot fit. It needs no embeddings, so it can come before the encoder."""
-    config = resolve(load_config(config, n_topics=config.n_topics or 2), corpus)
-    program = make_recipe(config, corpus, USUAL_WIDTH).program
-    memory.require_memory(config, memory.estimate(config, program, corpus, config.seeds))
 
 
 def explain(program: Program) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from rltm_jax.model.spec import Hyper
+from rltm_jax.model.hyper import Hyper
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, Snapshot
 from rltm_jax.runtime.devices import fetch
@@ -18,7 +18,9 @@ from rltm_jax.runtime.engine import Ahead, Engine
 from rltm_jax.runtime.inputs import stack
 from rltm_jax.runtime.memory import count_workers
 from rltm_jax.runtime.processes import on_first
-from rltm_jax.training.loop import METRICS, Run
+from rltm_jax.training.loop import Run, is_out_of_patience
+from rltm_jax.training.start import run_from
+from rltm_jax.training.step import State
 
 MAX_CHECKPOINT_SHARE = 0.02  # of the time
 
@@ -30,11 +32,35 @@ class Task(NamedTuple):
     key: np.ndarray  # Threefry key data
     hyper: Hyper
     total_steps: int
+    seed: int = 0
+    state: State | None = None  # to go on from, in place of the program's start
+
+
+class Progress(NamedTuple):
+    """What `train` gives its callback after a chunk of one seed's steps.
+
+    Args:
+        seed: The seed's number, from 0.
+        steps: [steps], the numbers of the steps just taken, from 1.
+        metrics: [steps] for each name in the history.
+        state: That seed's `State` after them, as NumPy arrays.
+
+    Examples:
+        >>> seen = []
+        >>> _ = rltm_jax.train(config, corpus, seeds=1, callback=seen.append)
+        >>> int(seen[-1].steps[-1]), seen[-1].metrics["loss"].shape == seen[-1].steps.shape
+        (40, True)
+    """
+
+    seed: int
+    steps: np.ndarray
+    metrics: dict[str, np.ndarray]
+    state: State
 
 
 class Outcome(NamedTuple):
     run: Run
-    history: np.ndarray  # [total_steps, METRICS]; NaN once the run has failed or stopped
+    history: np.ndarray  # [steps, columns]; NaN once the run has failed or stopped
     held_out: dict[str, Any]
 
 
@@ -66,6 +92,7 @@ class Runner:
     checkpoints: Checkpoints | None = None
     checkpoint_seconds: float = 0.0
     on_steps: Callable[[float], None] = lambda _: None
+    callback: Callable[[Progress], Any] | None = None
 
     def run(self, tasks: Sequence[Task], on_outcome: Callable[[Task, Outcome], None]) -> None:
         """Trains each task, from its checkpoint if it has one. Ctrl-C saves before it raises."""
@@ -98,9 +125,14 @@ class Runner:
                         self.on_steps(chunk.steps_done - flying.pop(future).steps_done)
                         if self.checkpoints:
                             unsaved[chunk.tasks[0].name] = chunk
+                        if self.callback:
+                            self._report(chunk, self.callback)
                         if chunk.held_out is None:
                             ready.append(chunk)
                         else:
+                            if self.checkpoints and self.checkpoints.keeps_finished:
+                                name = chunk.tasks[0].name
+                                self._save({name: unsaved.pop(name)})
                             self._deliver(chunk, on_outcome)
             except KeyboardInterrupt:
                 if self.checkpoints and jax.process_count() == 1:  # the others may have gone
@@ -114,17 +146,50 @@ class Runner:
         lanes = [*tasks, *[tasks[-1]] * (engine.width - len(tasks))]
         totals = np.array([task.total_steps for task in lanes], np.int32)
         totals[len(tasks) :] = 0
-        runs = engine.start(stack(task.key for task in lanes), totals)
-        histories = [(np.zeros((0, len(METRICS)), np.float32),)] * len(tasks)
-        resumed = None
-        for lane, task in enumerate(tasks):
-            if self.checkpoints and (saved := self.checkpoints.load(task.name, engine.run_shapes)):
-                resumed = resumed or jax.tree.map(np.array, fetch(runs))
-                for lanes_of, x in zip(*map(jax.tree.leaves, (resumed, saved.run)), strict=True):
-                    lanes_of[lane] = x
-                histories[lane] = (saved.history,)
-        hypers = engine.place(stack(task.hyper for task in lanes))
-        return _Chunk(tasks, engine.place(resumed) if resumed else runs, hypers, histories)
+        found = [self._resumed(task) for task in tasks]
+        histories = [(self._no_history() if x is None else x.history,) for x in found]
+        if all(found):
+            idle = found[-1].run._replace(total_steps=found[-1].run.position)  # type: ignore[union-attr]
+            runs = engine.place(
+                stack([*(x.run for x in found if x), *[idle] * (len(lanes) - len(tasks))])
+            )
+        else:
+            runs = engine.start(stack(task.key for task in lanes), totals)
+            if any(found):
+                fresh = fetch(runs)
+                each = [jax.tree.map(lambda x, i=i: x[i], fresh) for i in range(len(lanes))]
+                each[: len(found)] = (
+                    x.run if x else run for x, run in zip(found, each, strict=False)
+                )
+                runs = engine.place(stack(each))
+        return _Chunk(tasks, runs, engine.place(stack(task.hyper for task in lanes)), histories)
+
+    def _no_history(self) -> np.ndarray:
+        return np.zeros((0, len(self.engine.program.columns)), np.float32)
+
+    def _resumed(self, task: Task) -> Snapshot | None:
+        """Where a run stands, unless it is yet to be started. It may have been given more steps."""
+        program, like = self.engine.program, self.engine.run_shapes
+        if saved := self.checkpoints and self.checkpoints.load(task.name, like, program.spec):
+            run = saved.run
+            if not (
+                run.position == run.total_steps and is_out_of_patience(run, task.hyper, program)
+            ):
+                run = run._replace(total_steps=np.int32(task.total_steps))  # type: ignore[arg-type]
+            return saved._replace(run=run)
+        if task.state is None:
+            return None
+        run = run_from(task.state, task.key, task.total_steps, program)  # type: ignore[arg-type]
+        return Snapshot(jax.device_get(run), self._no_history())
+
+    def _report(self, chunk: _Chunk, callback: Callable[[Progress], Any]) -> None:
+        runs, columns = fetch(chunk.runs), self.engine.program.columns
+        for lane, task in enumerate(chunk.tasks):
+            if len(latest := chunk.histories[lane][-1]):
+                run = jax.tree.map(lambda x, lane=lane: x[lane], runs)
+                steps = run.position - len(latest) + 1 + np.arange(len(latest))
+                metrics = dict(zip(columns, latest.T.copy(), strict=True))
+                callback(Progress(task.seed, steps, metrics, run.state))
 
     def _advance(self, chunk: _Chunk) -> _Chunk:
         runs, parts, has_ended, ahead = self.engine.advance(chunk.runs, chunk.hypers, chunk.ahead)
@@ -134,7 +199,7 @@ class Runner:
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:
         for lane, (task, (run, history)) in enumerate(chunk.snapshots()):
-            skipped = task.total_steps - len(history)
+            skipped = task.total_steps - int(run.position)
             self.on_steps(skipped)
             history = np.pad(history, ((0, skipped), (0, 0)), constant_values=np.nan)
             held_out = {name: np.asarray(x)[lane] for name, x in (chunk.held_out or {}).items()}
@@ -147,6 +212,6 @@ class Runner:
         started = time.monotonic()
         for chunk in unsaved.values():
             for task, snapshot in chunk.snapshots():
-                self.checkpoints.save(task.name, snapshot)
+                self.checkpoints.save(task.name, snapshot, self.engine.program.spec)
         unsaved.clear()
         return time.monotonic() - started

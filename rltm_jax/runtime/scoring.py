@@ -39,7 +39,8 @@ def choose_npmi_every(config: ConfigDict, program: Program, corpus: Corpus) -> i
     return min(math.ceil(scoring / (MAX_SHARE * step)), program.steps_per_epoch)
 
 
-def score_top_words(top_ids: np.ndarray, counts: sparse.csr_array) -> list[float]:
+def score_top_words(top_ids: np.ndarray, counts: sparse.csr_array) -> dict[str, float]:
     """NPMI, strict NPMI and diversity of one run's [topics, top] words."""
     npmi, strict = npmi_from_counts(top_ids, counts)
-    return [npmi.mean(), strict.mean(), len(np.unique(top_ids)) / top_ids.size]
+    diversity = len(np.unique(top_ids)) / top_ids.size
+    return {"npmi": npmi.mean(), "npmi_strict": strict.mean(), "diversity": diversity}

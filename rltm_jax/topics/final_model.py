@@ -12,9 +12,10 @@ from rltm_jax import metrics
 from rltm_jax.corpus.corpus import Corpus, reads_embeddings
 from rltm_jax.corpus.phrases import phrase_shares
 from rltm_jax.corpus.scaling import Scaled, unit_rows
+from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import NORM_EPS
-from rltm_jax.model.objective import Params
 from rltm_jax.progress import log
+from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.topics import ensemble
 from rltm_jax.topics.ranking import top_ids, word_relevance
 from rltm_jax.topics.readout import Readout
@@ -39,8 +40,7 @@ def final_model(
     texts: Sequence[str],
 ) -> Final:
     """`params` holds each seed that finished."""
-    rng = np.random.default_rng(config.seed)
-    sample = documents.take(np.sort(rng.permutation(corpus.train_rows)[:SAMPLE]))
+    sample = documents.take(_sample_rows(config, corpus))
     members = {seed: _readout(params[seed], config).calibrated(*sample) for seed in params}
     by_member = [member.proportions(*sample).astype(np.float32) for member in members.values()]
     described = list(map(ensemble.describe, by_member))
@@ -68,6 +68,18 @@ def final_model(
             "If you gave the embeddings, check that their rows are in the texts' order."
         )
     return Final(readout, proportions, weights, support, is_noise, instability)
+
+
+def main_topics(config: ConfigDict, params: Params, corpus: Corpus) -> np.ndarray:
+    """Each document's largest topic under one seed, or −1 for a blank."""
+    documents = scaled_of(config, corpus)
+    readout = _readout(params, config).calibrated(*documents.take(_sample_rows(config, corpus)))
+    found = readout.of_corpus(documents, corpus.is_blank).argmax(1)
+    return np.where(corpus.is_blank, -1, found).astype(np.int32)
+
+
+def _sample_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
+    return np.sort(np.random.default_rng(config.seed).permutation(corpus.train_rows)[:SAMPLE])
 
 
 def _readout(params: dict[str, Any], config: ConfigDict) -> Readout:

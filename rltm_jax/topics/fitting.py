@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -16,12 +15,13 @@ from rltm_jax.corpus.encoder import encoder_id
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.metrics.coherence import npmi_from_counts
+from rltm_jax.model.naming import stored_form
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, flatten
 from rltm_jax.runtime.epochs import by_epoch, last_and_best
-from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import Recipe, check_memory, make_recipe, resolve
-from rltm_jax.runtime.train import Result, seed_keys, train_on_host
+from rltm_jax.runtime.inputs import scaled_of
+from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, make_plan
+from rltm_jax.runtime.seeds import Runs, lane, run_seeds
 from rltm_jax.topics import ensemble
 from rltm_jax.topics.breakdowns import curves
 from rltm_jax.topics.final_model import Final, final_model
@@ -36,54 +36,64 @@ from rltm_jax.topics.typical import typical_documents
 class Fit(NamedTuple):
     model: Fitted
     proportions: np.ndarray  # [records, topics], NaN for a blank
-    result: Result
-    recipe: Recipe
+    plan: Plan
+    runs: Runs
     seeds: list[dict[str, Any]]  # each seed's figures
-    corpus: Corpus  # counted afresh if the number of topics was chosen
 
 
-def embed_corpus(config: ConfigDict, corpus: Corpus, own_encoder: Any = None) -> Corpus:
-    """Only if the job fits in memory, since this may be the longest part of it."""
-    check_memory(config, corpus)
+class Prepared(NamedTuple):
+    plan: Plan
+    topic_counts: dict[str, Any] | None  # how the number of topics was chosen, if it was
+
+
+def prepare(config: ConfigDict, corpus: Corpus, own_encoder: Any = None) -> Prepared:
+    """Plans before it embeds, since that may be the longest part of a job that cannot run."""
+    plan = make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
     if reads_embeddings(config):
         corpus = with_embeddings(corpus, config, own_encoder)
     report_cut_short(corpus.n_cut_short)
-    return corpus
+    if config.n_topics is not None:
+        return Prepared(plan.with_embedded(corpus), None)
+    choice = choose_count(corpus, config.seed)
+    config = load_config(config, n_topics=choice["chosen"])
+    return Prepared(make_plan(config, _recounted(config, corpus, corpus.texts)), choice)
 
 
-def fit_corpus(
-    config: ConfigDict,
-    corpus: Corpus,
-    *,
-    keep_text: bool = True,
-    checkpoints: Checkpoints | None = None,
+def fit_prepared(
+    prepared: Prepared, *, keep_text: bool = True, checkpoints: Checkpoints | None = None
 ) -> Fit:
-    overview: dict[str, Any] = {}
-    texts = corpus.texts
-    if config.n_topics is None:
-        overview["topic_counts"] = choice = choose_count(corpus, config.seed)
-        config = load_config(config, n_topics=choice["chosen"])
-        corpus = _recounted(config, corpus, texts)
-    config = resolve(config, corpus)
-    check_memory(config, corpus)
+    config, corpus, _, _ = plan = prepared.plan
     log.info(
         f"Training {config.seeds} seeds of {config.n_topics} topics on {len(corpus.train_rows):,} "
-        f"of {len(texts):,} documents and {len(corpus.vocabulary):,} words"
+        f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
     )
-    recipe, inputs = make_recipe(config, corpus), Inputs(config, corpus)
-    keys = seed_keys(config.seed, config.seeds)
-    result = train_on_host(config, recipe, inputs, keys, checkpoints)
-    finished = np.flatnonzero(~result.state.failed).tolist()
-    if not finished:
+    runs = run_seeds(plan, checkpoints)
+    return make_model(plan, runs, keep_text=keep_text, topic_counts=prepared.topic_counts)
+
+
+def make_model(
+    plan: Plan,
+    runs: Runs,
+    *,
+    seed: int | None = None,
+    keep_text: bool = True,
+    topic_counts: dict[str, Any] | None = None,
+) -> Fit:
+    """The config's final model or, given a seed, that seed's."""
+    config, corpus, texts = plan.config, plan.corpus, plan.corpus.texts
+    overview: dict[str, Any] = {"topic_counts": topic_counts} if topic_counts else {}
+    finished = np.flatnonzero(~runs.state.failed).tolist()
+    if not finished or seed not in (None, *finished):
         raise InputError(
-            "Every seed turned NaN. Lower learning_rate, or check the embeddings' scale."
+            f"{f'Seed {seed}' if finished else 'Every seed'} turned NaN. Lower learning_rate, or "
+            "check the embeddings' scale."
         )
-    epochs = by_epoch(result.history, recipe, len(corpus.train_rows))
-    seeds = [_seed_figures(result, epochs, seed) for seed in range(config.seeds)]
-    best = max(finished, key=lambda seed: seeds[seed]["quality"])
-    params = {s: jax.tree.map(lambda x, s=s: x[s], result.state.params) for s in finished}
-    documents = inputs.scaled
-    del inputs  # it holds the corpus on the device
+    epochs = by_epoch(runs.history, plan.program)
+    seeds = [_seed_figures(runs, epochs, number) for number in range(len(runs.best_epoch))]
+    best = max(finished, key=lambda number: seeds[number]["quality"]) if seed is None else seed
+    config = config if seed is None else load_config(config, final_model="best")
+    params = {number: lane(runs.state.params, number) for number in finished}
+    documents = scaled_of(config, corpus)
 
     final = final_model(config, params, best, corpus, documents, texts)
     main_topics = np.where(corpus.is_blank, -1, final.proportions.argmax(1))
@@ -106,7 +116,7 @@ def fit_corpus(
         "map": topic_map(features, np.array([topic.share for topic in topics])),
     }
     model = Fitted(
-        plain(dict(config.items())),
+        plain(stored_form(dict(config.items()))),
         corpus.vocabulary,
         corpus.preprocessing,
         documents.scaling,
@@ -118,7 +128,7 @@ def fit_corpus(
         topics,
         plain(overview),
     )
-    return Fit(model, final.proportions, result, recipe, seeds, corpus)
+    return Fit(model, final.proportions, plan, runs, seeds)
 
 
 def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corpus:
@@ -128,7 +138,7 @@ def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corp
     return dataclasses.replace(corpus, **{name: getattr(counted, name) for name in fresh})
 
 
-def _seed_figures(result: Result, epochs: dict[str, np.ndarray], seed: int) -> dict[str, Any]:
+def _seed_figures(result: Runs, epochs: dict[str, np.ndarray], seed: int) -> dict[str, Any]:
     steps, failed = int(result.state.step[seed]), bool(result.state.failed[seed])
     figures = {
         "seed": seed,

@@ -7,8 +7,11 @@ import numpy as np
 from flax import traverse_util
 from scipy import sparse
 
-from rltm_jax.config import load_config
-from rltm_jax.model.policy import Batch, Gaussian, Policy, mean_weights, to_theta
+from rltm_jax.config import SETTINGS, load_config
+from rltm_jax.errors import InputError
+from rltm_jax.model.batch import Batch
+from rltm_jax.model.naming import is_own
+from rltm_jax.model.policy import policy_of, to_theta
 from rltm_jax.runtime.packing import pack
 from rltm_jax.runtime.plan import make_spec
 
@@ -21,10 +24,18 @@ def expected_theta(
 ) -> np.ndarray:
     """Without dropout or sampling. Batch norm takes its statistics from these documents."""
     width = 0 if embeddings is None else embeddings.shape[1]
-    spec = make_spec(load_config(config), vocab_size=counts.shape[1], embedding_size=width)
-    salts = np.zeros((counts.shape[0], 2 * len(spec.hidden_sizes) + 1), np.uint32)
-    variables = {"params": traverse_util.unflatten_dict(params, sep="-")["policy"]}
+    for name in (name for name in ("network", "policy") if is_own(config.get(name))):
+        raise InputError(
+            f"The model was trained with a {name} of your own, which is not stored. Give it again "
+            f"with model.set_params(settings={{{name!r}: ...}})."
+        )
+    # The other parts, and schedules, only shaped the training.
+    shaping = {name: SETTINGS[name].default for name, value in config.items() if is_own(value)}
+    spec = make_spec(
+        load_config(config | shaping), vocab_size=counts.shape[1], embedding_size=width
+    )
     batch = Batch(*jax.device_put(pack([(counts, embeddings)])))
-    policy = Policy(spec).apply(variables, batch, salts, 0.0)
-    assert isinstance(policy, Gaussian)
-    return np.asarray(to_theta(mean_weights(policy, spec), 1.0, spec))
+    policy = policy_of(
+        {"policy": traverse_util.unflatten_dict(params, sep="-")["policy"]}, batch, spec
+    )
+    return np.asarray(to_theta(jax.vmap(spec.distribution.mean)(policy), 1.0, spec))

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.model.counts import SparseCounts, densify, take_rows
+from rltm_jax.model.batch import Batch
+from rltm_jax.model.counts import SparseCounts, dense_counts, take_rows
 from rltm_jax.model.noise import scramble
-from rltm_jax.model.policy import Batch
 from rltm_jax.training.program import Program
 
 SHUFFLE_ROUNDS = 32
@@ -52,4 +52,4 @@ def batch_rows(
 def take_batch(documents: Documents, rows: Array, keep: Array, *, dense: bool) -> Batch:
     counts = take_rows(documents.counts, rows, keep)
     embeddings = None if documents.embeddings is None else documents.embeddings[rows]
-    return Batch(embeddings, densify(counts) if dense else counts, keep)
+    return Batch(embeddings, dense_counts(counts) if dense else counts, keep)

@@ -1,6 +1,5 @@
 """One run's part of the compiled program: a `scan` over steps."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -9,16 +8,16 @@ import optax
 from jax import Array
 
 from rltm_jax.metrics.kernels import Cooccurrence
-from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Params
 from rltm_jax.model.noise import draw_noise
-from rltm_jax.model.objective import Params, Totals, surrogate_loss
-from rltm_jax.model.spec import Hyper
+from rltm_jax.model.objective import Totals, surrogate_loss
+from rltm_jax.model.terms import prepare_rewards
 from rltm_jax.training.batches import Documents, batch_rows, take_batch
+from rltm_jax.training.gradient import Shard
 from rltm_jax.training.optimizer import at_step
 from rltm_jax.training.program import AXIS, Program
-from rltm_jax.training.step import Shard, State, update
-
-METRICS = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
+from rltm_jax.training.step import State, update
 
 
 class Run(NamedTuple):
@@ -42,7 +41,7 @@ class HeldOut(NamedTuple):
 def advance(
     run: Run, hyper: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
 ) -> tuple[Run, Array]:
-    """Takes a segment's steps, and returns [steps, METRICS]. Steps past its end do nothing.
+    """Takes a segment's steps, and returns [steps, columns]. Steps past its end do nothing.
 
     `documents` is the corpus or, if the program is streamed, the segment's batches in order.
     """
@@ -61,26 +60,35 @@ def advance(
         if table is not None:
             ends_epoch = is_due & (run.position % program.steps_per_epoch == 0)
             run = judge_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
-        return run, jnp.stack([metrics.get(name, jnp.nan) for name in METRICS])
+        return run, jnp.stack([metrics.get(name, jnp.nan) for name in program.columns])
 
     return jax.lax.scan(step, run, jnp.arange(program.segment_steps))
 
 
 def judge_epoch(run: Run, hyper: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
     """Keeps the best epoch, and stops a run that is out of patience."""
-    epoch, patience = run.position // program.steps_per_epoch, jnp.asarray(hyper.patience)
+    epoch = run.position // program.steps_per_epoch
     is_best = ends_epoch & (npmi > run.best_npmi)
-    best = optax.tree.where(is_best, (run.state.params, npmi, epoch), run[-3:])
-    gives_up = ends_epoch & (patience > 0) & (epoch - best[-1] >= patience)
-    return Run(*run[:3], jnp.where(gives_up, run.position, run.total_steps), *best)
+    run = run._replace(
+        best_params=optax.tree.where(is_best, run.state.params, run.best_params),
+        best_npmi=jnp.where(is_best, npmi, run.best_npmi),
+        best_epoch=jnp.where(is_best, epoch, run.best_epoch),
+    )
+    gives_up = ends_epoch & is_out_of_patience(run, hyper, program)
+    return run._replace(total_steps=jnp.where(gives_up, run.position, run.total_steps))
+
+
+def is_out_of_patience(run: Run, hyper: Hyper, program: Program) -> Array:
+    waited = run.position // program.steps_per_epoch - run.best_epoch
+    return (hyper.patience > 0) & (waited >= hyper.patience)
 
 
 def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> Totals:
     """With dropout off, and the same draw of actions for every run."""
-    spec = dataclasses.replace(program.spec, estimator="pathwise")  # no gradient, so no baseline
+    spec = program.spec
     hyper = at_step(hyper, jnp.asarray(hyper.total_steps))
     hyper = hyper._replace(inference_dropout=0.0, policy_dropout=0.0)
-    decoder = prepare_decoder(params["beta"], params.get("vectors"), spec)
+    prepared = prepare_rewards(params, spec)
     n_batches, size = block.keep.shape
 
     def score(index: Array) -> Totals:
@@ -88,6 +96,6 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
         batch = take_batch(block.documents, rows, keep, dense=program.dense)
         noise = draw_noise(jax.random.key(block.numbers[index], impl="threefry2x32"), size, spec)
         batch = batch._replace(mask=keep.astype(jnp.float32))
-        return surrogate_loss(params, decoder, batch, noise, hyper, spec)[1]
+        return surrogate_loss(params, prepared, batch, noise, hyper, spec)[1][0]
 
     return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches)))

@@ -1,13 +1,16 @@
 """Clipping, AdamW and schedules, all with traced settings."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 from jax.typing import ArrayLike
 
-from rltm_jax.model.objective import Params
-from rltm_jax.model.spec import Hyper
+from rltm_jax.model.hyper import SCHEDULED, Hyper
+from rltm_jax.model.interfaces import Params
+from rltm_jax.model.spec import Spec
 
 
 def schedule_factor(step: Array, total: ArrayLike, warmup: ArrayLike, final: ArrayLike) -> Array:
@@ -18,20 +21,26 @@ def schedule_factor(step: Array, total: ArrayLike, warmup: ArrayLike, final: Arr
     return rise * (1 + (final - 1) * 0.5 * (1 - jnp.cos(jnp.pi * progress)))
 
 
-def at_step(hyper: Hyper, step: Array) -> Hyper:
+def at_step(hyper: Hyper, step: Any) -> Hyper:
     """The settings with each scheduled one at its value for this step."""
-    values = hyper._asdict()
-    for name in ("learning_rate", "kl_weight", "policy_dropout"):
+    values = {name: x(step) if callable(x) else x for name, x in hyper._asdict().items()}
+    for name in SCHEDULED:
         warmup, final = values[f"{name}_warmup"], values[f"{name}_final"]
         values[name] = values[name] * schedule_factor(step, hyper.total_steps, warmup, final)
     return Hyper(**values)
 
 
 def _decays(params: Params) -> Params:
-    return jax.tree.map_with_path(lambda path, _: path[-1].key != "bias", params)
+    return jax.tree.map_with_path(lambda path, _: getattr(path[-1], "key", "") != "bias", params)
 
 
-def make_optimizer(hyper: Hyper) -> optax.GradientTransformation:
+def make_optimizer(hyper: Hyper, spec: Spec) -> optax.GradientTransformationExtraArgs:
+    return optax.with_extra_args_support(
+        clipped_adamw(hyper) if spec.optimizer == "adamw" else spec.optimizer
+    )
+
+
+def clipped_adamw(hyper: Hyper) -> optax.GradientTransformation:
     def hasten_beta(updates: Params, _: Params | None) -> Params:
         return {**updates, "beta": hyper.beta_rate_factor * updates["beta"]}
 

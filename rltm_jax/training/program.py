@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.metrics.recorded import ALWAYS_RECORDED
 from rltm_jax.model.spec import Spec
 
 AXIS = "devices"
@@ -31,6 +32,11 @@ class Program:
         return -(-self.n_documents // self.batch_size)
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """Of the history."""
+        return (*ALWAYS_RECORDED, *(metric.name for metric in self.spec.metrics))
+
+    @property
     def n_shards(self) -> int:
         return self.n_devices if self.splits_batch else 1
 
@@ -52,11 +58,13 @@ class Program:
 def dense_weights(spec: Spec) -> int:
     """Weights that every document is multiplied with."""
     widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_sizes, spec.n_topics)
-    policy = (1 + spec.learn_mean) * int(np.dot(widths[:-1], widths[1:]))
+    policy = len(spec.distribution.heads) * int(np.dot(widths[:-1], widths[1:]))
     linear = (spec.skip_path + spec.embedding_reward) * spec.embedding_size
     return policy + spec.n_topics * (spec.vocab_size + linear)
 
 
 def step_flops(spec: Spec, batch_size: int) -> int:
     """Roughly, for pacing and for estimates of the time left."""
-    return 6 * batch_size * dense_weights(spec)
+    estimator = spec.estimator_part
+    repeats = estimator.updates * (1 if spec.distribution.one_hot else estimator.actions)
+    return 6 * batch_size * repeats * dense_weights(spec)

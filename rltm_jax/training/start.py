@@ -1,19 +1,23 @@
 """Where a run starts: at random, or from k-means on the embeddings."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rltm_jax.model.batch import Batch
 from rltm_jax.model.counts import project
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import layer_norm
-from rltm_jax.model.objective import Params
-from rltm_jax.model.policy import Batch
+from rltm_jax.model.spec import Spec
 from rltm_jax.training.batches import Documents, shuffled, take_batch
 from rltm_jax.training.loop import Run
+from rltm_jax.training.optimizer import make_optimizer
 from rltm_jax.training.program import SAMPLE, Program
-from rltm_jax.training.step import as_threefry, init
+from rltm_jax.training.step import State, as_threefry, init
 
 CANDIDATES = 5  # for each centroid of greedy k-means++
 ROUNDS = 15
@@ -36,22 +40,31 @@ def sample_rows(key: Array, program: Program) -> Array:
 
 def start_run(key: Array, total_steps: Array, documents: Documents | None, program: Program) -> Run:
     """`documents` is the corpus or, if the program is streamed, those of `sample_rows`."""
-    state_key, shuffle_key, _, kmeans_key = _keys(key)
+    state_key, _, _, kmeans_key = _keys(key)
     state = init(state_key, program.spec)
     if documents is not None:
         rows = sample_rows(key, program)
         rows = jnp.arange(len(rows)) if program.streamed else rows
         sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
         with jax.default_matmul_precision("highest"):
-            state = state._replace(params=_from_clusters(state.params, kmeans_key, sample))
+            params = _from_clusters(state.params, kmeans_key, sample, program.spec)
+        state = state._replace(
+            params=params, opt_state=make_optimizer(Hyper(), program.spec).init(params)
+        )
+    return run_from(state, key, total_steps, program)
+
+
+def run_from(state: State, key: Array, total_steps: Any, program: Program) -> Run:
+    """A run that goes on from this state, at the start of an epoch."""
+    n_epochs = -(-jnp.asarray(state.step, jnp.int32) // program.steps_per_epoch)
     return Run(
-        state,
-        jax.random.key_data(shuffle_key),
-        jnp.int32(0),
-        jnp.asarray(total_steps, jnp.int32),
-        state.params,
-        jnp.float32(-jnp.inf),
-        jnp.int32(0),
+        state=state,
+        shuffle_key=jax.random.key_data(_keys(key)[1]),
+        position=n_epochs * program.steps_per_epoch,
+        total_steps=jnp.asarray(total_steps, jnp.int32),
+        best_params=state.params,
+        best_npmi=jnp.float32(-jnp.inf),
+        best_epoch=n_epochs,
     )
 
 
@@ -80,7 +93,7 @@ def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array,
     return centroids, (points @ centroids.T).argmax(1)
 
 
-def _from_clusters(params: Params, key: Array, sample: Batch) -> Params:
+def _from_clusters(params: Params, key: Array, sample: Batch, spec: Spec) -> Params:
     assert sample.embeddings is not None
     beta = params["beta"]
     centroids, clusters = spherical_kmeans(key, _unit(sample.embeddings), len(beta))
@@ -94,5 +107,6 @@ def _from_clusters(params: Params, key: Array, sample: Batch) -> Params:
     if "vectors" in params:
         params["vectors"] = centroids
     if "skip" in params["policy"]:
-        params["policy"] = {**params["policy"], "skip": -SKIP_SCALE * centroids.T}
+        skip = spec.distribution.polarity * SKIP_SCALE * centroids.T
+        params["policy"] = {**params["policy"], "skip": skip}
     return params

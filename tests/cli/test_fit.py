@@ -158,7 +158,7 @@ def test_arrays_that_do_not_fit_fail_cleanly(tmp_path):
 
 
 def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, monkeypatch):
-    monkeypatch.setattr("rltm_jax.cli.run_folder.fit_corpus", None)
+    monkeypatch.setattr("rltm_jax.cli.run_folder.fit_prepared", None)
     monkeypatch.chdir(tmp_path)
     np.save("short.npy", toy.embeddings[:7])
     np.save("nan.npy", np.where(np.arange(400)[:, None] == 9, np.nan, toy.embeddings))
@@ -204,11 +204,11 @@ def test_seeds_that_turn_nan_are_named(rltm, toy_files, tmp_path):
 
 
 def test_one_nan_seed_and_early_stops_leave_a_whole_result(rltm, toy_files, tmp_path, monkeypatch):
-    def spoil_seed_1(name, key, hyper, steps):
+    def spoil_seed_1(name, key, hyper, *rest):
         wild = hyper._replace(learning_rate=np.float32(1e30))
-        return Task(name, key, wild if name == "seed-1" else hyper, steps)
+        return Task(name, key, wild if name == "seed-1" else hyper, *rest)
 
-    monkeypatch.setattr("rltm_jax.runtime.train.Task", spoil_seed_1)
+    monkeypatch.setattr("rltm_jax.runtime.seeds.Task", spoil_seed_1)
     status, _, message = rltm("fit", *toy_files, *PAPER, "--set", "patience=3", "--out", tmp_path)
     assert status == 0 and "Stopped seed 1" in message
     first, second, _ = json.loads((tmp_path / "summary.json").read_text())["seeds"]
@@ -222,3 +222,12 @@ def test_help_and_topics_import_nothing_heavy(run):
     script = f"import sys; from rltm_jax.cli import main; main(['topics', {str(run)!r}]); "
     script += "sys.exit(len({'jax', 'numpy', 'torch'} & set(sys.modules)))"
     assert "top words" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_given_embeddings_need_no_encoder_installed(rltm, toy_files, tmp_path, monkeypatch):
+    monkeypatch.setattr("rltm_jax.cli.run_files.PACKAGES", ("jax", "not-installed"))
+    for name in ("sentence_transformers", "torch"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert rltm("fit", *toy_files, *PAPER, "--set", "epochs=2", "--out", tmp_path)[0] == 0
+    versions = json.loads((tmp_path / "summary.json").read_text())["versions"]
+    assert versions["not-installed"] is None and versions["jax"]

@@ -1,9 +1,12 @@
+import html
 import shutil
 
 import numpy as np
 import pytest
 from helpers import SMALL, read_csv
+from markdown_it import MarkdownIt
 from scipy import stats
+from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
 from rltm_jax import InputError, load_config
@@ -11,9 +14,11 @@ from rltm_jax.config import configs_folder
 from rltm_jax.experiments.grid import expand
 from rltm_jax.experiments.store import RunStore
 from rltm_jax.experiments.sweep import plan_sweep
+from rltm_jax.runtime.engine import Engine
 
 POINTS = {"initial": 1, "ablation": 32, "ablation_highlights": 7, "bntm": 96, "nytimes": 1}
 POINTS |= {"ptht": 25, "clntm_search": 72, "clntm": 6, "policy_dropout": 10, "schedules": 8}
+POINTS |= {"policies": 7}
 
 
 @pytest.mark.parametrize("path", sorted(configs_folder().glob("*.py")), ids=lambda path: path.stem)
@@ -74,8 +79,9 @@ def test_a_grid_is_one_vmap_and_equals_its_runs_alone(toy, tmp_path, compilation
     assert f"| {np.mean(values):.3f} ± {half:.3f} |" in (tmp_path / "table.md").read_text()
     assert r"kl\_weight & policy\_dropout" in (tmp_path / "table.tex").read_text()
     assert {path.name for path in (tmp_path / "plots").iterdir()} == {
-        "input-curves.png",
-        "input-scores.png",
+        f"input-{name}.{suffix}"
+        for name in ("curves", "scores")
+        for suffix in ("png", "pdf", "svg")
     }
 
 
@@ -115,3 +121,53 @@ def test_failed_points_are_reported_and_a_stopped_sweep_repeats_nothing(
     assert read_csv(tmp_path / "parts" / "results.csv") == read_csv(
         tmp_path / "whole" / "results.csv"
     )
+
+
+def test_more_epochs_labels_and_models_repeat_no_step(toy, tmp_path, monkeypatch):
+    config = load_config("paper", **SMALL, seeds=2, learning_rate=3e-3, grid={"kl_weight": [1, 5]})
+    given = {"texts": toy.texts, "embeddings": toy.embeddings}
+    whole = rltm_jax.sweep(config, tmp_path / "whole", epochs=30, labels=toy.labels, **given)
+    rltm_jax.sweep(config, tmp_path / "parts", epochs=20, **given)
+    steps, advance = [], Engine.advance
+
+    def counted(*arguments):
+        segment = advance(*arguments)
+        steps.extend(map(len, segment.histories))
+        return segment
+
+    monkeypatch.setattr(Engine, "advance", counted)
+    rltm_jax.sweep(config, tmp_path / "parts", epochs=30, **given)
+    given |= {"labels": toy.labels, "keep_models": True, "baseline_point": 0}
+    rows = rltm_jax.sweep(config, tmp_path / "parts", epochs=30, **given)
+    assert rows == whole and sum(steps) == 4 * 10 * 4
+
+    model = rltm_jax.TopicModel.load(tmp_path / "parts" / "models" / "point-1-seed-1")
+    topics = model.transform(toy.texts, toy.embeddings).argmax(1)
+    assert rows[3]["ari"] == pytest.approx(adjusted_rand_score(toy.labels, topics))
+    test = read_csv(tmp_path / "parts" / "comparisons.csv")[0]
+    npmis = np.reshape([row["npmi"] for row in rows], (2, 2))
+    assert float(test["p"]) == pytest.approx(stats.ttest_rel(*npmis).pvalue, rel=1e-5)
+    table = (tmp_path / "parts" / "table.md").read_text()
+    assert "| ARI | NMI |" in table and "Holm's p" in table
+
+    rltm_jax.sweep(config, tmp_path / "decays", epochs=2, learning_rate_final=0.1, **given)
+    with pytest.raises(InputError, match="schedule of learning_rate depends"):
+        rltm_jax.sweep(config, tmp_path / "decays", epochs=3, learning_rate_final=0.1, **given)
+
+
+def test_own_parts_are_an_axis_and_their_names_stay_text(toy, tmp_path):
+    name = r"a|b <i> $\bad{$ *_x_*"
+    mine = rltm_jax.Estimator(
+        name=name, surrogate=lambda s, _: -(s.advantages * s.log_probs).sum(-1)[0]
+    )
+    config = load_config("paper", **SMALL, epochs=3, seeds=1)
+    given = {"texts": toy.texts, "embeddings": toy.embeddings, "estimator": ["reinforce", mine]}
+    built_in, own = rltm_jax.sweep(config, tmp_path, **given)
+    assert name in own["estimator"] and own["loss"] == pytest.approx(built_in["loss"], rel=1e-5)
+    for file in ("table.md", "topics.md"):
+        page = MarkdownIt("commonmark").enable("table").render((tmp_path / file).read_text())
+        assert html.escape(name) in page and "<i>" not in page and "<em>" not in page
+    latex = (tmp_path / "table.tex").read_text()
+    assert r"a\textbar{}b \textless{}i\textgreater{} \$\textbackslash{}bad\{\$" in latex
+    assert r"\toprule" in latex and r"\hline" not in latex
+    assert html.escape(name) in (tmp_path / "plots" / "input-curves.svg").read_text()

@@ -11,17 +11,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import normalise
+from helpers import SMALL, normalise
 from jax.flatten_util import ravel_pytree
 from scipy import sparse, special, stats
 
-from rltm_jax import Batch, Hyper, Spec, init
-from rltm_jax.model.decoder import prepare_decoder
+from rltm_jax import (
+    Batch,
+    Hyper,
+    Spec,
+    configure,
+    init,
+    load_config,
+    loss_and_gradient,
+    make_batch,
+    make_corpus,
+    train,
+)
+from rltm_jax.model.baselines import approximate_swaps, exact_swaps
 from rltm_jax.model.likelihood import log_partition
 from rltm_jax.model.noise import Noise, dropout_mask
 from rltm_jax.model.objective import surrogate_loss
+from rltm_jax.model.policy import policy_of, to_theta
+from rltm_jax.model.terms import bind_rewards, prepare_rewards
 from rltm_jax.runtime.packing import pack
-from rltm_jax.training.step import loss_gradient
 
 HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)
 EMBEDDING, COUNTS = np.array([0.6, -0.3, 0.9]), np.array([3.0, 0, 1, 0, 2])
@@ -62,9 +74,9 @@ def estimator_mean(params, spec):
         n = len(EPSILON)
         # A mask weighs each document, so the nodes of the quadrature can stand as one batch.
         batch = Batch(jnp.tile(EMBEDDING, (n, 1)), jnp.tile(COUNTS, (n, 1)), jnp.asarray(MASS))
-        decoder = prepare_decoder(params["beta"], params["vectors"], spec)
-        noise = Noise(jnp.asarray(EPSILON), jnp.zeros((n, 3), jnp.uint32))
-        return surrogate_loss(params, decoder, batch, noise, HYPER, spec)
+        noise = Noise(jnp.asarray(EPSILON)[:, None], jnp.zeros((n, 3), jnp.uint32))
+        found = surrogate_loss(params, prepare_rewards(params, spec), batch, noise, HYPER, spec)
+        return found[0], found[1][0]
 
     gradient, totals = jax.jit(jax.grad(loss, has_aux=True))(params)
     return ravel_pytree(gradient)[0], totals.loss
@@ -101,10 +113,19 @@ def test_every_estimator_is_unbiased(switches):
     exact = (np.array(ups) - downs) / 2e-6
 
     choices = [{"estimator": "pathwise"}, *({"baseline": b} for b in ("none", "document", "topic"))]
-    for choice in choices:
+    for choice in choices + [{"estimator": "ppo"}] * (not switches):
         mean, loss = estimator_mean(params, dataclasses.replace(spec, **choice))
         assert loss == pytest.approx(expected_loss(params, spec), rel=1e-3)
         np.testing.assert_allclose(mean, exact, rtol=5e-3, atol=5e-3, err_msg=str(choice))
+    if not switches:  # it draws several actions a document, which is too many axes for a grid
+        batch = Batch(np.tile(EMBEDDING, (4000, 1)), np.tile(COUNTS, (4000, 1)))
+        given = HYPER, dataclasses.replace(spec, estimator="rloo")
+        draws = jax.lax.map(
+            lambda key: ravel_pytree(loss_and_gradient(params, batch, key, *given)[1])[0],
+            jax.random.split(jax.random.key(0), 25),
+        )
+        assert stats.sem(draws).max() < 0.03 * abs(exact).max()
+        assert (abs(draws.mean(0) - exact) < 4.5 * stats.sem(draws) + 5e-3).all()
 
 
 @pytest.fixture(scope="module")
@@ -117,10 +138,12 @@ def random_batch():
 def gradient_of(batch, key=0, **switches):
     spec = Spec(n_topics=5, vocab_size=90, embedding_size=6, hidden_sizes=(8,), **switches)
 
+    gradient = loss_and_gradient
+
     @jax.jit
     def flat(batch, keys):
         params = init(jax.random.key(0), spec).params
-        one = lambda key: ravel_pytree(loss_gradient(params, batch, key, Hyper(), spec)[0])[0]  # noqa: E731
+        one = lambda key: ravel_pytree(gradient(params, batch, key, Hyper(), spec)[1])[0]  # noqa: E731
         return jax.lax.map(one, keys)
 
     return np.asarray(flat(batch, jax.random.split(jax.random.key(key), 20)))
@@ -139,6 +162,57 @@ def test_baselines_lower_the_variance(random_batch):
         for name in ("none", "document", "topic")
     )
     assert none > 100 * document and none > 100 * topic
+
+
+@pytest.fixture(scope="module")
+def trained(toy):
+    """A model that has learned a little, so that its topics differ in what they earn."""
+    config = load_config("paper", **SMALL, epochs=30, learning_rate=3e-3)
+    corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
+    params = jax.tree.map(lambda x: x[0], train(config, corpus, 1).state.params)
+    batch = make_batch(config, corpus, range(100))._replace(mask=np.ones(100))
+    return params, batch, configure(config, corpus)[0]
+
+
+def test_the_topic_baseline_has_less_variance_than_the_document_baseline(trained):
+    params, batch, spec = trained
+
+    def variance(baseline):
+        given = Hyper(inference_dropout=0.0), dataclasses.replace(spec, baseline=baseline)
+        draws = jax.lax.map(
+            lambda key: ravel_pytree(loss_and_gradient(params, batch, key, *given)[1]["policy"])[0],
+            jax.random.split(jax.random.key(0), 200),
+        )
+        return draws.var(0).sum()
+
+    assert variance("topic") < 0.8 * variance("document")
+
+
+@pytest.mark.parametrize("softmax", [False, True])
+def test_approximate_swaps_agree_with_exact_ones(trained, softmax):
+    params, batch, spec = trained
+    spec = dataclasses.replace(spec, embedding_reward=True, theta_softmax=softmax)
+    params = params | {"vectors": np.random.default_rng(0).normal(size=(4, 24))}
+
+    @jax.jit
+    def compare():
+        mean = jax.vmap(spec.distribution.mean)(policy_of(params, batch, spec))
+        weights = (
+            mean * 2**0.5 * jnp.exp(-0.5 * jax.random.normal(jax.random.key(0), (100, 4)) ** 2)
+        )
+        given, mean_theta = (weights, 0.5 * mean, 1.0, spec), to_theta(mean, 1.0, spec)
+        return [
+            (
+                approximate_swaps(x, mean_theta, *given),
+                exact_swaps(x, *given),
+                x.value(to_theta(weights, 1.0, spec)),
+            )
+            for x in bind_rewards(prepare_rewards(params, spec), batch, Hyper(), spec)
+        ]
+
+    (approximate, exact, earned), cosines = compare()
+    assert np.std(approximate - exact) < 0.3 * np.std(earned[:, None] - exact)
+    np.testing.assert_allclose(*cosines[:2], atol=1e-4)
 
 
 @pytest.mark.parametrize("n_words", [50, 9000, 30_000])

@@ -18,8 +18,8 @@ from rltm_jax.model.counts import project
 from rltm_jax.model.products import product
 from rltm_jax.runtime import compiled, memory
 from rltm_jax.runtime.inputs import Inputs, stack
-from rltm_jax.runtime.plan import make_recipe, resolve
-from rltm_jax.training.step import loss_gradient
+from rltm_jax.runtime.plan import make_plan
+from rltm_jax.training.gradient import loss_and_gradient
 
 FORBIDDEN = re.compile(r"@\w*callback|stablehlo\.(send|recv|infeed|outfeed)|[x<]f64>")
 
@@ -38,15 +38,15 @@ def test_the_scanned_step_lowers_without_callbacks_or_float64(
 ):
     config = load_config(name, **SMALL, precision=precision)
     corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
-    recipe = make_recipe(config := resolve(config, corpus), corpus)
-    program, inputs = recipe.program, Inputs(config, corpus)
+    plan = make_plan(config, corpus)
+    program, inputs = plan.program, Inputs(config, corpus)
     keys, totals = np.zeros((3, 2), np.uint32), np.zeros(3, np.int32)
 
     def whole(hypers, documents, table):
         runs = compiled.start_chunk(keys, totals, documents, program)
         return compiled.advance_chunk(runs, hypers, documents, table, program)[1]
 
-    arguments = stack([recipe.hyper] * 3), inputs.resident(program), inputs.table(program)
+    arguments = stack([plan.hyper] * 3), inputs.resident(program), inputs.table(program)
     text = jax.export.export(jax.jit(whole), platforms=[platform])(*arguments).mlir_module()
     assert program.dense and "stablehlo.while" in text and not FORBIDDEN.search(text)
     assert ("xbf16>" in text) == (precision == "bfloat16")
@@ -102,10 +102,10 @@ def test_the_bfloat16_gradient_is_near_the_float32_one():
     batch = Batch(rng.standard_normal((64, 8), np.float32), rng.poisson(0.5, (64, 60)))
     params, gradient = (
         init(jax.random.key(0), spec).params,
-        jax.jit(loss_gradient, static_argnums=4),
+        jax.jit(loss_and_gradient, static_argnums=4),
     )
     exact, rounded = (
-        ravel_pytree(gradient(params, batch, jax.random.key(1), Hyper(), one)[0])[0]
+        ravel_pytree(gradient(params, batch, jax.random.key(1), Hyper(), one)[1])[0]
         for one in (spec, dataclasses.replace(spec, precision="bfloat16"))
     )
     assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)

@@ -124,3 +124,22 @@ def test_a_gpu_that_jax_cannot_see_gets_a_warning(listed, tmp_path, monkeypatch,
     )
     devices.warn_of_unseen_gpu.__wrapped__()
     assert ("cannot see GPU 0: NVIDIA T4, so" in caplog.text) == ("T4" in listed)
+
+
+def test_the_other_policies_and_estimators_are_sharded_and_resumed(toy_files, tmp_path):
+    """Each goes on, with its batches split over two devices, from one device's checkpoint."""
+    cases = {"dirichlet": "rloo", "categorical": "ppo"}
+    fit = ["fit", *toy_files, "--config", "paper", "--seeds", "2", "--set", "epochs=20"]
+    commands = []
+    for policy, estimator in cases.items():
+        own = [*fit, "--set", f"policy={policy}", "--set", f"estimator={estimator}", "--out"]
+        one = ["--set", "devices=1", "--set", "chunk_size=2"]
+        commands += [
+            [*own, tmp_path / policy, *one],
+            [*own, tmp_path / estimator, *one, "STOP"],
+            [*own, tmp_path / estimator, "--set", "parallel=batch", "--resume"],
+        ]
+    statuses, _, messages = finish_commands(start_commands(commands, 2))
+    assert statuses == [0, 130, 0] * 2 and messages.count("Resuming after") == 2, messages
+    for policy, estimator in cases.items():
+        assert_same_run(tmp_path / estimator, tmp_path / policy, 2)

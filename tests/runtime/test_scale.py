@@ -20,7 +20,7 @@ from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.disk import spool
 from rltm_jax.readers.records import read_records
 from rltm_jax.runtime import scoring
-from rltm_jax.runtime.plan import explain, make_recipe, resolve
+from rltm_jax.runtime.plan import explain, make_plan, resolve
 
 CONFIG = load_config(**SMALL, seeds=3, epochs=20)
 
@@ -135,9 +135,9 @@ def test_npmi_at_50000_words_and_300_topics(corpus):
 def test_costly_npmi_is_computed_less_often_and_the_run_says_so(corpus, monkeypatch):
     large = random_corpus(corpus, 2000, 100, 5000)
     config = resolve(load_config("paper", batch_size=64), large)
-    assert make_recipe(config, large).program.npmi_every == 0
+    assert make_plan(config, large).program.npmi_every == 0
     monkeypatch.setattr(scoring, "MAX_PAIRS", 1000)
-    program = make_recipe(config, large).program
+    program = make_plan(config, large).program
     assert 1 < program.npmi_every <= program.steps_per_epoch
     assert f"every {program.npmi_every} steps" in explain(program)[-1]
 

@@ -11,11 +11,11 @@ from rltm_jax import Batch, Hyper, InputError, Spec, TopicModel, load_config, ma
 from rltm_jax.model.noise import draw_noise
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import make_recipe
+from rltm_jax.runtime.plan import make_plan
 from rltm_jax.runtime.runner import Runner, Task
-from rltm_jax.runtime.train import seed_keys
+from rltm_jax.runtime.seeds import seed_keys
 from rltm_jax.training.batches import shuffled
-from rltm_jax.training.optimizer import make_optimizer, schedule_factor
+from rltm_jax.training.optimizer import clipped_adamw, schedule_factor
 
 CONFIG = load_config("paper", **SMALL, epochs=10, learning_rate=3e-3)
 
@@ -64,8 +64,8 @@ def test_held_out_figures_match_numpy(result, corpus):
     std, prior = np.exp(normalise(log_std)), params["prior"]
     spread = (std**2 + (mean - prior["mean"]) ** 2) / prior["std"] ** 2
     kl = (np.log(prior["std"] / std) + spread / 2 - 0.5).sum(1).mean()
-    noise = draw_noise(jax.random.key(0), 100, make_recipe(CONFIG, corpus).program.spec)
-    theta = stats.norm.pdf(noise.epsilon[:80]) / std
+    noise = draw_noise(jax.random.key(0), 100, make_plan(CONFIG, corpus).program.spec)
+    theta = stats.norm.pdf(noise.actions[:80, 0]) / std
     likelihood = (counts * special.log_softmax(normalise(theta @ params["beta"]), 1)).sum()
     expected = {
         "kl": kl,
@@ -121,14 +121,14 @@ def test_the_core_runs_under_jit_vmap_and_scan(corpus):
 
 
 def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
-    recipe, inputs = make_recipe(CONFIG, corpus), Inputs(CONFIG, corpus)
+    plan, inputs = make_plan(CONFIG, corpus), Inputs(CONFIG, corpus)
     key, wild = np.asarray(seed_keys(CONFIG.seed, 1)[0]), np.float32(1e30)
     tasks = [
-        Task("bad", key, recipe.hyper._replace(learning_rate=wild), 40),
-        Task("good", key, recipe.hyper, 40),
+        Task("bad", key, plan.hyper._replace(learning_rate=wild), 40),
+        Task("good", key, plan.hyper, 40),
     ]
     outcomes = {}
-    runner = Runner(Engine(recipe.program, inputs, 3))
+    runner = Runner(Engine(plan, inputs, 3))
     runner.run(tasks, lambda task, outcome: outcomes.update({task.name: outcome}))
     assert outcomes["bad"].run.state.failed and np.isnan(outcomes["bad"].history[-1]).all()
     np.testing.assert_allclose(outcomes["good"].history[:, 0], result.history["loss"][0], rtol=1e-3)
@@ -156,7 +156,7 @@ def test_schedules_warm_up_and_decay():
 
 def test_weights_decay_and_biases_do_not():
     params = {"beta": jnp.ones(1), "prior": {"std": jnp.ones(1)}, "policy": {"bias": jnp.ones(1)}}
-    optimizer = make_optimizer(Hyper(learning_rate=0.5, weight_decay=0.1, beta_rate_factor=3.0))
+    optimizer = clipped_adamw(Hyper(learning_rate=0.5, weight_decay=0.1, beta_rate_factor=3.0))
     zeros = jax.tree.map(jnp.zeros_like, params)
     updates, _ = optimizer.update(zeros, optimizer.init(params), params)
     np.testing.assert_allclose(np.ravel(jax.tree.leaves(updates)), [-0.15, 0, -0.05], atol=1e-7)

@@ -1,0 +1,29 @@
+"""Writes the tables of configuration.md from the declared settings: python docs/settings.py"""
+
+import re
+from pathlib import Path
+
+from rltm_jax.config import GROUPS, load_config
+from rltm_jax.experiments.grid import spell
+from rltm_jax.settings import declared
+
+
+def updated(page: str) -> str:
+    """Each table follows a comment that names its class."""
+    configs = load_config("paper"), load_config("default")
+    for group in GROUPS:
+        lines = ["| key | paper | default | meaning |", "|---|---|---|---|"]
+        for name, setting in declared(group).items():
+            values = (
+                "none" if c[name] is None and name == "corpus" else spell(c[name]) for c in configs
+            )
+            lines.append(f"| `{name}` | {' | '.join(values)} | {setting.meaning} |")
+        mark = f"<!-- {group.__name__} -->\n"
+        before, after = page.split(mark)
+        page = before + mark + "\n".join(lines) + "\n" + re.sub(r"\A(\|.*\n)*", "", after)
+    return page
+
+
+if __name__ == "__main__":
+    path = Path(__file__).with_name("configuration.md")
+    path.write_text(updated(path.read_text("utf-8")), "utf-8")

@@ -1,0 +1,84 @@
+"""From texts and a config to what the functional core takes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from jax.typing import ArrayLike
+
+from rltm_jax.config import ConfigLike, load_config
+from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.model.batch import Batch
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.spec import Spec
+from rltm_jax.readers.records import as_texts
+from rltm_jax.runtime.inputs import scaled_of
+from rltm_jax.runtime.plan import check_switches, make_plan
+
+
+def make_corpus(
+    texts: Iterable[Any],
+    config: ConfigLike = "default",
+    *,
+    embeddings: Any = None,
+    split: Iterable[str] | None = None,
+) -> Corpus:
+    """Counts and embeds texts as a config asks.
+
+    Args:
+        texts: N strings: a list, array, Series or iterator.
+        config: A name, a file or a mapping.
+        embeddings: [N, width], or a .npy file of that, in place of the encoder.
+        split: "train" or "test" for each text. Test rows are held out.
+
+    Returns:
+        A corpus with sparse `counts` [N, V], `vocabulary`, `embeddings` [N, width] or None, and
+        the numbers of its `train_rows` and `test_rows`.
+
+    Examples:
+        >>> make_corpus(texts, "paper", embeddings=embeddings).counts.shape
+        (400, 80)
+    """
+    config, texts = load_config(config), as_texts(texts)
+    check_switches(config)
+    corpus = count_corpus(texts, config, embeddings, split)
+    return with_embeddings(corpus, config) if reads_embeddings(config) else corpus
+
+
+def configure(config: ConfigLike, corpus: Corpus) -> tuple[Spec, Hyper]:
+    """The static and the traced settings with which `train` would run this config.
+
+    Args:
+        config: A name, a file or a mapping.
+        corpus: From `make_corpus`. It gives the shapes, and the settings that are left to auto.
+
+    Returns:
+        A `Spec` and a `Hyper`.
+
+    Examples:
+        >>> spec, hyper = configure(load_config("paper", n_topics=4), corpus)
+        >>> spec.vocab_size, spec.embedding_size, float(hyper.kl_weight)
+        (80, 24, 5.0)
+    """
+    plan = make_plan(load_config(config), corpus)
+    return plan.program.spec, plan.hyper
+
+
+def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None) -> Batch:
+    """Some documents as `train` would feed them, scaled as the config asks.
+
+    Args:
+        config: A name, a file or a mapping.
+        corpus: From `make_corpus`.
+        rows: [documents], their numbers in the corpus. By default, all training rows.
+
+    Returns:
+        A `Batch` with dense counts.
+
+    Examples:
+        >>> make_batch(config, corpus, range(100)).counts.shape
+        (100, 80)
+    """
+    rows = corpus.train_rows if rows is None else np.asarray(rows)
+    counts, embeddings = scaled_of(load_config(config), corpus).take(rows)
+    return Batch(embeddings, counts)

@@ -1,0 +1,52 @@
+"""Paired tests over seeds, effect sizes, and Holm's correction."""
+
+import math
+
+import numpy as np
+from jax.typing import ArrayLike
+from scipy import optimize, stats
+
+from rltm_jax.metrics.intervals import CONFIDENCE, mean_interval
+
+
+def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
+    """Student's paired test of second − first, and Cohen's d_z, each with its interval.
+
+    The effect's interval inverts the noncentral t distribution.
+    """
+    differences = np.asarray(second, np.float64) - np.asarray(first, np.float64)
+    n, (mean, half_width) = len(differences), map(float, mean_interval(differences))
+    spread = float(differences.std(ddof=1))
+    if spread > 1e-12 * abs(mean):
+        effect = mean / spread
+        t, tail = effect * math.sqrt(n), (1 - CONFIDENCE) / 2
+        p = float(2 * stats.t.sf(abs(t), n - 1))
+        low, high = (_noncentrality(t, n - 1, x) / math.sqrt(n) for x in (1 - tail, tail))
+    else:  # every seed differs by the same amount, which gives no variance to test against
+        p, effect, low, high = (math.nan if mean else 1.0), math.nan, math.nan, math.nan
+    return {
+        "difference": mean,
+        "difference_low": mean - half_width,
+        "difference_high": mean + half_width,
+        "effect": effect,
+        "effect_low": low,
+        "effect_high": high,
+        "p": p,
+    }
+
+
+def _noncentrality(t: float, freedom: int, below: float) -> float:
+    """That at which a share `below` of the distribution lies under t."""
+    # P(Z + δ < t S) by quadrature over the quantiles of S. SciPy's own is NaN in the far tails.
+    scales = stats.chi.ppf((np.arange(2000) + 0.5) / 2000, freedom) / math.sqrt(freedom)
+    reach = 10 + 5 * abs(t)
+    return optimize.brentq(lambda x: stats.norm.cdf(t * scales - x).mean() - below, -reach, reach)
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Adjusted p-values, which bound the chance of any false finding. A NaN is no test."""
+    p = np.asarray(p_values, np.float64)
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted

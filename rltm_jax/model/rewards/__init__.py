@@ -1,0 +1,6 @@
+"""The built-in rewards, by the names that `rewards` lists. Each is a function of a `Spec`."""
+
+from rltm_jax.model.rewards.embedding import embedding
+from rltm_jax.model.rewards.words import words
+
+REWARDS = {"words": words, "embedding": embedding}

@@ -1,0 +1,71 @@
+"""What a state says: its topics' words, and documents' proportions."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltm_jax.errors import InputError
+from rltm_jax.model.batch import Batch
+from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.interfaces import Params
+from rltm_jax.model.spec import Spec
+from rltm_jax.model.terms import bind_rewards, prepare_rewards, weighted
+from rltm_jax.training.gradient import checked_batch
+from rltm_jax.training.optimizer import at_step
+from rltm_jax.training.step import State
+
+
+def _params(state: State | Params) -> Params:
+    return state.params if isinstance(state, State) else state
+
+
+def top_words(state: State | Params, vocabulary: Sequence[str], n_words: int = 10) -> list:
+    """Each topic's words with the largest entries of β, best first.
+
+    Args:
+        state: A `State`, or its `params`. It may have seeds on leading axes.
+        vocabulary: The V words, as in `corpus.vocabulary`.
+        n_words: How many a topic.
+
+    Returns:
+        Nested lists of words, [..., topics, n_words].
+
+    Examples:
+        >>> topics = top_words(state, corpus.vocabulary, 3)
+        >>> len(topics), len(topics[0])
+        (4, 3)
+    """
+    beta = np.asarray(_params(state)["beta"])
+    if len(vocabulary) != beta.shape[-1]:
+        raise InputError(f"The vocabulary has {len(vocabulary)} words, and β {beta.shape[-1]}.")
+    return np.array(vocabulary, object)[np.argsort(-beta, kind="stable")[..., :n_words]].tolist()
+
+
+def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -> Array:
+    """Each document's distribution over topics: softmax_k R(e_k), by its reward under each alone.
+
+    It is pure, and draws nothing. The largest entry of the paper's θ is often a background topic,
+    so θ itself would mislead. A `TopicModel` tempers the same scores, so that a document about
+    two things reads as a mixture.
+
+    Args:
+        state: One seed's `State`, or its `params`.
+        batch: The documents.
+        hyper: The traced settings, which weigh the rewards.
+        spec: The static settings.
+
+    Returns:
+        [documents, topics], with rows that sum to 1.
+
+    Examples:
+        >>> shares = proportions(state, batch, hyper, spec)
+        >>> shares.shape, round(float(shares[0].sum()), 4)
+        ((100, 4), 1.0)
+    """
+    params, batch = _params(state), checked_batch(batch, spec)
+    batch = batch._replace(mask=batch.mask.astype(jnp.float32))
+    terms = bind_rewards(prepare_rewards(params, spec), batch, at_step(hyper, 0), spec)
+    return jax.nn.softmax(weighted(terms, (term.alone(spec.n_topics) for term in terms)))
