@@ -27,7 +27,9 @@ def main() -> None:
     spec = make_plan(config, corpus).program.spec
     trained = jax.tree.map(lambda x: x[0], rltm_jax.train(config, corpus, 1).state.params)
     documents = Inputs(config, corpus).resident(make_plan(config, corpus).program)
-    batch = take_batch(documents, 11 * jnp.arange(1024), jnp.ones(1024, bool), dense=False)
+    batch = take_batch(
+        documents, 11 * jnp.arange(1024), jnp.ones(1024, bool), make_plan(config, corpus).program
+    )
     hyper = rltm_jax.Hyper(inference_dropout=0.0)  # leaves the action as the only noise
 
     def variances(switches: dict[str, str]) -> list[float]:

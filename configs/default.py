@@ -1,8 +1,9 @@
-"""The fast recipe: the RL model with REINFORCE, an embedding reward and a k-means start.
+"""A categorical policy that is rewarded for its words and for agreeing with its neighbourhood.
 
     rltm fit FILE --out DIR
 
-A setting that is None is derived from the corpus. Expect 150 to 2,000 steps a seed.
+Twelve short runs start from the neighbour graph, and one last policy learns their consensus. A
+setting that is None is derived from the corpus. On 20 Newsgroups, expect an ARI near 0.58.
 """
 
 from ml_collections import ConfigDict
@@ -12,29 +13,25 @@ from rltm_jax import load_config
 
 def get_config() -> ConfigDict:
     return load_config(
-        "paper",
-        strip_accents=False,
-        vocab_size=None,
-        min_documents=None,
-        max_document_share=0.5,
-        limit_copies=True,
-        binary_counts=True,
-        center_embeddings=True,
-        hidden_sizes=(64,),
-        start="kmeans",
-        skip_path=True,
-        learn_mean=False,
-        kl_weight=None,
-        embedding_reward=True,
-        embedding_weight=None,
-        epochs=None,
-        batch_size=None,
-        learning_rate=2e-3,
-        beta_rate_factor=3.0,
-        learning_rate_warmup=0.05,
-        learning_rate_final=0.05,
-        seed=0,
-        seeds=12,
-        final_model="ensemble",
-        corpus=None,
+        "kmeans",
+        vocab_size=6000,
+        min_documents=2,
+        policy=None,
+        network="linear",
+        inputs="both",
+        trainable_prior=False,
+        rewards=("words", "neighbours"),
+        embedding_reward=False,
+        length_exponent=0.5,
+        word_contrast=0.7,
+        kl_weight=0.5,
+        actions=4,
+        start="graph",
+        final_model="consensus",
+        batch_size=512,
+        learning_rate=0.12,
+        learning_rate_warmup=0.0,
+        learning_rate_final=0.0,
+        beta_rate_factor=0.5,
+        weight_decay=0.0,
     )

@@ -1,6 +1,7 @@
 """Configs: found by name or path, overridden, and checked before any long work."""
 
 import ast
+import functools
 import os
 import re
 import runpy
@@ -11,9 +12,11 @@ from typing import Any, TypeAlias
 from ml_collections import ConfigDict
 
 from rltm_jax.corpus.settings import CorpusSettings
+from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
+from rltm_jax.progress import log
 from rltm_jax.settings import declared
 from rltm_jax.training.settings import MachineSettings, SweepSettings, TrainingSettings
 
@@ -22,6 +25,14 @@ ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 
 GROUPS = (CorpusSettings, TrainingSettings, Spec, Hyper, MachineSettings, SweepSettings)
 SETTINGS = {name: setting for group in GROUPS for name, setting in declared(group).items()}
+# Any whole config has these, and one that lists only its changes does not.
+WHOLE_CONFIG_MARKS = {"tokens", "adam_b2", "checkpoint_seconds", "published"}
+# They have no meaning for the default's linear, categorical policy.
+GAUSSIAN_SETTINGS = (
+    *("hidden_sizes", "activation", "skip_path", "inference_dropout", "normalization"),
+    *("rl_policy", "learn_mean", "theta_softmax", "policy_dropout", "embedding_weight"),
+)
+_say_once = functools.cache(log.warning)
 
 
 def configs_folder() -> Path:
@@ -46,14 +57,65 @@ def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDic
         5.0
     """
     given = dict(_read(config) if isinstance(config, str | os.PathLike) else config.items())
+    chosen = settings
     if not SETTINGS.keys() <= given.keys():
-        given = _read("default") | given
+        is_released = "policy" not in given and given.keys() >= WHOLE_CONFIG_MARKS
+        given, chosen = _read("paper" if is_released else "default") | given, given | settings
     values = {name: checked(name, value) for name, value in (given | settings).items()}
+    if cause := needs_gaussian(values):
+        _say_once(
+            f"{cause} is a setting of the paper's policy, so the model is that of the config "
+            "`kmeans`."
+        )
+        values |= {
+            name: x
+            for name, x in gaussian_recipe(values).items()
+            if name not in chosen or name == "policy"
+        }
     values["embedding_reward"] |= "embedding" in values["rewards"]
     if values["policy_dropout"] * values["policy_dropout_final"] >= 1:
         raise InputError("policy_dropout × policy_dropout_final must stay below 1. Lower one.")
     loaded = ConfigDict(values, type_safe=False)
     return loaded.lock()
+
+
+def needs_gaussian(values: Mapping[str, Any]) -> str | None:
+    """Under policy=auto, a setting that only the paper's policy can honour."""
+    if values["policy"] is not None or values["network"] != "linear":
+        return None
+    usual = _built_in("kmeans")
+    changed = [name for name in GAUSSIAN_SETTINGS if values[name] != usual[name]]
+    changed += ["estimator"] * (values["estimator"] == "pathwise") + ["inputs"] * (
+        values["inputs"] == "bow"
+    )
+    if values["embedding_reward"] or not values["embedding_weight"]:
+        changed = [name for name in changed if name != "embedding_weight"]
+    return f"{changed[0]}={values[changed[0]]}" if changed else None
+
+
+def gaussian_recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The model of the config `kmeans`, for each setting that is still the default's."""
+    default, texts = _built_in("default"), declared(CorpusSettings)
+    return {
+        name: value
+        for name, value in _built_in("kmeans").items()
+        if name not in texts and values[name] == default[name] != value
+    }
+
+
+def as_begun(config: ConfigDict, stored: Mapping[str, Any]) -> ConfigDict:
+    """The config with which a command began a run, if the default was then what `kmeans` is now."""
+    default, former = _built_in("default"), _built_in("kmeans")
+    if "policy" in stored:
+        return config
+    unchanged = [name for name in SETTINGS if config[name] == default[name]]
+    back = {n: former[n] for n in unchanged if stored.get(n, plain(former[n])) == plain(former[n])}
+    return load_config(dict(config.items()) | back)
+
+
+@functools.cache
+def _built_in(name: str) -> Mapping[str, Any]:
+    return _read(name)
 
 
 def checked(name: str, value: Any) -> Any:

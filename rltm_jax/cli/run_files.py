@@ -68,7 +68,7 @@ def write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any])
     summary = {
         "format_version": FORMAT_VERSION,
         "final": final,
-        "documents": corpus.tally(),
+        "documents": overview["documents"],
         "vocabulary_size": len(corpus.vocabulary),
         "timing": {"embed_s": corpus.embed_s} | fit.runs.timing,
         "seeds": fit.seeds,

@@ -88,8 +88,10 @@ def _digest(parts: Iterable[Any]) -> str:
 
 def reads_embeddings(config: Settings) -> bool:
     by_policy = config["inputs"] != "bow" or config["skip_path"]
-    by_reward = any(getattr(reward, "reads_embeddings", False) for reward in config["rewards"])
-    return by_policy or by_reward or config["embedding_reward"] or config["start"] == "kmeans"
+    by_reward = any(
+        getattr(reward, "reads_embeddings", reward != "words") for reward in config["rewards"]
+    )
+    return by_policy or by_reward or config["embedding_reward"] or config["start"] != "random"
 
 
 def encoder_of(config: Settings) -> str:

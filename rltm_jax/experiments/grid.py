@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, checked, load_config
+from rltm_jax.config import SETTINGS, checked, gaussian_recipe, load_config, needs_gaussian
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import on_corpus
@@ -80,7 +80,13 @@ def expand(config: ConfigDict, overrides: Mapping[str, Any]) -> list[Point]:
     if "corpus" in overrides:
         names = _values("corpus", overrides.pop("corpus"))
         own = [point for name in names for point in _on_corpus(own, name)]
-    changed = (point | change for point in own for change in _product(overrides))
+    changed = [point | change for point in own for change in _product(overrides)]
+    if any(map(needs_gaussian, changed)):  # then all get it, or an axis would compare two models
+        chosen = {*overrides, *(name for block in config.grid for name in block)}
+        changed = [
+            point | {name: x for name, x in gaussian_recipe(point).items() if name not in chosen}
+            for point in changed
+        ]
     points = list({signature(point, ()): point for point in changed}.values())
 
     ordered = [*(name for block in config.grid for name in block), *overrides]

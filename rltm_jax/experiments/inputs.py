@@ -12,8 +12,9 @@ from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.readers.records import as_texts
-from rltm_jax.runtime.inputs import scaled_of
-from rltm_jax.runtime.plan import check_switches, make_plan
+from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.plan import check_switches, make_plan, make_spec
+from rltm_jax.training.batches import batch_of
 
 
 def make_corpus(
@@ -73,12 +74,16 @@ def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None
         rows: [documents], their numbers in the corpus. By default, all training rows.
 
     Returns:
-        A `Batch` with dense counts.
+        A `Batch` with dense counts. For the neighbours reward it has a fourth field, with the
+        mean embedding around each document.
 
     Examples:
         >>> make_batch(config, corpus, range(100)).counts.shape
         (100, 80)
     """
     rows = corpus.train_rows if rows is None else np.asarray(rows)
-    counts, embeddings = scaled_of(load_config(config), corpus).take(rows)
-    return Batch(embeddings, counts)
+    config = load_config(config)
+    counts, vectors = Inputs(config, corpus).take(rows)
+    width = 0 if corpus.embeddings is None else corpus.embeddings.shape[1]
+    spec = make_spec(config, n_topics=2, vocab_size=counts.shape[1], embedding_size=width)
+    return batch_of(vectors, counts.toarray(), None, spec)

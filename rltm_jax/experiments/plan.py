@@ -22,6 +22,7 @@ from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
 from rltm_jax.experiments.layouts import Source
 from rltm_jax.progress import log
+from rltm_jax.runtime.inputs import input_settings
 from rltm_jax.runtime.memory import estimate
 from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, check_switches, make_plan
 from rltm_jax.settings import declared
@@ -103,7 +104,7 @@ def plan_points(points: list[Point], read: Callable[[str | None, str], Source]) 
             plan.failures[number] = str(error)
             continue
         data.needs_embeddings |= reads_embeddings(config)
-        shared = (data, config.binary_counts, config.center_embeddings, config.chunk_size)
+        shared = (data, *input_settings(config), config.chunk_size)
         group = groups.setdefault((*shared, made.program, jax.tree.structure(made.hyper)), [])
         group.append(Planned(number, point, made, data))
     if not groups:

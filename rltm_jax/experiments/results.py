@@ -16,6 +16,7 @@ from rltm_jax.experiments.store import Record, RunStore
 from rltm_jax.experiments.tables import Summary, make_tables
 from rltm_jax.experiments.typesetting import LATEX_PREAMBLE, markdown_text, to_latex, to_markdown
 from rltm_jax.metrics import alignment, diversity, inverse_rbo, vector_coherence
+from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.model.naming import stored_form
 from rltm_jax.progress import log
 from rltm_jax.runtime.epochs import by_epoch, last_and_best
@@ -95,6 +96,13 @@ def _figures(
     one: Planned, record: Record, epochs: dict[str, np.ndarray], vectors: Vectors
 ) -> dict[str, Any]:
     figures = {"steps": int(record["steps"])} | last_and_best(epochs, int(record["best_epoch"]))
+    if not one.plan.total_steps:  # no step has scored the start's topics
+        places = {word: i for i, word in enumerate(one.data.corpus.vocabulary)}
+        top = np.vectorize(places.get)(record["words"][:, :10])
+        for name, x in zip(
+            ("npmi", "npmi_strict"), npmi_from_counts(top, one.data.corpus.counts), strict=True
+        ):
+            figures[name] = figures[f"best_{name}"] = float(x.mean())
     for prefix in ("", "best_"):
         topics = record[f"{prefix}words"].tolist()
         figures[f"{prefix}diversity"] = diversity(topics, one.config.diversity_words)

@@ -88,10 +88,10 @@ class RunStore:
             record[f"{prefix}weights"] = np.take_along_axis(params["beta"], top, axis=1)
         record |= {"history": outcome.history, "best_epoch": run.best_epoch}
         record |= {"steps": run.state.step, "failed": run.state.failed}
+        plan = one.plan.with_embedded(one.data.embedded, runs_held=1)
         if not run.state.failed and one.data.source.labels is not None:
-            record["documents"] = main_topics(one.config, run.state.params, one.data.embedded)
+            record["documents"] = main_topics(plan, run.state.params)
         if not run.state.failed and (self.keep_models or self._model(one, seed).exists()):
-            plan = one.plan._replace(corpus=one.data.embedded)
             runs = as_runs(stack([outcome]), 0, plan.program, {})
             model = make_model(plan, runs, seed=0).model
             model.overview["final"]["seed"] = seed

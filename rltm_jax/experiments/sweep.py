@@ -22,7 +22,7 @@ from rltm_jax.progress import log, progress
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.word_vectors import read_word_vectors
 from rltm_jax.runtime.engine import Engine
-from rltm_jax.runtime.inputs import Inputs
+from rltm_jax.runtime.inputs import Inputs, input_settings
 from rltm_jax.runtime.memory import choose_width
 from rltm_jax.runtime.plan import explain
 from rltm_jax.runtime.processes import entered_on_first, on_first
@@ -182,7 +182,7 @@ class _InputCache:
 
     def order(self, one: Planned) -> tuple:
         number = self.seen.setdefault(one.data, len(self.seen))
-        return number, one.config.binary_counts, one.config.center_embeddings
+        return number, *input_settings(one.config)
 
     def get(self, one: Planned) -> Inputs:
         if self.inputs is None or self.key != self.order(one):

@@ -97,7 +97,7 @@ class Result(Runs):
         from rltm_jax.topic_model import TopicModel
         from rltm_jax.topics.fitting import make_model
 
-        config, program = self._origin.config, self._origin.program
+        config = self._origin.config
         if np.ndim(self.best_epoch) != 1:
             raise InputError(
                 "This result has other axes than its seeds. Pick one, as in "
@@ -112,7 +112,7 @@ class Result(Runs):
                 f"There is no seed {seed!r}. They are 0 to {len(self.best_epoch) - 1}."
             )
         runs = Runs(*jax.device_get(tuple(self)))
-        fit = make_model(Plan(config, corpus, program, Hyper()), runs, seed=seed)
+        fit = make_model(make_plan(config, corpus), runs, seed=seed)
         return TopicModel._of(fit, config)
 
 

@@ -36,3 +36,12 @@ class Batch(_Fields):
     @classmethod
     def _make(cls, fields: Iterable[Any]) -> Self:  # type: ignore[override]
         return cls(*fields)  # so that `_replace` converts too
+
+
+class GraphBatch(NamedTuple):
+    """A batch with what the neighbours reward needs."""
+
+    embeddings: Any
+    counts: Any
+    mask: Any
+    neighbourhood: Any  # [documents, embedding_size]: the mean embedding around each document

@@ -48,6 +48,10 @@ class _Fields(NamedTuple):
         Any, whole(0), "Stops a run after this many epochs without a better NPMI. 0 never does."
     ] = 0.0
     ppo_clip: Annotated[Any, POSITIVE, "How far from 1 PPO lets a probability ratio go."] = 0.2
+    neighbour_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the neighbours reward."] = 1.0
+    length_exponent: Annotated[
+        Any, SHARE, "The words reward is divided by the document's length to this power."
+    ] = 0.0
 
 
 SCHEDULED = tuple(name.removesuffix("_final") for name in _Fields._fields if "_final" in name)

@@ -86,7 +86,7 @@ class Reward:
         name: What messages call it. The reward named "words" gives the perplexity.
         value: (params, batch, theta [documents, topics]) -> [documents]. `params` holds all of
             the model's parameters, or what `prepare` and `bind` made of them.
-        weight: A number, or the name of a field of `Hyper`.
+        weight: A number, the name of a field of `Hyper`, or (hyper, batch) -> [documents].
         differentiable: If false, `value` is only evaluated, so it may round, sort or call
             `jax.pure_callback`. It then reaches the policy through the score function alone.
         init: (key, spec) -> trainable parameters of its own, a dict that joins the model's.
@@ -108,7 +108,7 @@ class Reward:
 
     name: str
     value: Callable[[Any, Any, Array], Array]
-    weight: float | str = 1.0
+    weight: float | str | Callable[[Any, Any], Array] = 1.0
     differentiable: bool = True
     init: Callable[[Array, Any], Params] = _nothing
     prepare: Callable[[Params], Any] = _first

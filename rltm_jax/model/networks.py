@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
 from rltm_jax.model.batch import Batch
-from rltm_jax.model.counts import project
+from rltm_jax.model.counts import project, word_totals
 from rltm_jax.model.layers import activate, weight_initializer
 from rltm_jax.model.noise import Dropout
 from rltm_jax.model.products import product
@@ -63,4 +64,33 @@ class MLPs(nn.Module):
         return outputs
 
 
-NETWORKS = {"mlp": MLPs}
+class LinearHead(nn.Module):
+    spec: "Spec"
+
+    @nn.compact
+    def __call__(self, batch: Batch) -> Array:
+        spec, zeros = self.spec, nn.initializers.zeros
+        x = self.param("bias", zeros, (spec.n_topics,), jnp.float32)
+        if spec.inputs != "bow":
+            shape = (spec.n_topics, spec.embedding_size)
+            weights = self.param("embeddings", weight_initializer(spec), shape, jnp.float32)
+            x = x + product(batch.embeddings, weights, spec.precision, "de,he->dh")
+        if spec.inputs != "embedding":
+            weights = self.param("words", zeros, (spec.vocab_size, spec.n_topics), jnp.float32)
+            scale = jax.lax.rsqrt(jnp.maximum(word_totals(batch.counts), 1))[:, None]
+            x = x + scale * project(batch.counts, weights)
+        return x
+
+
+class Linear(nn.Module):
+    """Linear in the embedding, and in the word counts over the root of their sum."""
+
+    spec: "Spec"
+
+    @nn.compact
+    def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
+        heads = self.spec.distribution.heads
+        return {name: LinearHead(self.spec, name=name)(batch) for name in heads}
+
+
+NETWORKS = {"mlp": MLPs, "linear": Linear}

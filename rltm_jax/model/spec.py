@@ -15,7 +15,17 @@ from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Distribution, Estimator, Reward
 from rltm_jax.model.networks import NETWORKS
 from rltm_jax.model.rewards import REWARDS
-from rltm_jax.settings import COUNT_OR_AUTO, SWITCH, declared, list_of, one_of, or_auto, part, whole
+from rltm_jax.settings import (
+    BELOW_ONE,
+    COUNT_OR_AUTO,
+    SWITCH,
+    declared,
+    list_of,
+    one_of,
+    or_auto,
+    part,
+    whole,
+)
 
 _REWARDS = part(REWARDS, Reward, "a Reward")
 _OPTIMIZER = part(("adamw",), optax.GradientTransformation, "an Optax optimiser")
@@ -47,17 +57,18 @@ class Spec:
     vocab_size: int
     embedding_size: int = 384
     network: Annotated[
-        Any, part(NETWORKS, nn.Module, "a Flax module"), "The policy's network: `mlp`."
+        Any, part(NETWORKS, nn.Module, "a Flax module"), "The policy's network: `mlp` or `linear`."
     ] = "mlp"
     policy: Annotated[
         Any,
-        part(DISTRIBUTIONS, Distribution, "a Distribution"),
-        "The action's distribution: `gaussian`, `dirichlet` or `categorical`.",
+        or_auto(part(DISTRIBUTIONS, Distribution, "a Distribution")),
+        "The action's distribution: `gaussian`, `dirichlet`, `categorical`, or "
+        "[auto](#the-default-and-the-papers-settings).",
     ] = "gaussian"
     rewards: Annotated[
         tuple[Any, ...],
         list_of(_REWARDS, f"a list, of which each is {_REWARDS.description}"),
-        "The terms of the reward: `words` and `embedding`.",
+        "The terms of the reward: `words`, `embedding` and `neighbours`.",
     ] = ("words",)
     estimator: Annotated[
         Any,
@@ -105,6 +116,11 @@ class Spec:
     decoder: Annotated[
         str, one_of("product", "mixture"), "A `product` of experts, or LDA's `mixture`."
     ] = "product"
+    word_contrast: Annotated[
+        float,
+        BELOW_ONE,
+        "The part of the topics' mean that β leaves out, so that its top words mark a topic.",
+    ] = 0.0
     embedding_reward: Annotated[bool, SWITCH, "Adds `embedding` to the rewards."] = False
     baseline: Annotated[
         str,
@@ -140,7 +156,7 @@ class Spec:
 
     @property
     def distribution(self) -> Distribution:
-        return self._look_up(self.policy, DISTRIBUTIONS)
+        return self._look_up(self.policy or "categorical", DISTRIBUTIONS)
 
     @property
     def estimator_part(self) -> Estimator:
@@ -150,6 +166,19 @@ class Spec:
     def reward_parts(self) -> list[Reward]:
         listed = dict.fromkeys([*self.rewards, *["embedding"] * self.embedding_reward])
         return [self._look_up(given, REWARDS) for given in listed]
+
+    @property
+    def hidden_layers(self) -> tuple[int, ...]:
+        return () if self.network == "linear" else self.hidden_sizes
+
+    @property
+    def reads_neighbours(self) -> bool:
+        return "neighbours" in self.rewards
+
+    @property
+    def reads_out_policy(self) -> bool:
+        """Whether proportions come from the policy, and not from each topic's reward."""
+        return self.network == "linear" and self.distribution.one_hot and self.inputs != "bow"
 
     @property
     def reads_embeddings(self) -> bool:

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import stop_gradient
-from jax.typing import ArrayLike
 
 from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch
@@ -18,7 +17,7 @@ from rltm_jax.model.spec import Spec
 
 class Term(NamedTuple):
     reward: Reward
-    weight: ArrayLike
+    weight: Array  # [documents]
     bound: Any
     batch: Batch
 
@@ -51,6 +50,9 @@ def prepare_rewards(params: Params, spec: Spec) -> list[Any]:
 def bind_rewards(prepared: list[Any], batch: Batch, hyper: Hyper, spec: Spec) -> list[Term]:
     def term(reward: Reward, ready: Any) -> Term:
         weight = getattr(hyper, reward.weight) if isinstance(reward.weight, str) else reward.weight
+        weight = jnp.broadcast_to(
+            weight(hyper, batch) if callable(weight) else weight, batch.mask.shape
+        )
         ready = ready if reward.differentiable else stop_gradient(ready)
         return Term(reward, weight, reward.bind(ready, batch), batch)
 
@@ -58,4 +60,6 @@ def bind_rewards(prepared: list[Any], batch: Batch, hyper: Hyper, spec: Spec) ->
 
 
 def weighted(terms: list[Term], values: Iterable[Array]) -> Any:
-    return sum(term.weight * value for term, value in zip(terms, values, strict=True))
+    """The sum of the terms' values, each [documents] or [documents, topics]."""
+    pairs = zip(terms, values, strict=True)
+    return sum((term.weight if x.ndim == 1 else term.weight[:, None]) * x for term, x in pairs)

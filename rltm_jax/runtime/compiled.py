@@ -30,14 +30,14 @@ def _map_runs(function: Callable, *stacked: Any) -> Any:
 
 
 @_jit
-def start_chunk(keys: Array, totals: Array, documents: Documents | None, program: Program) -> Run:
-    def on_device(keys: Array, totals: Array, documents: Documents | None) -> Run:
-        if program.streamed:
+def start_chunk(keys: Array, totals: Array, documents: Any, program: Program) -> Run:
+    def on_device(keys: Array, totals: Array, documents: Any) -> Run:
+        if program.starts_by_run:
             return _map_runs(partial(start_run, program=program), keys, totals, documents)
-        return _map_runs(partial(start_run, documents=documents, program=program), keys, totals)
+        return _map_runs(partial(start_run, given=documents, program=program), keys, totals)
 
     runs = by_run(program)
-    layouts = runs, runs, runs if program.streamed else WHOLE
+    layouts = runs, runs, runs if program.starts_by_run else WHOLE
     return spread(on_device, program, *layouts)(keys, totals, documents)
 
 

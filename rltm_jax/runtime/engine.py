@@ -15,6 +15,7 @@ from rltm_jax.runtime.devices import by_run, fetch, place, sharding
 from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.plan import Plan
 from rltm_jax.runtime.scoring import score_top_words
+from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import Run
 
 
@@ -54,7 +55,12 @@ class Engine:
         self._gatherer = ThreadPoolExecutor(1)
         keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
         hypers = self.place(stack([plan.hyper] * width))
-        sample = inputs.for_start(keys, program)
+        is_given = program.start == "graph"
+        sample = (
+            self.place(stack([blank_clusters(program.spec)] * width))
+            if is_given
+            else inputs.for_start(keys, program)
+        )
         start = compiled.start_chunk.lower(*self.place((keys, zeros)), sample, program)
         layout = sharding(program, by_run(program))
         self.run_shapes: Run = jax.tree.map(
@@ -73,8 +79,13 @@ class Engine:
     def place(self, stacked: Any) -> Any:
         return place(stacked, self.program, by_run(self.program))
 
-    def start(self, keys: np.ndarray, totals: np.ndarray) -> Run:
-        return self._start(*self.place((keys, totals)), self.inputs.for_start(keys, self.program))
+    def start(self, keys: np.ndarray, totals: np.ndarray, clusters: Clusters | None = None) -> Run:
+        """`clusters` replace those that the graph start would find."""
+        if clusters is None:
+            given = self.inputs.for_start(keys, self.program)
+        else:
+            given = self.place(stack([clusters] * self.width))
+        return self._start(*self.place((keys, totals)), given)
 
     def advance(self, runs: Run, hypers: Hyper, ahead: Ahead | None = None) -> Segment:
         program, gather = self.program, self.inputs.for_segment

@@ -13,6 +13,8 @@ def by_epoch(history: Mapping[str, Any], program: Program) -> dict[str, np.ndarr
 
     Each step counts by its documents, so that the short last batch does not stand for an epoch.
     """
+    if not np.shape(history["loss"])[-1]:  # epochs=0
+        return {name: np.full((*np.shape(x)[:-1], 1), np.nan) for name, x in history.items()}
     size, n_documents = program.batch_size, program.n_documents
     shares = np.minimum(n_documents - size * np.arange(program.steps_per_epoch), size) / n_documents
     epochs = {}

@@ -1,6 +1,7 @@
 """A corpus as the model reads it: scaled, split, and on the devices, whole or block by block."""
 
 import functools
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,14 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
+from scipy import sparse
 
 from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.neighbours import REWARD_HOPS, graph_of
 from rltm_jax.corpus.scaling import Scaled, Scaling
-from rltm_jax.disk.spool import slices
+from rltm_jax.disk.spool import row_blocks, slices
 from rltm_jax.metrics.cooccurrence import count_in_rows
 from rltm_jax.metrics.kernels import Cooccurrence
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place
 from rltm_jax.runtime.packing import pack, pack_block, pieces_of
+from rltm_jax.runtime.starts import GraphStarts, needs_neighbours, training_rows
 from rltm_jax.training.batches import Documents, batch_rows
 from rltm_jax.training.loop import HeldOut
 from rltm_jax.training.program import Program
@@ -28,6 +32,16 @@ def scaled_of(config: ConfigDict, corpus: Corpus) -> Scaled:
         sums = [vectors[rows[part]].sum(0, dtype=np.float64) for part in slices(len(rows))]
         center = (np.sum(sums, 0) / len(rows)).astype(np.float32)
     return Scaled(corpus.counts, vectors, Scaling(config.binary_counts, center))
+
+
+def input_settings(config: ConfigDict) -> tuple:
+    """Configs that agree in these can share their `Inputs`."""
+    return (
+        config.binary_counts,
+        config.center_embeddings,
+        config.graph_size,
+        needs_neighbours(config),
+    )
 
 
 def stack(trees: Iterable[Any]) -> Any:
@@ -48,14 +62,43 @@ def _on_host(function: Callable, *arguments: Any) -> Any:
         return jax.device_get(function(*arguments))
 
 
+_tables: weakref.WeakKeyDictionary[Corpus, Cooccurrence] = weakref.WeakKeyDictionary()
+
+
+def _pairs_of(corpus: Corpus) -> Cooccurrence:
+    if corpus not in _tables:
+        _tables[corpus] = count_in_rows(corpus.counts, np.flatnonzero(corpus.has_words))
+    return _tables[corpus]
+
+
 class Inputs:
     """Serves any program of one corpus and scaling. What stays on the devices is put there once."""
 
     def __init__(self, config: ConfigDict, corpus: Corpus) -> None:
         self.corpus, self.scaled = corpus, scaled_of(config, corpus)
-        self.train_rows, self.test_rows = corpus.train_rows, corpus.test_rows
+        self.train_rows, self.test_rows = training_rows(config, corpus), corpus.test_rows
+        self.config = config
         self._longest_first = -np.sort(-pieces_of(corpus.counts))
         self._kept: dict[tuple, Any] = {}
+
+    @functools.cached_property
+    def starts(self) -> GraphStarts:
+        return GraphStarts(graph_of(self.corpus, self.config.graph_size), self.scaled)
+
+    @functools.cached_property
+    def _neighbourhoods(self) -> np.ndarray:
+        graph = graph_of(self.corpus, self.config.graph_size)
+        return graph.walked(self.scaled.vectors(graph.rows), REWARD_HOPS)  # type: ignore[arg-type]
+
+    def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
+        """Counts, and vectors as in `Documents`. Outside the graph, a text has only itself."""
+        counts, vectors = self.scaled.take(rows)
+        if vectors is None or not needs_neighbours(self.config):
+            return counts, vectors
+        places = np.searchsorted(self.train_rows[:-1], rows)
+        is_linked = self.train_rows[places] == rows
+        around = np.where(is_linked[:, None], self._neighbourhoods[places], vectors)
+        return counts, np.hstack([vectors, around])
 
     def _keep(self, name: Any, make: Callable[[], Any], program: Program) -> Any:
         if (key := (name, program.n_devices)) not in self._kept:
@@ -65,22 +108,26 @@ class Inputs:
     def _block(self, rows: np.ndarray, keep: np.ndarray, repeats: int = 1) -> Documents:
         """Its shape serves any such rows, if none is there more than `repeats` times."""
         room = repeats * int(self._longest_first[: -(-keep.size // repeats)].sum())
-        found = self.scaled.take(rows[keep])
+        found = self.take(rows[keep])
         return pack_block(*found, keep.ravel(), room, int(self._longest_first[0]))
 
     def resident(self, program: Program) -> Documents:
-        return self._keep("train", lambda: pack(self.scaled.blocks(self.train_rows)), program)
+        blocks = (self.take(rows) for rows, _ in row_blocks(self.corpus.counts, self.train_rows))
+        return self._keep("train", lambda: pack(blocks), program)
 
     def table(self, program: Program) -> Cooccurrence | None:
         """Over train and test together, as the paper has it."""
         if program.npmi_every:
             return None
-        rows = np.flatnonzero(self.corpus.has_words)
-        return self._keep("table", lambda: count_in_rows(self.corpus.counts, rows), program)
+        return self._keep("table", lambda: _pairs_of(self.corpus), program)
 
-    def for_start(self, keys: np.ndarray, program: Program) -> Documents | None:
+    def for_start(self, keys: np.ndarray, program: Program) -> Any:
         if program.start == "random":
             return None
+        if program.start == "graph":
+            made = {key.tobytes(): key for key in keys}  # idle runs repeat a key
+            found = {name: self.starts.of(key, program.spec.n_topics) for name, key in made.items()}
+            return place(stack(found[key.tobytes()] for key in keys), program, by_run(program))
         if not program.streamed:
             return self.resident(program)
         samples = (self.train_rows[_on_host(sample_rows, key, program)] for key in keys)

@@ -11,9 +11,11 @@ import psutil
 from ml_collections import ConfigDict
 
 from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.neighbours import BLOCK
 from rltm_jax.errors import InputError
 from rltm_jax.model.counts import PIECE
 from rltm_jax.model.spec import Spec
+from rltm_jax.runtime.starts import training_rows
 from rltm_jax.training.program import SAMPLE, Program, dense_weights
 
 CACHE_FLOATS = 2**19  # 2 MB: about what one CPU core keeps close
@@ -51,14 +53,14 @@ def device_bytes(config: ConfigDict) -> int:
 def document_bytes(corpus: Corpus, spec: Spec) -> float:
     """Of a mean document on the device."""
     distinct = corpus.counts.nnz / corpus.counts.shape[0]
-    return 4 * spec.embedding_size + 8 * (distinct + PIECE / 2) + 12
+    return 4 * spec.embedding_size * (1 + spec.reads_neighbours) + 8 * (distinct + PIECE / 2) + 12
 
 
 def is_streamed(config: ConfigDict, corpus: Corpus, spec: Spec) -> bool:
     if config.feed is not None:
         return config.feed == "blocks"
     room = min(device_bytes(config) / 4, CPU_RESIDENT_BYTES if on_cpu() else np.inf)
-    return corpus.counts.shape[0] * document_bytes(corpus, spec) > room
+    return len(training_rows(config, corpus)) * document_bytes(corpus, spec) > room
 
 
 def word_pairs(corpus: Corpus) -> tuple[float, float]:
@@ -68,7 +70,7 @@ def word_pairs(corpus: Corpus) -> tuple[float, float]:
 
 
 def weight_bytes(spec: Spec) -> int:
-    first = (*spec.hidden_sizes, spec.n_topics)[0]
+    first = (*spec.hidden_layers, spec.n_topics)[0]
     by_word = (spec.inputs != "embedding") * len(spec.distribution.heads) * spec.vocab_size * first
     return 4 * (dense_weights(spec) + by_word)
 
@@ -77,7 +79,11 @@ def _run_needs(program: Program) -> list[Need]:
     """Of one run while it steps."""
     spec, size = program.spec, program.shard_size
     rows = min(spec.micro_batch_size or size, size)
-    activations = rows * (3 * spec.vocab_size + 12 * sum(spec.hidden_sizes) + 30 * spec.n_topics)
+    activations = rows * (
+        3 * spec.vocab_size * (not spec.distribution.one_hot)
+        + 12 * sum(spec.hidden_layers)
+        + 30 * spec.n_topics
+    )
     activations *= 1 if spec.distribution.one_hot else spec.estimator_part.actions
     batch = size * (spec.embedding_size + program.dense * spec.vocab_size)
     batch += program.batch_size * spec.n_topics
@@ -128,18 +134,23 @@ def estimate(
         size = 5 * stepping * program.segment_steps * program.shard_size * each
         needs.append(Need(size, True, "blocks of the corpus", "Lower batch_size"))
     else:
-        size = copies * corpus.counts.shape[0] * each
+        size = copies * (program.n_documents + len(corpus.test_rows)) * each
         needs.append(Need(size, True, "the corpus", "Set feed=blocks"))
     if not program.npmi_every:
         needs.append(Need(24 * word_pairs(corpus)[1], True, "word pairs", "Set npmi_every=10"))
     steps, pooled = config.epochs * program.steps_per_epoch, n_held * spec.n_topics
     sampled = min(program.n_documents, SAMPLE)
     merging = 12 * pooled**2 * (config.final_model == "ensemble") + 16 * pooled * sampled
+    linked = min(corpus.counts.shape[0], config.graph_size) * (
+        spec.reads_neighbours or config.start == "graph"
+    )
+    graph = linked * (24 * BLOCK + 20 * spec.embedding_size)
     return [
         *needs,
         Need(8 * n_held * weight_bytes(spec), False, "results", f"Lower seeds, {SIZES}"),
         Need(72 * n_held * steps, False, "the history", "Lower epochs or seeds"),
         Need(merging, False, "comparing seeds", "Lower seeds or n_topics"),
+        Need(graph, False, "the neighbour graph", "Lower graph_size"),
         Need(PROGRAM_BYTES, False, "the program itself", "Raise memory_gb"),
     ]
 

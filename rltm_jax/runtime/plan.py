@@ -16,11 +16,13 @@ from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.runtime import devices, memory
 from rltm_jax.runtime.scoring import choose_npmi_every
+from rltm_jax.runtime.starts import training_rows
 from rltm_jax.settings import declared
 from rltm_jax.training.program import Program, step_flops
 
 SEGMENT_FLOPS = 3e10  # of one run between returns to the host: under a second on a CPU
 BLOCK_BYTES = 64 << 20  # of one run's documents for a segment, if they are streamed
+GRAPH_STEPS = 70
 USUAL_WIDTH = 384  # of embeddings that are not made yet
 
 
@@ -48,14 +50,17 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     """The config with each setting that it leaves to the corpus filled in."""
     if config.n_topics is None:
         raise InputError("Only `rltm fit` and TopicModel choose n_topics. Give a number here.")
-    rows = corpus.train_rows
+    rows = training_rows(config, corpus)
     check_enough(len(rows), config.n_topics, "training documents with any word")
     lengths = np.diff(corpus.counts.indptr)
     if not config.binary_counts and None in (config.kl_weight, config.embedding_weight):
         lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
     words = float(lengths[rows].mean())
     batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
-    steps = np.clip(4 * len(rows) / batch_size, 150, 2000)
+    # A start from the graph is good already, and the consensus makes up for short runs.
+    steps = (
+        GRAPH_STEPS if config.start == "graph" else np.clip(4 * len(rows) / batch_size, 150, 2000)
+    )
     derived = {
         "batch_size": batch_size,
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
@@ -69,8 +74,9 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
 def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
     if config.embedding_weight and not config.embedding_reward:
         raise InputError("embedding_weight has no effect. Set embedding_reward=true as well.")
-    names = ("n_topics", *declared(Spec))
-    return Spec(**{name: config[name] for name in names if config[name] is not None} | shapes)
+    given: dict[str, Any] = {name: config[name] for name in ("n_topics", *declared(Spec))}
+    given["precision"] = config.precision or "float32"
+    return Spec(**given | shapes)
 
 
 def check_switches(config: ConfigDict) -> None:
@@ -99,11 +105,12 @@ def make_plan(
         embedding_size = corpus.embeddings.shape[1]
     if embedding_size is None and reads_embeddings(config):
         raise InputError("This config reads embeddings. Build the corpus with the same config.")
-    n_documents, vocab_size = len(corpus.train_rows), len(corpus.vocabulary)
+    n_documents, vocab_size = len(training_rows(config, corpus)), len(corpus.vocabulary)
     batch_size = min(config.batch_size, n_documents)
     on_cpu = memory.on_cpu()
     micro_batch_size = config.micro_batch_size
-    if micro_batch_size is None and config.normalization == "layer":
+    has_table = not make_spec(config, vocab_size=2).distribution.one_hot  # of documents by words
+    if micro_batch_size is None and config.normalization == "layer" and has_table:
         # Fewer than 128 rows, or than twice the topics, and β's traffic outweighs the cache's gain.
         rows = max(memory.CACHE_FLOATS / vocab_size, 128, 2 * config.n_topics)
         micro_batch_size = min(2 ** round(math.log2(rows)), 512) if on_cpu else 8192
@@ -131,7 +138,7 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
     on_cpu, n_devices = memory.on_cpu(), devices.count_devices(config.devices)
     program = Program(
         spec,
-        len(corpus.train_rows),
+        len(training_rows(config, corpus)),
         batch_size,
         int(np.clip(SEGMENT_FLOPS / step_flops(spec, batch_size), 1, 32)) if on_cpu else 100,
         dense=not on_cpu,

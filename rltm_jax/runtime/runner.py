@@ -18,6 +18,7 @@ from rltm_jax.runtime.engine import Ahead, Engine
 from rltm_jax.runtime.inputs import stack
 from rltm_jax.runtime.memory import count_workers
 from rltm_jax.runtime.processes import on_first
+from rltm_jax.training.clusters import Clusters
 from rltm_jax.training.loop import Run, is_out_of_patience
 from rltm_jax.training.start import run_from
 from rltm_jax.training.step import State
@@ -34,6 +35,7 @@ class Task(NamedTuple):
     total_steps: int
     seed: int = 0
     state: State | None = None  # to go on from, in place of the program's start
+    clusters: Clusters | None = None  # to start from; such a task has a chunk to itself
 
 
 class Progress(NamedTuple):
@@ -154,7 +156,7 @@ class Runner:
                 stack([*(x.run for x in found if x), *[idle] * (len(lanes) - len(tasks))])
             )
         else:
-            runs = engine.start(stack(task.key for task in lanes), totals)
+            runs = engine.start(stack(task.key for task in lanes), totals, tasks[0].clusters)
             if any(found):
                 fresh = fetch(runs)
                 each = [jax.tree.map(lambda x, i=i: x[i], fresh) for i in range(len(lanes))]

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from rltm_jax.errors import InputError
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.progress import log, progress
@@ -19,10 +20,13 @@ from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import choose_width
 from rltm_jax.runtime.plan import Plan, explain
 from rltm_jax.runtime.runner import Outcome, Progress, Runner, Task
+from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import advance, held_out
 from rltm_jax.training.program import Program
 from rltm_jax.training.start import run_from, start_run
 from rltm_jax.training.step import State, as_threefry
+
+LAST_RUN_FACTOR = 3  # times a seed's steps
 
 
 class Runs(NamedTuple):
@@ -87,7 +91,10 @@ def run_seeds(
     if done:
         log.info(f"Resuming after {done:,} of {total:,} steps")
     started = time.perf_counter()
-    engine = Engine(plan, Inputs(config, plan.corpus), choose_width(config, program, len(tasks)))
+    inputs = Inputs(config, plan.corpus)
+    if program.start == "graph" and states is None and not done:
+        inputs.starts.begin((task.key for task in tasks), config.n_topics)
+    engine = Engine(plan, inputs, choose_width(config, program, len(tasks)))
     compiled_at = time.perf_counter()
     outcomes: dict[str, Outcome] = {}
 
@@ -113,6 +120,24 @@ def run_seeds(
     return as_runs(stacked, np.array(epochs_before, np.int32), program, timing)
 
 
+def run_last(plan: Plan, clusters: Clusters, checkpoints: Checkpoints | None) -> Params:
+    """One more run, and a longer one, from given clusters. It shares the seeds' compilation."""
+    config, total = plan.config, LAST_RUN_FACTOR * plan.total_steps
+    program = dataclasses.replace(plan.program, start="graph")
+    hyper = plan.hyper._replace(total_steps=np.float32(total), patience=np.float32(0))
+    key = np.asarray(seed_keys(config.seed, config.seeds + 1))[-1]
+    width = choose_width(config, program, config.seeds)
+    engine = Engine(plan._replace(program=program), Inputs(config, plan.corpus), width)
+    outcomes: list[Outcome] = []
+    with progress("Training on the runs' consensus", total) as on_steps:
+        runner = Runner(engine, checkpoints, config.checkpoint_seconds, on_steps)
+        task = Task(f"seed-{config.seeds}", key, hyper, total, clusters=clusters)
+        runner.run([task], lambda _, outcome: outcomes.append(outcome))
+    if outcomes[0].run.state.failed:
+        raise InputError("The last run turned NaN. Lower learning_rate.")
+    return outcomes[0].run.state.params
+
+
 def run_seeds_traced(plan: Plan, keys: Array, states: State | None) -> Runs:
     """The same runs as a single `vmap` around a single `scan`."""
     simple = {"n_devices": 1, "splits_batch": False, "streamed": False, "npmi_every": 0}
@@ -120,11 +145,21 @@ def run_seeds_traced(plan: Plan, keys: Array, states: State | None) -> Runs:
     inputs = Inputs(plan.config, plan.corpus)
     documents = inputs.resident(program)
 
+    def given(key: Array) -> Any:
+        if program.start != "graph":
+            return documents
+        find, like = inputs.starts.of, blank_clusters(program.spec)
+        return jax.pure_callback(
+            lambda x: find(np.asarray(x), program.spec.n_topics),
+            like,
+            key,
+            vmap_method="sequential",
+        )
+
     def one(key: Array, state: State | None) -> tuple[Outcome, Array]:
         n_before, total_steps, hyper = _continued(plan, state)
         if state is None:
-            sample = None if program.start == "random" else documents
-            run = start_run(key, total_steps, sample, program)
+            run = start_run(key, total_steps, given(key), program)
         else:
             run = run_from(state, key, total_steps, program)
         run, history = advance(run, hyper, documents, inputs.table(program), program)

@@ -1,8 +1,8 @@
-"""Many runs to one set of topics, and how well the runs agree on each."""
+"""Many runs' topics merged into one set, by their words and vectors."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -14,23 +14,11 @@ FOUND = 0.7  # the similarity at which a seed's topic counts as the same topic
 SEARCHES = 2  # each starts from one seed's topics
 LEAST_GAIN = 1e-3
 VIEW_SAMPLE, VIEW_SIGMAS = 1000, 4.0
-WEAK = 0.5  # a topic is weak unless more than this share of the seeds found it
-
-
-class Support(NamedTuple):
-    share: np.ndarray  # [topics]: of the seeds that found it
-    closeness: np.ndarray  # [topics]: the mean similarity of each seed's nearest topic
 
 
 def describe(proportions: np.ndarray) -> np.ndarray:
     """[topics, documents]. The product of two rows is the correlation of their proportions."""
     return unit_rows((proportions - proportions.mean(0)).T.astype(np.float32))
-
-
-def support(final: np.ndarray, members: Sequence[np.ndarray]) -> Support:
-    """`final` and each member are topics as `describe` gives them."""
-    nearest = np.stack([(final @ member.T).max(1) for member in members])
-    return Support((nearest >= FOUND).mean(0), nearest.mean(0))
 
 
 def views_agree(counts: sparse.csr_array, embeddings: Any) -> bool:

@@ -1,64 +1,74 @@
-"""Trained seeds to one model: their ensemble, or the best of them."""
+"""Trained seeds to one model: the best of them, their ensemble, or a policy for their consensus."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
-from scipy import special
+from scipy import sparse, special
 
 from rltm_jax import metrics
 from rltm_jax.corpus.corpus import Corpus, reads_embeddings
 from rltm_jax.corpus.phrases import phrase_shares
-from rltm_jax.corpus.scaling import Scaled, unit_rows
+from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import NORM_EPS
+from rltm_jax.model.rewards.words import with_background
 from rltm_jax.progress import log
+from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import scaled_of
-from rltm_jax.topics import ensemble
+from rltm_jax.runtime.plan import Plan
+from rltm_jax.runtime.seeds import run_last
+from rltm_jax.runtime.starts import summarised, training_rows
+from rltm_jax.topics import consensus, ensemble
+from rltm_jax.topics.consensus import Support
+from rltm_jax.topics.policy_readout import PolicyReadout
 from rltm_jax.topics.ranking import top_ids, word_relevance
-from rltm_jax.topics.readout import Readout
+from rltm_jax.topics.readout import Readout, of_corpus
 from rltm_jax.training.program import SAMPLE
+
+AnyReadout = Readout | PolicyReadout
+Sample = tuple[sparse.csr_array, np.ndarray | None]  # counts and embeddings
 
 
 class Final(NamedTuple):
-    readout: Readout
+    readout: AnyReadout
+    params: Params  # of the policy that is stored
     proportions: np.ndarray  # [records, topics], NaN for a blank
     word_weights: np.ndarray
-    support: ensemble.Support | None  # None for a lone seed
+    support: Support | None  # None for a lone seed
     is_noise: bool
     instability: dict[str, float]  # between the seeds
 
 
 def final_model(
-    config: ConfigDict,
-    params: Mapping[int, Params],
-    best: int,
-    corpus: Corpus,
-    documents: Scaled,
-    texts: Sequence[str],
+    plan: Plan, params: Mapping[int, Params], best: int, checkpoints: Checkpoints | None = None
 ) -> Final:
     """`params` holds each seed that finished."""
+    config, corpus = plan.config, plan.corpus
+    documents = scaled_of(config, corpus)
     sample = documents.take(_sample_rows(config, corpus))
-    members = {seed: _readout(params[seed], config).calibrated(*sample) for seed in params}
-    by_member = [member.proportions(*sample).astype(np.float32) for member in members.values()]
-    described = list(map(ensemble.describe, by_member))
+    by_member = [_probabilities(_readout(one, plan), sample) for one in params.values()]
+    votes, kept = list(map(consensus.votes_of, by_member)), params[best]
     if config.final_model == "ensemble":
-        pairs = zip(members.values(), by_member, strict=True)
-        recentred = [ensemble.recentred(*pair, sample[1]) for pair in pairs]
-        readout = ensemble.merge(recentred, described, *sample).calibrated(*sample)
-        readout = _largest_first(readout, documents, corpus.is_blank)
+        readout = _merged(params.values(), plan, sample)
     else:
-        readout = members[best]
-    proportions, weights = readout.of_corpus(documents, corpus.is_blank), params[best]["beta"]
-    if config.final_model == "ensemble":
-        in_phrases = phrase_shares(texts, corpus.preprocessing, corpus.vocabulary)
+        if config.final_model == "consensus":
+            agreed = consensus.consensus(votes, np.random.default_rng(config.seed))
+            kept = run_last(plan, summarised(agreed, *sample, config.n_topics), checkpoints)
+        readout = _readout(kept, plan).calibrated(*sample)
+
+    proportions, weights = of_corpus(readout, documents, corpus.is_blank), kept["beta"]
+    if config.final_model != "best":
+        order = np.argsort(-proportions.sum(0, where=~corpus.is_blank[:, None]), kind="stable")
+        readout = readout.reordered(order)
+        proportions = of_corpus(readout, documents, corpus.is_blank)
+        in_phrases = phrase_shares(corpus.texts, corpus.preprocessing, corpus.vocabulary)
         weights = word_relevance(proportions, corpus.counts, corpus.train_rows, in_phrases)
 
     support, instability = None, {}
-    if len(members) > 1:
-        support = ensemble.support(ensemble.describe(readout.proportions(*sample)), described)
+    if len(params) > 1:
+        support = consensus.support(readout.proportions(*sample).argmax(1), votes)
         ranked = [top_ids(one["beta"]).tolist() for one in params.values()]
         instability["seed_instability"] = metrics.instability(ranked)
         instability["seed_document_instability"] = metrics.document_instability(by_member)
@@ -67,32 +77,50 @@ def final_model(
             "Documents with like embeddings do not have like words, so every topic is marked weak. "
             "If you gave the embeddings, check that their rows are in the texts' order."
         )
-    return Final(readout, proportions, weights, support, is_noise, instability)
+    return Final(readout, kept, proportions, weights, support, is_noise, instability)
 
 
-def main_topics(config: ConfigDict, params: Params, corpus: Corpus) -> np.ndarray:
+def main_topics(plan: Plan, params: Params) -> np.ndarray:
     """Each document's largest topic under one seed, or −1 for a blank."""
+    config, corpus = plan.config, plan.corpus
     documents = scaled_of(config, corpus)
-    readout = _readout(params, config).calibrated(*documents.take(_sample_rows(config, corpus)))
-    found = readout.of_corpus(documents, corpus.is_blank).argmax(1)
+    readout = _readout(params, plan).calibrated(*documents.take(_sample_rows(config, corpus)))
+    found = of_corpus(readout, documents, corpus.is_blank).argmax(1)
     return np.where(corpus.is_blank, -1, found).astype(np.int32)
 
 
 def _sample_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
-    return np.sort(np.random.default_rng(config.seed).permutation(corpus.train_rows)[:SAMPLE])
+    rows = np.random.default_rng(config.seed).permutation(training_rows(config, corpus))
+    return np.sort(rows[:SAMPLE])
 
 
-def _readout(params: dict[str, Any], config: ConfigDict) -> Readout:
+def _readout(params: Params, plan: Plan) -> AnyReadout:
+    spec = plan.program.spec
+    if spec.reads_out_policy:
+        return PolicyReadout.of(params["policy"][spec.distribution.heads[0]], spec.vocab_size)
+    return _reward_readout(params, plan.config)
+
+
+def _probabilities(readout: AnyReadout, sample: Sample) -> np.ndarray:
+    if isinstance(readout, PolicyReadout):
+        return readout.probabilities(*sample)
+    return readout.calibrated(*sample).proportions(*sample).astype(np.float32)
+
+
+def _reward_readout(params: Params, config: ConfigDict) -> Readout:
     """With θ one-hot, every decoder normalises β's row: across words, or else across topics."""
-    beta, axis = params["beta"], int(config.normalization == "layer")
+    beta = with_background(params["beta"], config.word_contrast)
+    axis = int(config.normalization == "layer")
     centred = beta - beta.mean(axis, keepdims=True)
     logits = centred / np.sqrt(beta.var(axis, keepdims=True) + NORM_EPS)
     vectors = unit_rows(params["vectors"]) if config.embedding_weight else None
     return Readout(special.log_softmax(logits, axis=1), vectors, config.embedding_weight)
 
 
-def _largest_first(readout: Readout, documents: Scaled, is_blank: np.ndarray) -> Readout:
-    blocks = documents.blocks(np.flatnonzero(~is_blank))
-    order = np.argsort(-np.sum([readout.proportions(*block).sum(0) for block in blocks], axis=0))
-    vectors = None if readout.vectors is None else readout.vectors[order]
-    return dataclasses.replace(readout, log_probs=readout.log_probs[order], vectors=vectors)
+def _merged(params: Iterable[Params], plan: Plan, sample: Sample) -> Readout:
+    members = [_reward_readout(one, plan.config).calibrated(*sample) for one in params]
+    by_member = [member.proportions(*sample).astype(np.float32) for member in members]
+    pairs = zip(members, by_member, strict=True)
+    recentred = [ensemble.recentred(*pair, sample[1]) for pair in pairs]
+    described = list(map(ensemble.describe, by_member))
+    return ensemble.merge(recentred, described, *sample).calibrated(*sample)

@@ -18,7 +18,8 @@ from rltm_jax.disk.arrays import load_arrays, save_arrays
 from rltm_jax.disk.atomic import replacing
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
-from rltm_jax.topics.readout import Readout
+from rltm_jax.topics.policy_readout import PolicyReadout
+from rltm_jax.topics.readout import Readout, of_corpus
 from rltm_jax.topics.topic_table import Topic, model_folder, read_description, write_description
 
 Arrays = dict[str, np.ndarray]
@@ -32,9 +33,9 @@ class Fitted:
     scaling: Scaling
     encoder: str | None  # None where embeddings were given, and no encoder named
     encoder_id: str | None
-    readout: Readout
+    readout: Readout | PolicyReadout
     word_weights: np.ndarray  # [topics, words]: what ranks the top words
-    params: Arrays  # of the best seed, for its policy
+    params: Arrays  # of the consensus's policy, or else of the best seed
     topics: list[Topic]
     overview: dict[str, Any]  # what the report shows beside the topics
 
@@ -52,7 +53,7 @@ class Fitted:
         is_blank = np.array([not text for text in texts], bool)
         if is_blank.all():
             return np.full((len(texts), len(self.topics)), np.nan)
-        return self.readout.of_corpus(self.inputs(texts, embeddings, encoder), is_blank)
+        return of_corpus(self.readout, self.inputs(texts, embeddings, encoder), is_blank)
 
     def _embeddings(
         self, texts: Sequence[str], used: np.ndarray, embeddings: Any, encoder: Any
@@ -89,21 +90,24 @@ class Fitted:
         return vectors
 
     def save(self, folder: Path) -> None:
-        arrays = {
-            "log_probs": self.readout.log_probs,
-            "vectors": self.readout.vectors,
-            "center": self.scaling.center,
-            "word_weights": self.word_weights,
-        } | {f"params-{name}": value for name, value in self.params.items()}
+        fields = {x.name: getattr(self.readout, x.name) for x in dataclasses.fields(self.readout)}
+        scalars = {name: x for name, x in fields.items() if np.isscalar(x)}
+        arrays = (
+            {name: x for name, x in fields.items() if name not in scalars}
+            | {
+                "center": self.scaling.center,
+                "word_weights": self.word_weights,
+            }
+            | {f"params-{name}": value for name, value in self.params.items()}
+        )
         present = {name: value for name, value in arrays.items() if value is not None}
-        scalars = ("embedding_weight", "word_gap", "vector_gap")
         fixed = {
             "written_by": __version__,
             "config": self.config,
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "encoder": self.encoder,
             "encoder_id": self.encoder_id,
-            "readout": {name: getattr(self.readout, name) for name in scalars},
+            "readout": scalars,
             "arrays": _digest(present),
             "overview": self.overview,
             "vocabulary": self.vocabulary,
@@ -127,12 +131,17 @@ class Fitted:
             Scaling(fixed["config"]["binary_counts"], arrays.get("center")),
             fixed["encoder"],
             fixed["encoder_id"],
-            Readout(arrays["log_probs"], arrays.get("vectors"), **fixed["readout"]),
+            _stored_readout(arrays, fixed["readout"]),
             arrays["word_weights"],
             {name[7:]: x for name, x in arrays.items() if name.startswith("params-")},
             topics,
             fixed["overview"],
         )
+
+
+def _stored_readout(arrays: Arrays, scalars: dict[str, float]) -> Readout | PolicyReadout:
+    kind: Any = Readout if "log_probs" in arrays else PolicyReadout
+    return kind(**{x.name: arrays.get(x.name) for x in dataclasses.fields(kind)} | scalars)
 
 
 def report_cut_short(n_cut: int | None) -> None:

@@ -22,8 +22,8 @@ from rltm_jax.runtime.epochs import by_epoch, last_and_best
 from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, make_plan
 from rltm_jax.runtime.seeds import Runs, lane, run_seeds
-from rltm_jax.topics import ensemble
 from rltm_jax.topics.breakdowns import curves
+from rltm_jax.topics.consensus import WEAK
 from rltm_jax.topics.final_model import Final, final_model
 from rltm_jax.topics.fitted import Fitted, report_cut_short
 from rltm_jax.topics.ranking import top_ids
@@ -64,11 +64,14 @@ def fit_prepared(
 ) -> Fit:
     config, corpus, _, _ = plan = prepared.plan
     log.info(
-        f"Training {config.seeds} seeds of {config.n_topics} topics on {len(corpus.train_rows):,} "
+        f"Training {config.seeds} seeds of {config.n_topics} topics on "
+        f"{plan.program.n_documents:,} "
         f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
     )
     runs = run_seeds(plan, checkpoints)
-    return make_model(plan, runs, keep_text=keep_text, topic_counts=prepared.topic_counts)
+    return make_model(
+        plan, runs, keep_text=keep_text, topic_counts=prepared.topic_counts, checkpoints=checkpoints
+    )
 
 
 def make_model(
@@ -78,6 +81,7 @@ def make_model(
     seed: int | None = None,
     keep_text: bool = True,
     topic_counts: dict[str, Any] | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Fit:
     """The config's final model or, given a seed, that seed's."""
     config, corpus, texts = plan.config, plan.corpus, plan.corpus.texts
@@ -95,7 +99,7 @@ def make_model(
     params = {number: lane(runs.state.params, number) for number in finished}
     documents = scaled_of(config, corpus)
 
-    final = final_model(config, params, best, corpus, documents, texts)
+    final = final_model(plan._replace(config=config), params, best, checkpoints)
     main_topics = np.where(corpus.is_blank, -1, final.proportions.argmax(1))
     typical = typical_documents(
         final.proportions, main_topics, final.readout, documents, texts, keep_text
@@ -105,10 +109,10 @@ def make_model(
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())
     readout = final.readout
-    features = readout.log_probs if readout.vectors is None else readout.vectors
+    features = readout.log_probs if readout.vectors is None else readout.vectors  # type: ignore[union-attr]
     overview |= {
         "final": {"kind": config.final_model, "seed": best} | _figures(topics) | final.instability,
-        "documents": corpus.tally(),
+        "documents": corpus.tally() | _sampled(plan),
         "vocabulary_size": len(corpus.vocabulary),
         "encoder": encoder and Path(encoder).name,
         "finished_seeds": len(finished),
@@ -124,11 +128,16 @@ def make_model(
         encoder and encoder_id(encoder),
         readout,
         final.word_weights,
-        flatten(params[best]),
+        flatten(final.params),
         topics,
         plain(overview),
     )
     return Fit(model, final.proportions, plan, runs, seeds)
+
+
+def _sampled(plan: Plan) -> dict[str, int]:
+    n_trained, n_fit = plan.program.n_documents, len(plan.corpus.train_rows)
+    return {"train": n_trained, "beyond_graph": n_fit - n_trained} if n_trained < n_fit else {}
 
 
 def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corpus:
@@ -159,7 +168,7 @@ def _topics(
     npmi, strict = npmi_from_counts(ranked[:, :10], corpus.counts)
     sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))
     shares = final.proportions.mean(0, where=~corpus.is_blank[:, None])
-    weak = (sizes == 0) | final.is_noise | (support.share <= ensemble.WEAK if support else False)
+    weak = (sizes == 0) | final.is_noise | (support.share <= WEAK if support else False)
     topics = []
     for k, ids in enumerate(ranked):
         words = [corpus.vocabulary[i] for i in ids]

@@ -1,6 +1,7 @@
 """A document's topic proportions: its reward under each topic alone, tempered."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -18,6 +19,18 @@ def sparsemax(scores: np.ndarray) -> np.ndarray:
     descending = -np.sort(-scores, axis=1)
     thresholds = (descending.cumsum(1) - 1) / np.arange(1, scores.shape[1] + 1)
     return np.maximum(scores - thresholds.max(1, keepdims=True), 0)
+
+
+def tempered(scores: np.ndarray) -> np.ndarray:
+    """Proportions, from scores in which a clear document's topic leads by 1."""
+    return (1 - TAIL) * sparsemax(scores) + TAIL * special.softmax(scores, axis=1)
+
+
+def of_corpus(readout: Any, documents: Scaled, is_blank: np.ndarray) -> np.ndarray:
+    """A read-out's proportions for any number of documents, with NaN for a blank."""
+    proportions = join(readout.proportions(*block) for block in documents.blocks())
+    proportions[is_blank] = np.nan
+    return proportions
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,13 +62,11 @@ class Readout:
         by_words, lengths, cosines, weights = self._parts(counts, embeddings)
         scales = lengths * self.word_gap + weights * self.vector_gap
         scores = (by_words + weights * cosines) / scales
-        return (1 - TAIL) * sparsemax(scores) + TAIL * special.softmax(scores, axis=1)
+        return tempered(scores)
 
-    def of_corpus(self, documents: Scaled, is_blank: np.ndarray) -> np.ndarray:
-        """The same for any number of documents, with NaN for a blank."""
-        proportions = join(self.proportions(*block) for block in documents.blocks())
-        proportions[is_blank] = np.nan
-        return proportions
+    def reordered(self, order: np.ndarray) -> "Readout":
+        vectors = None if self.vectors is None else self.vectors[order]
+        return dataclasses.replace(self, log_probs=self.log_probs[order], vectors=vectors)
 
     def calibrated(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> "Readout":
         """With the gaps of these documents, all of which have words.

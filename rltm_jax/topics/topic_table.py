@@ -10,7 +10,7 @@ from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WORD_COLUMNS = ("topic", "rank", "word", "weight")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rltm_jax.corpus.scaling import Scaled, unit_rows
 from rltm_jax.disk.spool import slices
+from rltm_jax.topics.policy_readout import PolicyReadout
 from rltm_jax.topics.readout import Readout
 
 PER_TOPIC = 10
@@ -19,7 +20,7 @@ CANDIDATES = 300  # distinct texts looked at, so that a topic of near copies end
 def typical_documents(
     proportions: np.ndarray,
     main_topics: np.ndarray,
-    readout: Readout,
+    readout: Readout | PolicyReadout,
     documents: Scaled,
     texts: Sequence[str],
     keep_text: bool,

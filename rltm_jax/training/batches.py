@@ -7,16 +7,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.model.batch import Batch
+from rltm_jax.model.batch import Batch, GraphBatch
 from rltm_jax.model.counts import SparseCounts, dense_counts, take_rows
 from rltm_jax.model.noise import scramble
+from rltm_jax.model.spec import Spec
 from rltm_jax.training.program import Program
 
 SHUFFLE_ROUNDS = 32
 
 
 class Documents(NamedTuple):
-    embeddings: Any  # [documents, width], or None
+    embeddings: Any  # [documents, width], or None; beside each, any neighbourhood's
     counts: SparseCounts
 
 
@@ -49,7 +50,17 @@ def batch_rows(
     return shuffled(jnp.where(keep, places, 0), program.n_documents, key), keep
 
 
-def take_batch(documents: Documents, rows: Array, keep: Array, *, dense: bool) -> Batch:
+def take_batch(documents: Documents, rows: Array, keep: Array, program: Program) -> Any:
     counts = take_rows(documents.counts, rows, keep)
     embeddings = None if documents.embeddings is None else documents.embeddings[rows]
-    return Batch(embeddings, dense_counts(counts) if dense else counts, keep)
+    return batch_of(
+        embeddings, dense_counts(counts) if program.dense else counts, keep, program.spec
+    )
+
+
+def batch_of(vectors: Any, counts: Any, mask: Any, spec: Spec) -> Any:
+    if not spec.reads_neighbours:
+        return Batch(vectors, counts, mask)
+    return GraphBatch(
+        vectors[:, : spec.embedding_size], counts, mask, vectors[:, spec.embedding_size :]
+    )

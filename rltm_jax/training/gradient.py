@@ -11,7 +11,7 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
 from rltm_jax.errors import InputError
-from rltm_jax.model.batch import Batch
+from rltm_jax.model.batch import Batch, GraphBatch
 from rltm_jax.model.counts import SparseCounts, take_rows, word_totals
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
@@ -94,6 +94,8 @@ def checked_batch(batch: Batch, spec: Spec) -> Batch:
         raise InputError(
             f"The embeddings have shape {shape}; expected ({size}, {spec.embedding_size})."
         )
+    if spec.reads_neighbours and not isinstance(batch, GraphBatch):
+        raise InputError("The neighbours reward needs more than a Batch holds. Use `make_batch`.")
     mask = jnp.ones(size, bool) if batch.mask is None else jnp.asarray(batch.mask, bool)
     return jax.tree.map(jnp.asarray, batch._replace(mask=mask))
 

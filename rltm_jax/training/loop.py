@@ -54,7 +54,7 @@ def advance(
         rows, keep = batch_rows(run.shuffle_key, run.position, index, program)
         if program.streamed:
             rows = turn * len(keep) + jnp.arange(len(keep))
-        batch = take_batch(documents, rows, keep & is_due, dense=program.dense)
+        batch = take_batch(documents, rows, keep & is_due, program)
         state, metrics = update(run.state, batch, hyper, program.spec, table, shard)
         run = run._replace(state=state, position=run.position + is_due)
         if table is not None:
@@ -93,7 +93,7 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
 
     def score(index: Array) -> Totals:
         rows, keep = index * size + jnp.arange(size), block.keep[index]
-        batch = take_batch(block.documents, rows, keep, dense=program.dense)
+        batch = take_batch(block.documents, rows, keep, program)
         noise = draw_noise(jax.random.key(block.numbers[index], impl="threefry2x32"), size, spec)
         batch = batch._replace(mask=keep.astype(jnp.float32))
         return surrogate_loss(params, prepared, batch, noise, hyper, spec)[1][0]

@@ -37,6 +37,11 @@ class Program:
         return (*ALWAYS_RECORDED, *(metric.name for metric in self.spec.metrics))
 
     @property
+    def starts_by_run(self) -> bool:
+        """Whether each run's start is given data of its own."""
+        return self.streamed or self.start == "graph"
+
+    @property
     def n_shards(self) -> int:
         return self.n_devices if self.splits_batch else 1
 
@@ -57,7 +62,7 @@ class Program:
 
 def dense_weights(spec: Spec) -> int:
     """Weights that every document is multiplied with."""
-    widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_sizes, spec.n_topics)
+    widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_layers, spec.n_topics)
     policy = len(spec.distribution.heads) * int(np.dot(widths[:-1], widths[1:]))
     linear = (spec.skip_path + spec.embedding_reward) * spec.embedding_size
     return policy + spec.n_topics * (spec.vocab_size + linear)

@@ -11,6 +11,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
+from rltm_jax.model.policy import log_shares, policy_of
 from rltm_jax.model.spec import Spec
 from rltm_jax.model.terms import bind_rewards, prepare_rewards, weighted
 from rltm_jax.training.gradient import checked_batch
@@ -45,10 +46,11 @@ def top_words(state: State | Params, vocabulary: Sequence[str], n_words: int = 1
 
 
 def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -> Array:
-    """Each document's distribution over topics: softmax_k R(e_k), by its reward under each alone.
+    """Each document's distribution over topics. It is pure, and draws nothing.
 
-    It is pure, and draws nothing. The largest entry of the paper's θ is often a background topic,
-    so θ itself would mislead. A `TopicModel` tempers the same scores, so that a document about
+    For the default's linear, categorical policy it is the policy's own. For any other it is
+    softmax_k R(e_k), by the reward under each topic alone, since the largest entry of the paper's
+    θ is often a background topic. A `TopicModel` tempers the same scores, so that a document about
     two things reads as a mixture.
 
     Args:
@@ -67,5 +69,7 @@ def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -
     """
     params, batch = _params(state), checked_batch(batch, spec)
     batch = batch._replace(mask=batch.mask.astype(jnp.float32))
+    if spec.reads_out_policy:
+        return jnp.exp(log_shares(policy_of(params, batch, spec), spec))
     terms = bind_rewards(prepare_rewards(params, spec), batch, at_step(hyper, 0), spec)
     return jax.nn.softmax(weighted(terms, (term.alone(spec.n_topics) for term in terms)))

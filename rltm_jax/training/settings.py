@@ -41,18 +41,28 @@ class TrainingSettings:
         bool, SWITCH, "Centres the embeddings, and scales them to unit length."
     ] = False
     start: Annotated[
-        str, one_of("random", "kmeans"), "A run starts at `random`, or from `kmeans` on embeddings."
+        str,
+        one_of("random", "kmeans", "graph"),
+        "A run starts at `random`, from `kmeans` on the embeddings, or from the neighbour `graph`.",
     ] = "random"
+    graph_size: Annotated[
+        int,
+        whole(2),
+        "The most documents in the neighbour graph. The neighbours reward trains on those.",
+    ] = 20_000
     batch_size: Annotated[int | None, COUNT_OR_AUTO, "Documents in a step."] = 1024
-    epochs: Annotated[int | None, COUNT_OR_AUTO, "Passes over the training documents."] = 1000
+    epochs: Annotated[
+        int | None, or_auto(whole(0)), "Passes over the training documents. 0 gives the start."
+    ] = 1000
     seed: Annotated[
         int, whole(0, 2**63 - 1), "The meta-seed, from which each run's seed is derived."
     ] = 4174224060
     seeds: Annotated[int, whole(1), "The number of runs."] = 30
     final_model: Annotated[
         str,
-        one_of("best", "ensemble"),
-        "The `best` run by NPMI × diversity, or the `ensemble` of all runs.",
+        one_of("best", "ensemble", "consensus"),
+        "The `best` run by NPMI × diversity, the `ensemble` of all runs' topics, or a last "
+        "policy for their `consensus`.",
     ] = "best"
     npmi_every: Annotated[
         int | None,

@@ -1,5 +1,6 @@
-"""Where a run starts: at random, or from k-means on the embeddings."""
+"""Where a run starts: at random, from k-means on the embeddings, or from given clusters."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -13,7 +14,8 @@ from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import layer_norm
 from rltm_jax.model.spec import Spec
-from rltm_jax.training.batches import Documents, shuffled, take_batch
+from rltm_jax.training.batches import shuffled, take_batch
+from rltm_jax.training.clusters import Clusters, from_clusters
 from rltm_jax.training.loop import Run
 from rltm_jax.training.optimizer import make_optimizer
 from rltm_jax.training.program import SAMPLE, Program
@@ -38,19 +40,24 @@ def sample_rows(key: Array, program: Program) -> Array:
     return shuffled(jnp.arange(min(size, SAMPLE)), size, _keys(key)[2])
 
 
-def start_run(key: Array, total_steps: Array, documents: Documents | None, program: Program) -> Run:
-    """`documents` is the corpus or, if the program is streamed, those of `sample_rows`."""
+def start_run(key: Array, total_steps: Array, given: Any, program: Program) -> Run:
+    """The graph start is given its `Clusters`.
+
+    k-means is given the corpus or, if the program is streamed, the documents of `sample_rows`.
+    """
     state_key, _, _, kmeans_key = _keys(key)
-    state = init(state_key, program.spec)
-    if documents is not None:
+    state, spec = init(state_key, program.spec), program.spec
+    params = state.params
+    if program.start == "graph":
+        params = from_clusters(params, given, spec)
+    elif program.start == "kmeans":
         rows = sample_rows(key, program)
         rows = jnp.arange(len(rows)) if program.streamed else rows
-        sample = take_batch(documents, rows, jnp.ones(len(rows), bool), dense=False)
+        packed = dataclasses.replace(program, dense=False)
+        sample = take_batch(given, rows, jnp.ones(len(rows), bool), packed)
         with jax.default_matmul_precision("highest"):
-            params = _from_clusters(state.params, kmeans_key, sample, program.spec)
-        state = state._replace(
-            params=params, opt_state=make_optimizer(Hyper(), program.spec).init(params)
-        )
+            params = _from_kmeans(params, kmeans_key, sample, spec)
+    state = state._replace(params=params, opt_state=make_optimizer(Hyper(), spec).init(params))
     return run_from(state, key, total_steps, program)
 
 
@@ -93,7 +100,7 @@ def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array,
     return centroids, (points @ centroids.T).argmax(1)
 
 
-def _from_clusters(params: Params, key: Array, sample: Batch, spec: Spec) -> Params:
+def _from_kmeans(params: Params, key: Array, sample: Batch, spec: Spec) -> Params:
     assert sample.embeddings is not None
     beta = params["beta"]
     centroids, clusters = spherical_kmeans(key, _unit(sample.embeddings), len(beta))
@@ -101,6 +108,10 @@ def _from_clusters(params: Params, key: Array, sample: Batch, spec: Spec) -> Par
     # The transpose of counts @ matrix sums the counts of each cluster.
     _, transposed = jax.vjp(lambda matrix: project(sample.counts, matrix), beta.T)
     counts = transposed(jax.nn.one_hot(clusters, len(beta)))[0].T
+    if spec.network == "linear":
+        return from_clusters(
+            params, Clusters(centroids, counts, jnp.bincount(clusters, length=len(beta))), spec
+        )
     average = counts.mean(0) + 1 / len(beta)
     log_ratios = jnp.log(counts / average + PRIOR_WORDS)
     params = {**params, "beta": BETA_SCALE * layer_norm(log_ratios) + 0.1 * beta}

@@ -13,7 +13,7 @@ RECORDED = Path(__file__).parents[1] / "stored" / "losses.json"
 CASES = {
     "paper": ("paper", {}),
     "paper, pathwise": ("paper", {"estimator": "pathwise"}),
-    "default": ("default", {}),
+    "default": ("kmeans", {}),
 }
 
 

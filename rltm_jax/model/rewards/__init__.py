@@ -1,6 +1,7 @@
 """The built-in rewards, by the names that `rewards` lists. Each is a function of a `Spec`."""
 
 from rltm_jax.model.rewards.embedding import embedding
+from rltm_jax.model.rewards.neighbours import neighbours
 from rltm_jax.model.rewards.words import words
 
-REWARDS = {"words": words, "embedding": embedding}
+REWARDS = {"words": words, "embedding": embedding, "neighbours": neighbours}

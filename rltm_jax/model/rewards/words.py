@@ -1,5 +1,6 @@
 """Σ x log p: the likelihood of a document's words under the decoder."""
 
+import dataclasses
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -30,7 +31,28 @@ class Folded(NamedTuple):
 
 
 def words(spec: "Spec") -> Reward:
-    """The same reward, in the cheapest form that the decoder and the policy allow."""
+    reward = _cheapest_form(spec)
+
+    def prepare(params: Params) -> Any:
+        return reward.prepare({"beta": with_background(params["beta"], spec.word_contrast)})
+
+    return dataclasses.replace(reward, prepare=prepare, weight=_by_length)
+
+
+def _by_length(hyper: Any, batch: Batch) -> Array:
+    return jnp.exp(-hyper.length_exponent * jnp.log(jnp.maximum(word_totals(batch.counts), 1)))
+
+
+def with_background(beta: Any, contrast: float) -> Any:
+    """The decoder's weights. β holds them less `contrast` times their mean over the topics.
+
+    The decoder can express the same either way, but β's largest entries are then the words that
+    mark a topic, and not those that all topics use.
+    """
+    return beta + contrast / (1 - contrast) * beta.mean(0) if contrast else beta
+
+
+def _cheapest_form(spec: "Spec") -> Reward:
     if spec.distribution.one_hot:
         return Reward(
             name="words",

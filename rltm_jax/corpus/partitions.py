@@ -1,0 +1,78 @@
+"""The graph start: several ways to divide the documents, of which their words choose one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse, special
+
+from rltm_jax.corpus.clustering import LEAST_LEAVES, Linkage, cut, kmeans, members, merges
+from rltm_jax.corpus.neighbours import Graph
+from rltm_jax.corpus.scaling import unit_rows
+
+HOPS = 4
+DIMENSIONS = 160
+# From themes of very unequal size to equal ones.
+LINKAGES = (
+    Linkage(0.5, 0.5, euclidean=True),
+    Linkage(0.25, 0.5),
+    Linkage(0.5, 0.5),
+    Linkage(1, 0.25),
+)
+PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
+WORD_WEIGHT, CUT_WEIGHT = 7.0, 1.5
+APART = 0.02  # clusters that leak a smaller share of their links than this are plainly apart
+
+
+def principal(points: np.ndarray, n_dimensions: int = DIMENSIONS) -> np.ndarray:
+    return points @ np.linalg.eigh(points.T @ points)[1][:, -n_dimensions:]
+
+
+class Partitioner:
+    """What all starts on one graph have in common."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.centred = graph, principal(graph.centred)
+        self.plain = unit_rows(self.centred)
+        self.smooth = unit_rows(graph.walked(self.plain, HOPS))
+        self.lengths = np.maximum(graph.present.sum(1), 1)
+        self.damped = sparse.csr_array(sparse.diags_array(self.lengths**-0.5) @ graph.present)
+        totals = graph.present.sum(0)
+        self.rates = np.maximum(totals, 1) / totals.sum()
+
+    def tree(self, leaves: np.ndarray, linkage: Linkage) -> Iterator[np.ndarray]:
+        points = self.centred if linkage.euclidean else self.smooth
+        return merges(points, leaves, linkage, self.graph.links)
+
+    def candidates(self, n_topics: int, rng: np.random.Generator) -> list[np.ndarray]:
+        leaves = kmeans(self.smooth, max(LEAST_LEAVES, 2 * n_topics), rng)
+        merged = [cut(self.tree(leaves, linkage), leaves, n_topics) for linkage in LINKAGES]
+        return [*merged, *(kmeans(points, n_topics, rng) for points in (self.smooth, self.plain))]
+
+    def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
+        return max(self.candidates(n_topics, rng), key=self.score)
+
+    def score(self, clusters: np.ndarray) -> float:
+        """What a document's cluster says of its words, less the cost of naming that cluster.
+
+        Cutting a large theme up always explains a few more words. The entropy of the sizes, and
+        the links that are cut, are its price.
+        """
+        entropy = special.entr(np.bincount(clusters) / len(clusters)).sum()
+        leakage = self.leakage(clusters)
+        cost = entropy + CUT_WEIGHT * leakage / (leakage + APART)
+        return float(WORD_WEIGHT * self.word_gain(clusters) - cost)
+
+    def word_gain(self, clusters: np.ndarray) -> float:
+        """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""
+        by_cluster = members(clusters)
+        counts, damped = ((by_cluster @ x).toarray() for x in (self.graph.present, self.damped))
+        others = np.maximum(counts - 1, 0) / self.rates + PRIOR_WORDS
+        totals = counts.sum(1)[clusters] - self.lengths + PRIOR_WORDS
+        gain = (damped * np.log(others)).sum() - np.sqrt(self.lengths) @ np.log(totals)
+        return float(gain / len(clusters))
+
+    def leakage(self, clusters: np.ndarray) -> float:
+        """The mean over clusters of the share of their links that leave them."""
+        by_cluster = members(clusters)
+        flows = by_cluster @ self.graph.links @ by_cluster.T
+        return float(1 - (flows.diagonal() / np.maximum(flows.sum(1), 1e-9)).mean())

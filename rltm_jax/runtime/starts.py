@@ -1,0 +1,58 @@
+"""The graph start's work on the host: from a run's key to its clusters."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from ml_collections import ConfigDict
+from scipy import sparse
+
+from rltm_jax.corpus.clustering import members
+from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.neighbours import Graph, graph_rows
+from rltm_jax.corpus.partitions import Partitioner
+from rltm_jax.corpus.scaling import Scaled
+from rltm_jax.training.clusters import Clusters
+
+
+def needs_neighbours(config: ConfigDict) -> bool:
+    return "neighbours" in config.rewards
+
+
+def training_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
+    """Only the graph's documents have neighbours. The policy carries over to the others."""
+    return graph_rows(corpus, config.graph_size) if needs_neighbours(config) else corpus.train_rows
+
+
+def summarised(
+    clusters: np.ndarray, counts: sparse.csr_array, embeddings: np.ndarray | None, n_topics: int
+) -> Clusters:
+    """Counts and embeddings are scaled as in training. A topic without a cluster starts empty."""
+    by_cluster = members(clusters, n_topics)
+    vectors = np.zeros((len(clusters), 0), np.float32) if embeddings is None else embeddings
+    sizes = by_cluster.sum(1)
+    means, totals = (
+        by_cluster @ vectors / np.maximum(sizes, 1)[:, None],
+        (by_cluster @ counts).toarray(),
+    )
+    return Clusters(means.astype(np.float32), totals.astype(np.float32), sizes)
+
+
+class GraphStarts:
+    def __init__(self, graph: Graph, documents: Scaled) -> None:
+        self.partitioner, self.sample = Partitioner(graph), documents.take(graph.rows)
+        self._pool = ThreadPoolExecutor(1)
+        self._begun: dict[tuple, Future[Clusters]] = {}
+
+    def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
+        clusters = self.partitioner.best(n_topics, np.random.default_rng(key))
+        return summarised(clusters, *self.sample, n_topics)
+
+    def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:
+        """Works ahead on these runs' starts, while the step compiles."""
+        for key in keys:
+            self._begun[key.tobytes(), n_topics] = self._pool.submit(self._make, key, n_topics)
+
+    def of(self, key: np.ndarray, n_topics: int) -> Clusters:
+        begun = self._begun.pop((key.tobytes(), n_topics), None)
+        return begun.result() if begun else self._make(key, n_topics)
