@@ -256,7 +256,7 @@ def topic_counts(model: "TopicModel") -> Figure:
     check_is_fitted(model)
     if not (choice := model.fitted_.overview.get("topic_counts")):
         raise InputError('The number of topics was given. Fit with n_topics="auto" first.')
-    titles = ["score", "stability", "quality"]
+    titles = [name for name in ("score", "stability", "quality", "separation") if name in choice]
     figure, panels = _multiples(titles, 2.6)
     ticks = choice["counts"][choice["counts"].index(choice["chosen"]) % 3 :: 3]
     for panel, name in zip(panels, titles, strict=True):

@@ -206,7 +206,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             embeddings: [N, width], or a .npy file of that, in place of the encoder.
 
         Returns:
-            [N, topics], in that run's own order of topics. A row need not sum to 1.
+            [N, topics]. For the default these are the policy's probabilities. For the paper's
+            policy, they are the best run's, in its own order of topics, and need not sum to 1.
 
         Examples:
             >>> model.policy_theta(texts[:3], embeddings[:3]).shape

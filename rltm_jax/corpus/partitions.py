@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse, special
+from scipy.spatial import distance
 
-from rltm_jax.corpus.clustering import LEAST_LEAVES, Linkage, cut, kmeans, members, merges
+from rltm_jax.corpus.clustering import LEAST_LEAVES, Linkage, cut, kmeans, members, merges, sums_by
 from rltm_jax.corpus.neighbours import Graph
 from rltm_jax.corpus.scaling import unit_rows
 
@@ -20,11 +21,16 @@ LINKAGES = (
 )
 PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
 WORD_WEIGHT, CUT_WEIGHT = 7.0, 1.5
+CLEAR = 1.3
 APART = 0.02  # clusters that leak a smaller share of their links than this are plainly apart
 
 
 def principal(points: np.ndarray, n_dimensions: int = DIMENSIONS) -> np.ndarray:
     return points @ np.linalg.eigh(points.T @ points)[1][:, -n_dimensions:]
+
+
+def size_entropy(clusters: np.ndarray) -> float:
+    return float(special.entr(np.bincount(clusters) / len(clusters)).sum())
 
 
 class Partitioner:
@@ -34,6 +40,7 @@ class Partitioner:
         self.graph, self.centred = graph, principal(graph.centred)
         self.plain = unit_rows(self.centred)
         self.smooth = unit_rows(graph.walked(self.plain, HOPS))
+        self.around = graph.walked(self.centred, 2)
         self.lengths = np.maximum(graph.present.sum(1), 1)
         self.damped = sparse.csr_array(sparse.diags_array(self.lengths**-0.5) @ graph.present)
         totals = graph.present.sum(0)
@@ -49,7 +56,15 @@ class Partitioner:
         return [*merged, *(kmeans(points, n_topics, rng) for points in (self.smooth, self.plain))]
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        return max(self.candidates(n_topics, rng), key=self.score)
+        """Clusters that stand clear of each other win, whatever the words say of their parts."""
+        candidates = self.candidates(n_topics, rng)
+        return max(candidates, key=lambda x: (self.clearance(x) > CLEAR, self.score(x)))
+
+    def clearance(self, clusters: np.ndarray) -> float:
+        """The distance of the two nearest means, over the radius of nearly all clusters."""
+        means = sums_by(clusters, self.centred) / np.bincount(clusters)[:, None]
+        radius = np.quantile(np.linalg.norm(self.around - means[clusters], axis=1), 0.99)
+        return float(distance.pdist(means).min() / (radius + 1e-9)) if len(means) > 1 else 0.0
 
     def score(self, clusters: np.ndarray) -> float:
         """What a document's cluster says of its words, less the cost of naming that cluster.
@@ -57,9 +72,8 @@ class Partitioner:
         Cutting a large theme up always explains a few more words. The entropy of the sizes, and
         the links that are cut, are its price.
         """
-        entropy = special.entr(np.bincount(clusters) / len(clusters)).sum()
         leakage = self.leakage(clusters)
-        cost = entropy + CUT_WEIGHT * leakage / (leakage + APART)
+        cost = size_entropy(clusters) + CUT_WEIGHT * leakage / (leakage + APART)
         return float(WORD_WEIGHT * self.word_gain(clusters) - cost)
 
     def word_gain(self, clusters: np.ndarray) -> float:

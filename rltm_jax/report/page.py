@@ -15,6 +15,7 @@ DETAIL = ((5, 900, 50, True), (3, 300, 30, True), (2, 200, 20, False), (0, 0, 10
 SET_ASIDE = {
     "read": "read",
     "train": "trained on",
+    "beyond_graph": "beyond the sample that was trained on, and given a topic",
     "test": "held out for testing",
     "blank": "blank, and given no topic",
     "without_words": "without a vocabulary word: not trained on, but given a topic",

@@ -1,8 +1,9 @@
 """Trained seeds to one model: the best of them, their ensemble, or a policy for their consensus."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse, special
@@ -50,6 +51,7 @@ def final_model(
     sample = documents.take(_sample_rows(config, corpus))
     by_member = [_probabilities(_readout(one, plan), sample) for one in params.values()]
     votes, kept = list(map(consensus.votes_of, by_member)), params[best]
+    readout: AnyReadout
     if config.final_model == "ensemble":
         readout = _merged(params.values(), plan, sample)
     else:
@@ -61,7 +63,7 @@ def final_model(
     proportions, weights = of_corpus(readout, documents, corpus.is_blank), kept["beta"]
     if config.final_model != "best":
         order = np.argsort(-proportions.sum(0, where=~corpus.is_blank[:, None]), kind="stable")
-        readout = readout.reordered(order)
+        readout, kept = readout.reordered(order), _reordered(kept, order, readout)
         proportions = of_corpus(readout, documents, corpus.is_blank)
         in_phrases = phrase_shares(corpus.texts, corpus.preprocessing, corpus.vocabulary)
         weights = word_relevance(proportions, corpus.counts, corpus.train_rows, in_phrases)
@@ -99,6 +101,17 @@ def _readout(params: Params, plan: Plan) -> AnyReadout:
     if spec.reads_out_policy:
         return PolicyReadout.of(params["policy"][spec.distribution.heads[0]], spec.vocab_size)
     return _reward_readout(params, plan.config)
+
+
+def _reordered(params: Params, order: np.ndarray, readout: AnyReadout) -> Params:
+    """Where the policy is the read-out, it is stored with the model's own order of topics."""
+    if not isinstance(readout, PolicyReadout):
+        return params
+
+    def of_leaf(path: Any, x: np.ndarray) -> np.ndarray:
+        return np.take(x, order, axis=int(path[-1].key == "words"))
+
+    return jax.tree.map_with_path(of_leaf, {name: params[name] for name in ("policy", "beta")})
 
 
 def _probabilities(readout: AnyReadout, sample: Sample) -> np.ndarray:

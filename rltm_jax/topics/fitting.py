@@ -54,7 +54,7 @@ def prepare(config: ConfigDict, corpus: Corpus, own_encoder: Any = None) -> Prep
     report_cut_short(corpus.n_cut_short)
     if config.n_topics is not None:
         return Prepared(plan.with_embedded(corpus), None)
-    choice = choose_count(corpus, config.seed)
+    choice = choose_count(corpus, config)
     config = load_config(config, n_topics=choice["chosen"])
     return Prepared(make_plan(config, _recounted(config, corpus, corpus.texts)), choice)
 

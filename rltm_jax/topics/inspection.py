@@ -36,6 +36,8 @@ def expected_theta(
     )
     batch = Batch(*jax.device_put(pack([(counts, embeddings)])))
     policy = policy_of(
-        {"policy": traverse_util.unflatten_dict(params, sep="-")["policy"]}, batch, spec
+        {"policy": traverse_util.unflatten_dict(jax.device_put(params), sep="-")["policy"]},
+        batch,
+        spec,
     )
     return np.asarray(to_theta(jax.vmap(spec.distribution.mean)(policy), 1.0, spec))

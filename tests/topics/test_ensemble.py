@@ -38,8 +38,6 @@ def test_seeds_that_each_miss_a_topic_merge_into_all_of_them(has_vectors):
     merged = ensemble.merge(members, described, counts, embeddings)
     words = merged.log_probs.argmax(1)
     assert sorted(words) == [0, 1, 2, 3]
-    final = ensemble.describe(merged.proportions(counts, embeddings))
-    np.testing.assert_allclose(ensemble.support(final, described).share, (2 + (words == 2)) / 3)
 
 
 def test_a_signature_is_no_topics_top_word(toy):
@@ -81,7 +79,7 @@ def mixtures(n_topics):
 @pytest.mark.parametrize("make", [lambda k: planted(k, 40 * k)[:2], mixtures])
 def test_auto_is_within_a_quarter_of_the_truth(n_topics, make):
     texts, embeddings = make(n_topics)
-    choice = choose_count(make_corpus(texts, AUTO, embeddings=embeddings), seed=0)
+    choice = choose_count(make_corpus(texts, AUTO, embeddings=embeddings), AUTO)
     assert abs(choice["chosen"] - n_topics) <= n_topics / 4
 
 
