@@ -4,17 +4,20 @@ import dataclasses
 import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.corpus import languages, words
+from rltm_jax.corpus import languages, stop_words, words
+from rltm_jax.corpus.cleaning import REMOVED, learn_cleaning
+from rltm_jax.corpus.copies import spare_copies
 from rltm_jax.corpus.embedding import check_embeddings, embed
+from rltm_jax.corpus.language_check import check_language
 from rltm_jax.corpus.words import Preprocessing
 from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.errors import InputError, option
+from rltm_jax.progress import log
 from rltm_jax.readers.records import as_texts
 
 Settings = Mapping[str, Any]  # a config, as far as this package needs to know
@@ -31,7 +34,7 @@ class Corpus:
     counts: sparse.csr_array  # [records, words]
     vocabulary: list[str]
     embeddings: np.ndarray | None  # [records, width]
-    is_blank: np.ndarray
+    is_blank: np.ndarray  # also a text that cleaning left without a word
     is_test: np.ndarray
     is_spare_copy: np.ndarray  # has the same words as many earlier rows, and is not trained on
     preprocessing: Preprocessing
@@ -39,6 +42,7 @@ class Corpus:
     encoder: str | None = None  # None when the embeddings were given
     n_cut_short: int | None = None  # by the encoder
     embed_s: float = 0.0
+    n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
 
     @property
     def has_words(self) -> np.ndarray:
@@ -61,6 +65,7 @@ class Corpus:
             "without_words": int((~self.has_words & ~self.is_blank).sum()),
             "spare_copies": int(self.is_spare_copy.sum()),
             "cut_short": self.n_cut_short,
+            **self.n_cleaned,
         }
 
     def fingerprint(self) -> dict[str, str]:
@@ -99,15 +104,17 @@ def encoder_of(config: Settings) -> str:
 
 
 def preprocessing_of(config: Settings) -> Preprocessing:
-    stop_words = config["stop_words"]
-    if stop_words in ("auto", "none"):
-        stop_words = languages.stop_words(config["language"]) if stop_words == "auto" else ()
-    elif stop_words in languages.NAMES.values():
-        stop_words = languages.stop_words(languages.language_code(stop_words))
-    elif isinstance(stop_words, str):
-        stop_words = words.read_stop_words(Path(stop_words))
-    values = {field.name: config[field.name] for field in dataclasses.fields(Preprocessing)}
-    return Preprocessing(**values | {"stop_words": stop_words})
+    """Before anything is learned from a corpus. It needs only the settings of a word's spelling."""
+    language, lists = config["language"], config.get("stop_lists", "iso")
+    return Preprocessing(
+        language,
+        config["tokens"],
+        config["strip_accents"],
+        config["min_word_length"],
+        stop_words.chosen(config["stop_words"], language, lists),
+        config["stem"],
+        stop_words.extra(config.get("extra_stop_words")),
+    )
 
 
 def count_corpus(
@@ -125,24 +132,52 @@ def count_corpus(
     if embeddings is not None:
         embeddings = check_embeddings(embeddings, ~is_blank)
     preprocessing = preprocessing_of(config)
-    languages.check_language(texts, config["language"])
-    counts, found = words.count_words(texts, preprocessing)
+    cleaned, n_cleaned = texts, dict[str, int]()
+    if config["clean"]:
+        cleaning, cleaned, n_cleaned = learn_cleaning(texts)
+        preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
+        was_blank, is_blank = is_blank, np.array([not text for text in cleaned], bool)
+        n_cleaned["emptied"] = int((is_blank & ~was_blank).sum())
+        _report_cleaning(n_cleaned)
+    check_language(cleaned, config["language"])
+    preprocessing, counts, found = words.learn_words(
+        cleaned,
+        preprocessing,
+        inflections=config["merge_inflections"] and not config["stem"],
+        phrases=config["phrases"],
+    )
     if not found:
-        raise words.no_words_error(texts, preprocessing)
+        raise words.no_words_error(cleaned, preprocessing)
     counts, vocabulary = _choose_vocabulary(counts, found, config)
     spare = np.zeros_like(is_blank)
     if config["limit_copies"]:
-        spare = _spare_copies(counts, is_test, config["n_topics"])
-    corpus = Corpus(counts, vocabulary, embeddings, is_blank, is_test, spare, preprocessing, texts)
+        spare = spare_copies(counts, is_test, config["n_topics"], near=config["clean"])
+    preprocessing = preprocessing.narrowed_to(vocabulary)
+    arrays = (embeddings, is_blank, is_test, spare)
+    corpus = Corpus(counts, vocabulary, *arrays, preprocessing, texts, n_cleaned=n_cleaned)
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     return corpus
+
+
+def _report_cleaning(n_texts: Mapping[str, int]) -> None:
+    removed = [
+        f"{what} from {n_texts[name]:,} texts" for name, what in REMOVED.items() if n_texts[name]
+    ]
+    if removed:
+        log.info(
+            f"Cleaning removed {', '.join(removed)}. Quotes stay as they were "
+            f"written, and {option('clean', False)} turns cleaning off."
+        )
+    if n_texts["emptied"]:
+        log.info(f"{n_texts['emptied']:,} texts have no word of their own, and get no topic.")
 
 
 def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -> Corpus:
     if corpus.embeddings is not None:
         return corpus
     started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
-    vectors, n_cut = embed(corpus.texts, encoder or own_encoder, config["embed_in_pieces"])
+    texts = corpus.preprocessing.cleaned(corpus.texts)
+    vectors, n_cut = embed(texts, encoder or own_encoder, config["embed_in_pieces"])
     seconds = time.perf_counter() - started
     return dataclasses.replace(
         corpus, embeddings=vectors, encoder=encoder, n_cut_short=n_cut, embed_s=seconds
@@ -168,18 +203,6 @@ def _test_mask(split: Iterable[Any], is_blank: np.ndarray) -> np.ndarray:
             "Mark each document train or test."
         )
     return np.isin(names, TEST_NAMES)
-
-
-def _spare_copies(counts: sparse.csr_array, is_test: np.ndarray, n_topics: int) -> np.ndarray:
-    """A stock answer keeps about half a topic's rows: enough for one topic, and not for two."""
-    copies: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(~is_test & (np.diff(counts.indptr) > 0)).tolist():
-        held = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
-        copies.setdefault(hashlib.blake2b(held, digest_size=12).digest(), []).append(row)
-    limit = max(len(copies) // (2 * n_topics), n_topics // max(len(copies), 1) + 1, 5)
-    spare = np.zeros_like(is_test)
-    spare[[row for rows in copies.values() for row in rows[limit:]]] = True
-    return spare
 
 
 def _choose_vocabulary(

@@ -15,6 +15,8 @@ def phrase_shares(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> np.ndarray:
     """For each word, the share of its documents that repeat its commonest phrase."""
+    if preprocessing.cleaning is not None:  # it has removed them
+        return np.zeros(len(vocabulary))
     sample = texts[:: -(-len(texts) // SAMPLE_TEXTS)]
     sample = list(dict.fromkeys(sample[:: 1 + sum(map(len, sample)) // SAMPLE_CHARACTERS]))
     words, lengths = word_sequences(sample, preprocessing, vocabulary)

@@ -3,7 +3,8 @@
 from typing import Annotated, Any
 
 from rltm_jax.corpus.languages import language_code
-from rltm_jax.corpus.words import TOKENS
+from rltm_jax.corpus.stop_words import LISTS
+from rltm_jax.corpus.tokens import TOKENS
 from rltm_jax.settings import (
     COUNT_OR_AUTO,
     NAME,
@@ -16,28 +17,64 @@ from rltm_jax.settings import (
     whole,
 )
 
-_LANGUAGE = Rule(lambda value: isinstance(value, str), "a language", language_code)
+_LANGUAGE = Rule(
+    lambda value: isinstance(value, str) or list_of(NAME, "").accepts(value),
+    "a language, or several as in en,es",
+    lambda value: language_code(value if isinstance(value, str) else ",".join(value)),
+)
 _STOP_WORDS = Rule(
     lambda value: value is None or NAME.accepts(value) or list_of(NAME, "").accepts(value),
     "auto, none, a language's name, a file or a list of words",
     lambda value: tuple(value) if isinstance(value, list | tuple) else str(value or "none"),
 )
+_EXTRA_STOP_WORDS = Rule(
+    lambda value: value is None or NAME.accepts(value) or _are_words(value),
+    "a file, or a list of words and phrases",
+    lambda value: tuple(sorted(value)) if _are_words(value) else value and str(value),
+)
+
+
+def _are_words(value: Any) -> bool:
+    is_collection = isinstance(value, list | tuple | set | frozenset)
+    return is_collection and all(isinstance(word, str) for word in value)
 
 
 class CorpusSettings:
     language: Annotated[
-        str, _LANGUAGE, "It picks the stop words, stemmer, word segmenter and encoder."
+        str,
+        _LANGUAGE,
+        "It picks the stop words, stemmer, word segmenter and encoder. `en,es` names two.",
     ] = "en"
+    clean: Annotated[
+        bool, SWITCH, "Removes HTML, addresses and repeated passages before counting and embedding."
+    ] = False
     tokens: Annotated[
-        str, one_of(*TOKENS), "`letters`, or `alphanumeric` to keep digits and underscores."
+        str,
+        one_of(*TOKENS),
+        "`letters`, `alphanumeric` to keep digits, or `terms` to keep C++ and covid-19 whole.",
     ] = "letters"
     strip_accents: Annotated[bool, SWITCH, "Removes accents from words."] = True
     min_word_length: Annotated[
-        int, whole(1), "Drops shorter words. A Chinese, Korean or Indic character counts as two."
+        int | None,
+        COUNT_OR_AUTO,
+        "Drops shorter words; `auto` keeps AI and UK. "
+        "A Chinese, Korean or Indic character counts as two.",
     ] = 3
     stop_words: Annotated[
         Any, _STOP_WORDS, "The language's list, `none`, a language's name, a file or a list."
     ] = "auto"
+    stop_lists: Annotated[
+        str,
+        one_of(*LISTS),
+        "`iso`: NLTK's English list and Stopwords ISO. `curated`: lists without nouns.",
+    ] = "iso"
+    extra_stop_words: Annotated[
+        Any, _EXTRA_STOP_WORDS, "A file or a list of words and phrases to drop as well."
+    ] = None
+    merge_inflections: Annotated[
+        bool, SWITCH, "Counts a word's inflections as one, shown in its commonest form."
+    ] = False
+    phrases: Annotated[bool, SWITCH, 'Counts a phrase such as "new york" as one term.'] = False
     stem: Annotated[bool, SWITCH, "Applies NLTK's Snowball stemmer. Topics then show stems."] = (
         False
     )

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from rltm_jax import InputError, load_config, make_corpus
-from rltm_jax.corpus import encoder, languages
+from rltm_jax.corpus import encoder, languages, stop_words
 from rltm_jax.corpus.corpus import preprocessing_of
 from rltm_jax.corpus.embedding import embed
+from rltm_jax.corpus.language_check import check_language
 from rltm_jax.corpus.words import count_words
 from rltm_jax.readers.records import read_records
 
@@ -31,7 +32,7 @@ def test_the_papers_preprocessing():
 
 def test_20_newsgroups_counts_as_in_the_paper(shared_data):
     expected = (shared_data / "stopwords_nltk_english_179.txt").read_text().split()
-    assert sorted(languages.stop_words("en")) == sorted(expected)
+    assert sorted(stop_words.of_language("en", "iso")) == sorted(expected)
     corpus = make_corpus(read_records(shared_data / "20newsgroups.jsonl.gz").texts, "prodlda")
     assert corpus.counts.sum() / 18_846 == pytest.approx(96.5, abs=0.05)
 
@@ -66,7 +67,7 @@ def test_marks_and_non_joiners_stay_inside_a_word(word):
 
 def test_counts_do_not_depend_on_the_blocks(toy, monkeypatch):
     whole, words = count_words(toy.texts, DEFAULT)
-    monkeypatch.setattr("rltm_jax.corpus.words.BLOCK", 3)
+    monkeypatch.setattr("rltm_jax.corpus.tokens.BLOCK_TEXTS", 3)
     parts, same_words = count_words(toy.texts, DEFAULT)
     assert words == same_words and (whole != parts).nnz == 0 and parts.has_canonical_format
 
@@ -75,7 +76,7 @@ def test_counts_do_not_depend_on_the_blocks(toy, monkeypatch):
 def test_words_do_not_depend_on_the_unicode_form_and_hold_no_space_or_control(text):
     words = count_words([text], DEFAULT)[1]
     assert words == count_words([unicodedata.normalize("NFD", text)], DEFAULT)[1]
-    assert not re.search(r"[\s\x00-@\x7f-\x9f]", "".join(words))
+    assert not re.search(r"[\s\x00-\x1f\x7f-\x9f]", "".join(words))
 
 
 @pytest.mark.parametrize(
@@ -106,9 +107,9 @@ def test_text_without_spaces_names_the_flag_and_the_extra(monkeypatch):
 
 
 def test_another_language_gets_a_warning(caplog, toy):
-    languages.check_language(toy.texts + ["The parcel was late and nobody called."] * 9, "en")
+    check_language(toy.texts + ["The parcel was late and nobody called."] * 9, "en")
     assert not caplog.text
-    languages.check_language(["Das Paket kam zu spät, und niemand hat uns angerufen."] * 9, "en")
+    check_language(["Das Paket kam zu spät, und niemand hat uns angerufen."] * 9, "en")
     assert "language='de'" in caplog.text
 
 
@@ -117,10 +118,10 @@ def test_another_language_gets_a_warning(caplog, toy):
     [
         (["alpha beta"] * 5, "5 documents.*20 topics"),
         (["the and those"] * 30, "stop word"),
-        (["ab cd"] * 30, "min_word_length=3"),
+        (["b c"] * 30, "min_word_length=2"),
         (["123 !!"] * 30, "digits"),
         ([f"word{chr(97 + i)}" for i in range(25)], "25 are in fewer than min_documents=2"),
-        (["same old thing"] * 30, "2 are in more than max_document_share"),
+        (["same old, old thing"] * 30, "2 are in more than max_document_share"),
         ("one string", "one string"),
     ],
 )

@@ -1,0 +1,68 @@
+"""Copies of a text, which may fill one topic but must not bend the others."""
+
+import hashlib
+from collections import defaultdict
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.disk.spool import row_blocks
+
+SAMPLE, ROUNDS, HASHES = 20_000, 4, 3  # of the search for near copies
+LEAST_CORE = 5  # words that near copies share
+HELD, FILLED = 0.8, 0.55  # a near copy holds this much of the core, which fills this much of it
+
+
+def spare_copies(
+    counts: sparse.csr_array, is_test: np.ndarray, n_topics: int, *, near: bool
+) -> np.ndarray:
+    """A stock answer keeps about half a topic's rows: enough for one topic, and not for two."""
+    rows = np.flatnonzero(~is_test & (np.diff(counts.indptr) > 0))
+    keys: list[object] = [
+        hashlib.blake2b(counts.indices[start:end], digest_size=12).digest()
+        for start, end in zip(
+            counts.indptr[rows].tolist(), counts.indptr[rows + 1].tolist(), strict=True
+        )
+    ]
+    if near and len(rows):
+        families = _families(counts, rows, _limit(len(set(keys)), n_topics))
+        keys = [key if n < 0 else n for key, n in zip(keys, families.tolist(), strict=True)]
+    copies = defaultdict(list)
+    for key, row in zip(keys, rows.tolist(), strict=True):
+        copies[key].append(row)
+    limit, spare = _limit(len(copies), n_topics), np.zeros_like(is_test)
+    spare[[row for some in copies.values() for row in some[limit:]]] = True
+    return spare
+
+
+def _limit(n_distinct: int, n_topics: int) -> int:
+    return max(n_distinct // (2 * n_topics), n_topics // max(n_distinct, 1) + 1, 5)
+
+
+def _families(counts: sparse.csr_array, rows: np.ndarray, limit: int) -> np.ndarray:
+    """For each row, the number of a large family of near copies that it is in, or −1."""
+    rng = np.random.default_rng(0)
+    sample = sparse.csr_array(counts[np.sort(rng.permutation(rows)[:SAMPLE])]).sign()
+    least = max(limit * sample.shape[0] / len(rows) / 3, 5)
+    found = set()
+    for _ in range(ROUNDS):  # MinHash: rows that agree in their first word under several orders
+        orders = rng.integers(2**20, size=(HASHES, counts.shape[1]), dtype=np.int32)
+        firsts = [
+            np.minimum.reduceat(order[sample.indices], sample.indptr[:-1]) for order in orders
+        ]
+        signatures = np.ravel_multi_index(firsts, (2**20,) * HASHES)
+        distinct, sizes = np.unique(signatures, return_counts=True)
+        for signature in distinct[sizes >= least]:
+            found.add(tuple(np.flatnonzero(sample[signatures == signature].mean(0) > 0.6)))
+    cores = [core for core in sorted(found) if len(core) >= LEAST_CORE]
+    if not cores:
+        return np.full(len(rows), -1)
+    sizes = np.array(list(map(len, cores)))
+    entries = (np.ones(sizes.sum(), np.int32), np.concatenate(cores), np.cumsum([0, *sizes]))
+    table, families = sparse.csc_array(entries, (counts.shape[1], len(cores))), []
+    for _, block in row_blocks(counts, rows):
+        shared = (block.sign() @ table).toarray()
+        fits = (shared >= HELD * sizes) & (shared >= FILLED * np.diff(block.indptr)[:, None])
+        families.append(np.where(fits.any(1), fits.argmax(1), -1))
+    family = np.concatenate(families)
+    return np.where(np.bincount(family + 1)[family + 1] > limit, family, -1)
