@@ -1,5 +1,7 @@
 """Which words stand for an ensemble's topics. docs/method.md gives the reason for each factor."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -10,11 +12,41 @@ LEADING = 10  # the words that a reader sees
 MEETINGS = 4.0  # shared documents at which a word gets most of its weight
 EXCLUSIVITY = 0.5
 LEAST_OWN = 0.1  # a topic of form letters must keep its words
+OWN_RATE = 0.2  # of the rate in the topic that uses a word most
 COMPANY_SAMPLE = 50_000  # documents; in more than these, any two top words meet
 
 
 def top_ids(weights: np.ndarray, n_words: int = TOP_WORDS) -> np.ndarray:
     return np.argsort(-weights, axis=-1, kind="stable")[..., :n_words]
+
+
+def own_words(
+    weights: np.ndarray,
+    main_topics: np.ndarray,
+    counts: sparse.csr_array,
+    vocabulary: Sequence[str],
+) -> list[np.ndarray]:
+    """Each topic's top words, of those that its own documents use more than the corpus does.
+
+    `main_topics` is −1 for a blank. A topic without such a word keeps its first, to have a name.
+    """
+    together = np.zeros(weights.shape)
+    for some, block in row_blocks(counts, np.flatnonzero(main_topics >= 0)):
+        entries = (np.ones(len(some)), (main_topics[some], np.arange(len(some))))
+        together += (sparse.csr_array(entries, (len(weights), len(some))) @ block.sign()).toarray()
+    sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))[:, None]
+    rates = together / np.maximum(sizes, 1)
+    is_own = (rates >= together.sum(0) / sizes.sum()) & (rates >= OWN_RATE * rates.max(0))
+    is_own &= together >= np.where(sizes > 3, 2, 1)  # one stray document lends it no words
+    places = {word: place for place, word in enumerate(vocabulary)}
+    for phrase, term in enumerate(vocabulary):  # "clipper chip" leaves no place for a rarer "chip"
+        for word in (places[part] for part in term.split() if " " in term and part in places):
+            is_own[:, word] &= ~is_own[:, phrase] | (together[:, word] > together[:, phrase])
+    ranked = top_ids(np.where(is_own, weights, -np.inf))
+    return [
+        ids[own[ids]] if own.any() else top_ids(row, 1)
+        for ids, own, row in zip(ranked, is_own, weights, strict=True)
+    ]
 
 
 def word_relevance(

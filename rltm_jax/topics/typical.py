@@ -1,10 +1,10 @@
 """Each topic's most typical documents."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from rltm_jax.corpus.scaling import Scaled, unit_rows
 from rltm_jax.disk.spool import slices
@@ -44,21 +44,22 @@ def typical_documents(
                 "probability": float(proportions[row, topic]),
                 "text": texts[row][:MAX_CHARACTERS] if keep_text else None,
             }
-            for row in _unlike(ranked.tolist(), texts)
+            for row in _unlike(ranked.tolist(), documents.counts)
         ]
         chosen.append(entries)
     return chosen
 
 
-def _unlike(rows: list[int], texts: Sequence[str]) -> list[int]:
-    kept: dict[int, set[str]] = {}
-    seen: set[str] = set()
+def _unlike(rows: list[int], counts: sparse.csr_array) -> list[int]:
+    """By their counted words: texts as written may share a long disclaimer, or differ in a URL."""
+    kept: dict[int, frozenset[int]] = {}
+    seen: set[frozenset[int]] = set()
     for row in rows:
         if len(kept) == PER_TOPIC or len(seen) == CANDIDATES:
             break
-        if texts[row] not in seen:
-            seen.add(texts[row])
-            words = set(re.findall(r"\w+", texts[row][:MAX_CHARACTERS].casefold()))
+        words = frozenset(counts.indices[counts.indptr[row] : counts.indptr[row + 1]].tolist())
+        if words not in seen:
+            seen.add(words)
             if all(len(words & old) < SAME_WORDS * len(words | old) for old in kept.values()):
                 kept[row] = words
     return list(kept)
