@@ -9,16 +9,17 @@ from rltm_jax.corpus.words import Preprocessing, word_sequences
 PHRASE = 4  # vocabulary words in a row
 LONG = 24  # vocabulary words; in a shorter text, a repeated phrase is the subject itself
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 10_000, 20_000_000
+CLEANED_CHARACTERS = 2_000_000  # cleaning leaves only those that run on inside a sentence
 
 
 def phrase_shares(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> np.ndarray:
     """For each word, the share of its documents that repeat its commonest phrase."""
-    if preprocessing.cleaning is not None:  # it has removed them
-        return np.zeros(len(vocabulary))
+    room = SAMPLE_CHARACTERS if preprocessing.cleaning is None else CLEANED_CHARACTERS
     sample = texts[:: -(-len(texts) // SAMPLE_TEXTS)]
-    sample = list(dict.fromkeys(sample[:: 1 + sum(map(len, sample)) // SAMPLE_CHARACTERS]))
+    sample = preprocessing.cleaned(sample[:: 1 + sum(map(len, sample)) // room])
+    sample = list(dict.fromkeys(sample))
     words, lengths = word_sequences(sample, preprocessing, vocabulary)
     documents = np.repeat(np.arange(len(sample)), lengths)[words >= 0]
     words = words[words >= 0].astype(np.int64)
