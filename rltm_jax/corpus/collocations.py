@@ -10,7 +10,7 @@ from rltm_jax.corpus.tokens import Block
 SAMPLE_TOKENS = 1_500_000
 LEAST_TEXTS, LEAST_SHARE = 5, 1 / 1000
 LEAST_NPMI = 0.55
-BOUND = 0.3  # one of a phrase's words stands in it at least this often
+BOUND = 0.4  # one of a phrase's words stands in it at least this often
 FIXED = 0.8  # a phrase with the same neighbours more often than this is a piece of something longer
 LINKS = {"of", "de", "del", "di", "da", "do", "du"}  # as in "bank of america"
 
