@@ -14,6 +14,12 @@ from rltm_jax import load_config
 def get_config() -> ConfigDict:
     return load_config(
         "kmeans",
+        clean=True,
+        tokens="terms",
+        min_word_length=None,
+        stop_lists="curated",
+        merge_inflections=True,
+        phrases=True,
         vocab_size=6000,
         min_documents=2,
         policy=None,

@@ -25,7 +25,10 @@ from rltm_jax.topics.document_table import top_topics, topic_columns
 from rltm_jax.topics.fitted import Fitted
 from rltm_jax.topics.topic_table import renamed
 
-SHORTCUTS = ("n_topics", "seeds", "seed", "vocab_size", "language", "stop_words")
+SHORTCUTS = (
+    *("n_topics", "seeds", "seed", "vocab_size"),
+    *("language", "stop_words", "extra_stop_words"),
+)
 LEAST_EMBEDDING_WIDTH = 16  # a narrower `y` is taken for regression targets
 
 
@@ -80,6 +83,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         vocab_size: The number of words to keep.
         language: A code or name, such as "de".
         stop_words: A language, a file or a list, in place of the language's list.
+        extra_stop_words: A file or a list of words and phrases to drop as well.
         encoder: A sentence-transformers name or folder, a function from a list of texts to an
             array, or an object with such an `encode`.
         settings: Values for any other keys of the config.
@@ -103,6 +107,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         vocab_size: int | None = None,
         language: str | None = None,
         stop_words: str | list[str] | None = None,
+        extra_stop_words: str | list[str] | None = None,
         encoder: Any = None,
         settings: Mapping[str, Any] | None = None,
         keep_text: bool = True,
@@ -115,6 +120,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.vocab_size = vocab_size
         self.language = language
         self.stop_words = stop_words
+        self.extra_stop_words = extra_stop_words
         self.encoder = encoder
         self.settings = settings
         self.keep_text = keep_text

@@ -41,6 +41,9 @@ class Fitted:
 
     def inputs(self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None) -> Scaled:
         """Counts and embeddings of new texts, scaled as in training."""
+        return self._inputs(self.preprocessing.cleaned(texts), embeddings, encoder)
+
+    def _inputs(self, texts: Sequence[str], embeddings: Any, encoder: Any) -> Scaled:
         used = np.array([bool(text) for text in texts], bool)
         vectors = self._embeddings(texts, used, embeddings, encoder)
         counts, _ = count_words(texts, self.preprocessing, self.vocabulary)
@@ -50,10 +53,11 @@ class Fitted:
         self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None
     ) -> np.ndarray:
         """[texts, topics], with NaN for a blank."""
+        texts = self.preprocessing.cleaned(texts)
         is_blank = np.array([not text for text in texts], bool)
         if is_blank.all():
             return np.full((len(texts), len(self.topics)), np.nan)
-        return of_corpus(self.readout, self.inputs(texts, embeddings, encoder), is_blank)
+        return of_corpus(self.readout, self._inputs(texts, embeddings, encoder), is_blank)
 
     def _embeddings(
         self, texts: Sequence[str], used: np.ndarray, embeddings: Any, encoder: Any
@@ -123,11 +127,10 @@ class Fitted:
         arrays = load_arrays(folder / "arrays")
         if _digest(arrays) != fixed["arrays"]:
             raise InputError(f"The arrays in {folder} are damaged. Restore them, or fit again.")
-        stop_words = tuple(fixed["preprocessing"]["stop_words"])
         return cls(
             fixed["config"],
             fixed["vocabulary"],
-            Preprocessing(**fixed["preprocessing"] | {"stop_words": stop_words}),
+            Preprocessing.from_stored(fixed["preprocessing"]),
             Scaling(fixed["config"]["binary_counts"], arrays.get("center")),
             fixed["encoder"],
             fixed["encoder_id"],

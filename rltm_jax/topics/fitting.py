@@ -14,7 +14,7 @@ from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_
 from rltm_jax.corpus.encoder import encoder_id
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.coherence import npmi_from_counts
+from rltm_jax.metrics.coherence import npmi_of_lists
 from rltm_jax.model.naming import stored_form
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, flatten
@@ -26,7 +26,7 @@ from rltm_jax.topics.breakdowns import curves
 from rltm_jax.topics.consensus import WEAK
 from rltm_jax.topics.final_model import Final, final_model
 from rltm_jax.topics.fitted import Fitted, report_cut_short
-from rltm_jax.topics.ranking import top_ids
+from rltm_jax.topics.ranking import own_words, top_ids
 from rltm_jax.topics.topic_count import choose_count
 from rltm_jax.topics.topic_map import topic_map
 from rltm_jax.topics.topic_table import Topic, default_name
@@ -104,7 +104,7 @@ def make_model(
     typical = typical_documents(
         final.proportions, main_topics, final.readout, documents, texts, keep_text
     )
-    topics = _topics(final, main_topics, corpus, typical)
+    topics = _topics(config, final, main_topics, corpus, typical)
     encoder = corpus.encoder or config.encoder
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())
@@ -143,7 +143,7 @@ def _sampled(plan: Plan) -> dict[str, int]:
 def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corpus:
     """The vocabulary, and the copies that are spared, depend on the number of topics."""
     counted = count_corpus(texts, config, split=np.where(corpus.is_test, "test", "train"))
-    fresh = ("counts", "vocabulary", "is_spare_copy")
+    fresh = ("counts", "vocabulary", "is_spare_copy", "preprocessing")
     return dataclasses.replace(corpus, **{name: getattr(counted, name) for name in fresh})
 
 
@@ -161,11 +161,17 @@ def _seed_figures(result: Runs, epochs: dict[str, np.ndarray], seed: int) -> dic
 
 
 def _topics(
-    final: Final, main_topics: np.ndarray, corpus: Corpus, typical: list[list[dict[str, Any]]]
+    config: ConfigDict,
+    final: Final,
+    main_topics: np.ndarray,
+    corpus: Corpus,
+    typical: list[list[dict[str, Any]]],
 ) -> list[Topic]:
     weights, support = final.word_weights, final.support
-    ranked = top_ids(weights)
-    npmi, strict = npmi_from_counts(ranked[:, :10], corpus.counts)
+    ranked = list(top_ids(weights))
+    if config.final_model != "best":
+        ranked = own_words(weights, main_topics, corpus.counts, corpus.vocabulary)
+    npmi, strict = npmi_of_lists([ids[:10] for ids in ranked], corpus.counts)
     sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))
     shares = final.proportions.mean(0, where=~corpus.is_blank[:, None])
     weak = (sizes == 0) | final.is_noise | (support.share <= WEAK if support else False)
