@@ -5,20 +5,24 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
-from peers import Job, Topics
+from peers import Job
+from scipy import sparse
 
 from rltm_jax import load_config, make_corpus, metrics
+from rltm_jax.corpus.clustering import renumbered, sums_by
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.readers.records import read_records
+from rltm_jax.topics.ranking import top_ids, word_relevance
+from rltm_jax.topics.readout import TAIL
 
-DEVELOPMENT = ("20newsgroups", "stackoverflow", "tweets")
-CONFIRMATION = ("googlenews", "snippets", "movie_reviews")
-COLUMNS = ("NPMI", "strict NPMI", "diversity", "ARI", "NMI", "instability", "CPU s")
+DEVELOPMENT = ("20newsgroups", "stackoverflow", "tweets", "banking77")
+CONFIRMATION = ("snippets", "agnews", "googlenews", "clinc150")
+COLUMNS = ("runs", "ARI", "NMI", "NPMI, c-TF-IDF", "NPMI, our ranking", "instability", "CPU s")
 
 
 class Labelled(NamedTuple):
@@ -28,8 +32,9 @@ class Labelled(NamedTuple):
 
 def add_arguments(parser: ArgumentParser, corpora: tuple[str, ...]) -> ArgumentParser:
     parser.add_argument("--corpora", nargs="+", default=corpora)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--out", type=Path, required=True, help="finished runs here are reused")
+    parser.add_argument("--stored", action="store_true", help="score those, and run nothing")
     return parser
 
 
@@ -40,29 +45,55 @@ def labelled(data_dir: Path, name: str) -> Labelled:
     labels, given = records.columns["label"], data_dir / f"{name}.{ENGLISH_ENCODER}.npy"
     config = load_config(n_topics=len(set(labels)))
     corpus = make_corpus(records.texts, config, embeddings=given if given.exists() else None)
-    return Labelled(Job(corpus, records.texts, config.n_topics), labels)
+    return Labelled(Job(corpus, config.n_topics), labels)
 
 
-def run_once(path: Path, model: Callable[..., Topics], data: Labelled, seed: int) -> None:
+def runs_of(arguments: Any, name: str, title: str, model: Callable[..., dict]) -> list[dict]:
     """Skips a run that is stored or that another process has begun, so several can share a job."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(path.with_suffix(".lock"), timeout=0):
-            if not path.exists():
-                started = time.process_time()
-                topics = model(data.job, seed)
-                np.savez(path, seconds=time.process_time() - started, **topics._asdict())
-    except Timeout:
-        pass
+    paths = [arguments.out / f"{name}-{title}-{seed}.npz" for seed in range(arguments.runs)]
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for seed, path in enumerate(paths):
+        try:
+            with FileLock(path.with_suffix(".lock"), timeout=0):
+                if not path.exists() and not arguments.stored:
+                    job, started = labelled(arguments.data_dir, name).job, time.process_time()
+                    found = model(job, seed)
+                    np.savez(path, seconds=time.process_time() - started, **found)
+        except Timeout:
+            pass
+    return [dict(np.load(path)) for path in paths if path.exists()]
 
 
-def score(runs: list, data: Labelled) -> list[str]:
-    """COLUMNS: means over the runs, but the median time, since a first run also compiles."""
-    figures = []
+def class_tfidf(counts: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
+    """BERTopic's weights: a word's share of its cluster, times log(1 + mean size / its count)."""
+    by_cluster = sums_by(clusters, counts)
+    sizes = np.maximum(by_cluster.sum(1, keepdims=True), 1)
+    return by_cluster / sizes * np.log1p(sizes.mean() / np.maximum(by_cluster.sum(0), 1))
+
+
+def our_ranking(counts: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
+    n_topics, (n_documents, n_words) = clusters.max() + 1, counts.shape
+    shares = np.eye(n_topics)[clusters] * (1 - TAIL) + TAIL / n_topics
+    return word_relevance(shares, counts, np.arange(n_documents), np.zeros(n_words))
+
+
+def spread(values: Sequence[float]) -> str:
+    """The mean ± half the range."""
+    return f"{np.mean(values):.3f}" + f" ± {np.ptp(values) / 2:.3f}" * (len(values) > 1)
+
+
+def score(runs: list[dict], data: Labelled) -> list[str]:
+    """COLUMNS. Words are ranked on the even rows, and their strict NPMI is that in the odd rows."""
+    counts, figures, words = data.job.corpus.counts, [], []
     for run in runs:
-        aligned = metrics.alignment(run["documents"], data.labels)
-        npmis = np.mean(npmi_from_counts(run["words"][:, :10], data.job.corpus.counts), axis=1)
-        figures.append([*npmis, metrics.diversity(run["words"]), aligned["ari"], aligned["nmi"]])
-    instability = metrics.instability([run["words"].tolist() for run in runs])
-    seconds = np.median([run["seconds"] for run in runs])
-    return [*(f"{x:.3f}" for x in (*np.mean(figures, 0), instability)), f"{seconds:.0f}"]
+        aligned, seen = (
+            metrics.alignment(run["documents"], data.labels),
+            renumbered(run["documents"][::2]),
+        )
+        tops = (top_ids(rank(counts[::2], seen), 10) for rank in (class_tfidf, our_ranking))
+        npmis = (npmi_from_counts(top, counts[1::2])[1].mean() for top in tops)
+        figures.append([aligned["ari"], aligned["nmi"], *npmis])
+        words.append(top_ids(our_ranking(counts, renumbered(run["documents"]))).tolist())
+    instability = f"{metrics.instability(words):.3f}" if len(runs) > 1 else ""
+    seconds = min(run["seconds"] for run in runs)  # a first run also compiles
+    return [str(len(runs)), *map(spread, np.transpose(figures)), instability, f"{seconds:.0f}"]

@@ -1,6 +1,7 @@
-"""Each model of the comparison, as a function from a job and a seed to its topics."""
+"""Each model of the comparison, as a function from a job and a seed to each document's topic."""
 
-from collections.abc import Sequence
+import dataclasses
+import functools
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -9,49 +10,51 @@ from scipy import sparse
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.runtime.memory import count_workers
 from rltm_jax.topics.fitting import fit_prepared, prepare
-from rltm_jax.topics.ranking import top_ids
 
-PAPER_STEPS = 12_000  # its 1,000 epochs of 20 Newsgroups
+COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
 
 
 class Job(NamedTuple):
     corpus: Corpus
-    texts: Sequence[str]
     n_topics: int
 
 
-class Topics(NamedTuple):
-    words: np.ndarray  # [topics, 50] places in the vocabulary
-    documents: np.ndarray  # each document's topic
+def ours(job: Job, seed: int, config: str = "default", **more: Any) -> dict[str, Any]:
+    settings = load_config(config, **{"n_topics": job.n_topics, "seed": seed} | more)
+    corpus = dataclasses.replace(job.corpus)  # a copy, so that each fit builds its own graph
+    fit = fit_prepared(prepare(settings, corpus))
+    topics, final = fit.model.topics, fit.model.overview["final"]
+    return {
+        "documents": fit.proportions.argmax(1),
+        "support": [topic.support or 0 for topic in topics],
+        "words": [" | ".join(topic.words) for topic in topics],
+        "coherence": [final["npmi_strict"], final["diversity"]],
+    }
 
 
-def ours(job: Job, seed: int, config: str = "default", **more: Any) -> Topics:
-    settings = load_config(config, n_topics=job.n_topics, seed=seed, **more)
-    fit = fit_prepared(prepare(settings, job.corpus))
-    return Topics(top_ids(fit.model.word_weights), fit.proportions.argmax(1))
-
-
-def paper(job: Job, seed: int) -> Topics:
-    epochs = min(1000, round(PAPER_STEPS / -(-len(job.corpus.train_rows) // 1024)))
-    is_short = job.corpus.counts.sum(1).mean() < 30  # as for the short texts of its Table 10
-    return ours(job, seed, "paper", seeds=1, epochs=epochs, kl_weight=1 if is_short else 5)
-
-
-def class_tfidf(counts: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
-    """BERTopic's weights: a word's share of its cluster, times log(1 + mean size / its count)."""
-    by_cluster = (counts.T @ np.eye(clusters.max() + 1)[clusters]).T
-    sizes = np.maximum(by_cluster.sum(1, keepdims=True), 1)
-    return by_cluster / sizes * np.log1p(sizes.mean() / by_cluster.sum(0))
-
-
-def kmeans(job: Job, seed: int) -> Topics:
+def kmeans(job: Job, seed: int) -> dict[str, Any]:
     from sklearn.cluster import KMeans
 
-    corpus, _, n_topics = job
-    clusters = KMeans(n_topics, n_init=10, random_state=seed).fit_predict(corpus.embeddings)
-    return Topics(top_ids(class_tfidf(corpus.counts, clusters)), clusters)
+    points = unit_rows(job.corpus.embeddings - job.corpus.embeddings.mean(0))
+    return {"documents": KMeans(job.n_topics, n_init=10, random_state=seed).fit_predict(points)}
+
+
+@functools.lru_cache(maxsize=4)
+def reduced(corpus: Corpus, seed: int) -> np.ndarray:
+    """BERTopic's own settings of UMAP."""
+    from umap import UMAP
+
+    return UMAP(15, 5, "cosine", min_dist=0.0, random_state=seed).fit_transform(corpus.embeddings)
+
+
+def umap_kmeans(job: Job, seed: int) -> dict[str, Any]:
+    from sklearn.cluster import KMeans
+
+    points = reduced(job.corpus, seed)
+    return {"documents": KMeans(job.n_topics, n_init=10, random_state=seed).fit_predict(points)}
 
 
 def tokens_of(corpus: Corpus) -> list[list[str]]:
@@ -61,65 +64,81 @@ def tokens_of(corpus: Corpus) -> list[list[str]]:
     return [x.tolist() for x in np.split(numbers, np.cumsum(counts.sum(1))[:-1])]
 
 
-def gibbs_lda(job: Job, seed: int) -> Topics:
+def gibbs_lda(job: Job, seed: int) -> dict[str, Any]:
     import tomotopy
 
-    corpus, _, n_topics = job
+    corpus, n_topics = job
     model = tomotopy.LDAModel(k=n_topics, alpha=5 / n_topics, eta=0.01, seed=seed + 1)
     model.optim_interval, model.burn_in = 10, 200  # Mallet's usual schedule for α
     for tokens in filter(None, tokens_of(corpus)):
         model.add_doc(tokens)
     model.train(1000, workers=count_workers())
-    words = [[int(word) for word, _ in model.get_topic_words(k, 50)] for k in range(n_topics)]
     documents = np.full(len(corpus.is_blank), np.argmax(model.alpha))
     documents[corpus.has_words] = [np.argmax(doc.get_topic_dist()) for doc in model.docs]
-    return Topics(np.array(words), documents)
+    return {"documents": documents}
 
 
-def bertopic(job: Job, seed: int) -> Topics:
+def bertopic(job: Job, seed: int) -> dict[str, Any]:
     """Its defaults, merged down to K, with outliers then given to the nearest topic."""
     from bertopic import BERTopic
     from sklearn.feature_extraction.text import CountVectorizer
-    from umap import UMAP
 
-    corpus, _, n_topics = job
-    texts = [" ".join(tokens) for tokens in tokens_of(corpus)]
+    corpus, n_topics = job
+    texts, points = [" ".join(tokens) for tokens in tokens_of(corpus)], reduced(corpus, seed)
     numbers = [str(number) for number in range(len(corpus.vocabulary))]
     model = BERTopic(
-        umap_model=UMAP(15, 5, "cosine", min_dist=0.0, random_state=seed),
+        umap_model=SimpleNamespace(fit=lambda *_, **__: None, transform=lambda _: points),
         vectorizer_model=CountVectorizer(vocabulary=numbers, token_pattern=r"\d+"),
         nr_topics=n_topics + 1,  # the outliers count as one
     )
     documents, _ = model.fit_transform(texts, corpus.embeddings)
-    weights = model.c_tf_idf_.toarray()[int(-1 in documents) :]
     if -1 in documents:
         documents = model.reduce_outliers(
             texts, documents, strategy="embeddings", embeddings=corpus.embeddings, threshold=-1
         )
-    return Topics(top_ids(weights), np.array(documents))
+    return {"documents": np.array(documents)}
 
 
-def fastopic(job: Job, seed: int) -> Topics:
+def senstopic(job: Job, seed: int) -> dict[str, Any]:
+    from sklearn.feature_extraction.text import CountVectorizer
+    from turftopic import SensTopic
+
+    corpus, n_topics = job
+    # Its words play no part in a document's topic, so few are embedded.
+    model = SensTopic(n_topics, vectorizer=CountVectorizer(max_features=50), random_state=seed)
+    return {
+        "documents": model.fit_transform(list(corpus.texts), embeddings=corpus.embeddings).argmax(1)
+    }
+
+
+def fastopic(job: Job, seed: int) -> dict[str, Any]:
+    """With its defaults or, where its topics collapse, with the higher DT_alpha that it advises."""
     import torch
     from fastopic import FASTopic
 
-    corpus, _, n_topics = job
-    torch.manual_seed(seed)
+    corpus, n_topics = job
     counted = {"train_bow": sparse.csr_matrix(corpus.counts, dtype="f"), "vocab": corpus.vocabulary}
-    model = FASTopic(
-        n_topics,
-        preprocess=SimpleNamespace(preprocess=lambda _: counted),
-        doc_embed_model=SimpleNamespace(encode=None),
-    )
-    _, proportions = model.fit_transform(job.texts, preset_doc_embeddings=corpus.embeddings)
-    return Topics(top_ids(model.get_beta()), proportions.argmax(1))
+    for alpha in (3.0, 10.0):
+        torch.manual_seed(seed)
+        model = FASTopic(
+            n_topics,
+            preprocess=SimpleNamespace(preprocess=lambda _: counted),
+            doc_embed_model=SimpleNamespace(encode=None),
+            DT_alpha=alpha,
+        )
+        _, shares = model.fit_transform(corpus.texts, preset_doc_embeddings=corpus.embeddings)
+        if len(np.unique(np.argsort(model.get_beta())[:, -10:])) >= COLLAPSED * 10 * n_topics:
+            break
+    return {"documents": shares.argmax(1), "alpha": alpha}
 
 
 MODELS = {
     "default": ours,
-    "paper": paper,
+    "one run of it": functools.partial(ours, seeds=1, final_model="best"),
     "k-means": kmeans,
-    "LDA": gibbs_lda,
+    "UMAP, k-means": umap_kmeans,
     "BERTopic": bertopic,
+    "SensTopic": senstopic,
+    "LDA": gibbs_lda,
     "FASTopic": fastopic,
 }

@@ -9,7 +9,8 @@ import numpy as np
 
 from rltm_jax.corpus.corpus import preprocessing_of
 from rltm_jax.corpus.languages import language_code
-from rltm_jax.corpus.words import TOKENS, Preprocessing, word_sequences
+from rltm_jax.corpus.tokens import TOKENS
+from rltm_jax.corpus.words import Preprocessing, word_sequences
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.metrics.coherence import Topics, both_npmis, distinct_words, vector_coherence
 from rltm_jax.metrics.overlap import diversity, inverse_rbo, top_of

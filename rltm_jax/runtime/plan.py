@@ -109,11 +109,13 @@ def make_plan(
     batch_size = min(config.batch_size, n_documents)
     on_cpu = memory.on_cpu()
     micro_batch_size = config.micro_batch_size
-    has_table = not make_spec(config, vocab_size=2).distribution.one_hot  # of documents by words
+    parts = make_spec(config, vocab_size=2)
+    has_table = not parts.distribution.one_hot  # of documents by words, for each action
     if micro_batch_size is None and config.normalization == "layer" and has_table:
+        n_actions = min(parts.estimator_part.actions, 4)
         # Fewer than 128 rows, or than twice the topics, and β's traffic outweighs the cache's gain.
         rows = max(memory.CACHE_FLOATS / vocab_size, 128, 2 * config.n_topics)
-        micro_batch_size = min(2 ** round(math.log2(rows)), 512) if on_cpu else 8192
+        micro_batch_size = min(2 ** round(math.log2(rows / n_actions)), 512) if on_cpu else 8192
     spec = make_spec(
         config,
         vocab_size=vocab_size,

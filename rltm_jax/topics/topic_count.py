@@ -89,9 +89,12 @@ def _reason(curve: dict[str, Any], best: int) -> str:
         return (
             "At no count do the topics say anything about the texts' words, so there may be none."
         )
-    reason = f"Of the counts from {counts[0]} to {counts[-1]}, {counts[best]} topics have the highest score."
+    reason = (
+        f"Of the counts from {counts[0]} to {counts[-1]}, {counts[best]} topics have the highest "
+        "score."
+    )
     if near := [str(counts[i]) for i in np.flatnonzero(score >= NEAR * score[best]) if i != best]:
-        reason += f" The texts divide about as well into {', '.join(near)}: choose by the detail that you need."
+        reason += f" The texts divide about as well into {', '.join(near)}."
     if best == len(counts) - 1:
         reason += " That is the most that was tried, so more may serve as well."
     if curve["stability"][best] < 0.5:
