@@ -28,6 +28,7 @@ FLAGS = {
     for name in (
         *("seeds", "seed", "vocab_size", "encoder", "stop_words", "extra_stop_words", "language"),
         *("embeddings", "out", "overwrite", "data_dir", "date_order", "baseline_point"),
+        *("encoding", "no_header", "sheet"),
     )
 }
 FLAGS |= {"n_topics": "--topics", "texts": "--text-column"}
