@@ -1,7 +1,6 @@
 """A column of dates, years or wave numbers, in the usual spellings."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,88 +9,148 @@ import numpy as np
 from dateutil import parser
 
 from rltm_jax.errors import InputError, option
+from rltm_jax.readers.cell_kinds import MISSING
+from rltm_jax.readers.date_orders import DATE_ORDERS, full_year, in_iso_order
 from rltm_jax.readers.records import as_texts
 
-DATE_ORDERS = ("day-first", "month-first")
-_MISSING = ("", "n/a", "na", "null", "none", "nan", "nat", "-", "#n/a", "unknown")
-_SHORT_DATE = re.compile(r"(?:[A-Za-z]+,? )?(\d{1,2})([/.-]) ?(\d{1,2})\2 ?\d{2,4}\b")
-_QUARTER = re.compile(r"(?i)(\d{4})[ -]?q([1-4])|q([1-4])[ /-]?(\d{4})")
+_YEAR = r"(?:1[5-9]|2[01])\d\d"
+_QUARTER = re.compile(r"(?i)(\d{4})[ /-]?q([1-4])|q([1-4])[ /-]?(\d{4})")
+_MONTH = re.compile(
+    rf"(?P<year>{_YEAR})[/.-](?P<month>\d\d?)|(?P<month_first>\d\d?)[/.-](?P<year_last>{_YEAR})"
+)
+_TWO_YEARS = re.compile(rf"(?i)(?:fy|ay)? ?({_YEAR})(?: ?[/–-] ?(\d\d|{_YEAR}))?")
+# Hours east of UTC. CST and IST are left out: each stands for several zones.
+_ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
+_ZONES |= {"MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "HKT": 8, "SGT": 8}
+_ZONES |= {"JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_AMERICAN_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_AMERICAN_ZONES |= {"AKST": -9, "AKDT": -8, "HST": -10}
 
 
 def parse_times(values: Iterable[Any], date_order: str | None = None) -> np.ndarray:
     """datetime64 with NaT for a blank; or floats with NaN, if the values are plain numbers."""
     if date_order not in (None, *DATE_ORDERS):
-        raise InputError(f"The date order cannot be {date_order!r}. Give one of {DATE_ORDERS}.")
+        raise InputError(
+            f"The date order cannot be {date_order!r}. Give one of {tuple(DATE_ORDERS)}."
+        )
     texts = as_texts(values, "times")
-    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in _MISSING]
+    distinct = [text for text in dict.fromkeys(texts) if text.lower() not in MISSING]
     if not distinct:
         raise InputError(f"The time column is empty. Check {option('time')}.")
-    parsed: dict[str, Any]
-    if all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in distinct):
-        parsed = dict(zip(distinct, _from_numbers(distinct), strict=True))
-        if isinstance(parsed[distinct[0]], float):
-            return np.array([parsed.get(text, np.nan) for text in texts])
-    else:
-        day_first, parsed = _is_day_first(distinct, date_order), {}
-        for text in distinct:
+    spelled = [_respelled(text) for text in distinct]
+    times = _from_spans_of_years(spelled) or _from_numbers(spelled)
+    if times is None:
+        times, zones = [], _zones_of(spelled)
+        for text, ordered in zip(distinct, in_iso_order(spelled, date_order), strict=True):
             try:
-                parsed[text] = _from_text(text, day_first)
+                times.append(_from_text(ordered, zones))
             except (ValueError, OverflowError) as error:
+                fault = "is not a date with a year. Write it like 2024-03-31"
+                if isinstance(error, _UnclearZone):
+                    fault = f"has the unclear time zone {error}. Write it like +05:30"
                 raise InputError(
-                    f"The time in row {texts.index(text)}, {text[:60]!r}, is not a date with a "
-                    "year. Write it like 2024-03-31, or leave it blank."
+                    f"The time in row {texts.index(text)}, {text[:60]!r}, {fault}, "
+                    "or leave it blank."
                 ) from error
+    parsed = dict(zip(distinct, times, strict=True))
+    if isinstance(times[0], float):
+        return np.array([parsed.get(text, np.nan) for text in texts])
     return np.array([parsed.get(text) for text in texts], "datetime64[s]")
 
 
-def _from_numbers(texts: list[str]) -> list[Any]:
-    numbers = np.array(texts, np.float64)
-    for pattern, layout in ((r"[12]\d{7}", "%Y%m%d"), (r"(19|20)\d{4}", "%Y%m")):
-        if all(re.fullmatch(pattern, text) for text in texts):
+def _respelled(text: str) -> str:
+    text = " ".join(text.removeprefix("'").replace("\u2212", "-").split())
+    text = re.sub(r"^(\d{5}),(\d{4,}|\d\d?)$", r"\1.\2", text)  # a day count's decimal comma
+    text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", r"\1-\2-\3 ", text)
+    text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", r"\1-\2", text)
+    # dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
+    return re.sub(r"(?i)\(?\b(?:GMT|UTC) ?([+-]\d[\d:]*)\)?(?: \(.*\))?", r"\1", text).strip()
+
+
+def _from_spans_of_years(texts: list[str]) -> list[Any] | None:
+    """Fiscal or school years, such as 2009/10, as the year in which each begins."""
+    matches = [match for text in texts if (match := _TWO_YEARS.fullmatch(text))]
+    spans = [match for match in matches if match[2]]
+    if len(matches) < len(texts) or any(int(x[2]) % 100 != (int(x[1]) + 1) % 100 for x in spans):
+        return None
+    if len(texts) == 1 and _MONTH.fullmatch(texts[0]) and 1 <= int(spans[0][2]) <= 12:
+        if "-" in texts[0]:
+            return None  # ISO's month
+        raise InputError(
+            f"The time {texts[0]} may be a month or two years, and no other settles it. "
+            f"Write it like {spans[0][1]}-{spans[0][2]}-01 or {spans[0][1]}."
+        )
+    return [float(match[1]) for match in matches]
+
+
+def _from_numbers(texts: list[str]) -> list[Any] | None:
+    def all_are(pattern: str) -> bool:
+        return all(re.fullmatch(pattern, text) for text in texts)
+
+    is_months = all_are(rf"(0?[1-9]|1[0-2])\.{_YEAR}") or all_are(rf"{_YEAR}\.(0[1-9]|1[0-2])")
+    if is_months or not all_are(r"-?\d{1,20}(\.\d+)?"):
+        return None
+    layouts = {r"[12]\d{7}": "%Y%m%d", r"(19|20)\d{4}": "%Y%m"}
+    layouts |= {r"(19|20)\d{10}": "%Y%m%d%H%M", r"(19|20)\d{12}": "%Y%m%d%H%M%S"}
+    for pattern, layout in layouts.items():
+        if all_are(pattern):
             try:
                 return [datetime.strptime(text, layout) for text in texts]
             except ValueError:
                 break
-    # Unix time in seconds and in milliseconds, and a spreadsheet's count of days.
-    counts = ((1e8, 5e9, 1), (1e11, 5e12, 1e-3), (20_000, 60_000, 86_400))
-    for low, high, seconds in counts:
+    if all_are(rf"[0-3]?\d[0-3]\d{_YEAR}"):
+        raise InputError(f"The date {texts[0]} has no separators. Write it like 2024-03-31.")
+    numbers = np.array(texts, np.float64)
+    # Unix time from seconds to nanoseconds, and a spreadsheet's count of days.
+    counts = [(1e8 * unit, 5e9 * unit, 1 / unit) for unit in (1, 1e3, 1e6, 1e9)]
+    for low, high, seconds in (*counts, (20_000, 60_000, 86_400)):
         if low <= numbers.min() and numbers.max() < high:
             origin = datetime(1899, 12, 30) if seconds > 1 else datetime(1970, 1, 1)
             return [origin + timedelta(seconds=round(x * seconds)) for x in numbers.tolist()]
     return list(numbers.tolist())
 
 
-def _is_day_first(texts: list[str], date_order: str | None) -> bool:
-    """One order holds for the whole column. It is never guessed."""
-    matches = [match for text in texts if (match := _SHORT_DATE.match(text))]
-    day_first = next((match[0] for match in matches if int(match[1]) > 12), None)
-    month_first = next((match[0] for match in matches if int(match[3]) > 12), None)
-    by_day = day_first or date_order == "day-first"
-    by_month = month_first or date_order == "month-first"
-    if by_day and by_month:
-        raise InputError(
-            f"The dates mix two orders: {day_first or date_order} and {month_first or date_order}. "
-            "Write them all like 2024-03-31."
-        )
-    unclear = [match[0] for match in matches if match[2] != "." and int(match[1]) != int(match[3])]
-    if unclear and not (by_day or by_month):
-        raise InputError(
-            f"The date {unclear[0]} is ambiguous, and no other settles it. "
-            f"Give {option('date_order', 'day-first')} or {option('date_order', 'month-first')}."
-        )
-    return not by_month
+class _UnclearZone(ValueError):
+    pass
 
 
-def _from_text(text: str, day_first: bool) -> datetime:
+class _PastYears(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified else full_year(year)
+
+
+_PARSER = parser.parser(_PastYears())
+
+
+def _zones_of(texts: list[str]) -> dict[str, int]:
+    """CST is Chicago's if the column has another American zone."""
+    is_american = any(text.rpartition(" ")[2] in _AMERICAN_ZONES for text in texts)
+    return _ZONES | _AMERICAN_ZONES | ({"CST": -6} if is_american else {})
+
+
+def _from_text(text: str, zones: dict[str, int]) -> datetime:
+    def offset(name: str | None, seconds: int | None) -> int | None:
+        if name and seconds is None and name not in zones:
+            raise _UnclearZone(name)
+        return 3600 * zones[name] if name and seconds is None else seconds
+
     if quarter := _QUARTER.fullmatch(text):
         return datetime(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
+    if month := _MONTH.fullmatch(text):
+        year, number = month["year"] or month["year_last"], month["month"] or month["month_first"]
+        return datetime(int(year), int(number), 1)
+    if re.fullmatch(r"[\d.,]+", text) and not re.fullmatch(rf"{_YEAR}(\d{{4}})?", text):
+        (time,) = _from_numbers([text]) or [None]  # a cell that lost its format
+        if not isinstance(time, datetime):
+            raise ValueError(text)
+        return time
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
+        if re.match(r"\d{4}-(1[3-9]|[2-9]\d)-", text):
+            raise  # dateutil would swap day and month for this row alone
         text = re.sub(r"^([A-Za-z]{3})-(\d\d)$", r"1-\1-\2", text)  # a spreadsheet's Mar-24
-        with warnings.catch_warnings(action="ignore"):  # of time zones that it does not know
-            is_short = bool(_SHORT_DATE.match(text))
-            time = parser.parse(text, default=datetime(4, 1, 1), dayfirst=day_first and is_short)
+        time = _PARSER.parse(text, default=datetime(4, 1, 1), tzinfos=offset)
         if time.year < 100:
             raise
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

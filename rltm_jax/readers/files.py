@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import re
 import zipfile
 import zlib
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 
 MAX_RECORD = 20_000_000  # characters
@@ -19,16 +20,13 @@ MAX_EXPANSION = 200  # of an archive, past its first FREE_EXPANSION bytes; prose
 FREE_EXPANSION = 64_000_000
 CHUNK = 1 << 20
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_LEGACY = ["cp1252", "mac_roman", "cp1250", "cp1251", "koi8_r", "cp1253", "cp1254", "cp1255"]
-_LEGACY += ["cp1256", "cp874", "cp932", "gb18030", "big5", "cp949", "euc_jp"]
-_CONTROLS = re.compile(rb"[\x00-\x07\x0e-\x19\x1c-\x1f]")
+# What people's programs save text in, likeliest first.
+ENCODINGS = (
+    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1254"),
+    *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "gb18030", "big5", "cp949", "euc_jp", "mac_roman"),
+)
+_SURROGATE = re.compile("[\udc80-\udcff]")
 
 
 def require_file(path: Path, what: str = "file") -> None:
@@ -95,95 +93,81 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def detect_encoding(path: Path) -> str:
-    with open_bytes(path) as file:
-        chunk = file.read(CHUNK)
-        if declared := _declared_encoding(chunk):
-            while file.read(CHUNK):  # a damaged or oversized archive fails here, at no cost
-                pass
-            return declared
-        if len(_CONTROLS.findall(chunk)) > len(chunk) / 50 or chunk.startswith(b"%PDF-"):
-            place = match.start() if (match := _CONTROLS.search(chunk)) else 0
-            raise InputError(
-                f"{path} is a binary file, not text (see byte {place}). "
-                "Save it as CSV, JSON Lines or plain text."
-            )
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        has_utf8 = False
-        while chunk:
-            try:
-                has_utf8 |= not decoder.decode(chunk).isascii()
-            except UnicodeDecodeError:
-                # Damaged UTF-8 stays UTF-8, so that reading names the line and garbles nothing.
-                return "utf-8" if has_utf8 or _is_mostly_utf8(chunk) else _legacy(chunk, path)
-            chunk = file.read(CHUNK)
-    return "utf-8"
-
-
-def _declared_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 20 and min(even, odd) <= max(even, odd) / 20:
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-        if not re.search(r"[\x00-\x07]", start.decode(encoding, "ignore")):
-            return encoding
-    return None
-
-
-def _is_mostly_utf8(chunk: bytes) -> bool:
-    text = chunk.decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    return len(re.findall(r"[^\x00-\x7f]", text)) - broken >= broken
-
-
-def _legacy(chunk: bytes, path: Path) -> str:
-    """The likeliest of the code pages that spreadsheets save in."""
+    """UTF-8 for a file that is, and else the likeliest encoding, which a warning names."""
+    sample = _beyond_utf8(path)
+    if not sample:
+        return "utf-8"
     import charset_normalizer
 
-    sample = b"\n".join(line for line in chunk.splitlines() if not line.isascii())[:100_000]
-    if _reads_as_western(sample):
-        encoding = "cp1252"
-    else:
-        best = charset_normalizer.from_bytes(sample, cp_isolation=_LEGACY).best()
-        encoding = best.encoding if best else "utf-8"
-    if encoding != "utf-8":
-        log.warning(f"{path} is not UTF-8; read as {encoding}. If that is wrong, give --encoding.")
+    # Mac Roman would win on Finnish, so it takes part only where its own letters occur.
+    likely = ENCODINGS if re.search(rb"[\x81-\x90\x9a-\x9f]", sample) else ENCODINGS[:-1]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(likely), threshold=0.5)
+    # Alike code pages tie, and the library then goes by the alphabet, which garbles Spanish.
+    ranked = sorted(matches, key=lambda x: min(map(ENCODINGS.index, x.could_be_from_charset)))
+    best = min(ranked, default=None)
+    if best is None:
+        raise InputError(
+            f"{path} is a binary file, not text in a usual encoding. Save it as CSV, JSON Lines "
+            f"or plain text, or name its encoding with {option('encoding')}."
+        )
+    encoding = min(best.could_be_from_charset, key=ENCODINGS.index)
+    if not encoding.startswith("utf"):
+        log.warning(
+            f"{path} is not UTF-8; read as {encoding}. If that is wrong, give {option('encoding')}."
+        )
     return encoding
 
 
-def _reads_as_western(sample: bytes) -> bool:
-    """Whether Windows-1252 gives ordinary words. Detectors often mistake it in short files."""
-    text = sample.decode("cp1252", "replace")
-    n_high = len(re.findall(r"[^\x00-\x7f]", text))
-    odd = r"[À-ÿ]{4}|[a-z][À-ÞŽŠŒŸ]|[a-z][‡ˆ‰‹›˜ƒ†¹³¿¾¼¯¥£][a-z]|[øìðþ]"
-    is_sparse = n_high < max(len(text) / 3, 8) and "\ufffd" not in text
-    return is_sparse and len(re.findall(odd, text)) <= n_high / 20
+def _beyond_utf8(path: Path) -> bytes:
+    """The first part of the file that shows it not to be UTF-8, if any does."""
+    decoder, n_decoded = codecs.getincrementaldecoder("utf-8")("replace"), 0
+    with open_bytes(path) as file:
+        start = file.read(CHUNK)
+        if b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return start  # whole, since its lines do not end in one byte
+        for chunk in itertools.chain([start], iter(lambda: file.read(CHUNK), b"")):
+            text = decoder.decode(chunk)
+            n_broken = text.count("\ufffd") - chunk.count("\ufffd".encode())
+            n_decoded += len(text) - len(text.encode("ascii", "ignore")) - n_broken
+            # UTF-8 with a damaged byte stays UTF-8, so that reading names the line.
+            if n_broken > n_decoded:
+                lines = (chunk + file.readline(CHUNK)).splitlines()
+                return b"\n".join(line for line in lines if not line.isascii())
+    return b""
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """Lines that end in \\n, however the file ends them, without byte-order marks."""
-    encoding = encoding or detect_encoding(path)
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """A byte that does not decode comes as a surrogate."""
     try:
-        codecs.lookup(encoding)
+        "".encode(encoding)
     except LookupError:
         raise InputError(f"No encoding is called {encoding!r}. Try utf-8 or cp1252.") from None
     with open_bytes(path) as file:
-        text = io.TextIOWrapper(file, encoding, "surrogateescape")
-        number = 0
         try:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD + 1), ""), 1):
-                if len(line) > MAX_RECORD:
-                    raise InputError(
-                        f"{path}, line {number}: longer than the limit of {MAX_RECORD:,} "
-                        "characters. Save one document a line."
-                    )
-                if not line.isascii():
-                    line.encode()  # fails on a byte that did not decode
-                if line != "\x1a":  # DOS's end-of-file mark
-                    yield line.lstrip("\ufeff")
+            yield io.TextIOWrapper(file, encoding, "surrogateescape")
         except UnicodeError as error:
-            raise InputError(
-                f"{path}, line {max(number, 1)}: not valid {encoding}. "
-                "Save the file as UTF-8, or name its encoding with --encoding."
-            ) from error
+            raise _undecodable(str(path), encoding) from error
+
+
+def _undecodable(place: str, encoding: str) -> InputError:
+    return InputError(
+        f"{place}: not valid {encoding}. "
+        f"Save the file as UTF-8, or name its encoding with {option('encoding')}."
+    )
+
+
+def read_lines(path: Path, encoding: str | None = None, limited: bool = True) -> Iterator[str]:
+    """Lines that end in \\n, however the file ends them, without byte-order marks."""
+    encoding, size = encoding or detect_encoding(path), MAX_RECORD + 1 if limited else -1
+    with open_text(path, encoding) as text:
+        for number, line in enumerate(iter(lambda: text.readline(size), ""), 1):
+            if len(line) == size:
+                raise InputError(
+                    f"{path}, line {number}: longer than the limit of {MAX_RECORD:,} "
+                    "characters. Save one document a line."
+                )
+            if not line.isascii() and _SURROGATE.search(line):
+                raise _undecodable(f"{path}, line {number}", encoding)
+            if line != "\x1a":  # DOS's end-of-file mark
+                yield line.lstrip("\ufeff")

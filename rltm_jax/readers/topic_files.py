@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers import files, objects, tables
+from rltm_jax.readers import delimited, files, objects
+from rltm_jax.readers.columns import Request, column_key
 from rltm_jax.readers.records import as_text
-from rltm_jax.readers.tables import column_key
+from rltm_jax.readers.text_files import TextFile
 
 Topics = list[list[str]]
 
@@ -15,64 +16,72 @@ _LISTS = ("words", "top_words", "top words", "keywords", "terms", "representatio
 _WORD = ("word", "term")
 _ID = ("topic", "topic_id", "id")
 _WEIGHT = ("weight", "probability", "score", "beta")
-_OUTLIERS = "-1"  # BERTopic's name for what is in no topic
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _LABEL = r"(?i)(?:topic)?[ _#]*-?\d+"
+_QUOTED = r"""(?<!\w)'((?:[^'\\]|\\.|'(?=\w))*)'(?!\w)|"((?:[^"\\]|\\.)*)\""""
+
+
+def is_outliers(label: Any) -> bool:
+    """Whether this is -1, which is BERTopic's name for what is in no topic."""
+    return bool(re.fullmatch(r"(?i)(topic[ _#]*)?[-−]1(\.0|_.*)?", str(label).strip()))
 
 
 def read_topic_sets(path: Path) -> dict[str, Topics]:
     """The sets of topics in a file, by name. A table with a `seed` column holds one a seed."""
-    kind = files.format_of(path)
-    if kind == "json":
-        sets = {"": _from_json(objects.load_json(path), path)}
-    elif kind in ("csv", "tsv") and not _is_mallet(path):
-        sets = _from_table(path)
+    kind, text = files.format_of(path), TextFile(path)
+    if kind in ("json", "jsonl") or text.first_line().startswith(("{", "[[")):
+        sets = {"": _from_json(objects.load_json(text), path)}
+    elif kind in ("csv", "tsv") and not re.match(rf"\d+\t{_NUMBER}\t", text.first_line()):
+        sets = _from_table(text)
     else:
-        sets = {"": _from_lines(path)}
+        sets = {"": _from_lines(text)}
     for topics in sets.values() or [[]]:
         words = [word for topic in topics for word in topic]
         if sum(bool(re.fullmatch(_NUMBER, word)) for word in words) > len(words) / 2:
             raise InputError(f"{path} holds mostly numbers. Give the topics' words.")
-        if not topics or min(map(len, topics)) < 2:
-            short = next((f"topic {i} is {t}" for i, t in enumerate(topics) if len(t) < 2), "none")
-            raise InputError(f"{path} should hold topics of two words or more, but has {short}.")
+        if max(map(len, topics), default=0) < 2:
+            raise InputError(f"{path} should hold topics of two words or more, but has none.")
     return {f"{path} {name}".strip(): topics for name, topics in sets.items()}
 
 
 def _split(text: str) -> list[str]:
-    if quoted := re.findall(r'\*"([^"]+)"', text):  # gensim's 0.02*"word"
-        return quoted
-    return re.findall(r"[^\s,;|'\"\[\]]+(?:'\w+)?", text)
+    """A list of terms. Only where nothing else sets them apart does a space."""
+    text = text.strip()
+    if re.match(
+        rf"""[\[(]*(['"]|np\.str_|(-?\d+, ')?{_NUMBER}\*")""", text
+    ):  # Python's, or gensim's
+        quoted = re.findall(r'\*"([^"]+)"', text) or map("".join, re.findall(_QUOTED, text))
+        if terms := [term.replace("\\", "") for term in quoted if term]:
+            return terms
+    text = re.sub(rf" ?\({_NUMBER}\)", "", text).strip("[]")  # weights
+    terms = [term.strip(" '\"") for term in re.split(r"[,;|\t]", text)]
+    terms = list(filter(None, terms))
+    return terms if len(terms) > 1 else [term.strip("'\"") for term in "".join(terms).split()]
 
 
-def _is_mallet(path: Path) -> bool:
-    first = next((line for line in files.read_lines(path) if line.strip()), "")
-    return bool(re.match(rf"\d+\t{_NUMBER}\t", first))
-
-
-def _from_lines(path: Path) -> Topics:
-    lines = [as_text(line) for line in files.read_lines(path)]
-    lines = [line for line in lines if line and not line.startswith("# ")]
-    for prefix in (rf"\d+\s+{_NUMBER}\s", rf"{_LABEL}\s*[:.)\t]"):
+def _from_lines(text: TextFile) -> Topics:
+    lines = [line for line in map(as_text, text) if line and not line.startswith("# ")]
+    # Mallet's keys, in which a topic may have no word; a label and a sign; a label alone.
+    for prefix in (rf"\d+\s+{_NUMBER}(\s|$)", rf"{_LABEL}\s*[:.)\t]", rf"{_LABEL}\s"):
         if all(re.match(prefix, line) for line in lines):
-            kept = (line for line in lines if not re.match(r"(?i)(topic )?-1\b", line))
+            kept = (line for line in lines if not re.match(r"(?i)(topic[ _#]*)?-1\b", line))
             return [_split(re.sub(prefix, "", line, count=1)) for line in kept]
     return list(map(_split, lines))
 
 
-def _from_table(path: Path) -> dict[str, Topics]:
-    rows = [cells for _, cells in tables.csv_rows(path, _LISTS + _WORD + _ID) if any(cells)]
-    if not any(column_key(cell) in _LISTS + _WORD for row in rows[:30] for cell in row):
+def _from_table(text: TextFile) -> dict[str, Topics]:
+    path, rows = text.path, delimited.delimited_rows(text, Request(_LISTS + _WORD + _ID))
+    header = next((row for row in rows[:30] if _is_header(list(map(column_key, row)))), None)
+    if header is None:
         return {"": _from_grid([[as_text(cell) for cell in row] for row in rows])}
-    read = tables.read_csv(path, _LISTS + _WORD)
-    columns = {column_key(name): list(map(as_text, cells)) for name, cells in read.items()}
+    table = delimited.read_delimited(text, Request(_LISTS + _WORD))
+    columns = {column_key(name): list(map(as_text, table.cells(name))) for name in table.columns}
 
     def column(names: tuple[str, ...]) -> list[str] | None:
         return next((columns[name] for name in names if name in columns), None)
 
     ids, words, lists = column(_ID), column(_WORD), column(_LISTS)
-    if lists is None and (ids is None or words is None):
-        return {"": _from_grid(rows)}
+    ids = ids or (columns.get("name") if any(map(is_outliers, columns.get("name", ()))) else None)
     cells = lists or words or []
     order = list(range(len(cells)))
     if lists is None and (key := columns.get("rank") or column(_WEIGHT)):
@@ -97,7 +106,12 @@ def _from_table(path: Path) -> dict[str, Topics]:
         sets[places[row][0]][places[row][1]] += (
             _split(cells[row]) if lists else [cells[row]] * bool(cells[row])
         )
-    return {name: [t[k] for k in t if k != _OUTLIERS] for name, t in sets.items()}
+    return {name: [t[k] for k in t if not is_outliers(k)] for name, t in sets.items()}
+
+
+def _is_header(keys: list[str]) -> bool:
+    has_words = any(key in _WORD for key in keys) and any(key in _ID for key in keys)
+    return has_words or any(key in _LISTS for key in keys)
 
 
 def _from_grid(rows: list[list[str]]) -> Topics:
@@ -105,27 +119,45 @@ def _from_grid(rows: list[list[str]]) -> Topics:
     if not rows:
         return []
     header = [cell for cell in rows[0][1:] if cell]
-    if header and all(re.fullmatch(r"(?i)topic[ _#]*\d+", cell) for cell in header):
+    is_numbered = "-1" in rows[0] and all(re.fullmatch(_LABEL, cell) for cell in header)
+    if header and (is_numbered or all(re.fullmatch(r"(?i)topic[ _#]*-?\d+", x) for x in header)):
         width = len(rows[0])
         columns = zip(*((row + [""] * width)[:width] for row in rows), strict=True)
         rows = [list(column) for column in columns if re.fullmatch(_LABEL, column[0])]
     elif header and all(re.fullmatch(r"(?i)(word|term|rank|w)?[ _#]*\d+", c) for c in header):
         rows = rows[1:]
     if all(re.fullmatch(_LABEL, row[0]) for row in rows):
-        rows = [row[1:] for row in rows if row[0] != _OUTLIERS]
+        rows = [row[1:] for row in rows if not is_outliers(row[0])]
     topics = [list(filter(None, row)) for row in rows]
-    return [_split(topic[0]) if len(topic) == 1 else topic for topic in topics]
+    if all(len(topic) <= 1 for topic in topics):
+        return [_split("".join(topic)) for topic in topics]
+    # A cell may hold a term and its weight, as in ('new york', 0.2).
+    return [[x for cell in t for x in (_split(cell) if cell[0] == "(" else [cell])] for t in topics]
 
 
 def _from_json(content: Any, path: Path) -> Topics:
-    if isinstance(content, dict) and "topics" in content:
-        content = content["topics"]
-    if isinstance(content, dict):
-        content = [topic for name, topic in content.items() if name != _OUTLIERS]
     try:
-        return [_json_topic(topic) for topic in list.__iter__(content)]
-    except (TypeError, KeyError, IndexError, ValueError) as error:
+        if isinstance(content, dict):
+            # In BERTopic's topics.json, "topics" are the documents'.
+            content = content.get("topic_representations", content.get("topics", content))
+        if isinstance(content, dict) and any(column_key(name) in _LISTS for name in content):
+            content = _as_records(content)
+        if isinstance(content, dict):
+            content = [topic for name, topic in content.items() if not is_outliers(name)]
+        return [_json_topic(x) for x in list.__iter__(content) if not _is_marked_as_outliers(x)]
+    except (TypeError, KeyError, IndexError, ValueError, AttributeError) as error:
         raise InputError(f"{path} should hold a list of words for each topic ({error}).") from error
+
+
+def _as_records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """From a table by columns, as pandas writes BERTopic's `get_topic_info`."""
+    listed = [list(x.values()) if isinstance(x, dict) else x for x in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*listed, strict=True)]
+
+
+def _is_marked_as_outliers(topic: Any) -> bool:
+    fields = topic.items() if isinstance(topic, dict) else ()
+    return any(column_key(name) in _ID and is_outliers(value) for name, value in fields)
 
 
 def _json_topic(topic: Any) -> list[str]:

@@ -1,74 +1,91 @@
 """Excel workbooks to named columns."""
 
-from collections.abc import Collection
+import itertools
+import logging
+import operator
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.errors import InputError
-from rltm_jax.progress import log
+from rltm_jax.errors import InputError, option
+from rltm_jax.readers.choices import likeliest_tables
+from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.files import open_zip
-from rltm_jax.readers.tables import Columns, column_key, to_columns
+from rltm_jax.readers.headers import Row
+from rltm_jax.readers.tables import to_table
 
-Sheets = dict[str, list[list[Any]]]
+Sheets = dict[str, list[Row]]
 
 
-def read_excel(path: Path, expected: Collection[str]) -> Columns:
-    """The first sheet with an expected column, or else the longest."""
+def read_workbook(path: Path, request: Request) -> Table:
     try:
         open_zip(path).close()  # openpyxl itself sets no limit
-        cells = _with_results(path, _read_sheets(path, results=False))
+        sheets = _read_sheets(path, request.sheet, results=False)
+        _put_in_results(path, request.sheet, sheets)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
         raise InputError(
             f"{path} cannot be read as an Excel workbook ({error}). Save it again as .xlsx or CSV."
         ) from error
-    sheets = {
-        title: to_columns(path, enumerate(rows, 1), expected) for title, rows in cells.items()
-    }
-
-    def fit(title: str) -> tuple[bool, int]:
-        is_named = any(column_key(name) in expected for name in sheets[title])
-        return is_named, 0 if is_named else max(map(len, sheets[title].values()), default=0)
-
-    title = max(sheets, key=fit, default="")
-    if len(sheets) > 1:
-        log.info(f"{path}: reading the sheet {title!r}.")
-    return sheets.get(title, {})
+    tables = {x: to_table(path, iter(rows), request, is_grid=True) for x, rows in sheets.items()}
+    title, *rivals = likeliest_tables(tables, request, path) or [""]
+    table = tables.get(title, Table())
+    if len(tables) > 1 and request.sheet is None:
+        others = ", ".join(map(repr, rivals or [other for other in tables if other != title]))
+        note = (
+            f"{path}: reading the sheet {title!r}, not {others}; {option('sheet')} picks another."
+        )
+        table.notes.insert(0, (logging.WARNING if rivals else logging.INFO, note))
+    return table
 
 
-def _read_sheets(path: Path, results: bool) -> Sheets:
+def _read_sheets(path: Path, wanted: str | None, results: bool) -> Sheets:
+    """The rows of the wanted sheet, or else of every visible one."""
     from openpyxl import load_workbook
-    from openpyxl.utils.escape import unescape
 
-    sheets = {}
-    with path.open("rb") as file:
+    sheets: Sheets = {}
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles it lacks
         for sheet in load_workbook(file, read_only=True, data_only=results).worksheets:
-            if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # some programs write them wrongly
-                rows = [
-                    [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
-                    for cells in sheet.iter_rows(values_only=True)
-                ]
-                width = max(map(len, rows), default=0)
-                sheets[sheet.title] = [
-                    cells and cells + [None] * (width - len(cells)) for cells in rows
-                ]
+            if wanted is not None:
+                is_wanted = column_key(sheet.title) == column_key(wanted)
+                sheets[sheet.title] = list(_rows(sheet)) if is_wanted else []
+            elif sheet.sheet_state == "visible":
+                sheets[sheet.title] = list(_rows(sheet))
     return sheets
 
 
-def _with_results(path: Path, sheets: Sheets) -> Sheets:
+def _rows(sheet: Any) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # some programs write them wrongly
+    after_gap = False
+    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = {}
+        # A far cell makes a row 16,384 wide, so the empty ones are passed over in C.
+        is_filled = map(operator.is_not, values, itertools.repeat(None))
+        for place in itertools.compress(itertools.count(), is_filled):
+            if not isinstance(value := values[place], str):
+                cells[place] = value
+            elif value.strip():
+                cells[place] = unescape(value)
+        if values:
+            yield Row(line, cells, len(values), after_gap)
+        after_gap = not cells
+
+
+def _put_in_results(path: Path, wanted: str | None, sheets: Sheets) -> None:
     """Formulas give way to their results. One with none is a text that began with a sign."""
     results: Sheets = {}
     for title, rows in sheets.items():
-        for row, cells in enumerate(rows):
-            for column, cell in enumerate(cells):
+        for index, row in enumerate(rows):
+            for place, cell in list(row.cells.items()):
                 if (isinstance(cell, str) and cell.startswith("=")) or hasattr(cell, "ref"):
-                    results = results or _read_sheets(path, results=True)
-                    result = results[title][row][column]
+                    results = results or _read_sheets(path, wanted, results=True)
+                    result = results[title][index].cells.get(place)
                     # A formula whose result is "" has none stored either, but it spells that out.
                     is_text = isinstance(cell, str) and (
                         result == "#NAME?" or (result is None and '""' not in cell)
                     )
-                    cells[column] = cell if is_text else result
-    return sheets
+                    row.cells[place] = cell if is_text else "" if result is None else result

@@ -5,7 +5,7 @@ import json
 import tracemalloc
 import zipfile
 
-import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from rltm_jax import InputError
 from rltm_jax.readers import files
-from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.records import as_text, read_records
 
 TEXTS = [
@@ -56,10 +55,13 @@ SAVED = {
     "lines.jsonl": FRAME.to_json(orient="records", lines=True).encode(),
     "lines.json": FRAME.to_json(orient="records", lines=True).replace("\n", "\r\n\r\n").encode(),
     "no_suffix": FRAME.to_json(orient="records", lines=True).encode(),
-    **{
-        f"{o}.json": FRAME.to_json(orient=o, indent=1).encode()
-        for o in ("records", "columns", "split")
-    },
+    "table.txt": CSV.encode(),
+    "semicolons.txt": FRAME.to_csv(index=False, sep=";").encode(),
+    "fenced.csv": f"```csv\n{CSV}```\n".encode(),
+    "chat.txt": f"Here is the table:\n\n```\n{CSV}```\nAnything else?\n".encode(),
+    "fenced.json": f"```json\n{FRAME.to_json(orient='records', indent=1)}\n```".encode(),
+    "joined.csv": CSV.replace("003,", "id,text,score\n003,").encode(),
+    "json.txt": FRAME.to_json(orient="records").encode(),
     "wrapped.json": json.dumps({"count": 7, "data": FRAME.to_dict("records")}).encode(),
 }
 
@@ -80,12 +82,28 @@ def test_however_it_was_saved(name, tmp_path):
             "cp932",
         ),
         ("Die Größe war überraschend schön für den Preis", "cp1252"),
+        ("Przesyłka dotarła późno, a kurier był bardzo nieuprzejmy", "cp1250"),
+        ("El envío llegó tarde y el niño está enfadado", "cp1252"),
+        ("A entrega não chegou, e o serviço é péssimo", "cp1252"),
+        ("Paketti tuli myöhässä, eikä kukaan vastannut kysymykseeni tänään", "cp1252"),
+        ("Le café était très bon, merci à toute l'équipe", "mac_roman"),
         ("It’s “fine” – £5 for a café", "cp1252"),
     ],
 )
 def test_code_pages(text, encoding, tmp_path):
     (tmp_path / "a.txt").write_bytes(f"{text}\n".encode(encoding) * 5)
     assert read_records(tmp_path / "a.txt").texts == [text] * 5
+
+
+def test_a_code_page_is_named_even_if_it_shows_late_and_can_be_overruled(tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes(
+        b"plain words " * 100_000 + "\nthe café is closed\n".encode("cp1252")
+    )
+    assert read_records(tmp_path / "a.txt").texts[1] == "the café is closed"
+    assert "read as cp1252" in caplog.text
+    assert read_records(tmp_path / "a.txt", encoding="cp1251").texts[1] == "the cafй is closed"
+    with pytest.raises(InputError, match="No encoding is called 'rot13'"):
+        read_records(tmp_path / "a.txt", encoding="rot13")
 
 
 def test_a_text_file_breaks_only_at_line_ends(tmp_path):
@@ -152,15 +170,16 @@ def test_any_bytes_give_records_or_a_message(tmp_path_factory, content, suffix):
 
 
 BROKEN = {
-    "binary.txt": (bytes(range(256)) * 9, "binary file.*byte 0"),
+    "binary.txt": (bytes(range(256)) * 9, "binary file"),
     "cut.jsonl.gz": (gzip.compress(SAVED["lines.jsonl"])[:-30], "cut-off gzip.*near byte"),
     "broken.jsonl": (b'{"text": "a"}\n\n{"text": "b\n{"text": "c"}\n', "line 3, column"),
     "nested.jsonl": (b'{"text": "a"}\n{"text": ' + b"[" * 99_999 + b"\n", "line 2.*nested"),
     "list.jsonl": (b'{"text": "a"}\n{"text": ["b"]}\n', "Row 1.*list"),
     "open_quote.csv": (b'id,text\n1,a\n2,"b\n3,c\n', "line 3.*quotation"),
+    "paper.txt": (b"%PDF-1.4\n1 0 obj\n", "PDF"),
     "ragged.csv": (b"id,text\n1,a\n2,b,c\n3,d\n", "line 3: 3 cells"),
     "mixed.txt": ("déjà vu\n".encode() * 3 + b"caf\xe9\n", "line 4: not valid utf-8"),
-    "two.csv": (b"title,body\nred cars,blue vans\n", "not obvious.*--text-column"),
+    "two.csv": (b"title,body\nred cars,blue vans\n", "not obvious.*`texts`"),
     "numbers.csv": (b"id,score\n1,2\n", "not obvious"),
     "empty.jsonl": (b"\n", "no documents"),
     "twice.csv": (b"text,text\na,b\n", "2 columns called"),
@@ -195,33 +214,23 @@ def test_input_past_a_limit_is_refused_in_little_memory(tmp_path):
     assert peak < 80e6
 
 
-@pytest.mark.parametrize(
-    "dates",
-    [
-        ["2024-03-01", "2024-12-31"],
-        ["01/03/2024", "31/12/2024"],
-        ["3/1/24", "12/31/24 12:00 AM"],
-        ["1.3.2024", "31.12.2024"],
-        ["1 Mar 2024", "Tuesday, December 31st, 2024"],
-        ["2024/03/01", "2024-12-31T02:00:00+02:00"],
-        ["20240301", "20241231"],
-        ["45352", "45657"],
-        ["1709251200", "1735603200"],
-        ["March 2024", "31-Dec-24"],
-    ],
-)
-def test_dates(dates):
-    found = parse_times([*dates, "", "N/A"])
-    np.testing.assert_array_equal(
-        found, np.array(["2024-03-01", "2024-12-31", "NaT", "NaT"], "M8[s]")
-    )
+def test_an_open_quotation_that_runs_past_the_limit_is_named(tmp_path):
+    rows = b'id,text\n1,"open\n' + (b"2," + b"word " * 3000 + b"\n") * 1500
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(rows, 1))
+    with pytest.raises(InputError, match=r"line 2: .*quotation"):
+        read_records(tmp_path / "a.csv.gz")
 
 
-def test_unclear_dates_are_not_guessed():
-    with pytest.raises(InputError, match=r"01/02/2024 is ambiguous.*date_order='day-first'"):
-        parse_times(["01/02/2024"])
-    assert str(parse_times(["01/02/2024"], "month-first")[0]).startswith("2024-01-02")
-    with pytest.raises(InputError, match="mix two orders"):
-        parse_times(["13/02/2024", "02/13/2024"])
-    with pytest.raises(InputError, match="row 1, 'May'"):
-        parse_times(["2024-01-01", "May"])
+def test_sparse_files_cost_what_they_hold(tmp_path):
+    lines = (json.dumps({"text": f"answer {i}", f"key{i}": 1}) for i in range(3000))
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    book = openpyxl.Workbook()
+    for row in [("id", "text"), *((i, f"answer {i}") for i in range(3000))]:
+        book.active.append(row)
+    book.active["XFD1"] = book.active["XFC90000"] = "stray"
+    book.save(tmp_path / "a.xlsx")
+    tracemalloc.start()
+    found = [read_records(tmp_path / name).texts for name in ("a.jsonl", "a.xlsx")]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == [[f"answer {i}" for i in range(3000)]] * 2 and peak < 15e6

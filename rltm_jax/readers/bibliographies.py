@@ -1,0 +1,60 @@
+"""Exports with a tagged field a line: Web of Science's plain text, RIS, and PubMed's."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rltm_jax.readers.columns import Request, Table
+from rltm_jax.readers.text_files import TextFile
+
+
+class _Dialect(NamedTuple):
+    field: re.Pattern  # a tag and the start of its value
+    first_tag: str  # of a record
+
+
+_DIALECTS = (
+    _Dialect(re.compile(r"([A-Z][A-Z\d])  -(?: |$)(.*)"), "TY"),
+    _Dialect(re.compile(r"(?=.{4}-)([A-Z]{2,4}) *-(?: |$)(.*)"), "PMID"),
+    _Dialect(re.compile(r"([A-Z][A-Z\d])(?: |$)(.*)"), "PT"),
+)
+_SYNONYMS = {"N2": "AB", "T1": "TI"}  # in RIS
+_ENDS = ("ER", "EF")
+
+
+def _dialect(text: TextFile) -> _Dialect | None:
+    lines = [line.rstrip() for line in text.start[:200] if line.strip() and line[0] != " "]
+    for dialect in _DIALECTS:
+        tags = [match[1] for line in lines if (match := dialect.field.fullmatch(line))]
+        has_title = not {"TI", "T1", "AB"}.isdisjoint(tags)
+        if dialect.first_tag in tags[:3] and has_title and len(tags) > len(lines) / 2:
+            return dialect
+    return None
+
+
+def is_bibliography(text: TextFile, request: Request) -> bool:
+    return _dialect(text) is not None
+
+
+def read_bibliography(text: TextFile, request: Request) -> Table:
+    """The columns are named by the tags. A tag that is repeated has its values joined."""
+    dialect = _dialect(text)
+    assert dialect is not None
+
+    def records() -> Iterator[dict[str, str]]:
+        record: dict[str, str] = {}
+        tag = ""
+        for line in map(str.rstrip, text):
+            if match := dialect.field.fullmatch(line):
+                tag = _SYNONYMS.get(match[1], match[1])
+                if record and tag in (dialect.first_tag, *_ENDS):
+                    yield record
+                    record = {}
+                if (record or tag == dialect.first_tag) and record.get(tag) != match[2]:
+                    record[tag] = f"{record[tag]}; {match[2]}" if tag in record else match[2]
+            elif line and tag in record:
+                record[tag] += " " + line.strip()
+        if record:
+            yield record
+
+    return Table(record.items() for record in records())

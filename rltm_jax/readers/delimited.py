@@ -1,0 +1,197 @@
+"""CSV with any usual separator, and Markdown's tables."""
+
+import csv
+import itertools
+import logging
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from rltm_jax.errors import InputError
+from rltm_jax.readers.cell_kinds import Kind, kind_of
+from rltm_jax.readers.columns import Request, Table, column_key
+from rltm_jax.readers.files import MAX_RECORD
+from rltm_jax.readers.headers import SAMPLE_ROWS, Body, Row, Verdict, find_layout
+from rltm_jax.readers.tables import numbered_rows, to_table
+from rltm_jax.readers.text_files import TextFile
+
+SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"  # for a file of one column, where a comma is part of the text
+_HINT = re.compile(r'"?sep=(.)"?\n?')  # Excel's
+_RULE = re.compile(r"\|?( *:?-+:? *\|)+( *:?-+:? *)?")  # below a Markdown table's header
+
+
+class _Fit(NamedTuple):
+    """How well a separator makes a table of a file's start. The larger fit wins."""
+
+    is_table: bool
+    is_named: bool  # its header has a name that was asked for, or "text"
+    is_headed: bool
+    agreement: float  # the share of rows that are as wide as the first
+    has_structure: bool  # a column of figures or of labels
+    width: int
+
+
+def is_delimited(text: TextFile, request: Request) -> bool:
+    """Whether a file that could hold a document a line is plainly a table."""
+    if _HINT.fullmatch(text.first_line()):
+        return True
+    for separator in SEPARATORS:
+        fit = _fit(text.start, separator, request)
+        is_tight = separator == "\t" or f"{separator} " not in text.first_line()
+        if fit.is_table and (
+            (fit.is_named and (is_tight or fit.agreement > 0.9))
+            or (fit.agreement > 0.9 and is_tight and (fit.is_headed or fit.has_structure))
+            or (fit.agreement == 1 and is_tight and not request.header)
+            or (fit.agreement == 1 and separator == "\t" and fit.width > 2 and len(text.start) > 1)
+        ):
+            return True
+    return False
+
+
+def read_delimited(text: TextFile, request: Request) -> Table:
+    separator = _choose_separator(text.start, request)
+    swallowing: list[int] = []
+    rows = _rows(text.path, text, separator, csv.QUOTE_MINIMAL, swallowing)
+    unquoted = _rows(text.path, text, separator, csv.QUOTE_NONE, [])
+    try:
+        try:
+            table = to_table(text.path, rows, request)
+        except InputError:
+            deque(rows, maxlen=0)  # a broken quotation further down would be the true cause
+            raise
+    except InputError as error:
+        if separator != "\t" or not isinstance(error.__cause__, csv.Error):
+            raise
+        return to_table(text.path, unquoted, request)  # many programs write tabs and never quote
+    if swallowing:
+        widths = {line.count(separator) for line in text if line.strip()}
+        outcome = "They are read as one cell; if that is wrong, remove the mark."
+        if len(widths) == 1:
+            table, outcome = to_table(text.path, unquoted, request), "Each is read as a row."
+        cause = f"{text.path}, line {swallowing[0]}: a quotation spans lines that look like rows."
+        table.notes.append((logging.WARNING, f"{cause} {outcome}"))
+    return table
+
+
+def delimited_rows(text: TextFile, request: Request) -> list[list[str]]:
+    """Every row that is not empty, with no header told apart."""
+    rows = _rows(text.path, text, _choose_separator(text.start, request), csv.QUOTE_MINIMAL, [])
+    return [[row.cells.get(i, "") for i in range(row.width)] for row in rows if row.cells]
+
+
+def _rows(
+    source: Any, lines: Iterable[str], separator: str, quoting: Any, swallowing: list[int]
+) -> Iterator[Row]:
+    """`swallowing` gets the lines on which a stray quotation mark seems to join rows."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    reader = csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+
+    def cells_by_line() -> Iterator[tuple[int, list[str]]]:
+        start = 1
+        try:
+            for cells in reader:
+                if reader.line_num > start and _joins_rows(cells, separator):
+                    swallowing.append(start)
+                if not (start == 1 and _HINT.fullmatch(separator.join(cells))):
+                    yield start, cells
+                start = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{source}, line {start}: the row cannot be read ({error}). Look for a quotation "
+                'mark that is not closed; one inside a quoted cell is written "".'
+            ) from error
+
+    return numbered_rows(cells_by_line())
+
+
+def _joins_rows(cells: list[str], separator: str) -> bool:
+    """Whether each line of a row would be a row of its own, with figures in the same places."""
+    lines = [line for line in separator.join(cells).split("\n") if line.strip()]
+    if len(cells) < 2 or len(lines) < 2 or any(x.count(separator) != len(cells) - 1 for x in lines):
+        return False
+    figures = {
+        tuple(kind_of(cell) in (Kind.FIGURE, Kind.CODE) for cell in line.split(separator))
+        for line in lines
+    }
+    return separator == "\t" or any(map(all, zip(*figures, strict=True)))
+
+
+def _choose_separator(start: list[str], request: Request) -> str:
+    if start and (hint := _HINT.fullmatch(start[0])):
+        return hint[1]
+    fits = {separator: _fit(start, separator, request) for separator in SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    fit, lone = fits[best], _fit(start, NO_SEPARATOR, request)
+    # Below a lone name, commas are the answers' own, unless they set off figures or a header.
+    is_lone = (lone.is_named and not fit.is_named) or (
+        lone.is_headed and not (fit.is_headed or fit.has_structure)
+    )
+    return best if fit.is_table and not is_lone else NO_SEPARATOR
+
+
+def _fit(start: list[str], separator: str, request: Request) -> _Fit:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    if separator == NO_SEPARATOR or any(separator in line for line in start):
+        with suppress(csv.Error):  # reading the whole file will name the line
+            found = (row for row in numbered_rows(enumerate(reader)) if row.cells)
+            rows.extend(itertools.islice(found, SAMPLE_ROWS))
+    if not rows:
+        return _Fit(False, False, False, 0, False, 0)
+    layout = find_layout(rows, request.names)
+    top, records = rows[layout.top], rows[layout.first_record :]
+    is_named = any(column_key(x) in (*request.names, "text") for x in layout.names.values())
+    is_headed = layout.verdict is Verdict.HEADER
+    if separator == NO_SEPARATOR:
+        is_name = not any(sign in str(top.cells) for sign in (*SEPARATORS, "\\t"))
+        return _Fit(False, is_named, is_headed and is_name, 0, False, 1)
+    # Some programs end each record with a separator.
+    agreement = fmean(row.width >= top.width > max(row.cells) for row in rows[layout.top :])
+    body = Body(records)
+    has_structure = len(records) > 1 and any(
+        body.kinds.get(place) in (Kind.FIGURE, Kind.CODE)
+        or (body.kinds.get(place) is Kind.NAME and 2 * len(set(values)) <= len(values))
+        for place, values in body.values.items()
+        if place < top.width - 1 or len(values) == len(records)
+    )
+    # People put a space after a comma, and programs do not.
+    signs = Counter(re.findall(f"{re.escape(separator)}( ?)", "".join(start[:SAMPLE_ROWS])))
+    is_punctuation = separator in ",;" and not signs[""]
+    is_table = top.width > 1 and (is_named or agreement > 0.6 or (is_headed and not layout.top))
+    if is_punctuation and not (is_named or is_headed):
+        has_names = layout.names and not layout.top and body.count(top, Kind.PROSE, Kind.NAME)
+        is_plain = Kind.PROSE not in map(kind_of, top.cells.values())
+        has_figures = Kind.FIGURE in body.kinds.values()
+        is_table = is_table and bool((has_names and is_plain) or has_figures)
+    return _Fit(
+        is_table, is_named, is_headed and agreement > 0.6, agreement, has_structure, top.width
+    )
+
+
+def is_markdown_table(text: TextFile, request: Request) -> bool:
+    lines = [line.strip() for line in text.start if line.strip()][:8]
+    return any("|" in a and _RULE.fullmatch(b) for a, b in itertools.pairwise(lines))
+
+
+def read_markdown_table(text: TextFile, request: Request) -> Table:
+    def cells_by_line() -> Iterator[tuple[int, list[str]]]:
+        for number, line in enumerate(map(str.strip, text), 1):
+            if "|" in line and not _RULE.fullmatch(line):
+                cells = re.split(r"(?<!\\)\|", re.sub(r"^\||(?<!\\)\|$", "", line))
+                yield number, [cell.strip().replace("\\|", "|") for cell in cells]
+            elif line and "|" not in line:
+                outside.append(number)
+
+    outside: list[int] = []
+    table = to_table(text.path, numbered_rows(cells_by_line()), request)
+    if outside:
+        note = f"{len(outside):,} lines outside the table are left out, first line {outside[0]}."
+        table.notes.append((logging.WARNING, f"{text.path}: {note}"))
+    return table

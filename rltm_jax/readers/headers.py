@@ -1,0 +1,239 @@
+"""Where a table's header is, how many rows it has, and whether there is one at all.
+
+A row is judged against the rows below it: a header has words above figures and names above prose,
+whereas a record looks like the other records.
+"""
+
+import dataclasses
+import enum
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of, name_words
+from rltm_jax.readers.columns import column_key
+
+SAMPLE_ROWS = 200
+TITLE_ROWS = 30  # how far down a header may stand
+HEADER_ROWS = 4  # at most
+_SECOND_ROW_MARKS = ("open-ended response", "response", "other (please specify)")  # SurveyMonkey's
+
+
+class Row(NamedTuple):
+    line: int  # on which it starts
+    cells: dict[int, Any]  # those that are filled, by their place
+    width: int  # with the empty ones
+    after_gap: bool = False
+
+
+class Verdict(enum.IntEnum):
+    RECORD = 0
+    LIKELY_RECORD = 1
+    LIKELY_HEADER = 2
+    HEADER = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    top: int  # the table's first row; those above are titles
+    first_record: int
+    names: dict[int, str]  # by place; empty where there is no header
+    verdict: Verdict  # on the top row
+    doubtful_row: int | None = None  # kept as a record, though it may be part of the header
+
+
+class Body:
+    """The usual kind of each column in some rows."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.values: dict[int, list[str]] = defaultdict(list)
+        for row in rows[:60]:
+            for place, cell in row.cells.items():
+                self.values[place].append(str(cell).strip()[:300])
+        self.kinds: dict[int, Kind] = {}
+        for place, values in self.values.items():
+            kinds = Counter(kind for kind in map(kind_of, values) if kind is not Kind.BLANK)
+            for kind, count in kinds.most_common(1):
+                if count >= (0.5 if kind is Kind.PROSE else 0.75) * kinds.total():
+                    self.kinds[place] = kind
+        self.wordiest = max(
+            self.values,
+            key=lambda place: sum(
+                len(x) for x in self.values[place] if kind_of(x) is not Kind.FIGURE
+            ),
+            default=None,
+        )
+
+    def count(self, row: Row, column: Kind, *cell: Kind) -> int:
+        """The row's cells that are of these kinds, and stand in a column of that kind."""
+        return sum(self.kinds.get(i) is column and kind_of(x) in cell for i, x in row.cells.items())
+
+    def words_over_figures(self, row: Row) -> int:
+        return self.count(row, Kind.FIGURE, Kind.NAME, Kind.CODE, Kind.PROSE)
+
+    def figures_agree(self, row: Row) -> int:
+        return self.count(row, Kind.FIGURE, Kind.FIGURE)
+
+    def recurs(self, row: Row) -> bool:
+        """Whether a cell is one of its column's values. A header that is repeated whole is not."""
+        repeats = [str(x).strip() in self.values.get(i, ()) for i, x in row.cells.items()]
+        return any(repeats) and not all(repeats)
+
+    def asks(self, row: Row) -> int:
+        """Cells that end like a question on a form, in columns whose values do not."""
+
+        def is_question(text: str) -> bool:
+            return bool(re.search(r"[?:？؟][\s*]*(\(.*\)|\[.*\])?$", text[-200:]))
+
+        return sum(
+            is_question(str(cell)) and 3 * sum(map(is_question, values)) <= len(values)
+            for place, cell in row.cells.items()
+            if (values := self.values.get(place))
+        )
+
+
+def find_layout(rows: Sequence[Row], asked: Collection[str]) -> Layout:
+    """`rows` are a table's first rows that are not empty; `asked`, keys of names that it has."""
+    top = _top(rows, asked)
+    verdict = _judge(rows[top], Body(rows[top + 1 :]), asked)
+    if verdict <= Verdict.LIKELY_RECORD:
+        return Layout(top, top, {}, verdict)
+    end, doubtful = _end_of_header(rows, top)
+    names: dict[int, str] = {}
+    for row in rows[top:end]:
+        for place, cell in row.cells.items():
+            is_asked = column_key(cell) in asked and column_key(names.get(place)) not in asked
+            if is_asked or (place not in names and not _is_import_id(cell)):
+                names[place] = str(cell).strip()
+    return Layout(top, end, names, verdict, doubtful)
+
+
+def _top(rows: Sequence[Row], asked: Collection[str]) -> int:
+    """The first row as full as those below, unless it is a title above a plainer header."""
+    usual = min(Counter(len(row.cells) for row in rows).most_common(1)[0][0], 3)
+    width = Counter(row.width for row in rows).most_common(1)[0][0]
+    candidates = rows[:TITLE_ROWS]
+    # pandas leaves the index column's name empty.
+    is_full = [
+        len(row.cells) + (0 not in row.cells and len(row.cells) * 2 >= min(row.width, 2 * usual))
+        >= usual
+        and row.width >= min(width, 3)
+        for row in candidates
+    ]
+    top = is_full.index(True) if any(is_full) else 0
+    for index, row in enumerate(candidates):
+        if index <= top:
+            if _is_named(row, Body(rows[index + 1 :]), asked) and (index == top or row.width > 1):
+                return index
+        elif _displaces(rows, top, index, asked):
+            return index
+    return top
+
+
+def _is_named(row: Row, below: Body, asked: Collection[str]) -> bool:
+    """Whether it has a name that was asked for, or "text" above the writing."""
+    keys = {place: column_key(cell) for place, cell in row.cells.items()}
+    return any(key in asked for key in keys.values()) or any(
+        key == "text" and below.wordiest in (place, None) for place, key in keys.items()
+    )
+
+
+def _displaces(rows: Sequence[Row], top: int, index: int, asked: Collection[str]) -> bool:
+    """Whether a lower row is the header, so that the full rows above it are titles."""
+    row = rows[index]
+    if index == len(rows) - 1 or not any(
+        is_usual_name(x) or column_key(x) in asked or row.after_gap for x in row.cells.values()
+    ):
+        return False
+    below = Body(rows[index + 1 :])
+    if below.figures_agree(row) or below.recurs(row):
+        return False
+    is_named, above = _is_named(row, below, asked), rows[top:index]
+    by_figures = below.words_over_figures(row) > 0
+    has_prose = any(kind_of(cell) is Kind.PROSE for cell in row.cells.values())
+    has_records = any(
+        below.figures_agree(x) or below.recurs(x) or below.count(x, Kind.PROSE, Kind.PROSE)
+        for x in above[1:]
+    )
+    is_headed = all(map(is_usual_name, rows[top].cells.values())) or (
+        any(map(is_usual_name, rows[top].cells.values()))
+        and len(rows[top].cells) >= len(row.cells)
+        and not row.after_gap
+    )
+    if len(row.cells) > max(len(x.cells) for x in above) and not has_prose:
+        return is_named or by_figures
+    if row.after_gap and not is_headed:
+        return is_named or (by_figures and (not has_prose or not has_records))
+    if is_headed or has_records or _is_import_id(next(iter(rows[index + 1].cells.values()))):
+        return False
+    return is_named and not any(column_key(x) in asked for x in rows[top].cells.values())
+
+
+def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
+    cells = list(row.cells.values())
+    is_numbering = [str(cell).strip() for cell in cells] == list(map(str, range(len(cells))))
+    if _is_named(row, below, asked) or is_numbering or below.words_over_figures(row):
+        return Verdict.HEADER
+    is_prose = below.count(row, Kind.PROSE, Kind.PROSE) > 0
+    has_name = any(is_usual_name(x) and str(x) not in below.values[i] for i, x in row.cells.items())
+    if has_name and not (is_prose and (below.figures_agree(row) or below.recurs(row))):
+        return Verdict.HEADER
+    if below.figures_agree(row) or below.recurs(row):
+        # Years and scale points do head columns, beside a name above the texts.
+        has_short = below.count(row, Kind.PROSE, Kind.NAME, Kind.CODE, Kind.FIGURE)
+        return Verdict.RECORD if is_prose and not has_short else Verdict.LIKELY_RECORD
+    if not is_prose or below.count(row, Kind.CODE, Kind.NAME):
+        return Verdict.LIKELY_HEADER
+    if below.count(row, Kind.CODE, Kind.CODE) and not below.asks(row):
+        return Verdict.LIKELY_RECORD
+    wording = str(row.cells.get(below.wordiest, ""))  # type: ignore[arg-type]
+    is_caption = len(wording.split()) <= 8 and any(map(is_usual_name, name_words(wording)))
+    is_sentence = bool(re.search(r"[.!。]\s*$", wording)) or len(wording.split()) > 8
+    if below.asks(row) or (not is_sentence and (is_caption or len(cells) > 1)):
+        return Verdict.LIKELY_HEADER
+    return Verdict.LIKELY_RECORD
+
+
+def _is_import_id(cell: Any) -> bool:
+    return str(cell).lstrip().startswith(('{"ImportId"', "{'ImportId'"))  # Qualtrics' last row
+
+
+def _end_of_header(rows: Sequence[Row], top: int) -> tuple[int, int | None]:
+    """The first record's row; and that row again, if it may be part of the header."""
+    last = min(top + HEADER_ROWS, len(rows))
+    for index in range(top + 1, last):
+        if any(map(_is_import_id, rows[index].cells.values())):
+            return index + 1, None
+    for index in range(top + 1, min(last, len(rows) - 1)):
+        evidence = _as_further_header(rows[index], rows[top], Body(rows[index + 1 :]))
+        if evidence < 2:
+            return index, index if evidence else None
+    return max(min(last, len(rows) - 1), top + 1), None
+
+
+def _as_further_header(row: Row, header: Row, below: Body) -> int:
+    """The signs that a row below the header holds labels, wordings or types."""
+    if below.figures_agree(row):
+        return 0
+    is_marked = [column_key(cell) in _SECOND_ROW_MARKS for cell in row.cells.values()]
+    if below.recurs(row) and not any(is_marked):
+        return 0
+    restated = sum(
+        len(words := name_words(header.cells.get(place, ""))) > 0
+        and "".join(name_words(cell)) == "".join(words)
+        and kind_of(cell) is kind_of(header.cells[place]) is not Kind.CODE
+        for place, cell in row.cells.items()
+    )
+    questions = below.asks(row)
+    is_coded = any(kind_of(cell) is Kind.CODE for cell in header.cells.values())
+    strong = (
+        below.words_over_figures(row)
+        + 2 * restated
+        + 2 * any(column_key(cell) == _SECOND_ROW_MARKS[0] for cell in row.cells.values())
+        + (len(row.cells) > 1 and all(is_marked)) * 2
+        + (questions if is_coded or questions > 1 else 0)
+        + (is_coded and questions == len(row.cells))
+    )
+    weak = below.count(row, Kind.PROSE, Kind.NAME) + below.count(row, Kind.CODE, Kind.NAME)
+    return strong + bool(strong and (weak or is_coded or (questions and not is_coded)))
