@@ -44,7 +44,7 @@ def read_bibliography(text: TextFile, request: Request) -> Table:
     def records() -> Iterator[dict[str, str]]:
         record: dict[str, str] = {}
         tag = ""
-        for line in map(str.rstrip, text):
+        for line in (line.replace("\xa0", " ").rstrip() for line in text):
             if match := dialect.field.fullmatch(line):
                 tag = _SYNONYMS.get(match[1], match[1])
                 if record and tag in (dialect.first_tag, *_ENDS):

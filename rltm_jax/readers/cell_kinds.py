@@ -63,4 +63,6 @@ def is_usual_name(cell: Any) -> bool:
     """Whether this is a usual name for any column, and hardly something that a person wrote."""
     words = name_words(cell)
     is_known = bool(words) and (words[-1] in _TEXT_NAMES or words[-1] in _OTHER_NAMES)
-    return is_known and kind_of(cell) is not Kind.PROSE and not re.search(r"[.!]$", str(cell))
+    return (
+        is_known and kind_of(cell) is not Kind.PROSE and not re.search(r"(?i)^no |[.!]$", str(cell))
+    )

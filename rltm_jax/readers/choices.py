@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.readers.cell_kinds import Kind, kind_of, n_words, name_words, names_texts
-from rltm_jax.readers.columns import Column, Request, Table, column_key
+from rltm_jax.readers.columns import SAMPLE_CELLS, Column, Request, Table, column_key
 
 _REPLIES = {"reply", "replie", "replied"}
 _ANSWERS = {"response", "answer"}
@@ -32,7 +32,7 @@ def writing_in(column: Column) -> Writing:
     sample = column.sample()
     prose = {x for x in sample if (n_words(x) > 1 or not x.isascii()) and x[0] not in "[{"}
     letters = sum(len(re.sub(r"[\W\d_]+", "", cell)) for cell in prose)
-    scale = len(column.values) / len(sample) if len(column.values) > 2000 and sample else 1
+    scale = len(column.values) / len(sample) if len(column.values) > SAMPLE_CELLS and sample else 1
     return Writing(int(letters * scale), sum(map(n_words, sample)) / max(len(sample), 1))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from rltm_jax.disk.spool import Cells
 
 SAMPLE_CELLS = 2000
+Note = tuple[int, str]  # a level of logging, and a message
 
 
 def column_key(name: Any) -> str:
@@ -49,7 +50,7 @@ class Table:
         """A record is pairs of a column's name and a value."""
         self.columns: dict[Any, Column] = {}
         self.n_rows = 0
-        self.notes: list[tuple[int, str]] = []  # how it was read, to log if it is the one chosen
+        self.notes: list[Note] = []  # how it was read, to log if it is the one chosen
         for record in records:
             for name, value in record:
                 column = self.columns.get(name) or self.columns.setdefault(name, Column())

@@ -39,17 +39,18 @@ def is_delimited(text: TextFile, request: Request) -> bool:
     """Whether a file that could hold a document a line is plainly a table."""
     if _HINT.fullmatch(text.first_line()):
         return True
-    for separator in SEPARATORS:
-        fit = _fit(text.start, separator, request)
-        is_tight = separator == "\t" or f"{separator} " not in text.first_line()
-        if fit.is_table and (
-            (fit.is_named and (is_tight or fit.agreement > 0.9))
-            or (fit.agreement > 0.9 and is_tight and (fit.is_headed or fit.has_structure))
-            or (fit.agreement == 1 and is_tight and not request.header)
-            or (fit.agreement == 1 and separator == "\t" and fit.width > 2 and len(text.start) > 1)
-        ):
-            return True
-    return False
+    return any(_is_plainly_table(text, separator, request) for separator in SEPARATORS)
+
+
+def _is_plainly_table(text: TextFile, separator: str, request: Request) -> bool:
+    fit = _fit(text.start, separator, request)
+    is_tight = separator == "\t" or f"{separator} " not in text.first_line()
+    if not fit.is_table or fit.agreement <= 0.9:
+        return fit.is_table and fit.is_named and is_tight
+    if fit.is_named or (fit.is_headed and fit.has_structure):
+        return True
+    is_wide = separator == "\t" and fit.width > 2 and len(text.start) > 1
+    return is_tight and (fit.is_headed or fit.has_structure or is_wide or not request.header)
 
 
 def read_delimited(text: TextFile, request: Request) -> Table:

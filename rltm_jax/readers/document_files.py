@@ -52,11 +52,8 @@ def _from_table(path: Path) -> tuple[list[str] | None, np.ndarray | None]:
     if list(table.columns) == ["text"]:  # one column, in a file of any name
         table = delimited.read_delimited(TextFile(path), _REQUEST)
     names = {column_key(name): name for name in table.columns}
-    shares = [
-        [_number(as_text(cell)) for cell in table.cells(name)]
-        for key, name in names.items()
-        if re.fullmatch(r"topic[_ ]\d+", key)
-    ]
+    by_topic = {int(x[6:]): name for x, name in names.items() if re.fullmatch(r"topic[_ ]\d+", x)}
+    shares = [[_number(as_text(x)) for x in table.cells(by_topic[k])] for k in sorted(by_topic)]
     topics = list(map(as_text, table.cells(names["topic"]))) if "topic" in names else None
     return topics, np.array(shares).T if shares else None
 

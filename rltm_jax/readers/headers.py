@@ -9,6 +9,7 @@ import enum
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from statistics import mode
 from typing import Any, NamedTuple
 
 from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of, name_words
@@ -17,7 +18,6 @@ from rltm_jax.readers.columns import column_key
 SAMPLE_ROWS = 200
 TITLE_ROWS = 30  # how far down a header may stand
 HEADER_ROWS = 4  # at most
-_SECOND_ROW_MARKS = ("open-ended response", "response", "other (please specify)")  # SurveyMonkey's
 
 
 class Row(NamedTuple):
@@ -80,6 +80,9 @@ class Body:
         repeats = [str(x).strip() in self.values.get(i, ()) for i, x in row.cells.items()]
         return any(repeats) and not all(repeats)
 
+    def is_like(self, row: Row) -> bool:
+        return bool(self.figures_agree(row)) or self.recurs(row)
+
     def asks(self, row: Row) -> int:
         """Cells that end like a question on a form, in columns whose values do not."""
 
@@ -110,24 +113,24 @@ def find_layout(rows: Sequence[Row], asked: Collection[str]) -> Layout:
 
 
 def _top(rows: Sequence[Row], asked: Collection[str]) -> int:
-    """The first row as full as those below, unless it is a title above a plainer header."""
-    usual = min(Counter(len(row.cells) for row in rows).most_common(1)[0][0], 3)
-    width = Counter(row.width for row in rows).most_common(1)[0][0]
-    candidates = rows[:TITLE_ROWS]
-    # pandas leaves the index column's name empty.
-    is_full = [
-        len(row.cells) + (0 not in row.cells and len(row.cells) * 2 >= min(row.width, 2 * usual))
-        >= usual
-        and row.width >= min(width, 3)
-        for row in candidates
-    ]
-    top = is_full.index(True) if any(is_full) else 0
-    for index, row in enumerate(candidates):
-        if index <= top:
-            if _is_named(row, Body(rows[index + 1 :]), asked) and (index == top or row.width > 1):
+    """The first row as full as those below, unless a plainer header stands above or below it."""
+    usual = min(mode(len(row.cells) for row in rows), 3)
+    reach = min(mode(max(row.cells) + 1 for row in rows), 3)
+
+    def is_full(row: Row) -> bool:
+        has_index = 0 not in row.cells and 1 in row.cells  # pandas leaves its name empty
+        return len(row.cells) + has_index >= usual and row.width >= reach
+
+    top = next((i for i, row in enumerate(rows[:TITLE_ROWS]) if is_full(row)), 0)
+    for index, row in enumerate(rows[:TITLE_ROWS]):
+        if index > top:
+            if len(row.cells) >= usual - 1 and _displaces(rows, top, index, asked):
                 return index
-        elif _displaces(rows, top, index, asked):
+        elif (index == top or row.width > 1) and _is_named(row, Body(rows[index + 1 :]), asked):
             return index
+    if top and rows[top - 1].width > 1 and any(map(is_usual_name, rows[top - 1].cells.values())):
+        is_headless = _judge(rows[top], Body(rows[top + 1 :]), asked) <= Verdict.LIKELY_RECORD
+        return top - (is_headless and not rows[top].after_gap)
     return top
 
 
@@ -141,33 +144,31 @@ def _is_named(row: Row, below: Body, asked: Collection[str]) -> bool:
 
 def _displaces(rows: Sequence[Row], top: int, index: int, asked: Collection[str]) -> bool:
     """Whether a lower row is the header, so that the full rows above it are titles."""
-    row = rows[index]
-    if index == len(rows) - 1 or not any(
-        is_usual_name(x) or column_key(x) in asked or row.after_gap for x in row.cells.values()
-    ):
+    row, above = rows[index], rows[top:index]
+    cells, top_cells = list(row.cells.values()), list(rows[top].cells.values())
+    stands_out = row.after_gap or any(is_usual_name(x) or column_key(x) in asked for x in cells)
+    if not stands_out or index == len(rows) - 1:
         return False
     below = Body(rows[index + 1 :])
-    if below.figures_agree(row) or below.recurs(row):
-        return False
-    is_named, above = _is_named(row, below, asked), rows[top:index]
-    by_figures = below.words_over_figures(row) > 0
-    has_prose = any(kind_of(cell) is Kind.PROSE for cell in row.cells.values())
-    has_records = any(
-        below.figures_agree(x) or below.recurs(x) or below.count(x, Kind.PROSE, Kind.PROSE)
+    n_with_prose = sum(below.count(x, Kind.PROSE, Kind.PROSE) > 0 for x in above[1:])
+    has_records = n_with_prose > 3 or any(
+        below.is_like(x) and below.count(x, Kind.PROSE, Kind.PROSE) and len(x.cells) >= len(cells)
         for x in above[1:]
     )
-    is_headed = all(map(is_usual_name, rows[top].cells.values())) or (
-        any(map(is_usual_name, rows[top].cells.values()))
-        and len(rows[top].cells) >= len(row.cells)
-        and not row.after_gap
-    )
-    if len(row.cells) > max(len(x.cells) for x in above) and not has_prose:
-        return is_named or by_figures
-    if row.after_gap and not is_headed:
-        return is_named or (by_figures and (not has_prose or not has_records))
-    if is_headed or has_records or _is_import_id(next(iter(rows[index + 1].cells.values()))):
+    if has_records or below.is_like(row):
         return False
-    return is_named and not any(column_key(x) in asked for x in rows[top].cells.values())
+    is_named = _is_named(row, below, asked) or all(
+        is_usual_name(cell) and len(name_words(cell)) == 1 for cell in cells
+    )
+    is_header = is_named or (len(cells) > 1 and below.words_over_figures(row) > 0)
+    if len(cells) > max(len(x.cells) for x in above):
+        return is_header and Kind.PROSE not in map(kind_of, cells)
+    if row.after_gap:
+        return is_header and not all(map(is_usual_name, top_cells))
+    # Right below a row of names, it is a record or a further row of the header.
+    is_headed = any(is_usual_name(x) or column_key(x) in asked for x in top_cells)
+    has_ids = any(map(_is_import_id, rows[index + 1].cells.values()))
+    return is_named and not is_headed and not has_ids and not any(map(below.is_like, above[1:]))
 
 
 def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
@@ -177,9 +178,9 @@ def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
         return Verdict.HEADER
     is_prose = below.count(row, Kind.PROSE, Kind.PROSE) > 0
     has_name = any(is_usual_name(x) and str(x) not in below.values[i] for i, x in row.cells.items())
-    if has_name and not (is_prose and (below.figures_agree(row) or below.recurs(row))):
+    if has_name and not (is_prose and below.is_like(row)):
         return Verdict.HEADER
-    if below.figures_agree(row) or below.recurs(row):
+    if below.is_like(row):
         # Years and scale points do head columns, beside a name above the texts.
         has_short = below.count(row, Kind.PROSE, Kind.NAME, Kind.CODE, Kind.FIGURE)
         return Verdict.RECORD if is_prose and not has_short else Verdict.LIKELY_RECORD
@@ -213,27 +214,26 @@ def _end_of_header(rows: Sequence[Row], top: int) -> tuple[int, int | None]:
 
 
 def _as_further_header(row: Row, header: Row, below: Body) -> int:
-    """The signs that a row below the header holds labels, wordings or types."""
+    """The signs that a row below the header holds labels, wordings, units or types."""
     if below.figures_agree(row):
         return 0
-    is_marked = [column_key(cell) in _SECOND_ROW_MARKS for cell in row.cells.values()]
-    if below.recurs(row) and not any(is_marked):
-        return 0
-    restated = sum(
-        len(words := name_words(header.cells.get(place, ""))) > 0
-        and "".join(name_words(cell)) == "".join(words)
-        and kind_of(cell) is kind_of(header.cells[place]) is not Kind.CODE
+    keys = [column_key(cell) for cell in row.cells.values()]
+    is_marked = "open-ended response" in keys or keys.count("response") > 1  # SurveyMonkey's
+    is_units = all(below.kinds.get(place) is Kind.FIGURE for place in row.cells)
+    n_restated = sum(
+        kind_of(cell) is kind_of(header.cells.get(place)) is Kind.NAME
+        and "".join(name_words(cell)) == "".join(name_words(header.cells[place])) != ""
+        and str(cell) not in below.values[place]
         for place, cell in row.cells.items()
     )
-    questions = below.asks(row)
-    is_coded = any(kind_of(cell) is Kind.CODE for cell in header.cells.values())
-    strong = (
-        below.words_over_figures(row)
-        + 2 * restated
-        + 2 * any(column_key(cell) == _SECOND_ROW_MARKS[0] for cell in row.cells.values())
-        + (len(row.cells) > 1 and all(is_marked)) * 2
-        + (questions if is_coded or questions > 1 else 0)
-        + (is_coded and questions == len(row.cells))
-    )
-    weak = below.count(row, Kind.PROSE, Kind.NAME) + below.count(row, Kind.CODE, Kind.NAME)
-    return strong + bool(strong and (weak or is_coded or (questions and not is_coded)))
+    if is_marked or is_units or n_restated:
+        return 2
+    signs = below.words_over_figures(row)
+    if below.recurs(row):
+        return signs * (signs > 1)
+    is_coded = Kind.CODE in map(kind_of, header.cells.values())  # Q1, Q2
+    n_questions = below.asks(row)
+    signs += n_questions if is_coded or n_questions > 1 else 0
+    has_names = below.count(row, Kind.PROSE, Kind.NAME) + below.count(row, Kind.CODE, Kind.NAME)
+    is_backed = has_names or (below.words_over_figures(row) and (is_coded or n_questions))
+    return signs + bool(signs and is_backed)

@@ -3,12 +3,16 @@
 import itertools
 import logging
 from collections.abc import Iterable, Iterator
+from statistics import multimode
 from typing import Any
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.columns import Column, Request, Table
+from rltm_jax.readers.columns import Column, Note, Request, Table, column_key
 from rltm_jax.readers.headers import SAMPLE_ROWS, Layout, Row, Verdict, find_layout
+
+MAX_NOTES = 8
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 
 
 def numbered_rows(rows: Iterable[tuple[int, Iterable[Any]]]) -> Iterator[Row]:
@@ -34,32 +38,33 @@ def to_table(source: Any, rows: Iterator[Row], request: Request, is_grid: bool =
     layout = Layout(0, 0, {}, Verdict.RECORD)
     if request.header:
         layout = find_layout(filled, request.names)
-    top = filled[layout.top]
-    last_header_line = filled[layout.first_record - 1].line if layout.names else top.line - 1
+    notes = list(_notes(source, filled, layout)) if request.header else []
     heads = filled[layout.top : layout.first_record]
-    width = max(row.width for row in heads or filled)
+    last_skipped = heads[-1].line if heads else filled[layout.top].line - 1
+    width = max(x.width for x in heads) if heads else min(multimode(x.width for x in filled))
+    repeated = [row.cells for row in heads if len(row.cells) > 1]  # in files that were joined
 
-    def records() -> Iterator[Iterable[tuple[int, Any]]]:
+    used = {place for row in filled if not row.after_gap for place in row.cells} | {*layout.names}
+
+    def records() -> Iterator[Row]:
         for row in itertools.chain(start, rows):
-            if row.line <= last_header_line or (len(row.cells) > 1 and row.cells in head_cells):
-                continue  # files that were joined repeat their header
+            if row.line <= last_skipped or row.cells in repeated:
+                continue
             if not row.cells:
                 # An empty row is no record, except in a lone column, where it is an empty answer.
                 if row.width == width == 1:
-                    yield ()
-            elif is_grid:
-                if not (row.after_gap and heads and layout.names.keys().isdisjoint(row.cells)):
-                    yield row.cells.items()
-            elif heads and row.width > width and max(row.cells) >= width:
+                    yield row
+            elif not is_grid and row.width > width and max(row.cells) >= width:
                 raise InputError(
-                    f"{source}, line {row.line}: {row.width} cells under a header of {width}. "
+                    f"{source}, line {row.line}: {row.width} cells in a table of {width} columns. "
                     "Put quotation marks around any text that holds the separator."
                 )
+            elif is_grid and heads and row.after_gap and used.isdisjoint(row.cells):
+                notes.append((logging.INFO, f"{source}: the stray line {row.line} is left out."))
             else:
-                yield row.cells.items()
+                yield row
 
-    head_cells = [row.cells for row in heads]
-    table = Table(records())
+    table = Table(row.cells.items() for row in _without_total(records(), source, notes))
     by_place, table.columns = table.columns, {}
     for place in sorted(by_place.keys() | layout.names.keys()):
         name = layout.names.get(place, f"column {place + 1}")
@@ -67,9 +72,22 @@ def to_table(source: Any, rows: Iterator[Row], request: Request, is_grid: bool =
         while name in table.columns:
             name += " "
         table.columns[name] = by_place.get(place) or Column()
-    if request.header:
-        table.notes = list(_notes(source, filled, layout))
+    table.notes = notes[:MAX_NOTES]
     return table
+
+
+def _without_total(rows: Iterator[Row], source: Any, notes: list[Note]) -> Iterator[Row]:
+    """A spreadsheet's last row is often no record, but the word Total and some sums."""
+    last = next(rows, None)
+    for row in rows:
+        yield last  # type: ignore[misc]
+        last = row
+    if last is not None:
+        label, *sums = [column_key(cell).rstrip(":") for cell in last.cells.values()] or [""]
+        if label in _TOTALS and sums and all(kind_of(cell) is Kind.FIGURE for cell in sums):
+            notes.append((logging.INFO, f"{source}: line {last.line} is a total, and left out."))
+        else:
+            yield last
 
 
 def _start(rows: Iterator[Row]) -> list[Row]:
@@ -78,7 +96,7 @@ def _start(rows: Iterator[Row]) -> list[Row]:
     return list(itertools.islice(rest, SAMPLE_ROWS))
 
 
-def _notes(source: Any, rows: list[Row], layout: Layout) -> Iterator[tuple[int, str]]:
+def _notes(source: Any, rows: list[Row], layout: Layout) -> Iterator[Note]:
     """Whatever was left out or guessed."""
 
     def quoted(index: int) -> str:

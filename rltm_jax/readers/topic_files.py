@@ -12,12 +12,14 @@ from rltm_jax.readers.text_files import TextFile
 
 Topics = list[list[str]]
 
+MAX_PHRASE = 4  # words
 _LISTS = ("words", "top_words", "top words", "keywords", "terms", "representation", "topic_words")
 _WORD = ("word", "term")
 _ID = ("topic", "topic_id", "id")
 _WEIGHT = ("weight", "probability", "score", "beta")
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _LABEL = r"(?i)(?:topic)?[ _#]*-?\d+"
+_LISTED = re.compile(rf"""[\[(]*(['"]|np\.str_|(-?\d+, ')?{_NUMBER}\*")""")  # Python's, or gensim's
 _QUOTED = r"""(?<!\w)'((?:[^'\\]|\\.|'(?=\w))*)'(?!\w)|"((?:[^"\\]|\\.)*)\""""
 
 
@@ -47,25 +49,34 @@ def read_topic_sets(path: Path) -> dict[str, Topics]:
 def _split(text: str) -> list[str]:
     """A list of terms. Only where nothing else sets them apart does a space."""
     text = text.strip()
-    if re.match(
-        rf"""[\[(]*(['"]|np\.str_|(-?\d+, ')?{_NUMBER}\*")""", text
-    ):  # Python's, or gensim's
+    if _LISTED.match(text):
         quoted = re.findall(r'\*"([^"]+)"', text) or map("".join, re.findall(_QUOTED, text))
         if terms := [term.replace("\\", "") for term in quoted if term]:
             return terms
     text = re.sub(rf" ?\({_NUMBER}\)", "", text).strip("[]")  # weights
-    terms = [term.strip(" '\"") for term in re.split(r"[,;|\t]", text)]
-    terms = list(filter(None, terms))
-    return terms if len(terms) > 1 else [term.strip("'\"") for term in "".join(terms).split()]
+    terms = [term for part in re.split(r"[,;|\t]", text) if (term := part.strip(" '\""))]
+    if len(terms) > 1 and all(len(term.split()) <= MAX_PHRASE for term in terms):
+        return terms
+    return [word.strip("'\"") for term in terms for word in term.split()]
 
 
 def _from_lines(text: TextFile) -> Topics:
     lines = [line for line in map(as_text, text) if line and not line.startswith("# ")]
-    # Mallet's keys, in which a topic may have no word; a label and a sign; a label alone.
-    for prefix in (rf"\d+\s+{_NUMBER}(\s|$)", rf"{_LABEL}\s*[:.)\t]", rf"{_LABEL}\s"):
-        if all(re.match(prefix, line) for line in lines):
+    # In Mallet's keys a word may hold a comma, and a topic may have no word.
+    for prefix, split in (
+        (rf"\d+\s+{_NUMBER}(\s|$)", str.split),
+        (rf"{_LABEL}\s*[:.)\t]", _split),
+        (rf"{_LABEL}\s", _split),
+    ):
+        odd = [line for line in lines if not re.match(prefix, line)]
+        if not odd:
             kept = (line for line in lines if not re.match(r"(?i)(topic[ _#]*)?-1\b", line))
-            return [_split(re.sub(prefix, "", line, count=1)) for line in kept]
+            return [split(re.sub(prefix, "", line, count=1)) for line in kept]
+        if 2 * len(odd) < len(lines):
+            raise InputError(
+                f"{text.path}: the line {odd[0][:60]!r} is not numbered like the other topics. "
+                "Mend or remove it."
+            )
     return list(map(_split, lines))
 
 

@@ -116,6 +116,11 @@ RIGHT = {
     "a missing first number": "age,comment\n" + rows("{i},{text}").replace("0,", "N/A,"),
     "a column of yes and no": "Text,Phone,comment\n" + rows("yes,no,{text}"),
     "spaces after commas": "Mieter, Grund\n" + rows("Nord, {text}"),
+    "units and a total": "id,cost,comment\n,EUR,\n" + rows("{i},5,{text}") + "Total,30,\n",
+    "remarks over one column": "# Tenant survey of spring\n# Made on Monday\ncomment\n"
+    + rows("{text}"),
+    "a separator after each record": "nr,Anmerkung\n" + rows("{i},{text},"),
+    "few names": ",,,comment\n" + rows("{i},1,2,{text}"),
     "unquoted commas": "comment\n" + rows("{text}").replace('"', ""),
 }
 
@@ -131,6 +136,19 @@ def test_a_comma_in_every_answer_makes_no_second_column(header, tmp_path):
     texts = ["It rained all day, sadly", "We waited for hours, again", "The bus broke down, ugh"]
     (tmp_path / "a.csv").write_text(header + "\n".join(texts))
     assert read_records(tmp_path / "a.csv").texts == texts
+
+
+def test_a_heading_between_records_drops_none(tmp_path):
+    block = rows("{i},{text}")
+    (tmp_path / "a.csv").write_text(f"nr,Anmerkung\n{block}\nHaus Nord,Text\n{block}")
+    assert read_records(tmp_path / "a.csv").texts == [*ANSWERS, "Text", *ANSWERS]
+
+
+@pytest.mark.parametrize("header", ["id,comment\n", ""])
+def test_a_text_is_never_cut_at_an_unquoted_comma(header, tmp_path):
+    (tmp_path / "a.csv").write_text(header + rows("{i},{text}").replace('"', ""))
+    with pytest.raises(InputError, match="3 cells in a table of 2"):
+        read_records(tmp_path / "a.csv")
 
 
 def test_an_answer_that_says_text_is_an_answer(tmp_path):
