@@ -22,7 +22,10 @@ Embedded = tuple[np.ndarray, np.ndarray]  # the vectors, and which texts were cu
 
 
 def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
-    """An array or a .npy file as float32, with a row a record. Rows not `used` become zero."""
+    """An array, tensor, column of vectors or .npy file as float32, with a row a record.
+
+    Rows not `used` become zero.
+    """
     name = "The embeddings"
     if isinstance(source, str | os.PathLike):
         name = f"The embeddings in {source}"
@@ -34,7 +37,7 @@ def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
                 f"{source} is not a whole .npy array of numbers ({error}). Save it with numpy.save."
             ) from error
     try:
-        source = np.asarray(source)
+        source = _as_array(source)
     except ValueError as error:
         raise InputError(f"{name} have rows of different lengths. Give one array.") from error
     if source.ndim != 2 or not source.shape[1] or source.dtype.kind not in "fiu":
@@ -58,6 +61,22 @@ def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
             "Embed those documents again, or remove them."
         )
     return join(map(converted, slices(len(used))))
+
+
+def _as_array(source: Any) -> np.ndarray:
+    if hasattr(source, "detach"):  # PyTorch's: maybe with gradients, on a GPU, or in bfloat16
+        source = source.detach().cpu().float().numpy()
+    if not isinstance(source, list | tuple):
+        source = np.asarray(source)
+        if source.dtype.name.startswith(("bfloat", "float8")):
+            return source.astype(np.float32)
+        if source.dtype != object or not source.ndim:
+            return source
+        source = source[:, 0] if source.shape[1:] == (1,) else source
+    # A row without a vector is NaN, which only a blank document may have.
+    rows = [_as_array(row) if hasattr(row, "shape") else np.array(row) for row in source]
+    blank = np.full(next((row.shape for row in rows if row.ndim), ()), np.nan, np.float32)
+    return np.array([row if row.ndim or not blank.ndim else blank for row in rows])
 
 
 def embed(texts: Sequence[str], encoder: Any, in_pieces: bool = False) -> tuple[np.ndarray, int]:
