@@ -1,6 +1,7 @@
 """Whether a topic's words belong together: by co-occurrence, and by word vectors."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,6 +24,13 @@ def distinct_words(topics: Topics) -> list[str]:
     return list(dict.fromkeys(word for topic in topics for word in topic))
 
 
+def top_terms(topics: Topics, top: int) -> list[list[str]]:
+    """`top_of`, where some topics may have no word."""
+    if isinstance(topics, str) or all(not len(topic) for topic in topics):
+        return top_of(topics, top)  # which refuses
+    return [top_of([topic], top)[0] if len(topic) else [] for topic in topics]
+
+
 def npmi(
     topics: Topics,
     documents: Sequence[Sequence[str]],
@@ -31,15 +39,33 @@ def npmi(
     window: int | None = None,
     strict: bool = False,
 ) -> np.ndarray:
-    """Each topic's mean NPMI over its pairs of top words, in documents given as lists of words.
+    """Each topic's mean normalised pointwise mutual information (NPMI) over its pairs of words.
 
-    Words meet in a whole document, or in a sliding `window`. A pair that never meets scores 0,
-    as in the paper, or −1 if `strict`; so does a pair with a word that no document holds.
+    With P the share of the documents, or of the sliding windows, that hold the words,
 
-    >>> npmi([["cat", "dog"], ["cat", "tax"]], [["cat", "dog"], ["tax"]], strict=True)
-    array([ 1., -1.])
+        NPMI(a, b) = log(P(a, b) / (P(a) P(b))) / −log P(a, b).
+
+    A term with spaces is a phrase, and is found where its words follow one another. Two terms
+    that overlap, as "new york" does with "york" and "york city", score 0. So does a topic with
+    fewer than two words.
+
+    Args:
+        topics: A list of words for each of K topics, best first. Their lengths may differ.
+        documents: A list of words for each reference document.
+        top: How many words of each topic are scored.
+        window: The length of a sliding window, in words. With None, words meet in a document.
+        strict: Whether a pair that never meets scores −1. Otherwise it scores 0, as in the paper.
+
+    Returns:
+        An array of shape [K], with values from −1 to 1.
+
+    Examples:
+        >>> npmi([["cat", "dog"], ["cat", "tax"]], [["cat", "dog"], ["tax"]], strict=True)
+        array([ 1., -1.])
+        >>> npmi([["new york", "taxi"], ["new york", "york"]], [["new", "york", "taxi"], ["new"]])
+        array([1., 0.])
     """
-    topics = top_of(topics, top)
+    topics = top_terms(topics, top)
     return both_npmis(topics, make_reference(documents, distinct_words(topics)), window)[strict]
 
 
@@ -47,13 +73,23 @@ def both_npmis(
     topics: Topics, reference: Reference, window: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The paper's and the strict NPMI of each topic, over all its words."""
-    for topic in topics:
-        if len(topic) < 2:
-            raise InputError(f"NPMI needs two words a topic, and one topic is {list(topic)}.")
     numbers = {word: number for number, word in enumerate(reference.vocabulary)}
-    by_topic = [np.array([numbers[word] for word in t])[_pairs_of(len(t))] for t in topics]
+    by_topic = [np.array([numbers[x] for x in t], int)[_pairs_of(len(t))] for t in topics]
     pairs, sizes = np.concatenate(by_topic), np.array([len(some) for some in by_topic])
-    return _mean_npmis(count_pairs(reference, pairs, window), pairs, sizes)
+    terms = [str(term) for term in reference.vocabulary]
+    overlap = pairs[:, 0] == pairs[:, 1]
+    with_phrase = np.array([" " in term for term in terms])[pairs].any(1)
+    overlap[with_phrase] = [_overlap(terms[a], terms[b]) for a, b in pairs[with_phrase].tolist()]
+    return _mean_npmis(count_pairs(reference, pairs, window), pairs, sizes, overlap)
+
+
+def _overlap(first: str, second: str) -> bool:
+    """Whether two terms can share a word of a text: one holds the other, or runs into it."""
+    return any(
+        all(x == y for x, y in zip(left[start:], right, strict=False))
+        for left, right in itertools.permutations((first.split(), second.split()))
+        for start in range(len(left))
+    )
 
 
 def npmi_from_counts(top_ids: np.ndarray, counts: sparse.csr_array) -> tuple[np.ndarray, ...]:
@@ -84,7 +120,7 @@ def npmi_of_lists(topics: Sequence[np.ndarray], counts: sparse.csr_array) -> np.
 
 
 def _mean_npmis(
-    joint: Joint, pairs: np.ndarray, sizes: np.ndarray
+    joint: Joint, pairs: np.ndarray, sizes: np.ndarray, overlap: np.ndarray | bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     shares = joint.words / joint.total
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -92,8 +128,10 @@ def _mean_npmis(
     scores[joint.pairs == joint.total] = 1
 
     def mean(never: float) -> np.ndarray:
-        values = np.where(joint.pairs > 0, scores, never)
-        return np.add.reduceat(values, np.cumsum(sizes) - sizes) / sizes
+        values = np.where(overlap, 0.0, np.where(joint.pairs > 0, scores, never))
+        totals, has_pairs = np.zeros(len(sizes)), sizes > 0
+        totals[has_pairs] = np.add.reduceat(values, (np.cumsum(sizes) - sizes)[has_pairs])
+        return totals / np.maximum(sizes, 1)
 
     return mean(0), mean(-1)
 
@@ -101,10 +139,26 @@ def _mean_npmis(
 def vector_coherence(topics: Topics, vectors: Mapping[str, np.ndarray], top: int = 10) -> float:
     """The mean over topics of the mean cosine between their top words' vectors.
 
+    For a topic whose n words have the unit vectors v₁ … vₙ, that is
+
+        2 / (n (n − 1)) · Σ_{i<j} vᵢ · vⱼ.
+
     Words without a vector are left out, and so is a topic that keeps fewer than two.
+
+    Args:
+        topics: A list of words for each topic, best first.
+        vectors: A mapping from a word to its vector, of shape [width].
+        top: How many words of each topic are scored.
+
+    Returns:
+        A number from −1 to 1.
+
+    Examples:
+        >>> vector_coherence([["cat", "dog", "yeti"]], {"cat": [1, 0], "dog": [3, 4]})
+        0.6
     """
     means = []
-    for topic in top_of(topics, top):
+    for topic in top_terms(topics, top):
         rows = np.array([vectors[word] for word in topic if word in vectors], np.float64)
         if len(rows) > 1:
             rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)

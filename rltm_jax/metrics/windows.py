@@ -1,7 +1,7 @@
 """Counts of the documents, or sliding windows, that hold given words and pairs of words."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,11 @@ BLOCK = 2**15  # occurrences handled at once, to stay in the CPU's cache
 
 
 class Reference(NamedTuple):
-    """A reference corpus, end to end. A word that no topic has is −1, and still takes a place."""
+    """Where the topics' terms occur in a reference corpus whose documents lie end to end."""
 
-    words: np.ndarray
-    lengths: np.ndarray
+    words: np.ndarray  # each occurrence's number in the vocabulary
+    places: np.ndarray  # ascending; a phrase has the place of its first word
+    lengths: np.ndarray  # of the documents, in words
     vocabulary: Sequence[str]
 
 
@@ -30,10 +31,46 @@ class Joint(NamedTuple):
 def make_reference(documents: Sequence[Sequence[str]], vocabulary: Sequence[str]) -> Reference:
     if isinstance(documents, str) or any(isinstance(words, str) for words in documents):
         raise InputError("Give each document as a list of words, or give texts to `evaluate`.")
-    numbers = {word: number for number, word in enumerate(vocabulary)}
+    terms = {term: list({(term,), tuple(str(term).split()) or (term,)}) for term in vocabulary}
+    tokens = list(dict.fromkeys(x for ways in terms.values() for way in ways for x in way))
+    numbers = {token: number for number, token in enumerate(tokens)}
     found = map(numbers.get, itertools.chain.from_iterable(documents), itertools.repeat(-1))
     lengths = np.fromiter(map(len, documents), np.int64)
-    return Reference(np.fromiter(found, np.int32, lengths.sum()), lengths, vocabulary)
+    return find_terms(np.fromiter(found, np.int32, lengths.sum()), lengths, tokens, terms)
+
+
+def find_terms(
+    words: np.ndarray,
+    lengths: np.ndarray,
+    tokens: Sequence[str],
+    terms: Mapping[str, Sequence[tuple[str, ...]]],
+) -> Reference:
+    """`words` are places in `tokens`, or −1. A term has spellings, each one or more tokens."""
+    numbers = {token: number for number, token in enumerate(tokens)}
+    index = np.int32 if len(words) < 2**31 else np.int64
+    places: np.ndarray = np.flatnonzero(words >= 0).astype(index)
+    known = words[places]
+    term_of, others = np.full(len(tokens), -1, np.int32), []
+    for term, spellings in enumerate(terms.values()):
+        for first, *rest in (map(numbers.__getitem__, spelling) for spelling in spellings):
+            if rest or term_of[first] >= 0:
+                others.append((term, first, rest))
+            else:
+                term_of[first] = term
+    found = [(term_of[known], places)]
+    if others:
+        order, ends = np.argsort(known, kind="stable"), np.cumsum(lengths)
+        edges = np.searchsorted(known[order], np.arange(len(tokens) + 1))
+        for term, first, rest in others:
+            starts = places[order[edges[first] : edges[first + 1]]]
+            starts = starts[starts + len(rest) < ends[np.searchsorted(ends, starts, "right")]]
+            for offset, token in enumerate(rest, 1):
+                starts = starts[words[starts + offset] == token]
+            found.append((np.full(len(starts), term, np.int32), starts))
+    which, places = map(np.concatenate, zip(*found, strict=True))
+    kept = np.flatnonzero(which >= 0)
+    kept = kept[np.argsort(places[kept], kind="stable")] if others else kept
+    return Reference(which[kept], places[kept], lengths, list(terms))
 
 
 def count_pairs(reference: Reference, pairs: np.ndarray, window: int | None) -> Joint:
@@ -48,9 +85,9 @@ def count_pairs(reference: Reference, pairs: np.ndarray, window: int | None) -> 
 
 
 def _by_document(reference: Reference, pairs: np.ndarray) -> Joint:
-    words, lengths, vocabulary = reference
-    documents = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[words >= 0]
-    entries = (np.ones(len(documents), np.int32), (words[words >= 0], documents))
+    words, places, lengths, vocabulary = reference
+    documents = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[places]
+    entries = (np.ones(len(documents), np.int32), (words, documents))
     present = sparse.csr_array(entries, (len(vocabulary), len(lengths))).sign()
     return _count_documents(present, pairs, int(np.count_nonzero(lengths)))
 
@@ -73,7 +110,8 @@ def _by_window(reference: Reference, pairs: np.ndarray, window: int) -> Joint:
     An occurrence owns the windows in which it is its word's first. Those form a range, and one
     word's ranges are disjoint, so a pair's count is the summed overlap of the two words' ranges.
     """
-    words, begins, ends, total = _owned_ranges(reference, window)
+    reach = _reach(reference.places, window)
+    words, begins, ends, total = _owned_ranges(reference, window, reach)
     size = len(reference.vocabulary)
     both_ways = np.concatenate([pairs, pairs[:, ::-1]])
     joint = np.zeros(len(both_ways))
@@ -84,7 +122,7 @@ def _by_window(reference: Reference, pairs: np.ndarray, window: int) -> Joint:
         table = np.zeros((height + 1) * size, np.int64)
         rows = np.where((words >= start) & (words < start + height), words - start, height) * size
         for block in range(0, len(words), BLOCK):
-            for lag in range(1, window):
+            for lag in range(1, reach):
                 later = slice(block + lag, min(block + lag + BLOCK, len(words)))
                 earlier = slice(block, max(later.stop - lag, block))
                 overlaps = ends[earlier] - np.maximum(begins[earlier], begins[later])
@@ -96,20 +134,26 @@ def _by_window(reference: Reference, pairs: np.ndarray, window: int) -> Joint:
     return Joint(joint.reshape(2, -1).sum(0), np.bincount(words, ends - begins, size), total)
 
 
+def _reach(places: np.ndarray, window: int) -> int:
+    """The most occurrences in a window. A phrase and its first word share a place."""
+    reach = window
+    while (places[reach:] - places[:-reach] < window).any():
+        reach += 1
+    return reach
+
+
 def _owned_ranges(
-    reference: Reference, window: int
+    reference: Reference, window: int, reach: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Each occurrence's word and range of windows, which are numbered by their first place."""
-    lengths = reference.lengths
+    words, places, lengths, _ = reference
     n_windows = np.maximum(lengths - window + 1, np.minimum(lengths, 1))
-    index = np.int32 if len(reference.words) < 2**31 else np.int64
+    index = places.dtype
     starts = (np.cumsum(lengths) - lengths).astype(index)
-    places: np.ndarray = np.flatnonzero(reference.words >= 0).astype(index)
-    words = reference.words[places]
     kept = np.diff(np.searchsorted(places, starts), append=len(places))
     begins = np.maximum(places - (window - 1), np.repeat(starts, kept))
     ends = np.minimum(places + 1, np.repeat(starts + n_windows.astype(index), kept))
-    for lag in range(1, window):
+    for lag in range(1, reach):
         repeats = np.flatnonzero(words[lag:] == words[:-lag])
         begins[repeats + lag] = np.maximum(begins[repeats + lag], ends[repeats])
     return words, begins, ends, int(n_windows.sum())

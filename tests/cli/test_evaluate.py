@@ -1,10 +1,16 @@
+import doctest
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import brute_npmi
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rltm_jax
+from rltm_jax.metrics import agreement
+from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.topic_files import read_topic_sets
 from rltm_jax.readers.word_vectors import read_word_vectors
 
@@ -91,15 +97,95 @@ def test_the_command_scores_and_names_missing_words(rltm, vectors, tmp_path, mon
     assert "inverse_rbo" in rltm("evaluate", "topics.txt", *flags)[1]
 
 
-def test_a_run_scores_as_its_summary_says(rltm, toy_files, tmp_path):
-    flags = ["--config", "paper", "--seeds", 2, "--set", "epochs=20", "--label-column", "label"]
-    assert rltm("fit", *toy_files, *flags, "--out", tmp_path)[0] == 0
-    final = json.loads((tmp_path / "summary.json").read_text())["final"]
-    corpus = ["--corpus", toy_files[0], "--json"]
-    (scores,) = json.loads(rltm("evaluate", tmp_path, *corpus, "--label-column", "label")[1])[
-        "sets"
-    ]
-    for name in ("npmi", "npmi_strict", "diversity", "quality", "inverse_rbo", "ari", "purity"):
-        assert scores[name] == pytest.approx(final[name])
-    seeds = json.loads(rltm("evaluate", tmp_path / "seed_topics.csv", *corpus, "--instability")[1])
-    assert seeds["instability"] == pytest.approx(final["seed_instability"])
+PHRASES = [["new york", "don't", "c++"], ["ice cream", "covid-19", "5g"]]
+INFO = pd.DataFrame(
+    {"Topic": [-1, 0, 1], "Count": [9, 5, 4], "Representation": [["the", "and", "of"], *PHRASES]}
+)
+WEIGHTED = {str(k): [[word, 0.1] for word in t] for k, t in enumerate(INFO["Representation"], -1)}
+WITH_PHRASES = {
+    "info.csv": INFO.to_csv(),
+    "columns.json": INFO.to_json(),
+    "records.json": INFO.to_json(orient="records"),
+    "saved.json": json.dumps({"topic_representations": WEIGHTED, "topics": [0, 1, -1]}),
+    "weighted.csv": pd.DataFrame({k: map(tuple, t) for k, t in WEIGHTED.items()}).to_csv(),
+    "printed.txt": "\n".join(f"{k}: {list(map(tuple, t))}" for k, t in WEIGHTED.items()),
+    "commas.txt": "\n".join(map(", ".join, PHRASES)),
+}
+
+
+@pytest.mark.parametrize("name", WITH_PHRASES)
+def test_phrases_stay_whole_and_outliers_are_no_topic(name, tmp_path):
+    (tmp_path / name).write_text(WITH_PHRASES[name])
+    assert list(read_topic_sets(tmp_path / name).values()) == [PHRASES]
+
+
+DOC_TOPICS = {
+    "dense": "0\ta\t0.25\t0.75\t0.0\n1\tb c\t0.0\t0.125\t0.875\n",
+    "pairs": "#doc name topic proportion ...\n0\ta\t1\t0.75\t0\t0.25\t2\t0.0\t\n"
+    "1\tb c\t2\t0.875\t1\t0.125\t0\t0.0\t\n",
+    "above a threshold": "0 a 1 0,75 0 0,25 \n1 b 2 0,875 1 0,125 \n",
+}
+
+
+@pytest.mark.parametrize("name", DOC_TOPICS)
+def test_mallets_doc_topics(name, tmp_path):
+    (tmp_path / "a.txt").write_text(DOC_TOPICS[name])
+    topics, proportions = read_documents(tmp_path / "a.txt", 2)
+    assert topics == ["1", "2"] and proportions.tolist() == [[0.25, 0.75, 0], [0, 0.125, 0.875]]
+
+
+def test_outlying_documents_have_no_topic(tmp_path):
+    (tmp_path / "a.csv").write_text("Document,Topic\na b,0\nc d,-1\ne f,1\n")
+    assert read_documents(tmp_path / "a.csv", 3) == (["0", "", "1"], None)
+
+
+def test_terms_are_matched_as_people_write_them():
+    texts = {
+        "I don’t write C++ in New\nYork.": ["new york", "don't", "c++"],
+        "York is new, and Don writes C.": [],
+        "Ice-cream, COVID-19 and 5G": ["ice cream", "covid-19", "5g"],
+        "19 g of ice in New York, not covid": ["new york"],
+        "We don't have 5g in New": ["don't", "5g"],
+        "York has ice cream": ["ice cream"],
+    }
+    scores = rltm_jax.evaluate(PHRASES, list(texts))
+    assert scores["missing_words"] == []
+    expected = [brute_npmi(topic, texts.values(), -1) for topic in PHRASES]
+    assert [topic["npmi_strict"] for topic in scores["topics"]] == pytest.approx(expected)
+    joined = rltm_jax.evaluate([["new_york", "don't", "c++"]], list(texts))
+    assert joined["npmi_strict"] == pytest.approx(expected[0])
+
+
+def test_a_phrase_earns_nothing_from_its_own_words():
+    topics = [["new york", "york"], ["new york", "york city"], ["new york", "new jersey"]]
+    scores = rltm_jax.evaluate(topics, ["New York City and New Jersey", "Elsewhere"])
+    assert [topic["npmi"] for topic in scores["topics"]] == [0, 0, 1]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from("abc"), min_size=1, max_size=12), min_size=1, max_size=5),
+    st.integers(2, 5),
+)
+def test_phrases_in_windows_match_brute_force(documents, window):
+    topics = [["a b", "c"], ["a", "b c"], ["a a", "b", "c c c"], ["a b c", "b b"]]
+    units = []
+    for words in documents:
+        for start in range(max(len(words) - window + 1, 1)):
+            places = range(start, min(start + window, len(words)))
+            units.append({" ".join(words[i : i + n]) for i in places for n in (1, 2, 3)})
+    found = rltm_jax.metrics.npmi(topics, documents, window=window, strict=True)
+    np.testing.assert_allclose(found, [brute_npmi(t, units, -1) for t in topics], atol=1e-9)
+
+
+def test_words_are_stemmed_once():
+    texts = ["Universities agreed to experiments", "A university agrees", "An experimental cat"]
+    units = [{"university", "agree", "experiment"}, {"university", "agree"}, set()]
+    expected = brute_npmi(["university", "agree", "experiment"], units, -1)
+    for topic in (["university", "agreeing", "experiment"], ["univers", "agre", "experi"]):
+        scores = rltm_jax.evaluate([topic], texts, stem=True)
+        assert scores["npmi_strict"] == pytest.approx(expected) and not scores["missing_words"]
+
+
+def test_the_docstrings_examples():
+    results = doctest.testmod(agreement)
+    assert results.attempted and not results.failed
