@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from rltm_jax.disk.atomic import remove
+from rltm_jax.disk.atomic import recover_all
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, option
 
@@ -53,9 +53,8 @@ def claim(folder: Path) -> Iterator[None]:
             f"Another run is writing to {folder}. Wait, or change {option('out')}."
         ) from None
     try:
-        for pattern in (".*.draft*", "checkpoints/.*.draft*", "runs/.*.draft*"):
-            for draft in list(folder.glob(pattern)):
-                remove(draft)
+        for written in (folder, folder / "checkpoints", folder / "runs"):
+            recover_all(written)
         yield
     finally:
         lock.release()
