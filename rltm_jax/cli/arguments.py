@@ -27,8 +27,16 @@ def _command(commands: Any, name: str, run: str, summary: str) -> ArgumentParser
 
 
 def _reading(parser: ArgumentParser) -> None:
-    parser.add_argument("--text-column", metavar="C", help="default: the obvious one")
-    parser.add_argument("--encoding", metavar="E", help="of the input; default: detected")
+    add = parser.add_argument
+    add(
+        "--text-column",
+        action="append",
+        metavar="C",
+        help="default: the obvious one; repeat it to join columns, as a title and a body",
+    )
+    add("--no-header", action="store_true", help="the first row is a record; columns are 1, 2, ...")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, or a list of records in JSON")
+    add("--encoding", metavar="E", help="of the input; default: detected")
 
 
 def _setting(parser: ArgumentParser) -> None:
@@ -62,6 +70,7 @@ def _training(parser: ArgumentParser) -> None:
     add("--encoder", metavar="NAME|FOLDER", help="a sentence-transformers model")
     add("--language", metavar="L", help="picks stop words, tokeniser and encoder (default: en)")
     add("--stop-words", metavar="FILE", help="in place of the language's list; or none")
+    add("--extra-stop-words", metavar="FILE", help="words and phrases to add to that list")
     add("--overwrite", action="store_true", help="replace what the output folder holds")
     add(
         "--distributed",
@@ -87,7 +96,8 @@ def _fit(commands: Any) -> None:
     _training(parser)
     add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
     add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
-    add("--date-order", choices=("day-first", "month-first"), help="for dates like 01/02/2024")
+    orders = ("day-first", "month-first", "year-first")
+    add("--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05")
     add("--group-column", metavar="C", help="for topics by group")
     add("--id-column", metavar="C", help="copied to documents.csv")
     add("--no-text", action="store_true", help="keep documents' text out of the report and model")

@@ -7,11 +7,11 @@ from typing import Any
 
 from rltm_jax import metrics
 from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.cli.reading import read_input
 from rltm_jax.errors import InputError
 from rltm_jax.metrics.evaluation import evaluate_sets
 from rltm_jax.progress import log
 from rltm_jax.readers.document_files import read_documents
-from rltm_jax.readers.records import read_records
 from rltm_jax.readers.topic_files import read_topic_sets
 from rltm_jax.topics.topic_table import model_folder, read_description
 
@@ -20,9 +20,7 @@ SPELLING = ("language", "tokens", "strip_accents", "stem")
 
 def evaluate(arguments: Namespace) -> None:
     sets = {name: s for path in arguments.topics for name, s in _topic_sets(path).items()}
-    records = read_records(
-        arguments.corpus, arguments.text_column, arguments.encoding, label=arguments.label_column
-    )
+    records = read_input(arguments.corpus, arguments, label=arguments.label_column)
     documents = [read_documents(path, len(records.texts)) for path in _document_files(arguments)]
     if documents and len(documents) != len(sets):
         raise InputError(f"Give --documents once for each of the {len(sets)} sets of topics.")
@@ -43,6 +41,8 @@ def evaluate(arguments: Namespace) -> None:
     for name, one in zip(sets, scores, strict=True):
         if missing := one["missing_words"]:
             log.warning(f"{name}: not in the corpus, so never meeting: {', '.join(missing)}")
+        if n_short := sum(len(topic["words"]) < 2 for topic in one["topics"]):
+            log.warning(f"{name}: {n_short} topics have no pair of words, and score an NPMI of 0.")
         if missing := one.get("words_without_vectors"):
             log.warning(f"{name}: without a vector, and left out: {', '.join(missing)}")
     if arguments.json:

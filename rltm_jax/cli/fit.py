@@ -7,6 +7,7 @@ from pathlib import Path
 from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
+from rltm_jax.cli.reading import read_input
 from rltm_jax.cli.run_files import OUTPUTS, FitJob
 from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
@@ -14,7 +15,6 @@ from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.readers.dates import parse_times
-from rltm_jax.readers.records import read_records
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
 
@@ -26,7 +26,7 @@ def fit(arguments: Namespace) -> None:
     config = load_config(arguments.config, **settings_from(arguments))
     require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
     names = {role: name for role in ROLES if (name := getattr(arguments, f"{role}_column"))}
-    records = read_records(arguments.input, arguments.text_column, arguments.encoding, **names)
+    records = read_input(arguments.input, arguments, **names)
     times = parse_times(records.columns["time"], arguments.date_order) if "time" in names else None
     job = FitJob(
         config,

@@ -1,11 +1,13 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.cli.run_files import FORMAT_VERSION, OUTPUTS, FitJob, write_outputs
 from rltm_jax.corpus.corpus import count_corpus
-from rltm_jax.disk.atomic import move, remove
+from rltm_jax.disk.atomic import move, recover, remove
+from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.folder import (
     claim,
     differences,
@@ -20,7 +22,9 @@ from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import entered_on_first, on_first
 from rltm_jax.runtime.resuming import as_of_today, identity_of
+from rltm_jax.topics.fitted import Fitted
 from rltm_jax.topics.fitting import Fit, fit_prepared, prepare
+from rltm_jax.topics.topic_table import read_description
 
 
 def run_fit(job: FitJob) -> None:
@@ -55,6 +59,7 @@ def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) 
     draft = job.out / ".outputs.draft"
     try:
         write_outputs(draft, job, fit, identity)
+        _keep_names(job.out)
         remove(job.out / "summary.json")
         for name in OUTPUTS:
             move(draft / name, job.out / name)
@@ -64,6 +69,41 @@ def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) 
         remove(draft)
     remove(checkpoints / "run.json")
     remove(checkpoints)
+
+
+def _keep_names(out: Path) -> None:
+    """Names that the user gave the former topics are work that no fit brings back."""
+    try:
+        topics, _ = read_description(out / "model")
+    except InputError:  # there is no model, or none that can be read
+        return
+    rows = [(i, t.name, ", ".join(t.words[:10])) for i, t in enumerate(topics) if t.is_renamed]
+    if rows:
+        names = (f"former_names{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
+        path = next(out / name for name in names if not (out / name).exists())
+        write_csv(path, ("topic", "name", "words"), rows)
+        log.warning(
+            f"The run that was replaced had renamed topics. Their names are kept in {path}; "
+            "give them to the new topics with `rltm topics --rename`."
+        )
+
+
+def _check_finished(job: FitJob) -> None:
+    """Refuses to call a run finished that is not what this command would have written."""
+    try:
+        topics = Fitted.load(job.out).topics
+    except InputError as error:
+        raise InputError(
+            f"The run in {job.out} was finished, but its model cannot be opened; --overwrite fits "
+            f"it afresh. {error}"
+        ) from error
+    if not job.keep_text and any(entry["text"] for topic in topics for entry in topic.typical):
+        raise InputError(
+            f"The run in {job.out} is finished, and its model and report quote documents, which "
+            "--no-text cannot undo. Put --overwrite in place of --resume to fit it without them."
+        )
+    if missing := [name for name in OUTPUTS if not (job.out / name).exists()]:
+        log.warning(f"{job.out} has lost {', '.join(missing)}. --overwrite fits it afresh.")
 
 
 def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
@@ -80,6 +120,7 @@ def _same_run(path: Path, identity: dict[str, Any]) -> bool:
 def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
     """Refuses a folder that this job may not write to. True if there is nothing left to resume."""
     out, unfinished = job.out, job.out / "checkpoints" / "run.json"
+    recover(out / "model")
     require_own(out, {"model": r"model\.json|arrays", "checkpoints": r"run\.json|seed-\d+@\d+"})
     if job.overwrite:
         return False
@@ -90,6 +131,8 @@ def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
                 f"The run in {out} cannot be resumed: {'; '.join(changes)}. Repeat its command, "
                 "choose another --out, or start afresh with --overwrite."
             )
+        if earlier != unfinished:
+            _check_finished(job)
         return earlier != unfinished
     if any(unfinished.parent.glob("*@*")) and unfinished.exists():
         raise InputError(

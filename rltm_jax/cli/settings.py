@@ -5,7 +5,8 @@ from typing import Any
 
 from rltm_jax.config import checked, parse_setting
 
-FLAGS = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "stop_words", "language")
+FLAGS: tuple[str, ...] = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "language")
+FLAGS += ("stop_words", "extra_stop_words")
 
 
 def settings_from(arguments: Namespace) -> dict[str, Any]:
