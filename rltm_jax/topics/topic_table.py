@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rltm_jax.disk.atomic import recover
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
@@ -58,6 +59,7 @@ def renamed(topics: list[Topic], names: Mapping[int, str]) -> list[Topic]:
 def model_folder(path: str | os.PathLike) -> Path:
     """The folder itself, or the model in a run's folder."""
     for folder in (Path(path), Path(path, "model")):
+        recover(folder)
         if (folder / "model.json").exists():
             return folder
     if Path(path, "checkpoints").exists():
