@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from statistics import mode
 from typing import Any, NamedTuple
 
-from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of, name_words
+from rltm_jax.readers.cell_kinds import MISSING, Kind, is_usual_name, kind_of, name_words
 from rltm_jax.readers.columns import column_key
 
 SAMPLE_ROWS = 200
@@ -191,7 +191,9 @@ def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
     wording = str(row.cells.get(below.wordiest, ""))  # type: ignore[arg-type]
     is_caption = len(wording.split()) <= 8 and any(map(is_usual_name, name_words(wording)))
     is_sentence = bool(re.search(r"[.!。]\s*$", wording)) or len(wording.split()) > 8
-    if below.asks(row) or (not is_sentence and (is_caption or len(cells) > 1)):
+    if below.asks(row) or (
+        not is_sentence and (is_caption or (len(cells) > 1 and len(wording.split()) < 5))
+    ):
         return Verdict.LIKELY_HEADER
     return Verdict.LIKELY_RECORD
 
@@ -219,7 +221,9 @@ def _as_further_header(row: Row, header: Row, below: Body) -> int:
         return 0
     keys = [column_key(cell) for cell in row.cells.values()]
     is_marked = "open-ended response" in keys or keys.count("response") > 1  # SurveyMonkey's
-    is_units = all(below.kinds.get(place) is Kind.FIGURE for place in row.cells)
+    is_units = all(below.kinds.get(place) is Kind.FIGURE for place in row.cells) and not any(
+        key in MISSING and key != "-" for key in keys
+    )
     n_restated = sum(
         kind_of(cell) is kind_of(header.cells.get(place)) is Kind.NAME
         and "".join(name_words(cell)) == "".join(name_words(header.cells[place])) != ""
@@ -228,7 +232,7 @@ def _as_further_header(row: Row, header: Row, below: Body) -> int:
     )
     if is_marked or is_units or n_restated:
         return 2
-    signs = below.words_over_figures(row)
+    signs = below.count(row, Kind.FIGURE, Kind.NAME, Kind.PROSE)
     if below.recurs(row):
         return signs * (signs > 1)
     is_coded = Kind.CODE in map(kind_of, header.cells.values())  # Q1, Q2

@@ -15,6 +15,7 @@ from rltm_jax.readers.tables import numbered_rows, to_table
 
 MAX_DEPTH = 8  # of the objects that are looked into
 SAMPLE = 50
+_DIAGNOSTICS = ("errors", "warnings")
 _OBJECT: dict = {}  # stands in a column for an object, whose fields have columns of their own
 
 
@@ -71,7 +72,11 @@ def find_records(values: Iterator[Any], request: Request, source: Any) -> Table:
         path: find_records(iter([items]), _within(request), source) for path, items in lists.items()
     }
     if request.sheet is None:
-        tables = {path: table for path, table in tables.items() if _has_texts(table, request)}
+        paths = [x for x in tables if x not in _DIAGNOSTICS and _has_texts(tables[x], request)]
+        # A list of bare strings, such as tags, counts only where there are no other texts.
+        structured = [path for path in paths if isinstance(lists[path][0], dict | list)]
+        paths = structured or ([] if _is_record(head[0], request) else paths)
+        tables = {path: tables[path] for path in paths}
         if not tables or (_has_texts(own, request) and max(x.n_rows for x in tables.values()) < 2):
             return flat_table(pages)
     paths = likeliest_tables(tables, request, source)
@@ -86,6 +91,12 @@ def find_records(values: Iterator[Any], request: Request, source: Any) -> Table:
         note = f"{source}: reading the records in {paths[0]!r}; {option('sheet')} picks others."
         tables[paths[0]].notes.insert(0, (logging.INFO, note))
     return tables[paths[0]]
+
+
+def _is_record(value: Any, request: Request) -> bool:
+    """Whether an object has a text of its own."""
+    fields = value.items() if isinstance(value, dict) else ()
+    return any(isinstance(x, str) and column_key(k) in ("text", *request.names) for k, x in fields)
 
 
 def _within(request: Request) -> Request:
@@ -128,6 +139,8 @@ def _from_lists(lists: list[list[Any]], request: Request, source: Any) -> Table:
 def _laid_out(whole: Any, request: Request, source: Any) -> Table | None:
     """The table that one object is, if it has one of pandas' layouts."""
     if not isinstance(whole, dict) or not whole or request.sheet is not None:
+        return None
+    if _is_record(whole, request):
         return None
     names, rows = whole.get("columns"), whole.get("data")
     if (

@@ -68,9 +68,9 @@ def to_table(source: Any, rows: Iterator[Row], request: Request, is_grid: bool =
     by_place, table.columns = table.columns, {}
     for place in sorted(by_place.keys() | layout.names.keys()):
         name = layout.names.get(place, f"column {place + 1}")
-        # Spaces keep a repeated name apart, and leave it ambiguous to whoever asks for it.
-        while name in table.columns:
-            name += " "
+        # A space keeps a repeated name apart, and leaves it ambiguous to whoever asks for it.
+        if name in table.columns:
+            name += f" (column {place + 1})" if f"{name} " in table.columns else " "
         table.columns[name] = by_place.get(place) or Column()
     table.notes = notes[:MAX_NOTES]
     return table

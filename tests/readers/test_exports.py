@@ -32,6 +32,7 @@ REPLIES = {
     "beside an empty list": {"data": RECORDS, "errors": []},
     "beside a list as long": {"users": [{"id": i, "name": "A B"} for i in range(3)], "x": RECORDS},
     "beside plain lists": {"tags": ["a", "b", "c"], "items": RECORDS},
+    "beside warnings": {"data": RECORDS, "notices": ["this call is soon to go away"] * 3},
     "deep": {"status": "all is well today", "response": {"docs": RECORDS, "meta": {"hits": 3}}},
     "each in a wrapper": {"data": {"children": [{"kind": "t3", "data": x} for x in RECORDS]}},
     "above what they quote": {"data": RECORDS, "includes": {"posts": RECORDS[::-1]}},
@@ -59,6 +60,14 @@ def test_replies_printed_one_after_another(indent, tmp_path):
     pages = (json.dumps(page, indent=indent) for page in REPLIES["in pages"])
     (tmp_path / "a.jsonl").write_text("\n".join(pages))
     assert read_records(tmp_path / "a.jsonl").texts == TEXTS
+
+
+def test_errors_and_tags_are_no_documents(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"text": TEXTS[0], "tags": ["a", "b"]}))
+    assert read_records(tmp_path / "a.json").texts == TEXTS[:1]
+    (tmp_path / "a.json").write_text(json.dumps({"data": [], "errors": [{"message": TEXTS[0]}]}))
+    with pytest.raises(InputError, match="not obvious"):
+        read_records(tmp_path / "a.json")
 
 
 def test_two_lists_of_records_are_asked_about(tmp_path):

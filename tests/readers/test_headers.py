@@ -138,6 +138,12 @@ def test_a_comma_in_every_answer_makes_no_second_column(header, tmp_path):
     assert read_records(tmp_path / "a.csv").texts == texts
 
 
+@pytest.mark.parametrize(("first", "text"), [("A1,Great", "Great"), ("N/A,", "")])
+def test_an_odd_first_record_is_kept(first, text, tmp_path):
+    (tmp_path / "a.csv").write_text(f"id,comment\n{first}\n" + rows("{i},{text}"))
+    assert read_records(tmp_path / "a.csv").texts == [text, *ANSWERS]
+
+
 def test_a_heading_between_records_drops_none(tmp_path):
     block = rows("{i},{text}")
     (tmp_path / "a.csv").write_text(f"nr,Anmerkung\n{block}\nHaus Nord,Text\n{block}")
