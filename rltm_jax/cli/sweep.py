@@ -5,6 +5,7 @@ from typing import Any
 
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.cli.reading import read_input
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.config import parse_axis
 from rltm_jax.errors import InputError
@@ -13,7 +14,6 @@ from rltm_jax.experiments.layouts import Source
 from rltm_jax.experiments.plan import SweepPlan, memory_bytes
 from rltm_jax.experiments.store import RunStore
 from rltm_jax.experiments.sweep import plan_sweep, run_plan
-from rltm_jax.readers.records import read_records
 from rltm_jax.runtime.compiled import use_compilation_cache
 
 
@@ -25,10 +25,9 @@ def sweep(arguments: Namespace) -> None:
     axes |= dict(map(parse_axis, arguments.grid))
     source = None
     if arguments.input:
-        records = read_records(
+        records = read_input(
             arguments.input,
-            arguments.text_column,
-            arguments.encoding,
+            arguments,
             split=arguments.split_column,
             label=arguments.label_column,
         )
