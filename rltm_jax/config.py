@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import runpy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -103,13 +103,16 @@ def gaussian_recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def as_begun(config: ConfigDict, stored: Mapping[str, Any]) -> ConfigDict:
+def as_begun(
+    config: ConfigDict, stored: Mapping[str, Any], axes: Collection[str] = ()
+) -> ConfigDict:
     """The config with which a command began a run, if the default was then what `kmeans` is now."""
     default, former = _built_in("default"), _built_in("kmeans")
     if "policy" in stored:
         return config
     unchanged = [name for name in SETTINGS if config[name] == default[name]]
     back = {n: former[n] for n in unchanged if stored.get(n, plain(former[n])) == plain(former[n])}
+    back |= {name: former[name] for name in unchanged if name in axes}
     return load_config(dict(config.items()) | back)
 
 

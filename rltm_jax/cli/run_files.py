@@ -22,7 +22,7 @@ from rltm_jax.topics.fitting import Fit
 from rltm_jax.topics.ranking import top_ids
 from rltm_jax.topics.topic_table import WORD_COLUMNS, write_topic_words
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # summary.json comes last: it marks a run as finished.
 OUTPUTS = (

@@ -1,10 +1,12 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.cli.run_files import FORMAT_VERSION, OUTPUTS, FitJob, write_outputs
+from rltm_jax.config import as_begun
 from rltm_jax.corpus.corpus import count_corpus
 from rltm_jax.disk.atomic import move, recover, remove
 from rltm_jax.disk.csv_files import write_csv
@@ -28,6 +30,8 @@ from rltm_jax.topics.topic_table import read_description
 
 
 def run_fit(job: FitJob) -> None:
+    if job.resume and not job.overwrite and (begun := on_first(lambda: _stored_settings(job.out))):
+        job = dataclasses.replace(job, config=as_begun(job.config, begun))
     config, out, texts = job.config, job.out, job.records.texts
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
@@ -46,6 +50,13 @@ def run_fit(job: FitJob) -> None:
         on_first(lambda: _begin(job, identity, checkpoints.folder))
         fit = fit_prepared(prepared, keep_text=job.keep_text, checkpoints=checkpoints)
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
+
+
+def _stored_settings(out: Path) -> dict[str, Any] | None:
+    for path in (out / "checkpoints" / "run.json", out / "summary.json"):
+        if path.exists():
+            return read_versioned(path, FORMAT_VERSION).get("settings")
+    return None
 
 
 def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:

@@ -1,6 +1,7 @@
 """`rltm sweep`."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from rltm_jax.cli.distributed import join_processes
@@ -40,12 +41,13 @@ def sweep(arguments: Namespace) -> None:
         or arguments.label_column
     ):
         raise InputError("--embeddings and the column flags go with --input. Remove them.")
-    plan = plan_sweep(arguments.config, arguments.data_dir, source, axes)
+    store = RunStore(arguments.out or Path(), arguments.keep_models)
+    resumed = store if arguments.out and not arguments.overwrite else None
+    plan = plan_sweep(arguments.config, arguments.data_dir, source, axes, resumed)
     if arguments.dry_run:
         _show_plan(plan)
         return
     use_compilation_cache()
-    store = RunStore(arguments.out, arguments.keep_models)
     results = run_plan(
         plan, store, arguments.word_vectors, arguments.overwrite, arguments.baseline_point
     )

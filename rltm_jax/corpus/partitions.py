@@ -18,9 +18,11 @@ LINKAGES = (
     Linkage(0.25, 0.5),
     Linkage(0.5, 0.5),
     Linkage(1, 0.25),
+    Linkage(1.5, 0.25),
 )
 PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
-WORD_WEIGHT, CUT_WEIGHT = 7.0, 1.5
+WORD_WEIGHT, CUT_WEIGHT = 5.0, 1.5
+EVEN, EVEN_WEIGHT = 0.2, 3.0  # sizes within this entropy of equal ones get a bonus
 CLEAR = 1.3
 APART = 0.02  # clusters that leak a smaller share of their links than this are plainly apart
 
@@ -70,11 +72,13 @@ class Partitioner:
         """What a document's cluster says of its words, less the cost of naming that cluster.
 
         Cutting a large theme up always explains a few more words. The entropy of the sizes, and
-        the links that are cut, are its price.
+        the links that are cut, are its price. Sizes that are all but equal suggest that the themes
+        are, and that any large cluster is two of them.
         """
         leakage = self.leakage(clusters)
         cost = size_entropy(clusters) + CUT_WEIGHT * leakage / (leakage + APART)
-        return float(WORD_WEIGHT * self.word_gain(clusters) - cost)
+        evenness = max(EVEN - (np.log(clusters.max() + 1) - size_entropy(clusters)), 0)
+        return float(WORD_WEIGHT * self.word_gain(clusters) + EVEN_WEIGHT * evenness - cost)
 
     def word_gain(self, clusters: np.ndarray) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""

@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,11 @@ class RunStore:
     def __init__(self, folder: Path, keep_models: bool = False) -> None:
         self.folder, self.keep_models = folder, keep_models
         self.checkpoints = Checkpoints(folder / "checkpoints", keeps_finished=True)
+
+    def first_point(self) -> dict[str, Any] | None:
+        """The settings of the sweep that the folder holds, if it holds one."""
+        manifest = self.folder / "sweep.json"
+        return read_versioned(manifest, FORMAT_VERSION)["points"][0] if manifest.exists() else None
 
     def open(self, plan: SweepPlan, overwrite: bool) -> None:
         """Checks that the folder's earlier runs belong to the same sweep."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.config import ConfigLike, load_config
+from rltm_jax.config import ConfigLike, as_begun, load_config
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, option
 from rltm_jax.experiments import results
@@ -79,8 +79,8 @@ def sweep(
         source = Source(as_texts(texts), split=split, embeddings=embeddings, labels=labels)
     elif labels is not None:
         raise InputError("`labels` go with `texts`. A corpus in `data_dir` has a label column.")
-    plan = plan_sweep(config, data_dir, source, settings)
     store = RunStore(Path(out), keep_models)
+    plan = plan_sweep(config, data_dir, source, settings, None if overwrite else store)
     return run_plan(plan, store, word_vectors, overwrite, baseline_point).rows
 
 
@@ -89,7 +89,11 @@ def plan_sweep(
     data_dir: str | os.PathLike | None,
     source: Source | None,
     settings: Mapping[str, Any],
+    resumed: RunStore | None = None,
 ) -> SweepPlan:
+    config = load_config(config)
+    if resumed and (begun := on_first(resumed.first_point)):
+        config = as_begun(config, begun, {*settings, *(x for block in config.grid for x in block)})
     if (data_dir is None) == (source is None):
         raise InputError(
             f"Give either a folder of corpora ({option('data_dir')}) or your own texts."
@@ -99,9 +103,8 @@ def plan_sweep(
             raise InputError(
                 f"There are {len(source.labels)} labels for {len(source.texts)} texts."
             )
-        points = expand(load_config(config), {**settings, "corpus": None})
+        points = expand(config, {**settings, "corpus": None})
         return plan_points([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
-    config = load_config(config)
     points = expand(config, settings)
     if any(point.config.corpus is None for point in points):
         raise InputError(

@@ -26,7 +26,7 @@ from rltm_jax.training.program import Program
 from rltm_jax.training.start import run_from, start_run
 from rltm_jax.training.step import State, as_threefry
 
-LAST_RUN_FACTOR = 8  # times a seed's steps
+LAST_RUN_FACTOR = 6  # times a seed's steps
 
 
 class Runs(NamedTuple):

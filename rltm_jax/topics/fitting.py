@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
+from threadpoolctl import threadpool_limits
 
 from rltm_jax import metrics
 from rltm_jax.config import load_config
@@ -68,10 +69,15 @@ def fit_prepared(
         f"{plan.program.n_documents:,} "
         f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
     )
-    runs = run_seeds(plan, checkpoints)
-    return make_model(
-        plan, runs, keep_text=keep_text, topic_counts=prepared.topic_counts, checkpoints=checkpoints
-    )
+    with threadpool_limits(1, "blas"):  # its idle threads would spin beside the runs' own
+        runs = run_seeds(plan, checkpoints)
+        return make_model(
+            plan,
+            runs,
+            keep_text=keep_text,
+            topic_counts=prepared.topic_counts,
+            checkpoints=checkpoints,
+        )
 
 
 def make_model(
