@@ -82,7 +82,7 @@ def test_a_public_name_has_its_arguments_and_an_example(name, example_names, tmp
     )
     described = text.partition("Args:")[2]
     assert [x for x in arguments if x != "self" and not re.search(rf"\b{x}[:,]", described)] == []
-    names = {**vars(inspect.getmodule(found)), **example_names}
+    names = {**vars(inspect.getmodule(found)), **example_names, name: found}
     example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     results = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert results.attempted and not results.failed

@@ -13,7 +13,7 @@ def make_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="rltm", description="Find the topics in a collection of texts.")
     parser.add_argument("--version", action="version", version=f"rltm_jax {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _fit, _transform, _topics, _report, _evaluate, _sweep):
+    for add in (_demo, _fit, _transform, _topics, _report, _evaluate, _sweep, _check):
         add(commands)
     return parser
 
@@ -92,7 +92,7 @@ def _fit(commands: Any) -> None:
     add = parser.add_argument
     add("input", metavar="INPUT", help=INPUT_HELP)
     add("--out", type=Path, required=True, metavar="DIR", help="folder for the results")
-    add("--config", default="default", metavar="NAME|FILE", help="default, paper, prodlda, nvlda")
+    add("--config", default="default", metavar="NAME|FILE", help="default, paper, kmeans, prodlda")
     _training(parser)
     add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
     add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
@@ -155,6 +155,10 @@ def _evaluate(commands: Any) -> None:
     add("--documents", action="append", type=Path, metavar="FILE", help="each document's topic")
     add("--instability", action="store_true", help="compare the sets, as runs of one model")
     add("--json", action="store_true", help="print JSON, with each topic's scores")
+
+
+def _check(commands: Any) -> None:
+    _command(commands, "check", "check:check", "test this machine's devices, and time them")
 
 
 def _sweep(commands: Any) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from scipy import sparse
 from rltm_jax.corpus import languages, stop_words, words
 from rltm_jax.corpus.cleaning import REMOVED, learn_cleaning
 from rltm_jax.corpus.copies import spare_copies
-from rltm_jax.corpus.embedding import check_embeddings, embed
+from rltm_jax.corpus.embedding import Encoding, check_embeddings, embed
+from rltm_jax.corpus.encoder import usual_prompt
 from rltm_jax.corpus.language_check import check_language
+from rltm_jax.corpus.prediction import Predictor, are_predictable, learn_predictor
 from rltm_jax.corpus.words import Preprocessing
 from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.errors import InputError, option
@@ -43,6 +45,8 @@ class Corpus:
     n_cut_short: int | None = None  # by the encoder
     embed_s: float = 0.0
     n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
+    predictor: Predictor | None = dataclasses.field(default=None, repr=False)  # of long texts
+    n_predicted: int = 0
 
     @property
     def has_words(self) -> np.ndarray:
@@ -66,6 +70,7 @@ class Corpus:
             "spare_copies": int(self.is_spare_copy.sum()),
             "cut_short": self.n_cut_short,
             **self.n_cleaned,
+            **({"predicted": self.n_predicted} if self.predictor else {}),
         }
 
     def fingerprint(self) -> dict[str, str]:
@@ -101,6 +106,11 @@ def reads_embeddings(config: Settings) -> bool:
 
 def encoder_of(config: Settings) -> str:
     return config["encoder"] or languages.default_encoder(config["language"])
+
+
+def prompt_of(config: Settings) -> str:
+    prompt = config["encoder_prompt"]
+    return usual_prompt(encoder_of(config)) if prompt is None else prompt
 
 
 def preprocessing_of(config: Settings) -> Preprocessing:
@@ -177,11 +187,45 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
         return corpus
     started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
     texts = corpus.preprocessing.cleaned(corpus.texts)
-    vectors, n_cut = embed(texts, encoder or own_encoder, config["embed_in_pieces"])
+    how, n_cut = Encoding.of(config)._replace(prompt=prompt_of(config)), list[int]()
+
+    def embed_some(some: Sequence[str]) -> np.ndarray:
+        vectors, cut = embed(some, encoder or own_encoder, how)
+        n_cut.append(cut)
+        return vectors
+
+    if config["embed_all"] or not (changes := _predicted(corpus, config, texts, embed_some)):
+        changes = {"embeddings": embed_some(texts), "n_cut_short": n_cut[-1]}
     seconds = time.perf_counter() - started
-    return dataclasses.replace(
-        corpus, embeddings=vectors, encoder=encoder, n_cut_short=n_cut, embed_s=seconds
+    return dataclasses.replace(corpus, encoder=encoder, embed_s=seconds, **changes)
+
+
+def _predicted(
+    corpus: Corpus, config: Settings, texts: Sequence[str], embed_some: Callable
+) -> dict[str, Any]:
+    """The corpus's fields if its long texts' vectors are worth predicting, or else nothing."""
+    predictable = are_predictable(texts, corpus.counts)
+    learned = learn_predictor(
+        texts,
+        corpus.counts,
+        corpus.train_rows,
+        predictable,
+        config["n_topics"] or TOPICS_UNTIL_CHOSEN,
+        lambda rows: embed_some([texts[row] for row in rows.tolist()]),
     )
+    if learned is None:
+        return {}
+    log.info(
+        f"The embeddings of {predictable.sum():,} long texts are predicted from their words, by a "
+        f"sample of {learned.n_sampled:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
+        f"{option('embed_all', True)} embeds every text."
+    )
+    vectors = learned.predictor.completed(texts, corpus.counts, embed_some)
+    return {
+        "embeddings": vectors,
+        "predictor": learned.predictor,
+        "n_predicted": int(predictable.sum()),
+    }
 
 
 def check_enough(n_documents: int, n_topics: int, what: str) -> None:

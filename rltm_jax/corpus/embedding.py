@@ -2,15 +2,22 @@
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rltm_jax.corpus.embedding_cache import EmbeddingCache
-from rltm_jax.corpus.encoder import encode_batches, encoder_id, load_encoder, shorten, token_limit
+from rltm_jax.corpus.encoder import (
+    encode_batches,
+    encoder_version,
+    fast_precision,
+    load_encoder,
+    shorten,
+    token_limit,
+)
 from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.disk.spool import Spool, join, slices
 from rltm_jax.errors import InputError
@@ -19,6 +26,23 @@ from rltm_jax.readers.files import require_file
 
 WINDOW = 50_000  # texts in memory at once
 Embedded = tuple[np.ndarray, np.ndarray]  # the vectors, and which texts were cut short
+
+
+class Encoding(NamedTuple):
+    """How an encoder is run."""
+
+    in_pieces: bool = False  # gives a long text the mean vector of its pieces
+    precision: str = "float32"
+    prompt: str = ""
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Encoding":
+        """A model of format 1 has neither a precision nor a prompt."""
+        precision = config.get("encoder_precision", "float32") or fast_precision()
+        return cls(config["embed_in_pieces"], precision, config.get("encoder_prompt") or "")
+
+
+PLAIN = Encoding()
 
 
 def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
@@ -79,32 +103,38 @@ def _as_array(source: Any) -> np.ndarray:
     return np.array([row if row.ndim or not blank.ndim else blank for row in rows])
 
 
-def embed(texts: Sequence[str], encoder: Any, in_pieces: bool = False) -> tuple[np.ndarray, int]:
+def embed(texts: Sequence[str], encoder: Any, how: Encoding = PLAIN) -> tuple[np.ndarray, int]:
     """A vector for each text (zero for a blank), and how many texts the encoder cut short.
 
     `encoder` is a name, a folder, or the user's own: a function of a list of texts, or an object
-    with such an `encode`. `in_pieces` gives a long text the mean vector of its pieces.
+    with such an `encode`.
     """
     with_one = _embed_with_named if isinstance(encoder, str) else _embed_with_own
     parts, spool, n_cut = list(slices(len(texts), WINDOW)), Spool(), 0
     for number, part in enumerate(parts, 1):
         if len(parts) > 1:
             log.info(f"Embedding part {number} of {len(parts)}")
-        vectors, cut = with_one(texts[part], encoder, in_pieces)
+        vectors, cut = with_one(texts[part], encoder, how)
         spool.append(vectors)
-        n_cut += 0 if in_pieces else int(cut.sum())
+        n_cut += 0 if how.in_pieces else int(cut.sum())
     return spool.finish(), n_cut
 
 
-def _embed_with_named(texts: Sequence[str], encoder: str, in_pieces: bool) -> Embedded:
-    vectors, cut = _embed_whole(texts, encoder)
-    if in_pieces and cut.any():
-        model = load_encoder(encoder, encoder_id(encoder))
-        _redo_in_pieces(vectors, texts, cut, model, lambda some: _embed_whole(some, encoder)[0])
+def _embed_with_named(texts: Sequence[str], encoder: str, how: Encoding) -> Embedded:
+    version = encoder_version(encoder)
+
+    def whole(some: Sequence[str]) -> Embedded:
+        prompted = [text and how.prompt + text for text in some]
+        return _embed_whole(prompted, encoder, version, how.precision)
+
+    vectors, cut = whole(texts)
+    if how.in_pieces and cut.any():
+        model = load_encoder(encoder, version, how.precision)
+        _redo_in_pieces(vectors, texts, cut, model, lambda some: whole(some)[0])
     return vectors, cut
 
 
-def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> Embedded:
+def _embed_with_own(texts: Sequence[str], encoder: Any, how: Encoding) -> Embedded:
     """Not cached: nothing says when the user's object has changed."""
     encode = getattr(encoder, "encode", encoder)
     if not callable(encode):
@@ -112,16 +142,17 @@ def _embed_with_own(texts: Sequence[str], encoder: Any, in_pieces: bool) -> Embe
 
     def vectors_of(some: Sequence[str]) -> np.ndarray:
         distinct = [text for text in dict.fromkeys(some) if text] or [""]
-        found = check_embeddings(encode(distinct), np.ones(len(distinct), bool))
+        found = encode([how.prompt + text for text in distinct])
+        found = check_embeddings(found, np.ones(len(distinct), bool))
         rows = {text: row for row, text in enumerate(distinct)}
         return np.pad(found, ((0, 1), (0, 0)))[[rows[text] if text else -1 for text in some]]
 
     vectors, cut = vectors_of(texts), np.zeros(len(texts), bool)
     if limit := token_limit(encoder):
         cut = np.array(shorten(encoder, list(texts), limit)[1]) > limit
-    elif in_pieces:
+    elif how.in_pieces:
         raise InputError("embed_in_pieces needs a sentence-transformers encoder. Turn it off.")
-    if in_pieces and cut.any():
+    if how.in_pieces and cut.any():
         _redo_in_pieces(vectors, texts, cut, encoder, vectors_of)
     return vectors, cut
 
@@ -146,15 +177,18 @@ def _redo_in_pieces(
     vectors[cut] = unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None]
 
 
-def _embed_whole(texts: Sequence[str], encoder: str) -> Embedded:
-    identity = encoder_id(encoder)
-    with closing(EmbeddingCache(identity)) as cache:
+def _embed_whole(texts: Sequence[str], encoder: str, version: str, precision: str) -> Embedded:
+    with closing(EmbeddingCache(f"{version} {precision}")) as cache:
         distinct = [text for text in dict.fromkeys(texts) if text] or [""]
         known = {text: entry for text in distinct if (entry := cache.get(text))}
         if missing := [text for text in distinct if text not in known]:
-            for batch, vectors, cut in encode_batches(load_encoder(encoder, identity), missing):
+            model = load_encoder(encoder, version, precision)
+            for batch, vectors, cut in encode_batches(model, missing):
                 if not np.isfinite(vectors).all():
-                    raise InputError(f"The encoder {encoder!r} returns NaN. Choose another.")
+                    raise InputError(
+                        f"The encoder {encoder!r} returns NaN in {precision}. Choose another, or "
+                        "another encoder_precision."
+                    )
                 cache.put(batch, vectors, cut)
                 known.update(zip(batch, zip(vectors, cut, strict=True), strict=True))
     blank = (np.zeros_like(known[distinct[0]][0]), False)

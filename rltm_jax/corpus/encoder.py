@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import os
+import re
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.corpus import hub
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log, progress
 
@@ -18,6 +21,31 @@ BATCH_TOKENS = {"cpu": 768}  # keeps a batch's activations in the cache
 ACCELERATOR_BATCH_TOKENS = 32_768
 MAX_WORKERS = 4
 CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
+PRECISIONS = ("float32", "bfloat16", "float16")
+PROMPTS = {  # what their makers ask for, when texts are to be clustered
+    r"\be5-(small|base|large)(?!-instruct)": "query: ",
+    r"\be5-.*instruct": "Instruct: Identify the topic of the text\nQuery: ",
+    r"nomic-embed-text|modernbert-embed": "clustering: ",
+    r"embeddinggemma": "task: clustering | query: ",
+}
+
+
+def usual_prompt(name: str) -> str:
+    model = Path(name).name.lower()
+    return next((prompt for kind, prompt in PROMPTS.items() if re.search(kind, model)), "")
+
+
+@functools.cache
+def fast_precision() -> str:
+    """Found without importing PyTorch where it can be, as a cached run needs none."""
+    if shutil.which("nvidia-smi"):
+        import torch
+
+        if torch.cuda.is_available():
+            return "float16"
+    processor = Path("/proc/cpuinfo")
+    has_it = processor.exists() and re.search(r"\b(avx512|amx)_bf16\b", processor.read_text())
+    return "bfloat16" if has_it else "float32"  # emulated, it would be slower
 
 
 def encoder_id(name: str) -> str:
@@ -41,24 +69,21 @@ def _folder_digest(folder: Path, stamps: tuple) -> str:
     return f"folder:{digest.hexdigest()}"
 
 
-@functools.lru_cache(maxsize=1)
-def load_encoder(name: str, identity: str) -> Any:
-    is_folder = identity.startswith("folder:")
-    if not is_folder and (name.startswith(("/", ".", "~")) or name.count("/") > 1):
+def encoder_version(name: str) -> str:
+    """`encoder_id`, and a hub model's revision. It completes a model that is half on disk."""
+    identity = encoder_id(name)
+    if identity.startswith("folder:"):
+        return identity
+    if name.startswith(("/", ".", "~")) or name.count("/") > 1:
         raise InputError(f"The encoder folder {name} does not exist. Check {option('encoder')}.")
-    log.info(f"Loading the encoder {name}")
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
+    with _loading(name):
+        return hub.version_of(name)
 
-    logging.disable_progress_bar()
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     try:
-        load = functools.partial(SentenceTransformer, device="cpu")
-        try:  # a copy on disk needs no network, and cannot change under the cache
-            model = load(os.path.expanduser(name), local_files_only=True)
-        except Exception:
-            if is_folder:
-                raise
-            model = load(name)
+        yield
     except Exception as error:  # the hub, the file system and torch each raise their own
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
         raise InputError(
@@ -66,18 +91,37 @@ def load_encoder(name: str, identity: str) -> Any:
             f"give a sentence-transformers folder with {option('encoder')}, or give "
             f"{option('embeddings')}."
         ) from error
-    return _on_best_device(model)
 
 
-def _on_best_device(model: Any) -> Any:
+@functools.lru_cache(maxsize=1)
+def load_encoder(name: str, version: str, precision: str = "float32") -> Any:
+    log.info(f"Loading the encoder {name}")
+    with _loading(name):
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        load = functools.partial(SentenceTransformer, device="cpu")
+        if version.startswith("folder:"):
+            return _on_best_device(load(os.path.expanduser(name), local_files_only=True), precision)
+        repository, _, revision = version.rpartition("@")
+        try:  # a copy on disk needs no network
+            model = load(repository, revision=revision, local_files_only=True)
+        except Exception:
+            model = load(repository, revision=revision)
+    return _on_best_device(model, precision)
+
+
+def _on_best_device(model: Any, precision: str) -> Any:
+    import torch
     from sentence_transformers.util import get_device_name
 
     try:
-        model.to(get_device_name())
+        model.to(get_device_name()).to(getattr(torch, precision))
     except RuntimeError as error:  # out of memory, or a driver that does not match
         log.warning(f"The encoder cannot use the GPU ({str(error).splitlines()[0][:200]}).")
-        model.to("cpu")
-    log.info(f"The encoder runs on {model.device}")
+        model.to("cpu").float()
+    log.info(f"The encoder runs on {model.device}, in {precision}")
     return model
 
 
@@ -98,11 +142,13 @@ def encode_batches(
     sizes = [min(length, limit or length) for length in lengths]
     budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
     longest_first = sorted(range(len(texts)), key=lambda i: -sizes[i])
-    batches, start = [], 0
+    batches, start, on_cpu = [], 0, model.device.type == "cpu"
     while start < len(texts):
-        size = max(budget // max(sizes[longest_first[start]], 1), 1)
-        batches.append(longest_first[start : start + size])
-        start += size
+        longest = sizes[longest_first[start]]
+        rows = longest_first[start : start + max(budget // max(longest, 1), 1)]
+        # Rounding to bfloat16 would make a vector depend on its padding, and so on its batch.
+        batches.append([i for i in rows if sizes[i] == longest] if on_cpu else rows)
+        start += len(batches[-1])
 
     def encode(rows: list[int]) -> np.ndarray:
         return _encode(model, [shortened[i] for i in rows])
@@ -142,12 +188,13 @@ def _encode(model: Any, batch: list[str]) -> np.ndarray:
     try:
         vectors = model.encode(batch, batch_size=len(batch), show_progress_bar=False)
         return np.asarray(vectors, np.float32)
-    except torch.OutOfMemoryError:
-        if model.device.type == "cpu":
+    except RuntimeError as error:  # CUDA's is a class of its own, and MPS's is not
+        is_full = isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+        if model.device.type == "cpu" or not is_full:
             raise
     if len(batch) == 1:
         log.warning("The GPU has no memory left for the encoder, which goes on with the CPU.")
-        return _encode(model.to("cpu"), batch)
+        return _encode(model.to("cpu").float(), batch)
     half = len(batch) // 2
     return np.concatenate([_encode(model, batch[:half]), _encode(model, batch[half:])])
 

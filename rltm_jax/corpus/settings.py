@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from rltm_jax.corpus.encoder import PRECISIONS
 from rltm_jax.corpus.languages import language_code
 from rltm_jax.corpus.stop_words import LISTS
 from rltm_jax.corpus.tokens import TOKENS
@@ -93,6 +94,19 @@ class CorpusSettings:
         or_auto(NAME),
         "A sentence-transformers name or folder. With embeddings given, it records their source.",
     ] = None
+    encoder_precision: Annotated[
+        str | None,
+        or_auto(one_of(*PRECISIONS)),
+        "`auto` is `float16` on a GPU, and `bfloat16` on a CPU that has instructions for it.",
+    ] = "float32"
+    encoder_prompt: Annotated[
+        str | None,
+        or_auto(Rule(lambda value: isinstance(value, str), "a text")),
+        "Goes before each text that is embedded. `auto` is what the encoder needs, as e5 does.",
+    ] = ""
+    embed_all: Annotated[
+        bool, SWITCH, "If false, a large corpus's long texts get vectors predicted from a sample."
+    ] = True
     embed_in_pieces: Annotated[bool, SWITCH, "Gives a long text the mean vector of its pieces."] = (
         False
     )

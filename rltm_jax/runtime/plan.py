@@ -9,7 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from rltm_jax.config import load_config
-from rltm_jax.corpus.corpus import Corpus, check_enough, reads_embeddings
+from rltm_jax.corpus.corpus import Corpus, check_enough, prompt_of, reads_embeddings
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.errors import InputError, option
 from rltm_jax.model.hyper import Hyper
@@ -66,6 +66,7 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
         "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
         "embedding_weight": round(1.75 * words, 1) * config.embedding_reward,
+        "encoder_prompt": prompt_of(config),
         "precision": devices.native_precision(jax.local_devices()[0]),
     }
     return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})

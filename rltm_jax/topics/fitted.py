@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from rltm_jax import __version__
-from rltm_jax.corpus.embedding import check_embeddings, embed
+from rltm_jax.corpus.embedding import Encoding, check_embeddings, embed
 from rltm_jax.corpus.encoder import encoder_id
+from rltm_jax.corpus.prediction import Predictor
 from rltm_jax.corpus.scaling import Scaled, Scaling
 from rltm_jax.corpus.words import Preprocessing, count_words
 from rltm_jax.disk.arrays import load_arrays, save_arrays
@@ -38,15 +39,22 @@ class Fitted:
     params: Arrays  # of the consensus's policy, or else of the best seed
     topics: list[Topic]
     overview: dict[str, Any]  # what the report shows beside the topics
+    predictor: Predictor | None = None  # of long texts' embeddings, if it was trained on such
 
     def inputs(self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None) -> Scaled:
         """Counts and embeddings of new texts, scaled as in training."""
         return self._inputs(self.preprocessing.cleaned(texts), embeddings, encoder)
 
     def _inputs(self, texts: Sequence[str], embeddings: Any, encoder: Any) -> Scaled:
-        used = np.array([bool(text) for text in texts], bool)
-        vectors = self._embeddings(texts, used, embeddings, encoder)
+        def embedded(some: Sequence[str]) -> np.ndarray | None:
+            used = np.array([bool(text) for text in some], bool)
+            return self._embeddings(some, used, embeddings, encoder)
+
         counts, _ = count_words(texts, self.preprocessing, self.vocabulary)
+        predictor = self.predictor
+        if predictor and embeddings is not None:
+            embedded(texts)  # refuses the wrong ones, even if none of them is needed
+        vectors = predictor.completed(texts, counts, embedded) if predictor else embedded(texts)
         return Scaled(counts, vectors, self.scaling)
 
     def proportions(
@@ -84,7 +92,7 @@ class Fitted:
                 "of the same kind."
             )
         else:
-            vectors, n_cut = embed(texts, encoder, self.config["embed_in_pieces"])
+            vectors, n_cut = embed(texts, encoder, Encoding.of(self.config))
             report_cut_short(n_cut)
         if vectors.shape[1] != width:
             raise InputError(
@@ -103,6 +111,7 @@ class Fitted:
                 "word_weights": self.word_weights,
             }
             | {f"params-{name}": value for name, value in self.params.items()}
+            | (self.predictor.stored() if self.predictor else {})
         )
         present = {name: value for name, value in arrays.items() if value is not None}
         fixed = {
@@ -139,6 +148,7 @@ class Fitted:
             {name[7:]: x for name, x in arrays.items() if name.startswith("params-")},
             topics,
             fixed["overview"],
+            Predictor.from_stored(arrays),
         )
 
 

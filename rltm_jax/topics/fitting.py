@@ -137,6 +137,7 @@ def make_model(
         flatten(final.params),
         topics,
         plain(overview),
+        corpus.predictor,
     )
     return Fit(model, final.proportions, plan, runs, seeds)
 
@@ -149,7 +150,9 @@ def _sampled(plan: Plan) -> dict[str, int]:
 def _recounted(config: ConfigDict, corpus: Corpus, texts: Sequence[str]) -> Corpus:
     """The vocabulary, and the copies that are spared, depend on the number of topics."""
     counted = count_corpus(texts, config, split=np.where(corpus.is_test, "test", "train"))
-    fresh = ("counts", "vocabulary", "is_spare_copy", "preprocessing")
+    fresh = ["is_spare_copy"]
+    if corpus.predictor is None:  # which reads the vocabulary that it learned from
+        fresh += ["counts", "vocabulary", "preprocessing"]
     return dataclasses.replace(corpus, **{name: getattr(counted, name) for name in fresh})
 
 

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from rltm_jax import InputError, load_config, make_corpus
 from rltm_jax.corpus import encoder, languages, stop_words
 from rltm_jax.corpus.corpus import preprocessing_of
-from rltm_jax.corpus.embedding import embed
+from rltm_jax.corpus.embedding import Encoding, embed
 from rltm_jax.corpus.language_check import check_language
 from rltm_jax.corpus.words import count_words
 from rltm_jax.readers.records import read_records
@@ -137,7 +137,7 @@ MINI = languages.ENGLISH_ENCODER
 def test_vectors_are_the_encoders_own_and_nothing_is_embedded_twice(monkeypatch):
     texts = ["A short one.", LONG, "", "A short one.", "x" + " " * 5000 + "late words"]
     vectors, n_cut = embed(texts, MINI)
-    expected = encoder.load_encoder(MINI, encoder.encoder_id(MINI)).encode(texts)
+    expected = encoder.load_encoder(MINI, encoder.encoder_version(MINI)).encode(texts)
     expected[2] = 0
     np.testing.assert_allclose(vectors, expected, atol=1e-5)
     assert n_cut == 1
@@ -149,12 +149,15 @@ def test_vectors_are_the_encoders_own_and_nothing_is_embedded_twice(monkeypatch)
 def test_batches_on_several_threads_keep_their_order(monkeypatch):
     monkeypatch.setattr(encoder, "BATCH_TOKENS", {"cpu": 32})
     texts = [f"Box {n} is " + "very " * (n % 7) + "heavy." for n in range(80)]
-    expected = encoder.load_encoder(MINI, encoder.encoder_id(MINI)).encode(texts)
+    expected = encoder.load_encoder(MINI, encoder.encoder_version(MINI)).encode(texts)
     np.testing.assert_allclose(embed(texts, MINI)[0], expected, atol=1e-5)
 
 
 def test_a_long_text_in_pieces_is_about_all_of_it():
-    (cut, bread), (whole, n_cut) = embed([LONG, "baking bread"], MINI)[0], embed([LONG], MINI, True)
+    (cut, bread), (whole, n_cut) = (
+        embed([LONG, "baking bread"], MINI)[0],
+        embed([LONG], MINI, Encoding(in_pieces=True)),
+    )
     assert cut @ bread < 0.2 < 0.4 < whole[0] @ bread and n_cut == 0
 
 

@@ -111,26 +111,30 @@ def test_the_bfloat16_gradient_is_near_the_float32_one():
     assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)
 
 
-@pytest.mark.parametrize("room", [3, 0])
-def test_the_encoder_makes_do_with_the_gpu_memory_that_is_left(room):
+@pytest.mark.parametrize(("kind", "room"), [("cuda", 3), ("cuda", 0), ("mps", 3)])
+def test_the_encoder_makes_do_with_the_gpu_memory_that_is_left(kind, room):
     import torch
 
     class Crowded:
-        device = SimpleNamespace(type="cuda")
+        device = SimpleNamespace(type=kind)
+
+        def float(self):
+            return self
 
         def to(self, device):
             self.device = SimpleNamespace(type=device)
             return self
 
         def encode(self, texts, **_):
-            if self.device.type == "cuda" and len(texts) > room:
-                raise torch.OutOfMemoryError
+            if self.device.type == kind and len(texts) > room:
+                error = torch.OutOfMemoryError if kind == "cuda" else RuntimeError
+                raise error(f"{kind.upper()} out of memory.")
             return [[float(text)] for text in texts]
 
     model = Crowded()
     ((texts, vectors, _),) = encoder.encode_batches(model, list("0123456789"))
     assert vectors.ravel().tolist() == list(map(float, texts)) == list(range(10))
-    assert model.device.type == ("cuda" if room else "cpu")
+    assert model.device.type == (kind if room else "cpu")
 
 
 def test_jax_leaves_pytorch_most_of_a_gpu():

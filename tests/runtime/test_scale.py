@@ -183,5 +183,5 @@ def test_interrupted_embedding_goes_on_where_it_stopped(monkeypatch):
     is_second_try = True
     vectors, _ = embedding.embed(texts + texts[:3], ENGLISH_ENCODER)
     assert sorted(seen) == sorted(texts)
-    model = encoder.load_encoder(ENGLISH_ENCODER, encoder.encoder_id(ENGLISH_ENCODER))
+    model = encoder.load_encoder(ENGLISH_ENCODER, encoder.encoder_version(ENGLISH_ENCODER))
     np.testing.assert_allclose(vectors, model.encode(texts + texts[:3]), atol=1e-5)
