@@ -2,24 +2,45 @@
 
 It needs no network. Without the data folder it uses synthetic documents of the same shape.
 PyTorch's time is that of some epochs of one run, scaled up.
+
+With --lowered it needs no accelerator: it builds one step as an accelerator would get it, and
+prints its scattered updates and the bytes that it moves, as JSON.
 """
 
+import json
+from unittest import mock
+
 import jax
-import torch
 from common import newsgroups, parser, print_table, seconds
-from synthetic import synthetic
-from torch_baseline import make_epoch
 
 from rltm_jax import load_config, train
+from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.experiments.synthetic import synthetic
+from rltm_jax.runtime import memory
+from rltm_jax.runtime.lowered import step_costs
+from rltm_jax.runtime.plan import make_plan
+
+
+def lowered(corpus: Corpus, n_seeds: int) -> dict[str, int]:
+    with mock.patch.object(memory, "on_cpu", lambda: False):
+        config = load_config("paper", precision="bfloat16", seeds=n_seeds, devices=1, memory_gb=80)
+        return step_costs(make_plan(config, corpus), n_seeds)
 
 
 def main() -> None:
     asking = parser(__doc__)
     asking.add_argument("--epochs", type=int, default=1000)
     asking.add_argument("--seeds", type=int, default=30)
+    asking.add_argument("--lowered", action="store_true")
     arguments = asking.parse_args()
     is_real = arguments.data_dir.is_dir()
     corpus = newsgroups(arguments.data_dir) if is_real else synthetic(11_314, 96, 2000, 20)
+    if arguments.lowered:
+        print(json.dumps(lowered(corpus, arguments.seeds)))
+        return
+    import torch
+    from torch_baseline import make_epoch
+
     device = "cuda" if jax.default_backend() == "gpu" else "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         raise SystemExit("JAX sees a GPU and PyTorch does not. Install PyTorch's CUDA build.")

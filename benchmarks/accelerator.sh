@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
-# The accelerator's tests, then its benchmark. Needs the dev and cuda (or tpu) extras; no network.
-set -euo pipefail
+# The accelerator's check and tests, then its benchmark, even if they fail.
+# Needs the runtime packages and pytest, and no network.
+set -uo pipefail
 cd "$(dirname "$0")/.."
-python -m pytest -n 0 tests/runtime/test_accelerator.py
-python benchmarks/accelerator.py "$@"
+export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"
+status=0
+python -m rltm_jax check || status=1
+python -m pytest -o addopts=-ra tests/runtime/test_accelerator.py || status=1
+python benchmarks/accelerator.py "$@" || status=1
+exit $status

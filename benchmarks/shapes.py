@@ -3,9 +3,9 @@
 import numpy as np
 from common import parser, print_table, product_flops
 from step import timer
-from synthetic import synthetic
 
 from rltm_jax import Spec
+from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.runtime.memory import count_workers
 
 SHAPES = ((2000, 20), (20_000, 20), (2000, 200), (20_000, 200))

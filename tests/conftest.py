@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -6,15 +7,19 @@ import jax
 import numpy as np
 import pytest
 from helpers import SMALL, planted
-from hypothesis import settings
 
 from rltm_jax.cli import main
 
 # Nearly all of the tests' time is compiling, of programs that then run for an instant.
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
-settings.load_profile("seeded")
+with contextlib.suppress(ImportError):  # an accelerator's own tests need nothing but pytest
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,26 +1,22 @@
 """Executes the Colab notebook at a small size, so its calls cannot fall behind the library."""
 
-import re
 import tomllib
 from pathlib import Path
 
+import jax
 import nbformat
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).resolve().parents[1]
-# What needs a network is replaced (pip, the download of the posts), and accelerators are hidden.
+# What needs a network is replaced (pip, the download of the posts), and so is `rltm check`.
 SMALL = """
 import types, sklearn.datasets, rltm_jax.cli.demo
-SEEDS, EPOCHS = 3, 5
+SEEDS, EPOCHS, OUT = 3, 5, "results"
 _texts = [text[:150] for text in rltm_jax.cli.demo.scipy_docstrings().texts]
 _parts = {"train": _texts[::8], "test": _texts[1::40]}
 sklearn.datasets.fetch_20newsgroups = lambda subset: types.SimpleNamespace(data=_parts[subset])
 get_ipython().register_magic_function(print, magic_name="pip")
-import glob, os, shutil
-glob.glob = lambda path, real=glob.glob, **more: [] if "/dev/" in str(path) else real(path, **more)
-shutil.which = lambda name, real=shutil.which, **more: name != "nvidia-smi" and real(name, **more)
-os.environ.pop("TPU_ACCELERATOR_TYPE", None)
-os.environ["TPU_SKIP_MDS_QUERY"] = "1"  # JAX sets this where there is no TPU
+get_ipython().system = print
 """
 
 
@@ -33,9 +29,11 @@ def test_the_notebook_runs(tmp_path):
     NotebookClient(notebook, timeout=300, resources=place).execute()
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = re.findall(r'"\[(\w+)\]"', tagged["install"].source)
-    assert extras and set(extras) <= project["optional-dependencies"].keys()
-    assert f"{project['name']} @" in tagged["install"].outputs[0].text
+    installed = tagged["install"].outputs[0].text
+    assert f"{project['name']} @" in installed and f"jax=={jax.__version__}" in installed
+    assert "-m rltm_jax check" in tagged["check"].outputs[0].text
+    saved = {path.name for path in (tmp_path / "results").iterdir()}
+    assert saved == {"checkpoints", "model", "report.html"}
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())
     ]

@@ -13,6 +13,7 @@ TRIES = 5  # for each centre of greedy k-means++
 ROUNDS = 10
 LEAST_LEAVES = 100  # of a tree of merges
 SEEDING_SAMPLE = 3000
+MOVING_SAMPLE = 6000  # points that move the centres, in all rounds but the last
 UNLINKED = 1e-3  # the share of links at which two clusters count as having none
 
 
@@ -36,7 +37,8 @@ def renumbered(clusters: np.ndarray) -> np.ndarray:
 
 def kmeans(points: Any, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     """Each unit point's cluster; they may be sparse. Empty clusters get no number."""
-    some = points[rng.permutation(points.shape[0])[: max(SEEDING_SAMPLE, 10 * n_clusters)]]
+    moving = points[rng.permutation(points.shape[0])[: max(MOVING_SAMPLE, 40 * n_clusters)]]
+    some = moving[: max(SEEDING_SAMPLE, 10 * n_clusters)]
     distances, centres = np.full(some.shape[0], 2, np.float32), 0 * _dense(points[:n_clusters])
     for number in range(len(centres)):
         ends = np.cumsum(distances)
@@ -44,8 +46,8 @@ def kmeans(points: Any, n_clusters: int, rng: np.random.Generator) -> np.ndarray
         shortened = np.clip(1 - (some @ candidates.T).T, 0, distances)
         best = shortened.sum(1).argmin()
         distances, centres[number] = shortened[best], candidates[best]
-    for _ in range(ROUNDS):
-        sums = sums_by((points @ centres.T).argmax(1), points, len(centres))
+    for some in [moving] * (ROUNDS - 1) + [points]:
+        sums = sums_by((some @ centres.T).argmax(1), some, len(centres))
         centres = unit_rows(sums + 1e-3 * centres)  # an empty cluster stays where it is
     return renumbered((points @ centres.T).argmax(1))
 
@@ -79,7 +81,7 @@ def merges(
     volumes = flows.sum(1) + 1e-9
 
     def costs_of(a: int) -> np.ndarray:
-        own = np.diag(gram)
+        own = gram.diagonal()
         if linkage.euclidean:
             distances = own[a] / sizes[a] ** 2 + own / sizes**2 - 2 * gram[a] / (sizes[a] * sizes)
         else:

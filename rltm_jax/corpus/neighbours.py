@@ -1,5 +1,6 @@
 """Each document's nearest neighbours, as a graph. docs/method.md describes it."""
 
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -36,6 +37,7 @@ class Graph(NamedTuple):
 
 
 _graphs: weakref.WeakKeyDictionary[Corpus, dict[int, Graph]] = weakref.WeakKeyDictionary()
+_building = threading.Lock()
 
 
 def graph_rows(corpus: Corpus, size: int) -> np.ndarray:
@@ -45,14 +47,18 @@ def graph_rows(corpus: Corpus, size: int) -> np.ndarray:
 
 def graph_of(corpus: Corpus, size: int) -> Graph:
     """It is built once for a corpus."""
-    if size not in (known := _graphs.setdefault(corpus, {})):
-        assert corpus.embeddings is not None
-        rows = graph_rows(corpus, size)
-        vectors = np.asarray(corpus.embeddings[rows], np.float32)
-        present = sparse.csr_array(corpus.counts[rows].sign(), dtype=np.float32)
-        centred = vectors - vectors.mean(0, dtype=np.float64).astype(np.float32)
-        known[size] = Graph(rows, link(unit_rows(centred), present), centred, present)
-    return known[size]
+    with _building:
+        if size not in (known := _graphs.setdefault(corpus, {})):
+            known[size] = _build(corpus, graph_rows(corpus, size))
+        return known[size]
+
+
+def _build(corpus: Corpus, rows: np.ndarray) -> Graph:
+    assert corpus.embeddings is not None
+    vectors = np.asarray(corpus.embeddings[rows], np.float32)
+    present = sparse.csr_array(corpus.counts[rows].sign(), dtype=np.float32)
+    centred = vectors - vectors.mean(0, dtype=np.float64).astype(np.float32)
+    return Graph(rows, link(unit_rows(centred), present), centred, present)
 
 
 def link(points: np.ndarray, present: sparse.csr_array) -> sparse.csr_array:

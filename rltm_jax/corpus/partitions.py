@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from scipy.spatial import distance
 
-from rltm_jax.corpus.clustering import LEAST_LEAVES, Linkage, cut, kmeans, members, merges, sums_by
+from rltm_jax.corpus.clustering import LEAST_LEAVES, Linkage, cut, kmeans, merges, sums_by
 from rltm_jax.corpus.neighbours import Graph
 from rltm_jax.corpus.scaling import unit_rows
 
@@ -44,7 +44,9 @@ class Partitioner:
         self.smooth = unit_rows(graph.walked(self.plain, HOPS))
         self.around = graph.walked(self.centred, 2)
         self.lengths = np.maximum(graph.present.sum(1), 1)
-        self.damped = sparse.csr_array(sparse.diags_array(self.lengths**-0.5) @ graph.present)
+        self.distinct = np.diff(graph.present.indptr)
+        self.damping = np.repeat(self.lengths**-0.5, self.distinct).astype(np.float64)
+        self.squared_lengths = np.square(self.around).sum(1)
         totals = graph.present.sum(0)
         self.rates = np.maximum(totals, 1) / totals.sum()
 
@@ -65,7 +67,10 @@ class Partitioner:
     def clearance(self, clusters: np.ndarray) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
         means = sums_by(clusters, self.centred) / np.bincount(clusters)[:, None]
-        radius = np.quantile(np.linalg.norm(self.around - means[clusters], axis=1), 0.99)
+        means = means.astype(np.float32)
+        along = np.einsum("de,de->d", self.around, means[clusters])
+        squares = self.squared_lengths - 2 * along + np.square(means).sum(1)[clusters]
+        radius = np.sqrt(max(np.quantile(squares, 0.99), 0))
         return float(distance.pdist(means).min() / (radius + 1e-9)) if len(means) > 1 else 0.0
 
     def score(self, clusters: np.ndarray) -> float:
@@ -82,8 +87,12 @@ class Partitioner:
 
     def word_gain(self, clusters: np.ndarray) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""
-        by_cluster = members(clusters)
-        counts, damped = ((by_cluster @ x).toarray() for x in (self.graph.present, self.damped))
+        shape = clusters.max() + 1, len(self.rates)
+        cells = np.repeat(clusters * shape[1], self.distinct) + self.graph.present.indices
+        counts, damped = (
+            np.bincount(cells, weights, np.prod(shape)).reshape(shape)
+            for weights in (None, self.damping)
+        )
         others = np.maximum(counts - 1, 0) / self.rates + PRIOR_WORDS
         totals = counts.sum(1)[clusters] - self.lengths + PRIOR_WORDS
         gain = (damped * np.log(others)).sum() - np.sqrt(self.lengths) @ np.log(totals)
@@ -91,6 +100,8 @@ class Partitioner:
 
     def leakage(self, clusters: np.ndarray) -> float:
         """The mean over clusters of the share of their links that leave them."""
-        by_cluster = members(clusters)
-        flows = by_cluster @ self.graph.links @ by_cluster.T
-        return float(1 - (flows.diagonal() / np.maximum(flows.sum(1), 1e-9)).mean())
+        links = self.graph.links
+        origins = np.repeat(clusters, np.diff(links.indptr))
+        inside = links.data * (origins == clusters[links.indices])
+        kept, whole = (np.bincount(origins, x) for x in (inside, links.data))
+        return float(1 - (kept / np.maximum(whole, 1e-9)).mean())

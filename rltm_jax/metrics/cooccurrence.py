@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.disk.spool import row_blocks
-from rltm_jax.metrics.kernels import Cooccurrence
+from rltm_jax.metrics.kernels import Cooccurrence, Postings
 
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
@@ -23,6 +23,17 @@ def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
         400
     """
     return count_in_rows(sparse.csr_array(counts), np.arange(counts.shape[0]))
+
+
+def postings_of(counts: sparse.csr_array) -> Postings:
+    n_rows, n_words = counts.shape
+    bits = np.zeros((n_words, -(-n_rows // 32)), np.uint32)
+    for rows, block in row_blocks(counts):
+        places, words = block.nonzero()
+        columns, shifts = np.divmod(rows[places].astype(np.uint32), 32)
+        np.add.at(bits.ravel(), words * np.int64(bits.shape[1]) + columns, 1 << shifts)
+    word_counts = np.bitwise_count(bits).sum(1, dtype=np.int32)
+    return Postings(bits, word_counts, np.int32(np.count_nonzero(np.diff(counts.indptr))))
 
 
 def count_in_rows(counts: sparse.csr_array, rows: np.ndarray) -> Cooccurrence:

@@ -20,6 +20,17 @@ class Cooccurrence(NamedTuple):
     n_documents: Any  # scalar
 
 
+class Postings(NamedTuple):
+    """For each word, the documents that hold it. It is made at once, but is slower to read."""
+
+    bits: Any  # [words, documents / 32] of uint32
+    word_counts: Any
+    n_documents: Any
+
+
+Table = Cooccurrence | Postings
+
+
 def joint_counts(table: Cooccurrence, first: Array, second: Array) -> Array:
     """The number of documents that hold both words, elementwise, by binary search."""
     table = jax.tree.map(jnp.asarray, table)
@@ -41,7 +52,14 @@ def top_word_ids(beta: Array, n_words: int) -> Array:
     return jax.lax.top_k(beta, min(n_words, beta.shape[-1]))[1]
 
 
-def topic_npmi(top_ids: Array, table: Cooccurrence) -> tuple[Array, Array]:
+def _shared_bits(table: Postings, top_ids: Array) -> Array:
+    """[topics, top, top]: the number of documents that hold both words."""
+    bits = jnp.asarray(table.bits)[top_ids]
+    both = jax.lax.population_count(bits[..., None, :, :] & bits[..., None, :])
+    return both.sum(-1, dtype=jnp.int32)
+
+
+def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
     """Each topic's mean NPMI over its pairs of words: the paper's, and the strict one.
 
     A pair that never meets scores 0 in the first and −1 in the second. A pair that is in every
@@ -49,7 +67,10 @@ def topic_npmi(top_ids: Array, table: Cooccurrence) -> tuple[Array, Array]:
     """
     left, right = np.triu_indices(top_ids.shape[-1], k=1)
     first, second = top_ids[..., left], top_ids[..., right]
-    joint = joint_counts(table, first, second)
+    if isinstance(table, Postings):
+        joint = _shared_bits(table, top_ids)[..., left, right]
+    else:
+        joint = joint_counts(table, first, second)
     word_shares = jnp.asarray(table.word_counts) / table.n_documents
     joint_share = jnp.maximum(joint, 1) / table.n_documents
     npmi = jnp.log(word_shares[first] * word_shares[second]) / jnp.log(joint_share) - 1
@@ -62,7 +83,7 @@ def diversity(top_ids: Array, vocab_size: int) -> Array:
     return jnp.zeros(vocab_size, jnp.int32).at[top_ids.ravel()].set(1).sum() / top_ids.size
 
 
-def topic_metrics(beta: Array, table: Cooccurrence) -> dict[str, Array]:
+def topic_metrics(beta: Array, table: Table) -> dict[str, Array]:
     top_ids = top_word_ids(beta, TOP_WORDS)
     npmi, npmi_strict = topic_npmi(top_ids, table)
     return {

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from rltm_jax.model.narrow_counts import NarrowCounts
 from rltm_jax.model.products import exact_product
 
 PIECE = 16  # words of one document that are read together
@@ -26,11 +27,14 @@ class SparseCounts:
     max_length: int = struct.field(pytree_node=False)
 
 
-Counts = Array | SparseCounts
+Packed = SparseCounts | NarrowCounts  # for a CPU, and for an accelerator
+Counts = Array | Packed
 
 
-def take_rows(counts: Counts, rows: Array, keep: Array) -> Counts:
+def take_rows(counts: Counts, rows: Array | slice, keep: Array) -> Counts:
     """The given rows, emptied where `keep` is false."""
+    if isinstance(counts, NarrowCounts):
+        return counts.rows(rows, keep)
     if not isinstance(counts, SparseCounts):
         return jnp.where(keep[:, None], counts[rows], 0)
     return counts.replace(  # type: ignore[attr-defined]
@@ -41,13 +45,13 @@ def take_rows(counts: Counts, rows: Array, keep: Array) -> Counts:
 
 
 def word_totals(counts: Counts) -> Array:
-    if isinstance(counts, SparseCounts):
+    if isinstance(counts, Packed):
         return counts.totals
     return counts.sum(-1, dtype=jnp.float32)
 
 
 def dense_counts(counts: Counts) -> Array:
-    """A batch's counts as an array. In `train` on a CPU, a part gets them in a packed form.
+    """A batch's counts as an array. In `train`, a part gets them in a packed form.
 
     Args:
         counts: `batch.counts`.
@@ -59,6 +63,8 @@ def dense_counts(counts: Counts) -> Array:
         >>> dense_counts(batch.counts).shape
         (100, 80)
     """
+    if isinstance(counts, NarrowCounts):
+        return counts.dense()
     if not isinstance(counts, SparseCounts):
         return counts.astype(jnp.float32)
     offsets = jnp.arange(counts.max_length)
@@ -73,7 +79,18 @@ def project(counts: Counts, matrix: Array) -> Array:
     """counts @ matrix. For sparse counts the work follows the number of non-zero entries."""
     if isinstance(counts, SparseCounts):
         return _sparse_project(counts, matrix)
+    if isinstance(counts, NarrowCounts):
+        return counts.times(matrix)
     return exact_product(dense_counts(counts), matrix)
+
+
+def project_transposed(counts: Counts, matrix: Array) -> Array:
+    """countsᵀ @ matrix."""
+    if isinstance(counts, SparseCounts):
+        return _project_backward(counts, matrix)[1]
+    if isinstance(counts, NarrowCounts):
+        return counts.transposed_times(matrix)
+    return exact_product(dense_counts(counts).T, matrix)
 
 
 def add_transposed(table: Array, counts: SparseCounts, factors: Array) -> Array:

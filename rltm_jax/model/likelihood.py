@@ -8,8 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from rltm_jax.model.counts import Counts, SparseCounts, add_transposed, dense_counts, word_totals
-from rltm_jax.model.products import exact_product, product
+from rltm_jax.model.counts import (
+    Counts,
+    SparseCounts,
+    add_transposed,
+    project_transposed,
+    word_totals,
+)
+from rltm_jax.model.products import product
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
@@ -71,7 +77,7 @@ def _backward(precision: str, saved: tuple, cotangent: Array) -> tuple:
         residuals = add_transposed(exponentials, counts, -partition / jnp.maximum(totals, 1))
         of_columns = product(residuals, expected, precision)
     else:
-        observed = exact_product(dense_counts(counts).T, weighted)
+        observed = project_transposed(counts, weighted)
         of_columns = observed + product(exponentials, expected, precision)
     return cotangent[:, None] * slope, of_columns, None, None, None
 

@@ -9,7 +9,7 @@ import jax
 from jax import Array
 
 from rltm_jax.disk.cache import cache_folder
-from rltm_jax.metrics.kernels import TOP_WORDS, Cooccurrence, top_word_ids
+from rltm_jax.metrics.kernels import TOP_WORDS, Table, top_word_ids
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.objective import Totals
@@ -43,7 +43,7 @@ def start_chunk(keys: Array, totals: Array, documents: Any, program: Program) ->
 
 @_jit
 def advance_chunk(
-    runs: Run, hypers: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
+    runs: Run, hypers: Hyper, documents: Documents, table: Table | None, program: Program
 ) -> tuple[Run, Array]:
     def on_device(runs: Run, hypers: Hyper, documents: Documents, table: Any) -> Any:
         step = partial(advance, table=table, program=program)

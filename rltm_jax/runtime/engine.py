@@ -68,7 +68,7 @@ class Engine:
         )
         with ThreadPoolExecutor(2) as pool:  # XLA compiles without the interpreter's lock
             started = pool.submit(start.compile)
-            data = inputs.for_segment(keys, zeros, program), inputs.table(program)
+            data = inputs.segment_like(keys, program), inputs.table(program)
             advance = compiled.advance_chunk.lower(self.run_shapes, hypers, *data, program)
             advanced = pool.submit(advance.compile)
             if (block := next(iter(inputs.held_out(program)), None)) is not None:

@@ -14,11 +14,11 @@ from scipy import sparse
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.neighbours import REWARD_HOPS, graph_of
 from rltm_jax.corpus.scaling import Scaled, Scaling
-from rltm_jax.disk.spool import row_blocks, slices
-from rltm_jax.metrics.cooccurrence import count_in_rows
-from rltm_jax.metrics.kernels import Cooccurrence
-from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place
-from rltm_jax.runtime.packing import pack, pack_block, pieces_of
+from rltm_jax.disk.spool import join, row_blocks, slices
+from rltm_jax.metrics.cooccurrence import count_in_rows, postings_of
+from rltm_jax.metrics.kernels import Cooccurrence, Table
+from rltm_jax.runtime import packing
+from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place, sharding
 from rltm_jax.runtime.starts import GraphStarts, needs_neighbours, training_rows
 from rltm_jax.training.batches import Documents, batch_rows
 from rltm_jax.training.loop import HeldOut
@@ -58,7 +58,11 @@ def _segment_rows(shuffle_key: Any, position: Any, program: Program) -> Any:
 
 def _on_host(function: Callable, *arguments: Any) -> Any:
     """On an accelerator it would queue behind the very segment that it is meant to overlap."""
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+    try:
+        host = jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        host = None
+    with jax.default_device(host):
         return jax.device_get(function(*arguments))
 
 
@@ -78,12 +82,12 @@ class Inputs:
         self.corpus, self.scaled = corpus, scaled_of(config, corpus)
         self.train_rows, self.test_rows = training_rows(config, corpus), corpus.test_rows
         self.config = config
-        self._longest_first = -np.sort(-pieces_of(corpus.counts))
+        self._longest_first = -np.sort(-packing.pieces_of(corpus.counts))
         self._kept: dict[tuple, Any] = {}
 
     @functools.cached_property
     def starts(self) -> GraphStarts:
-        return GraphStarts(graph_of(self.corpus, self.config.graph_size), self.scaled)
+        return GraphStarts(lambda: graph_of(self.corpus, self.config.graph_size), self.scaled)
 
     @functools.cached_property
     def _neighbourhoods(self) -> np.ndarray:
@@ -92,34 +96,62 @@ class Inputs:
 
     def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
         """Counts, and vectors as in `Documents`. Outside the graph, a text has only itself."""
-        counts, vectors = self.scaled.take(rows)
+        counts = self.scaled.scaling.counts(sparse.csr_array(self.corpus.counts[rows]))
+        return counts, self._vectors(rows)
+
+    def _vectors(self, rows: np.ndarray) -> Any:
+        vectors = self.scaled.vectors(rows)
         if vectors is None or not needs_neighbours(self.config):
-            return counts, vectors
+            return vectors
         places = np.searchsorted(self.train_rows[:-1], rows)
         is_linked = self.train_rows[places] == rows
         around = np.where(is_linked[:, None], self._neighbourhoods[places], vectors)
-        return counts, np.hstack([vectors, around])
+        return np.hstack([vectors, around])
 
     def _keep(self, name: Any, make: Callable[[], Any], program: Program) -> Any:
-        if (key := (name, program.n_devices)) not in self._kept:
+        if (key := (name, program.n_devices, program.dense)) not in self._kept:
             self._kept[key] = place(make(), program, WHOLE)
         return self._kept[key]
 
-    def _block(self, rows: np.ndarray, keep: np.ndarray, repeats: int = 1) -> Documents:
+    def _count_blocks(self, rows: np.ndarray | None = None) -> Iterable[sparse.csr_array]:
+        return (self.scaled.scaling.counts(x) for _, x in row_blocks(self.corpus.counts, rows))
+
+    @functools.cached_property
+    def _large_words(self) -> np.ndarray:
+        return packing.large_words(self._count_blocks())
+
+    def _block(
+        self, rows: np.ndarray, keep: np.ndarray, program: Program, repeats: int = 1
+    ) -> Documents:
         """Its shape serves any such rows, if none is there more than `repeats` times."""
+        counts, vectors = packing.spread_out(*self.take(rows[keep]), keep.ravel())
+        if program.dense:
+            return Documents(vectors, packing.pack_narrow([counts], self._large_words))
         room = repeats * int(self._longest_first[: -(-keep.size // repeats)].sum())
-        found = self.take(rows[keep])
-        return pack_block(*found, keep.ravel(), room, int(self._longest_first[0]))
+        return Documents(vectors, packing.pack_in_room(counts, room, int(self._longest_first[0])))
+
+    def _resident_counts(self, program: Program) -> Any:
+        blocks = self._count_blocks(self.train_rows)
+        if program.dense:
+            narrow = functools.partial(packing.pack_narrow, blocks, self._large_words)
+            return self._keep("counts", narrow, program)
+        return self._keep("counts", lambda: packing.pack_sparse(blocks), program)
 
     def resident(self, program: Program) -> Documents:
-        blocks = (self.take(rows) for rows, _ in row_blocks(self.corpus.counts, self.train_rows))
-        return self._keep("train", lambda: pack(blocks), program)
+        def vectors() -> np.ndarray | None:
+            blocks = (self._vectors(self.train_rows[x]) for x in slices(len(self.train_rows)))
+            has_none = self.corpus.embeddings is None
+            return None if has_none else join(x.astype(np.float32, copy=False) for x in blocks)
 
-    def table(self, program: Program) -> Cooccurrence | None:
+        return Documents(self._keep("vectors", vectors, program), self._resident_counts(program))
+
+    def table(self, program: Program) -> Table | None:
         """Over train and test together, as the paper has it."""
         if program.npmi_every:
             return None
-        return self._keep("table", lambda: _pairs_of(self.corpus), program)
+        if program.postings:
+            return self._keep("postings", lambda: postings_of(self.corpus.counts), program)
+        return self._keep("pairs", lambda: _pairs_of(self.corpus), program)
 
     def for_start(self, keys: np.ndarray, program: Program) -> Any:
         if program.start == "random":
@@ -131,7 +163,7 @@ class Inputs:
         if not program.streamed:
             return self.resident(program)
         samples = (self.train_rows[_on_host(sample_rows, key, program)] for key in keys)
-        blocks = stack(self._block(rows, np.ones(len(rows), bool)) for rows in samples)
+        blocks = stack(self._block(rows, np.ones(len(rows), bool), program) for rows in samples)
         return place(blocks, program, by_run(program))
 
     def for_segment(self, keys: np.ndarray, positions: np.ndarray, program: Program) -> Documents:
@@ -142,9 +174,18 @@ class Inputs:
 
         def of_run(key: np.ndarray, position: np.ndarray) -> Documents:
             rows, keep = _on_host(_segment_rows, key, position, program)
-            return stack(map(self._block, self.train_rows[rows], keep, [epochs] * len(rows)))
+            block = functools.partial(self._block, program=program, repeats=epochs)
+            return stack(map(block, self.train_rows[rows], keep))
 
         return place(stack(map(of_run, keys, positions)), program, by_block(program))
+
+    def segment_like(self, keys: np.ndarray, program: Program) -> Documents:
+        """What `for_segment` gives, or its shapes where that would wait for the graph."""
+        if program.streamed or not needs_neighbours(self.config):
+            return self.for_segment(keys, np.zeros(len(keys), np.int32), program)
+        shape = len(self.train_rows), 2 * program.spec.embedding_size
+        vectors = jax.ShapeDtypeStruct(shape, np.float32, sharding=sharding(program, WHOLE))
+        return Documents(vectors, self._resident_counts(program))
 
     def held_out(self, program: Program) -> Iterable[HeldOut]:
         """The test documents, dealt out so that no batch is nearly empty."""
@@ -156,7 +197,7 @@ class Inputs:
             numbers = np.arange(first, first + count, dtype=np.int32)
             places = numbers[:, None] + n_batches * np.arange(size)
             keep = (places < len(self.test_rows)) & (numbers[:, None] < n_batches)
-            return HeldOut(self._block(self.test_rows[places * keep], keep), keep, numbers)
+            return HeldOut(self._block(self.test_rows[places * keep], keep, program), keep, numbers)
 
         if not n_batches:
             return []

@@ -53,7 +53,8 @@ def device_bytes(config: ConfigDict) -> int:
 def document_bytes(corpus: Corpus, spec: Spec) -> float:
     """Of a mean document on the device."""
     distinct = corpus.counts.nnz / corpus.counts.shape[0]
-    return 4 * spec.embedding_size * (1 + spec.reads_neighbours) + 8 * (distinct + PIECE / 2) + 12
+    counts = 8 * (distinct + PIECE / 2) if on_cpu() else spec.vocab_size
+    return 4 * spec.embedding_size * (1 + spec.reads_neighbours) + counts + 12
 
 
 def is_streamed(config: ConfigDict, corpus: Corpus, spec: Spec) -> bool:
@@ -67,6 +68,10 @@ def word_pairs(corpus: Corpus) -> tuple[float, float]:
     """All documents' pairs of words, and a bound on how many of them are distinct."""
     pairs = float(np.square(np.diff(corpus.counts.indptr), dtype=float).sum() / 2)
     return pairs, min(pairs, len(corpus.vocabulary) ** 2 / 2)
+
+
+def posting_bytes(corpus: Corpus) -> float:
+    return corpus.counts.shape[0] * corpus.counts.shape[1] / 8
 
 
 def weight_bytes(spec: Spec) -> int:
@@ -137,7 +142,8 @@ def estimate(
         size = copies * (program.n_documents + len(corpus.test_rows)) * each
         needs.append(Need(size, True, "the corpus", "Set feed=blocks"))
     if not program.npmi_every:
-        needs.append(Need(24 * word_pairs(corpus)[1], True, "word pairs", "Set npmi_every=10"))
+        size = posting_bytes(corpus) if program.postings else 24 * word_pairs(corpus)[1]
+        needs.append(Need(size, True, "word pairs", "Set npmi_every=10"))
     steps, pooled = config.epochs * program.steps_per_epoch, n_held * spec.n_topics
     sampled = min(program.n_documents, SAMPLE)
     merging = 12 * pooled**2 * (config.final_model == "ensemble") + 16 * pooled * sampled

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from rltm_jax.disk.spool import Spool
 from rltm_jax.model.counts import PIECE, SparseCounts
+from rltm_jax.model.narrow_counts import MOST, NarrowCounts
 from rltm_jax.training.batches import Documents
 
 
@@ -33,31 +34,54 @@ def _as_counts(words: Any, values: Any, lengths: Any, totals: Any, *sizes: int) 
 
 
 def pack(blocks: Iterable[tuple[sparse.csr_array, np.ndarray | None]]) -> Documents:
-    """Blocks of counts and embeddings as one set of host arrays."""
-    words, values, lengths, totals, vectors = spools = [Spool() for _ in range(5)]
-    for number, (counts, embeddings) in enumerate(blocks):
+    counts, vectors = zip(*blocks, strict=True)
+    joined = None if vectors[0] is None else np.concatenate(vectors, dtype=np.float32)
+    return Documents(joined, pack_sparse(counts))
+
+
+def pack_sparse(blocks: Iterable[sparse.csr_array]) -> SparseCounts:
+    words, values, lengths, totals = spools = [Spool() for _ in range(4)]
+    for number, counts in enumerate(blocks):
         first, pieces = int(number == 0), pieces_of(counts)
         parts = (*_in_pieces(counts, first, first + pieces.sum()), pieces, counts.sum(1))
-        for spool, part in zip(spools, parts, strict=False):
+        for spool, part in zip(spools, parts, strict=True):
             spool.append(part)
-        if embeddings is not None:
-            vectors.append(embeddings.astype(np.float32, copy=False))
     pieces = lengths.finish()
     sizes = counts.shape[1], int(pieces.max(initial=1))
-    packed = _as_counts(words.finish(), values.finish(), pieces, totals.finish(), *sizes)
-    return Documents(None if embeddings is None else vectors.finish(), packed)
+    return _as_counts(words.finish(), values.finish(), pieces, totals.finish(), *sizes)
 
 
-def pack_block(
-    counts: sparse.csr_array, embeddings: np.ndarray | None, keep: np.ndarray, room: int, most: int
-) -> Documents:
-    """With these documents where `keep` is true, and `room` pieces, of which one has `most`."""
+def pack_in_room(counts: sparse.csr_array, room: int, most: int) -> SparseCounts:
+    """With `room` pieces, of which one document has up to `most`."""
+    pieces = _in_pieces(counts, 1, 1 + room)
+    return _as_counts(*pieces, pieces_of(counts), counts.sum(1), counts.shape[1], most)
+
+
+def large_words(blocks: Iterable[sparse.csr_array]) -> np.ndarray:
+    return np.unique(np.concatenate([x.indices[x.data > MOST] for x in blocks])).astype(np.int32)
+
+
+def pack_narrow(blocks: Iterable[sparse.csr_array], large: np.ndarray) -> NarrowCounts:
+    low, excess, totals = Spool(), Spool(), Spool()
+    for counts in blocks:
+        capped = np.minimum(counts.data, MOST).astype(np.uint8), counts.indices, counts.indptr
+        low.append(sparse.csr_array(capped, counts.shape).toarray())
+        excess.append(np.maximum(counts[:, large].toarray().astype(np.float32) - MOST, 0))
+        totals.append(counts.sum(1).astype(np.float32))
+    arrays: tuple = low.finish(), excess.finish(), large, totals.finish()
+    return NarrowCounts(*arrays)
+
+
+def spread_out(
+    counts: sparse.csr_array, vectors: np.ndarray | None, keep: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray | None]:
+    """These documents where `keep` is true, and empty ones between."""
 
     def padded(x: np.ndarray) -> np.ndarray:
         whole = np.zeros((len(keep), *x.shape[1:]), x.dtype)
         whole[keep] = x
         return whole
 
-    lengths, totals = padded(pieces_of(counts)), padded(counts.sum(1))
-    packed = _as_counts(*_in_pieces(counts, 1, 1 + room), lengths, totals, counts.shape[1], most)
-    return Documents(None if embeddings is None else padded(embeddings.astype(np.float32)), packed)
+    ends = np.append(0, padded(np.diff(counts.indptr)).cumsum())
+    spread = sparse.csr_array((counts.data, counts.indices, ends), (len(keep), counts.shape[1]))
+    return spread, None if vectors is None else padded(vectors.astype(np.float32))

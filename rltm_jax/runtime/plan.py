@@ -15,7 +15,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.runtime import devices, memory
-from rltm_jax.runtime.scoring import choose_npmi_every
+from rltm_jax.runtime.scoring import with_scoring
 from rltm_jax.runtime.starts import training_rows
 from rltm_jax.settings import declared
 from rltm_jax.training.program import Program, step_flops
@@ -150,13 +150,14 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
         splits_batch=config.parallel == "batch" and n_devices > 1,
         streamed=memory.is_streamed(config, corpus, spec),
     )
-    steps, every = program.segment_steps, choose_npmi_every(config, program, corpus)
+    program = with_scoring(program, config, corpus)
+    steps, every = program.segment_steps, program.npmi_every
     if program.streamed:
         batch_bytes = batch_size * memory.document_bytes(corpus, spec)
         steps = int(np.clip(BLOCK_BYTES / batch_bytes, 1, steps))
     if between := min(every, program.steps_per_epoch):  # equal segments, so that few steps idle
         steps = math.ceil(between / math.ceil(between / steps))
-    return dataclasses.replace(program, segment_steps=steps, npmi_every=every)
+    return dataclasses.replace(program, segment_steps=steps)
 
 
 def explain(program: Program) -> list[str]:

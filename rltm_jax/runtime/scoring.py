@@ -1,9 +1,10 @@
-"""NPMI while training: in the step from a table of word pairs, or on the host from the corpus.
+"""NPMI while training: in the step, from word pairs or postings, or on the host from the corpus.
 
-Both are exact. The table makes a score nearly free, but long documents and a large vocabulary
-make it too large to hold or too slow to count.
+All are exact. A table of pairs makes a score nearly free, but long documents and a large vocabulary
+make it too large to hold or too slow to count. Postings cost a step more, the more documents.
 """
 
+import dataclasses
 import math
 
 import numpy as np
@@ -12,7 +13,8 @@ from scipy import sparse
 
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.metrics.coherence import npmi_from_counts
-from rltm_jax.runtime.memory import device_bytes, on_cpu, word_pairs
+from rltm_jax.metrics.kernels import TOP_WORDS
+from rltm_jax.runtime.memory import device_bytes, on_cpu, posting_bytes, word_pairs
 from rltm_jax.training.program import Program, step_flops
 
 MAX_SHARE = 0.1  # of the training time
@@ -21,22 +23,32 @@ FREE_SECONDS = 2.0
 # A model of the costs, since a clock would make the history differ from run to run.
 CPU_FLOPS, ACCELERATOR_FLOPS = 8e10, 2e13
 PAIR_SECONDS, ENTRY_SECONDS, BIT_SECONDS, CALL_SECONDS = 5e-9, 1e-8, 2e-10, 5e-3
+DISTINCT_SECONDS, POSTING_SECONDS, ACCELERATOR_POSTING_SECONDS = 4e-8, 3e-10, 2e-12
 
 
-def choose_npmi_every(config: ConfigDict, program: Program, corpus: Corpus) -> int:
-    """The value of `Program.npmi_every`."""
-    spec = program.spec
+def with_scoring(program: Program, config: ConfigDict, corpus: Corpus) -> Program:
+    """The program with `npmi_every` and `postings` chosen."""
+    spec, room = program.spec, device_bytes(config)
     step = step_flops(spec, program.batch_size) / (CPU_FLOPS if on_cpu() else ACCELERATOR_FLOPS)
     training = step * program.steps_per_epoch * config.epochs * config.seeds
     pairs, distinct = word_pairs(corpus)
-    table_fits = distinct <= min(MAX_PAIRS, device_bytes(config) / 100)
-    if config.npmi_every:
-        return 0 if config.npmi_every == 1 and table_fits else config.npmi_every
-    if table_fits and pairs * PAIR_SECONDS <= max(MAX_SHARE * training, FREE_SECONDS):
-        return 0
+    counting = pairs * PAIR_SECONDS + distinct * DISTINCT_SECONDS
+    table_fits = distinct <= min(MAX_PAIRS, room / 100)
+    reading = TOP_WORDS**2 * spec.n_topics * corpus.counts.shape[0] / 32
+    share = reading * (POSTING_SECONDS if on_cpu() else ACCELERATOR_POSTING_SECONDS) / step
+    postings_fit = posting_bytes(corpus) <= room / 8
+    if (config.npmi_every or 1) > 1:
+        return dataclasses.replace(program, npmi_every=config.npmi_every)
+    # An accelerator reads postings in one kernel, and searches a table in a dozen.
+    saves = not (on_cpu() and table_fits and share * training > counting)
+    if postings_fit and share <= MAX_SHARE and saves:
+        return dataclasses.replace(program, postings=True)
+    if table_fits and (config.npmi_every or counting <= max(MAX_SHARE * training, FREE_SECONDS)):
+        return program
     scoring = CALL_SECONDS + ENTRY_SECONDS * (corpus.counts.nnz + spec.n_topics * spec.vocab_size)
     scoring += BIT_SECONDS * 55 * spec.n_topics * corpus.counts.shape[0]
-    return min(math.ceil(scoring / (MAX_SHARE * step)), program.steps_per_epoch)
+    every = min(math.ceil(scoring / (MAX_SHARE * step)), program.steps_per_epoch)
+    return dataclasses.replace(program, npmi_every=config.npmi_every or every)
 
 
 def score_top_words(top_ids: np.ndarray, counts: sparse.csr_array) -> dict[str, float]:

@@ -1,7 +1,8 @@
 """The graph start's work on the host: from a run's key to its clusters."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -39,14 +40,18 @@ def summarised(
 
 
 class GraphStarts:
-    def __init__(self, graph: Graph, documents: Scaled) -> None:
-        self.partitioner, self.sample = Partitioner(graph), documents.take(graph.rows)
+    def __init__(self, graph: Callable[[], Graph], documents: Scaled) -> None:
+        def prepare() -> tuple[Partitioner, Any]:
+            return Partitioner(graph()), documents.take(graph().rows)
+
         self._pool = ThreadPoolExecutor(1)
+        self._prepared = self._pool.submit(prepare)
         self._begun: dict[tuple, Future[Clusters]] = {}
 
     def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
-        clusters = self.partitioner.best(n_topics, np.random.default_rng(key))
-        return summarised(clusters, *self.sample, n_topics)
+        partitioner, (counts, vectors) = self._prepared.result()
+        clusters = partitioner.best(n_topics, np.random.default_rng(key))
+        return summarised(clusters, counts, vectors, n_topics)
 
     def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:
         """Works ahead on these runs' starts, while the step compiles."""

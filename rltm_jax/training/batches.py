@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from rltm_jax.model.batch import Batch, GraphBatch
-from rltm_jax.model.counts import SparseCounts, dense_counts, take_rows
+from rltm_jax.model.counts import Packed, dense_counts, take_rows
 from rltm_jax.model.noise import scramble
 from rltm_jax.model.spec import Spec
 from rltm_jax.training.program import Program
@@ -18,7 +18,7 @@ SHUFFLE_ROUNDS = 32
 
 class Documents(NamedTuple):
     embeddings: Any  # [documents, width], or None; beside each, any neighbourhood's
-    counts: SparseCounts
+    counts: Packed
 
 
 def shuffled(places: Array, size: int, key: Array) -> Array:
@@ -53,9 +53,9 @@ def batch_rows(
 def take_batch(documents: Documents, rows: Array, keep: Array, program: Program) -> Any:
     counts = take_rows(documents.counts, rows, keep)
     embeddings = None if documents.embeddings is None else documents.embeddings[rows]
-    return batch_of(
-        embeddings, dense_counts(counts) if program.dense else counts, keep, program.spec
-    )
+    if program.dense and program.spec.precision == "float32":  # the device may lack bfloat16
+        counts = dense_counts(counts)
+    return batch_of(embeddings, counts, keep, program.spec)
 
 
 def batch_of(vectors: Any, counts: Any, mask: Any, spec: Spec) -> Any:

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 
 from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch, GraphBatch
-from rltm_jax.model.counts import SparseCounts, take_rows, word_totals
+from rltm_jax.model.counts import Packed, take_rows, word_totals
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.noise import Noise, draw_noise
@@ -85,7 +85,7 @@ def loss_and_gradient(
 def checked_batch(batch: Batch, spec: Spec) -> Batch:
     """As JAX arrays, with a mask."""
     size = len(word_totals(batch.counts))
-    if not isinstance(batch.counts, SparseCounts) and batch.counts.shape != (size, spec.vocab_size):
+    if not isinstance(batch.counts, Packed) and batch.counts.shape != (size, spec.vocab_size):
         raise InputError(
             f"The counts have shape {batch.counts.shape}; expected (documents, {spec.vocab_size})."
         )
@@ -115,14 +115,15 @@ class MicroBatches:
 
     def take(self, index: Array | int, draws: Draw | None = None) -> tuple[Batch, Noise, Any]:
         places = index * self.part_size + jnp.arange(self.part_size)
-        rows = jnp.minimum(places, self.size - 1)
+        rows: Any = slice(None) if self.part_size == self.size else places.clip(max=self.size - 1)
         keep = (places < self.size) & self.batch.mask[rows]
         dense = self.batch._replace(counts=None, mask=None)
         documents = jax.tree.map(lambda x: jnp.where(keep[:, None], x[rows], 0), dense)._replace(
             counts=take_rows(self.batch.counts, rows, keep), mask=keep.astype(jnp.float32)
         )
-        last = len(self.noise.salts) - 1
-        noise = jax.tree.map(lambda x: x[jnp.minimum(self.offset + rows, last)], self.noise)
+        if self.shard:
+            rows = (self.offset + places).clip(max=self.shard.batch_size - 1)
+        noise = jax.tree.map(lambda x: x[rows], self.noise)
         return documents, noise, jax.tree.map(lambda x: x[index], draws)
 
     def draw(self, params: Params, hyper: Hyper) -> Draw:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rltm_jax.metrics.kernels import Cooccurrence
+from rltm_jax.metrics.kernels import Table
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.noise import draw_noise
@@ -39,7 +39,7 @@ class HeldOut(NamedTuple):
 
 
 def advance(
-    run: Run, hyper: Hyper, documents: Documents, table: Cooccurrence | None, program: Program
+    run: Run, hyper: Hyper, documents: Documents, table: Table | None, program: Program
 ) -> tuple[Run, Array]:
     """Takes a segment's steps, and returns [steps, columns]. Steps past its end do nothing.
 

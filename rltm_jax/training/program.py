@@ -20,12 +20,13 @@ class Program:
     n_documents: int
     batch_size: int
     segment_steps: int  # steps between returns to the host
-    dense: bool  # whether a batch's counts are expanded
+    dense: bool  # whether the counts lie on the device as `NarrowCounts`
     start: str = "random"
     n_devices: int = 1
     splits_batch: bool = False  # the devices share each batch, and not the runs
     streamed: bool = False  # the host feeds each segment its documents
     npmi_every: int = 0  # steps between the host's scorings; 0 if each step scores itself
+    postings: bool = False  # a step scores itself from `Postings`, and not from a table of pairs
 
     @property
     def steps_per_epoch(self) -> int:

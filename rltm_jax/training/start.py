@@ -1,6 +1,5 @@
 """Where a run starts: at random, from k-means on the embeddings, or from given clusters."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -8,13 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rltm_jax.model.batch import Batch
-from rltm_jax.model.counts import project
+from rltm_jax.model.counts import project_transposed
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import layer_norm
-from rltm_jax.model.spec import Spec
-from rltm_jax.training.batches import shuffled, take_batch
+from rltm_jax.training.batches import Documents, shuffled, take_batch
 from rltm_jax.training.clusters import Clusters, from_clusters
 from rltm_jax.training.loop import Run
 from rltm_jax.training.optimizer import make_optimizer
@@ -23,6 +20,7 @@ from rltm_jax.training.step import State, as_threefry, init
 
 CANDIDATES = 5  # for each centroid of greedy k-means++
 ROUNDS = 15
+BLOCK = 1024  # documents whose words are summed at once
 PRIOR_WORDS = 0.5  # a cluster's counts are smoothed with this many average clusters
 BETA_SCALE = 0.1
 SKIP_SCALE = 5.0
@@ -53,10 +51,8 @@ def start_run(key: Array, total_steps: Array, given: Any, program: Program) -> R
     elif program.start == "kmeans":
         rows = sample_rows(key, program)
         rows = jnp.arange(len(rows)) if program.streamed else rows
-        packed = dataclasses.replace(program, dense=False)
-        sample = take_batch(given, rows, jnp.ones(len(rows), bool), packed)
         with jax.default_matmul_precision("highest"):
-            params = _from_kmeans(params, kmeans_key, sample, spec)
+            params = _from_kmeans(params, kmeans_key, given, rows, program)
     state = state._replace(params=params, opt_state=make_optimizer(Hyper(), spec).init(params))
     return run_from(state, key, total_steps, program)
 
@@ -93,21 +89,35 @@ def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array,
     _, centroids = jax.lax.scan(add_centroid, jnp.full(len(points), 2.0), draws)
 
     def move(_: Array, centroids: Array) -> Array:
-        sums = jax.ops.segment_sum(points, (points @ centroids.T).argmax(1), n_clusters)
+        # A product, as a GPU does not sum a scatter's floats in the same order twice.
+        sums = jax.nn.one_hot((points @ centroids.T).argmax(1), n_clusters).T @ points
         return _unit(sums + 1e-3 * centroids)  # an empty cluster stays where it is
 
     centroids = jax.lax.fori_loop(0, ROUNDS, move, centroids)
     return centroids, (points @ centroids.T).argmax(1)
 
 
-def _from_kmeans(params: Params, key: Array, sample: Batch, spec: Spec) -> Params:
-    assert sample.embeddings is not None
-    beta = params["beta"]
-    centroids, clusters = spherical_kmeans(key, _unit(sample.embeddings), len(beta))
+def _words_by_cluster(
+    documents: Documents, rows: Array, clusters: Array, program: Program
+) -> Array:
+    spec, size = program.spec, min(BLOCK, len(rows))
 
-    # The transpose of counts @ matrix sums the counts of each cluster.
-    _, transposed = jax.vjp(lambda matrix: project(sample.counts, matrix), beta.T)
-    counts = transposed(jax.nn.one_hot(clusters, len(beta)))[0].T
+    def add(block: Array, total: Array) -> Array:
+        places = block * size + jnp.arange(size)
+        counts = take_batch(documents, rows[places], places < len(rows), program).counts
+        return total + project_transposed(counts, jax.nn.one_hot(clusters[places], spec.n_topics))
+
+    zeros = jnp.zeros((spec.vocab_size, spec.n_topics), jnp.float32)
+    return jax.lax.fori_loop(0, -(-len(rows) // size), add, zeros).T
+
+
+def _from_kmeans(
+    params: Params, key: Array, documents: Documents, rows: Array, program: Program
+) -> Params:
+    spec, beta = program.spec, params["beta"]
+    points = _unit(documents.embeddings[rows, : spec.embedding_size])
+    centroids, clusters = spherical_kmeans(key, points, len(beta))
+    counts = _words_by_cluster(documents, rows, clusters, program)
     if spec.network == "linear":
         return from_clusters(
             params, Clusters(centroids, counts, jnp.bincount(clusters, length=len(beta))), spec

@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.kernels import Cooccurrence, topic_metrics
+from rltm_jax.metrics.kernels import Cooccurrence, Table, topic_metrics
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
@@ -103,7 +103,7 @@ def update(
     batch: Batch,
     hyper: Hyper,
     spec: Spec,
-    cooccurrence: Cooccurrence | None,
+    cooccurrence: Table | None,
     shard: Shard | None,
 ) -> tuple[State, dict[str, Array]]:
     hyper = at_step(hyper, state.step)

@@ -7,17 +7,21 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
-from helpers import SMALL, assert_same_run, finish_commands, read_csv, start_commands
+from helpers import assert_same_run, brute_npmi, finish_commands, read_csv, start_commands
 from jax.flatten_util import ravel_pytree
 from scipy import sparse
 
 from rltm_jax import Batch, Hyper, Spec, count_cooccurrence, init, load_config, make_corpus
 from rltm_jax.corpus import encoder
-from rltm_jax.metrics.kernels import joint_counts
-from rltm_jax.model.counts import project
+from rltm_jax.experiments import device_check
+from rltm_jax.experiments.synthetic import synthetic
+from rltm_jax.metrics.cooccurrence import postings_of
+from rltm_jax.metrics.kernels import joint_counts, topic_npmi
+from rltm_jax.model.counts import dense_counts, project, project_transposed, take_rows
 from rltm_jax.model.products import product
-from rltm_jax.runtime import compiled, memory
-from rltm_jax.runtime.inputs import Inputs, stack
+from rltm_jax.runtime import compiled, inputs, memory
+from rltm_jax.runtime.lowered import scatter_updates, step_costs
+from rltm_jax.runtime.packing import large_words, pack_narrow
 from rltm_jax.runtime.plan import make_plan
 from rltm_jax.training.gradient import loss_and_gradient
 
@@ -31,29 +35,86 @@ def as_accelerator(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "platform", "precision"),
-    [("default", "tpu", "bfloat16"), ("paper", "tpu", "float32"), ("paper", "cuda", "bfloat16")],
+    [("default", "tpu", "bfloat16"), ("kmeans", "tpu", "float32"), ("paper", "cuda", "bfloat16")],
 )
 def test_the_scanned_step_lowers_without_callbacks_or_float64(
     name, platform, precision, toy, as_accelerator
 ):
-    config = load_config(name, **SMALL, precision=precision)
+    config = load_config(name, n_topics=4, precision=precision)
     corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
     plan = make_plan(config, corpus)
-    program, inputs = plan.program, Inputs(config, corpus)
+    program, feed = plan.program, inputs.Inputs(config, corpus)
     keys, totals = np.zeros((3, 2), np.uint32), np.zeros(3, np.int32)
 
     def whole(hypers, documents, table):
-        runs = compiled.start_chunk(keys, totals, documents, program)
+        runs = compiled.start_chunk(keys, totals, feed.for_start(keys, program), program)
         return compiled.advance_chunk(runs, hypers, documents, table, program)[1]
 
-    arguments = stack([plan.hyper] * 3), inputs.resident(program), inputs.table(program)
+    arguments = inputs.stack([plan.hyper] * 3), feed.resident(program), feed.table(program)
     text = jax.export.export(jax.jit(whole), platforms=[platform])(*arguments).mlir_module()
     assert program.dense and "stablehlo.while" in text and not FORBIDDEN.search(text)
+    assert scatter_updates(text) < 1000
     assert ("xbf16>" in text) == (precision == "bfloat16")
     products = re.findall(r"stablehlo.dot_general .*", text)
     assert len(products) > 10
     for line in products:
         assert "HIGHEST" in line or re.search(r"xbf16>\) -> tensor<\w+xf32>", line)
+
+
+def test_a_step_scatters_little_and_passes_over_its_batch_few_times(as_accelerator):
+    config = load_config("paper", precision="bfloat16", batch_size=256, hidden_sizes=[8], devices=1)
+    costs = step_costs(make_plan(config, synthetic(512, 100, 4000, 20)), 2)
+    assert costs["scatter_updates"] <= 2 * 20 * 10  # the top words, for diversity
+    assert costs["bytes"] < 20 * (2 * 256 * 4000 * 4)
+
+
+def test_scattered_updates_are_counted():
+    spread = jax.jit(lambda x, places: x.at[places].add(1.0) + x.at[places[0]].set(2.0))
+    assert scatter_updates(spread.lower(np.ones((9, 5)), np.ones((3, 2), int)).as_text()) == 40
+
+
+def test_narrow_counts_multiply_exactly():
+    rng = np.random.default_rng(0)
+    counts = rng.integers(0, 2, (40, 30)) * rng.integers(1, 256, (40, 30))
+    counts[rng.integers(40, size=9), rng.integers(5, size=9)] = rng.integers(256, 99_999, 9)
+    blocks, keep = [sparse.csr_array(x) for x in np.split(counts, 2)], np.arange(40) % 7 > 0
+    narrow = take_rows(pack_narrow(blocks, large_words(blocks)), np.arange(40)[::-1], keep)
+    counts = counts[::-1] * keep[:, None]
+    assert (dense_counts(narrow) == counts).all() and (narrow.totals == counts.sum(1)).all()
+    by_word, by_document = rng.random((30, 4), np.float32), rng.random((40, 4), np.float32)
+    found, backward = jax.vjp(jax.jit(lambda x: project(narrow, x)), by_word)
+    np.testing.assert_allclose(found, counts @ by_word, rtol=1e-6)
+    for transposed in (*backward(by_document), jax.jit(project_transposed)(narrow, by_document)):
+        np.testing.assert_allclose(transposed, counts.T @ by_document, rtol=1e-6)
+
+
+def test_npmi_from_postings_is_that_by_brute_force():
+    counts = np.random.default_rng(0).poisson(0.2, (77, 12))
+    documents, topics = [np.flatnonzero(x) for x in counts if x.any()], np.arange(12).reshape(3, 4)
+    found = jax.jit(topic_npmi)(topics, postings_of(sparse.csr_array(counts)))
+    expected = [[brute_npmi(topic, documents, never) for topic in topics] for never in (0, -1)]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_blocks_are_gathered_where_jax_is_denied_the_cpu(monkeypatch):
+    def local_devices(backend):
+        raise RuntimeError(f"Unknown backend {backend}")
+
+    monkeypatch.setattr(jax, "local_devices", local_devices)
+    assert inputs._on_host(jax.numpy.negative, 2) == -2
+
+
+def test_rltm_check_passes_and_fails_on_a_mismatch(rltm, monkeypatch):
+    compare, seen = device_check.compare, []
+    monkeypatch.setattr(device_check, "compare", lambda *x: seen.append(x) or compare(*x))
+    status, printed, _ = rltm("check")
+    assert status == 0 and printed.count(": ok") == 3 and f"jax {jax.__version__}" in printed
+    (found, expected, precision), trial = seen[0], device_check.Trial(None, 1, 0.1)
+    for wrong in (1.05 * found, np.nan * found):
+        result = precision, trial, list(compare(wrong, expected, precision))
+        monkeypatch.setattr("rltm_jax.cli.check.check_devices", lambda result=result: result)
+        status, printed, _ = rltm("check")
+        assert status and "loss: MISMATCH" in printed
 
 
 def test_that_check_finds_both():
@@ -70,6 +131,7 @@ def test_it_gives_the_cpus_results_and_bfloat16_the_same_topics(
     reference = start_commands([[*fit, tmp_path / "cpu"]])
     for precision in ("float32", "bfloat16"):
         flags = ["--set", f"precision={precision}", "--set", "chunk_size=4"]
+        flags += ["--set", "feed=blocks"] * (precision == "bfloat16")
         assert rltm(*fit, tmp_path / precision, *flags)[0] == 0
     assert finish_commands(reference)[0] == [0]
     assert_same_run(tmp_path / "float32", tmp_path / "cpu", 4)

@@ -28,8 +28,7 @@ def neighbours(spec: "Spec") -> Reward:
         )
 
     def bind(params: Params, batch: GraphBatch) -> Array:
-        rows = jnp.arange(len(batch.mask))
-        no_words = take_rows(batch.counts, rows, jnp.zeros(len(rows), bool))
+        no_words = take_rows(batch.counts, slice(None), jnp.zeros(len(batch.mask), bool))
         around = policy_of(params, Batch(batch.neighbourhood, no_words, batch.mask), spec)
         shares = jax.nn.softmax(SHARPNESS * log_shares(around, spec))
         return stop_gradient(jnp.log(shares + FLOOR) - BALANCE * params["log_sizes"])

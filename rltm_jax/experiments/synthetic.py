@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import sparse
 
-from rltm_jax import load_config
+from rltm_jax.config import load_config
 from rltm_jax.corpus.corpus import Corpus, preprocessing_of
 from rltm_jax.disk.spool import join, slices, stack_counts
 
 WIDTH = 384
+SPREAD = 1.0  # of the log of a document's length, as in posts and reviews
 
 
 def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> Corpus:
+    """`length` is the mean. As in real texts, a few documents are dozens of times as long."""
     rng = np.random.default_rng(0)
     frequencies = 1 / np.arange(2, vocab_size + 2)
     ranks = rng.choice(vocab_size, 1 << 16, p=frequencies / frequencies.sum()).astype(np.int32)
@@ -18,10 +20,11 @@ def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> 
     centres = rng.standard_normal((n_topics, WIDTH), np.float32)
 
     def counts(some: np.ndarray) -> sparse.csr_array:
-        words = ranks[rng.integers(1 << 16, size=(len(some), length), dtype=np.uint16)]
-        words[:, ::2] = (words[:, ::2] + some[:, None] * (vocab_size // n_topics)) % vocab_size
-        words.sort()
-        entries = np.ones(words.size, np.int32), words.ravel(), length * np.arange(len(some) + 1)
+        lengths = np.ceil(length * rng.lognormal(-(SPREAD**2) / 2, SPREAD, len(some))).astype(int)
+        words = ranks[rng.integers(1 << 16, size=lengths.sum(), dtype=np.uint16)]
+        shifts = np.repeat(some * (vocab_size // n_topics), lengths)
+        words[::2] = (words[::2] + shifts[::2]) % vocab_size
+        entries = np.ones(len(words), np.int32), words, np.append(0, lengths.cumsum())
         block = sparse.csr_array(entries, (len(some), vocab_size))
         block.sum_duplicates()
         return block
@@ -35,7 +38,9 @@ def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> 
         stack_counts(map(counts, blocks)),
         [f"w{number}" for number in range(vocab_size)],
         join(map(vectors, blocks)),
-        *[nothing] * 3,
+        nothing,
+        nothing,
+        nothing,
         preprocessing_of(load_config("paper")),
         ["synthetic"] * n_documents,
     )

@@ -1,0 +1,44 @@
+"""`rltm check`."""
+
+import os
+import platform
+from argparse import Namespace
+from importlib.metadata import distributions
+
+import jax
+
+from rltm_jax import __version__
+from rltm_jax.cli.printing import show
+from rltm_jax.errors import InputError
+from rltm_jax.experiments.device_check import check_devices
+from rltm_jax.progress import log
+from rltm_jax.runtime.devices import describe_devices, warn_of_unseen_gpu
+
+PACKAGES = ("jax", "libtpu", "flax", "optax", "orbax", "numpy", "torch", "sentence")
+VARIABLES = ("JAX_", "XLA_", "CUDA_VISIBLE")
+
+
+def check(_: Namespace) -> None:
+    names = {f"{x.name} {x.version}" for x in distributions() if str(x.name).startswith(PACKAGES)}
+    variables = [f"{name}={x}" for name, x in os.environ.items() if name.startswith(VARIABLES)]
+    show(f"rltm_jax {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    show(f"packages: {', '.join(sorted(names))}")
+    show(f"environment: {' '.join(variables) or 'nothing set'}")
+    show(f"devices: {describe_devices(jax.device_count())}")
+    warn_of_unseen_gpu()
+    log.info("Training the paper's model for a few steps, on these devices and on the CPU")
+    precision, trial, findings = check_devices()
+    show(
+        f"a step of {trial.n_seeds} seeds, with dense counts and {precision} products: "
+        f"{1e3 * trial.step_seconds:.2f} ms"
+    )
+    for finding in findings:
+        show(
+            f"{finding.what}: {'ok' if finding.is_right else 'MISMATCH'}, {finding.difference:.1e} "
+            f"from the CPU's, where {finding.tolerance:.0e} is allowed"
+        )
+    if not all(finding.is_right for finding in findings):
+        raise InputError(
+            "These devices do not give the CPU's results. Put the lines above in a bug report, "
+            "and meanwhile train with JAX_PLATFORMS=cpu."
+        )
