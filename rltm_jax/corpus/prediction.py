@@ -9,13 +9,13 @@ from scipy import linalg, sparse
 from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.disk.spool import join, row_blocks
 
-LEAST_WORDS = 15  # distinct words of the vocabulary, in a text whose vector is predicted
+LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
 LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
 FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1000, 40, 4000
 LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is saved
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
 GOOD = 0.45  # the mean cosine of held-out texts' centred vectors to their predictions
-RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 0.5, 0.5, 128, 10_000
+RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
 
 
 class Predictor(NamedTuple):

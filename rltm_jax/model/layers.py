@@ -13,9 +13,15 @@ if TYPE_CHECKING:
 NORM_EPS = 1e-5
 
 
-def layer_norm(x: Array) -> Array:
-    centred = x - x.mean(-1, keepdims=True)
-    return centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + NORM_EPS)
+def layer_norm(x: Array, where: Array | None = None) -> Array:
+    centred = x - x.mean(-1, keepdims=True, where=where)
+    variance = jnp.square(centred).mean(-1, keepdims=True, where=where)
+    return centred * jax.lax.rsqrt(variance + NORM_EPS)
+
+
+def real_words(beta: Array, spec: "Spec") -> Array | None:
+    """[words], false for the padding of a `PaddedSpec`."""
+    return (beta != 0).any(0) if spec.is_padded else None
 
 
 def batch_norm(x: Array, mask: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import optax
 from flax import linen as nn
@@ -53,6 +53,7 @@ class Spec:
         rltm_jax.errors.InputError: estimator=pathwise differentiates through the action, ...
     """
 
+    is_padded: ClassVar[bool] = False
     n_topics: int
     vocab_size: int
     embedding_size: int = 384
@@ -184,6 +185,12 @@ class Spec:
     def reads_embeddings(self) -> bool:
         by_network = self.inputs != "bow" or self.skip_path
         return by_network or any(reward.reads_embeddings for reward in self.reward_parts)
+
+
+class PaddedSpec(Spec):
+    """For a vocabulary with spare places. β is zero there, and stays so, which marks them."""
+
+    is_padded = True
 
 
 def _refuse_clashes(spec: Spec) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.runtime import compiled
 from rltm_jax.runtime.devices import by_run, fetch, place, sharding
-from rltm_jax.runtime.inputs import Inputs, stack
+from rltm_jax.runtime.inputs import Inputs, place_clusters, stack
 from rltm_jax.runtime.plan import Plan
+from rltm_jax.runtime.rounding import rounded, with_words
 from rltm_jax.runtime.scoring import score_top_words
 from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import Run
@@ -50,8 +51,8 @@ class Engine:
 
     @_without_garbage_collection()
     def __init__(self, plan: Plan, inputs: Inputs, width: int) -> None:
-        program = plan.program
-        self.program, self.inputs, self.width = program, inputs, width
+        self.program, self.inputs, self.width = plan.program, inputs, width
+        program = self._compiled_for = rounded(plan.program)
         self._gatherer = ThreadPoolExecutor(1)
         keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
         hypers = self.place(stack([plan.hyper] * width))
@@ -79,16 +80,29 @@ class Engine:
     def place(self, stacked: Any) -> Any:
         return place(stacked, self.program, by_run(self.program))
 
+    def padded(self, run: Run) -> Run:
+        """A run on the host, in the shapes that were compiled."""
+        spec = self._compiled_for.spec
+        return with_words(run, spec.vocab_size) if spec.is_padded else run
+
+    def each(self, runs: Run) -> Iterator[Run]:
+        """A chunk's runs on the host, without padding."""
+        fetched = fetch(runs)
+        if self._compiled_for.spec.is_padded:
+            fetched = with_words(fetched, self.program.spec.vocab_size)
+        for lane in range(self.width):
+            yield jax.tree.map(lambda x, lane=lane: np.asarray(x[lane]), fetched)
+
     def start(self, keys: np.ndarray, totals: np.ndarray, clusters: Clusters | None = None) -> Run:
         """`clusters` replace those that the graph start would find."""
         if clusters is None:
-            given = self.inputs.for_start(keys, self.program)
+            given = self.inputs.for_start(keys, self._compiled_for)
         else:
-            given = self.place(stack([clusters] * self.width))
+            given = place_clusters([clusters] * self.width, self._compiled_for)
         return self._start(*self.place((keys, totals)), given)
 
     def advance(self, runs: Run, hypers: Hyper, ahead: Ahead | None = None) -> Segment:
-        program, gather = self.program, self.inputs.for_segment
+        program, gather = self._compiled_for, self.inputs.for_segment
         keys, before, totals = fetch((runs.shuffle_key, runs.position, runs.total_steps))
         is_expected = ahead is not None and np.array_equal(ahead.positions, before)
         documents = ahead.documents.result() if is_expected else gather(keys, before, program)  # type: ignore[union-attr]
@@ -121,4 +135,4 @@ class Engine:
         def score(params: Any, block: Any) -> Any:
             return fetch(self._score(params, hypers, block))
 
-        return compiled.held_out_figures(runs, self.inputs.held_out(self.program), score)
+        return compiled.held_out_figures(runs, self.inputs.held_out(self._compiled_for), score)

@@ -17,10 +17,11 @@ from rltm_jax.corpus.scaling import Scaled, Scaling
 from rltm_jax.disk.spool import join, row_blocks, slices
 from rltm_jax.metrics.cooccurrence import count_in_rows, postings_of
 from rltm_jax.metrics.kernels import Cooccurrence, Table
-from rltm_jax.runtime import packing
+from rltm_jax.runtime import packing, rounding
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place, sharding
 from rltm_jax.runtime.starts import GraphStarts, needs_neighbours, training_rows
 from rltm_jax.training.batches import Documents, batch_rows
+from rltm_jax.training.clusters import Clusters
 from rltm_jax.training.loop import HeldOut
 from rltm_jax.training.program import Program
 from rltm_jax.training.start import sample_rows
@@ -66,6 +67,12 @@ def _on_host(function: Callable, *arguments: Any) -> Any:
         return jax.device_get(function(*arguments))
 
 
+def place_clusters(each: Iterable[Clusters], program: Program) -> Clusters:
+    clusters = stack(each)
+    counts = rounding.resized(clusters.counts, program.spec.vocab_size, axis=-1, fill=-1)
+    return place(clusters._replace(counts=counts), program, by_run(program))
+
+
 _tables: weakref.WeakKeyDictionary[Corpus, Cooccurrence] = weakref.WeakKeyDictionary()
 
 
@@ -109,7 +116,8 @@ class Inputs:
         return np.hstack([vectors, around])
 
     def _keep(self, name: Any, make: Callable[[], Any], program: Program) -> Any:
-        if (key := (name, program.n_devices, program.dense)) not in self._kept:
+        key = name, program.n_devices, program.dense, program.spec.is_padded
+        if key not in self._kept:
             self._kept[key] = place(make(), program, WHOLE)
         return self._kept[key]
 
@@ -125,33 +133,48 @@ class Inputs:
     ) -> Documents:
         """Its shape serves any such rows, if none is there more than `repeats` times."""
         counts, vectors = packing.spread_out(*self.take(rows[keep]), keep.ravel())
+        counts.resize(keep.size, program.spec.vocab_size)
         if program.dense:
             return Documents(vectors, packing.pack_narrow([counts], self._large_words))
         room = repeats * int(self._longest_first[: -(-keep.size // repeats)].sum())
         return Documents(vectors, packing.pack_in_room(counts, room, int(self._longest_first[0])))
 
-    def _resident_counts(self, program: Program) -> Any:
-        blocks = self._count_blocks(self.train_rows)
-        if program.dense:
-            narrow = functools.partial(packing.pack_narrow, blocks, self._large_words)
-            return self._keep("counts", narrow, program)
-        return self._keep("counts", lambda: packing.pack_sparse(blocks), program)
+    def _resident(self, vectors: Any, program: Program) -> Documents:
+        spec, size = program.spec, np.int32(len(self.train_rows))
+
+        def counts() -> Any:
+            blocks = (
+                sparse.csr_array((x.data, x.indices, x.indptr), (x.shape[0], spec.vocab_size))
+                for x in self._count_blocks(self.train_rows)
+            )
+            if program.dense:
+                packed: Any = packing.pack_narrow(blocks, self._large_words)
+            else:
+                packed = packing.pack_sparse(blocks)
+            return rounding.padded_counts(packed, program.n_documents) if spec.is_padded else packed
+
+        kept = self._keep("counts", counts, program)
+        return Documents(vectors, kept, size if spec.is_padded else None)
 
     def resident(self, program: Program) -> Documents:
         def vectors() -> np.ndarray | None:
+            if self.corpus.embeddings is None:
+                return None
             blocks = (self._vectors(self.train_rows[x]) for x in slices(len(self.train_rows)))
-            has_none = self.corpus.embeddings is None
-            return None if has_none else join(x.astype(np.float32, copy=False) for x in blocks)
+            joined = join(x.astype(np.float32, copy=False) for x in blocks)
+            return rounding.resized(joined, program.n_documents)
 
-        return Documents(self._keep("vectors", vectors, program), self._resident_counts(program))
+        return self._resident(self._keep("vectors", vectors, program), program)
 
     def table(self, program: Program) -> Table | None:
         """Over train and test together, as the paper has it."""
-        if program.npmi_every:
-            return None
-        if program.postings:
-            return self._keep("postings", lambda: postings_of(self.corpus.counts), program)
-        return self._keep("pairs", lambda: _pairs_of(self.corpus), program)
+        corpus, spec = self.corpus, program.spec
+
+        def make() -> Table:
+            table = postings_of(corpus.counts) if program.postings else _pairs_of(corpus)
+            return rounding.padded_table(table, spec.vocab_size) if spec.is_padded else table
+
+        return None if program.npmi_every else self._keep(program.postings, make, program)
 
     def for_start(self, keys: np.ndarray, program: Program) -> Any:
         if program.start == "random":
@@ -159,7 +182,7 @@ class Inputs:
         if program.start == "graph":
             made = {key.tobytes(): key for key in keys}  # idle runs repeat a key
             found = {name: self.starts.of(key, program.spec.n_topics) for name, key in made.items()}
-            return place(stack(found[key.tobytes()] for key in keys), program, by_run(program))
+            return place_clusters([found[key.tobytes()] for key in keys], program)
         if not program.streamed:
             return self.resident(program)
         samples = (self.train_rows[_on_host(sample_rows, key, program)] for key in keys)
@@ -183,9 +206,9 @@ class Inputs:
         """What `for_segment` gives, or its shapes where that would wait for the graph."""
         if program.streamed or not needs_neighbours(self.config):
             return self.for_segment(keys, np.zeros(len(keys), np.int32), program)
-        shape = len(self.train_rows), 2 * program.spec.embedding_size
+        shape = program.n_documents, 2 * program.spec.embedding_size
         vectors = jax.ShapeDtypeStruct(shape, np.float32, sharding=sharding(program, WHOLE))
-        return Documents(vectors, self._resident_counts(program))
+        return self._resident(vectors, program)
 
     def held_out(self, program: Program) -> Iterable[HeldOut]:
         """The test documents, dealt out so that no batch is nearly empty."""

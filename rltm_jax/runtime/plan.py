@@ -15,6 +15,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.runtime import devices, memory
+from rltm_jax.runtime.rounding import rounded
 from rltm_jax.runtime.scoring import with_scoring
 from rltm_jax.runtime.starts import training_rows
 from rltm_jax.settings import declared
@@ -143,7 +144,7 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
         spec,
         len(training_rows(config, corpus)),
         batch_size,
-        int(np.clip(SEGMENT_FLOPS / step_flops(spec, batch_size), 1, 32)) if on_cpu else 100,
+        segment_steps=1,
         dense=not on_cpu,
         start=config.start,
         n_devices=n_devices,
@@ -151,7 +152,8 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
         streamed=memory.is_streamed(config, corpus, spec),
     )
     program = with_scoring(program, config, corpus)
-    steps, every = program.segment_steps, program.npmi_every
+    flops, every = step_flops(rounded(program).spec, batch_size), program.npmi_every
+    steps = int(np.clip(SEGMENT_FLOPS / flops, 1, 32)) if on_cpu else 100
     if program.streamed:
         batch_bytes = batch_size * memory.document_bytes(corpus, spec)
         steps = int(np.clip(BLOCK_BYTES / batch_bytes, 1, steps))

@@ -3,8 +3,9 @@
 import dataclasses
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +14,6 @@ import numpy as np
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, Snapshot
-from rltm_jax.runtime.devices import fetch
 from rltm_jax.runtime.engine import Ahead, Engine
 from rltm_jax.runtime.inputs import stack
 from rltm_jax.runtime.memory import count_workers
@@ -81,11 +81,11 @@ class _Chunk:
     def steps_done(self) -> int:
         return sum(len(part) for history in self.histories for part in history)
 
-    def snapshots(self) -> Iterator[tuple[Task, Snapshot]]:
-        runs = fetch(self.runs)
-        for lane, task in enumerate(self.tasks):
-            run = jax.tree.map(lambda x, lane=lane: np.asarray(x[lane]), runs)
-            yield task, Snapshot(run, np.concatenate(self.histories[lane]))
+    def snapshots(self, engine: Engine) -> Iterator[tuple[Task, Snapshot]]:
+        for task, run, parts in zip(
+            self.tasks, engine.each(self.runs), self.histories, strict=False
+        ):
+            yield task, Snapshot(run, np.concatenate(parts))
 
 
 @dataclasses.dataclass
@@ -151,19 +151,14 @@ class Runner:
         found = [self._resumed(task) for task in tasks]
         histories = [(self._no_history() if x is None else x.history,) for x in found]
         if all(found):
-            idle = found[-1].run._replace(total_steps=found[-1].run.position)  # type: ignore[union-attr]
-            runs = engine.place(
-                stack([*(x.run for x in found if x), *[idle] * (len(lanes) - len(tasks))])
-            )
+            last = found[-1].run  # type: ignore[union-attr]
+            others: Iterable[Run] = [last._replace(total_steps=last.position)] * len(lanes)
         else:
             runs = engine.start(stack(task.key for task in lanes), totals, tasks[0].clusters)
-            if any(found):
-                fresh = fetch(runs)
-                each = [jax.tree.map(lambda x, i=i: x[i], fresh) for i in range(len(lanes))]
-                each[: len(found)] = (
-                    x.run if x else run for x, run in zip(found, each, strict=False)
-                )
-                runs = engine.place(stack(each))
+            others = engine.each(runs)
+        if any(found):
+            each = (x.run if x else other for x, other in zip_longest(found, others))
+            runs = engine.place(engine.padded(stack(each)))
         return _Chunk(tasks, runs, engine.place(stack(task.hyper for task in lanes)), histories)
 
     def _no_history(self) -> np.ndarray:
@@ -185,11 +180,10 @@ class Runner:
         return Snapshot(jax.device_get(run), self._no_history())
 
     def _report(self, chunk: _Chunk, callback: Callable[[Progress], Any]) -> None:
-        runs, columns = fetch(chunk.runs), self.engine.program.columns
-        for lane, task in enumerate(chunk.tasks):
-            if len(latest := chunk.histories[lane][-1]):
-                run = jax.tree.map(lambda x, lane=lane: x[lane], runs)
-                steps = run.position - len(latest) + 1 + np.arange(len(latest))
+        runs, columns = self.engine.each(chunk.runs), self.engine.program.columns
+        for task, run, parts in zip(chunk.tasks, runs, chunk.histories, strict=False):
+            if len(latest := parts[-1]):
+                steps = int(run.position) - len(latest) + 1 + np.arange(len(latest))
                 metrics = dict(zip(columns, latest.T.copy(), strict=True))
                 callback(Progress(task.seed, steps, metrics, run.state))
 
@@ -200,7 +194,7 @@ class Runner:
         return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:
-        for lane, (task, (run, history)) in enumerate(chunk.snapshots()):
+        for lane, (task, (run, history)) in enumerate(chunk.snapshots(self.engine)):
             skipped = task.total_steps - int(run.position)
             self.on_steps(skipped)
             history = np.pad(history, ((0, skipped), (0, 0)), constant_values=np.nan)
@@ -213,7 +207,7 @@ class Runner:
         self.checkpoints.warm_up()
         started = time.monotonic()
         for chunk in unsaved.values():
-            for task, snapshot in chunk.snapshots():
+            for task, snapshot in chunk.snapshots(self.engine):
                 self.checkpoints.save(task.name, snapshot, self.engine.program.spec)
         unsaved.clear()
         return time.monotonic() - started

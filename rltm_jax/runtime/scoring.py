@@ -15,6 +15,7 @@ from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.metrics.kernels import TOP_WORDS
 from rltm_jax.runtime.memory import device_bytes, on_cpu, posting_bytes, word_pairs
+from rltm_jax.runtime.rounding import can_round, rounded
 from rltm_jax.training.program import Program, step_flops
 
 MAX_SHARE = 0.1  # of the training time
@@ -29,7 +30,8 @@ DISTINCT_SECONDS, POSTING_SECONDS, ACCELERATOR_POSTING_SECONDS = 4e-8, 3e-10, 2e
 def with_scoring(program: Program, config: ConfigDict, corpus: Corpus) -> Program:
     """The program with `npmi_every` and `postings` chosen."""
     spec, room = program.spec, device_bytes(config)
-    step = step_flops(spec, program.batch_size) / (CPU_FLOPS if on_cpu() else ACCELERATOR_FLOPS)
+    rate = CPU_FLOPS if on_cpu() else ACCELERATOR_FLOPS
+    step = step_flops(rounded(program).spec, program.batch_size) / rate
     training = step * program.steps_per_epoch * config.epochs * config.seeds
     pairs, distinct = word_pairs(corpus)
     counting = pairs * PAIR_SECONDS + distinct * DISTINCT_SECONDS
@@ -40,7 +42,7 @@ def with_scoring(program: Program, config: ConfigDict, corpus: Corpus) -> Progra
     if (config.npmi_every or 1) > 1:
         return dataclasses.replace(program, npmi_every=config.npmi_every)
     # An accelerator reads postings in one kernel, and searches a table in a dozen.
-    saves = not (on_cpu() and table_fits and share * training > counting)
+    saves = not (on_cpu() and table_fits and share * training > counting) or can_round(program)
     if postings_fit and share <= MAX_SHARE and saves:
         return dataclasses.replace(program, postings=True)
     if table_fits and (config.npmi_every or counting <= max(MAX_SHARE * training, FREE_SECONDS)):

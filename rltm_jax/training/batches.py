@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from rltm_jax.model.batch import Batch, GraphBatch
@@ -19,16 +18,17 @@ SHUFFLE_ROUNDS = 32
 class Documents(NamedTuple):
     embeddings: Any  # [documents, width], or None; beside each, any neighbourhood's
     counts: Packed
+    size: Any = None  # of the corpus, where the arrays are padded
 
 
-def shuffled(places: Array, size: int, key: Array) -> Array:
+def shuffled(places: Array, size: Any, key: Array) -> Array:
     """Where a random permutation of range(size) sends `places`, without building all of it.
 
     This is the swap-or-not shuffle of Hoang, Morris and Rogaway. A step needs nothing but its
     number to find its batch, and there is no sort, which on a CPU takes most of a step's time.
     """
     pivots, salts = jax.random.bits(key, (2, SHUFFLE_ROUNDS), jnp.uint32)
-    pivots = (pivots % np.uint32(size)).astype(jnp.int32)
+    pivots = (pivots % jnp.asarray(size, jnp.uint32)).astype(jnp.int32)
 
     def swap_or_not(turn: Array, x: Array) -> Array:
         partner = jnp.where(x > pivots[turn], size, 0) + pivots[turn] - x

@@ -18,7 +18,7 @@ class Clusters(NamedTuple):
     """What a start needs to know of each."""
 
     means: Any  # [topics, embedding_size]
-    counts: Any  # [topics, words]
+    counts: Any  # [topics, words]; −1 in a vocabulary's padding
     sizes: Any  # [topics]
 
 
@@ -30,9 +30,10 @@ def blank_clusters(spec: Spec) -> Clusters:
 def from_clusters(params: Params, clusters: Clusters, spec: Spec) -> Params:
     """The decoder gets the clusters' word rates, and the policy picks the nearest mean."""
     means, counts, sizes = clusters
-    overall = (counts.sum(0) + 0.1) / (counts.sum() + 0.1 * spec.vocab_size)
+    is_word, counts = counts[0] >= 0, jnp.maximum(counts, 0)
+    overall = (counts.sum(0) + 0.1) / (counts.sum() + 0.1 * is_word.sum())
     rates = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
-    logits = layer_norm(jnp.log(rates + BACKGROUND * overall))
+    logits = is_word * layer_norm(jnp.log(rates + BACKGROUND * overall), is_word)
     params = params | {"beta": logits - spec.word_contrast * logits.mean(0)}
     if "log_sizes" in params:
         params["log_sizes"] = jnp.log((sizes + 1) / (sizes + 1).mean())

@@ -1,5 +1,6 @@
 """One run's part of the compiled program: a `scan` over steps."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -45,6 +46,8 @@ def advance(
 
     `documents` is the corpus or, if the program is streamed, the segment's batches in order.
     """
+    if documents.size is not None:
+        program = dataclasses.replace(program, n_documents=documents.size)  # traced, from here on
     end = run.position + program.segment_length(run.position)
     shard = Shard(AXIS, program.batch_size) if program.splits_batch else None
 

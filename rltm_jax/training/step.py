@@ -12,6 +12,7 @@ from rltm_jax.metrics.kernels import Cooccurrence, Table, topic_metrics
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
+from rltm_jax.model.layers import real_words
 from rltm_jax.model.objective import Totals, initial_params
 from rltm_jax.model.spec import Spec
 from rltm_jax.training.gradient import MicroBatches, Shard
@@ -132,7 +133,9 @@ def update(
 
     metrics = totals.means() | {metric.name: metric.function(state) for metric in spec.metrics}
     if cooccurrence is not None:
-        metrics |= topic_metrics(params["beta"], cooccurrence)
+        beta, is_word = params["beta"], real_words(params["beta"], spec)
+        shown = beta if is_word is None else jnp.where(is_word, beta, -jnp.inf)
+        metrics |= topic_metrics(shown, cooccurrence)
     for name in (name for name, value in metrics.items() if jnp.ndim(value)):
         raise InputError(f"The metric {name!r} has shape {metrics[name].shape}. Return a scalar.")
     return state, {name: jnp.where(moves, value, jnp.nan) for name, value in metrics.items()}

@@ -12,7 +12,7 @@ from jax.lax import stop_gradient
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.counts import dense_counts, project, word_totals
 from rltm_jax.model.interfaces import Params, Reward
-from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm
+from rltm_jax.model.layers import NORM_EPS, batch_norm, layer_norm, real_words
 from rltm_jax.model.likelihood import folded_likelihood
 from rltm_jax.model.products import exact_product, product
 from rltm_jax.model.rewards.rank_one import Swapped, quadratic_form
@@ -77,9 +77,9 @@ def _cheapest_form(spec: "Spec") -> Reward:
 
 def topic_log_probs(beta: Array, spec: "Spec") -> Array:
     """[topics, words] of log p for each topic alone."""
-    by_layer = spec.normalization == "layer"
-    logits = layer_norm(beta) if by_layer else batch_norm(beta, jnp.ones(len(beta)))
-    return jax.nn.log_softmax(logits)
+    by_layer, is_word = spec.normalization == "layer", real_words(beta, spec)
+    logits = layer_norm(beta, is_word) if by_layer else batch_norm(beta, jnp.ones(len(beta)))
+    return jax.nn.log_softmax(logits if is_word is None else jnp.where(is_word, logits, -1e4))
 
 
 def word_log_probs(theta: Array, beta: Array, mask: Array, spec: "Spec") -> Array:
