@@ -1,5 +1,6 @@
 """`TopicModel`: the scikit-learn estimator."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -14,16 +15,24 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from rltm_jax import metrics
+from rltm_jax.corpus import stop_words as stop_lists
 from rltm_jax.corpus.corpus import count_corpus
 from rltm_jax.errors import InputError
 from rltm_jax.progress import showing
-from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.records import as_texts
-from rltm_jax.topics.breakdowns import breakdowns
-from rltm_jax.topics.document_table import top_topics, topic_columns
+from rltm_jax.readers.theme_files import read_themes
+from rltm_jax.report import tables
+from rltm_jax.topics import search
+from rltm_jax.topics.assignment import Assignment, of_proportions
+from rltm_jax.topics.breakdowns import Columns
+from rltm_jax.topics.describing import compared
+from rltm_jax.topics.document_table import topic_columns
+from rltm_jax.topics.edit_plan import Edits
+from rltm_jax.topics.editing import edited
 from rltm_jax.topics.fitted import Fitted
+from rltm_jax.topics.revisions import first_words, original_of
 from rltm_jax.topics.topic_table import renamed
+from rltm_jax.topics.updating import require_updatable, updated
 
 SHORTCUTS = (
     *("n_topics", "seeds", "seed", "vocab_size"),
@@ -89,6 +98,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         settings: Values for any other keys of the config.
         keep_text: If false, the model quotes no document.
         verbose: Shows progress on standard error.
+        themes: Topics to seed: a dict from name to description, or a file of `Name: description`.
 
     Examples:
         >>> TopicModel(8, seeds=4).get_params()["n_topics"]
@@ -96,6 +106,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
     """
 
     fitted_: Fitted
+    # The texts of `proportions_`, and what `compare` was told of them. Neither is ever stored.
+    _held: Assignment | None = None
+    _columns = Columns()
 
     def __init__(
         self,
@@ -112,6 +125,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         settings: Mapping[str, Any] | None = None,
         keep_text: bool = True,
         verbose: bool = False,
+        themes: Mapping[str, Any] | str | os.PathLike | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.config = config
@@ -125,6 +139,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.settings = settings
         self.keep_text = keep_text
         self.verbose = verbose
+        self.themes = themes
 
     def fit(self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None) -> Self:
         """Trains the runs, and merges them into one model.
@@ -156,21 +171,37 @@ class TopicModel(TransformerMixin, BaseEstimator):
             settings["encoder"] = self.encoder
         config = load_config(self.config, **dict(self.settings or {}) | settings)
         check_switches(config)
+        themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):
             corpus = count_corpus(as_texts(texts), config, embeddings)
-            fit = fit_prepared(prepare(config, corpus, own_encoder), keep_text=self.keep_text)
-        self.fitted_, self.proportions_ = fit.model, fit.proportions
-        return self
+            prepared = prepare(config, corpus, own_encoder, themes)
+            fit = fit_prepared(prepared, keep_text=self.keep_text)
+        return self._holding(fit.model, fit.assignment)
 
     @classmethod
     def _of(cls, fit: Any, config: Any) -> Self:
-        model = cls(config["n_topics"], config=config)
-        model.fitted_, model.proportions_ = fit.model, fit.proportions
-        return model
+        return cls(config["n_topics"], config=config)._holding(fit.model, fit.assignment)
+
+    def _holding(self, fitted: Fitted, assignment: Assignment) -> Self:
+        self.fitted_, self.proportions_ = fitted, assignment.proportions
+        self._held, self._columns = assignment, Columns()
+        return self
+
+    def _assign(self, texts: Iterable[Any] | None, embeddings: Any, **how: bool) -> Assignment:
+        """Without texts, those that the model last learned from."""
+        check_is_fitted(self)
+        if texts is None:
+            if self._held is None:
+                raise InputError("A loaded model has no documents. Give the `texts`.")
+            return self._held
+        with showing(self.verbose):
+            return self.fitted_.assign(as_texts(texts), embeddings, self._encoder(), **how)
 
     def transform(self, texts: Iterable[Any], embeddings: Any = None) -> np.ndarray:
         """Gives texts their topic proportions. A text's row does not depend on the other texts.
+
+        It logs a warning if far more texts than expected fit no topic; `details` says which.
 
         Args:
             texts: N strings: a list, array or Series. `X` is another name for it.
@@ -183,9 +214,26 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.transform(texts[:3], embeddings[:3]).sum(1).round(6).tolist()
             [1.0, 1.0, 1.0]
         """
-        check_is_fitted(self)
-        with showing(self.verbose):
-            return self.fitted_.proportions(as_texts(texts), embeddings, self._encoder())
+        return self._assign(as_texts(texts), embeddings).proportions
+
+    def details(self, texts: Iterable[Any] | None = None, embeddings: Any = None) -> pd.DataFrame:
+        """Each text's main topic, and whether it fits that or any topic.
+
+        Args:
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+
+        Returns:
+            A row a text: topic, probability, name and fits. They are missing for a blank text.
+
+        Examples:
+            >>> list(model.details(texts[:3], embeddings[:3]))
+            ['topic', 'probability', 'name', 'fits']
+        """
+        found = self._assign(texts, embeddings)
+        self.fitted_.warn_without_coverage()
+        index = texts.index if isinstance(texts, pd.Series) else None
+        return tables.details_table(self.fitted_.topics, found, index)
 
     def fit_transform(
         self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None
@@ -214,6 +262,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Returns:
             [N, topics]. For the default these are the policy's probabilities. For the paper's
             policy, they are the best run's, in its own order of topics, and need not sum to 1.
+            `edit` and `update` leave the policy, and so these topics, as they were fitted.
 
         Examples:
             >>> model.policy_theta(texts[:3], embeddings[:3]).shape
@@ -227,9 +276,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         given = dict(self.config.items()) if hasattr(self.config, "items") else {}
         given |= self.settings or {}
         own = {n: given[n] for n in ("network", "policy") if not isinstance(given.get(n, ""), str)}
-        return expected_theta(
-            fitted.params, fitted.config | own, *inputs.take(np.arange(inputs.counts.shape[0]))
-        )
+        counts, vectors = inputs.take(np.arange(inputs.counts.shape[0]))
+        counts = first_words(counts, original_of(fitted.readout).n_words)
+        config = fitted.config | own | {"n_topics": len(fitted.params["beta"])}
+        return expected_theta(fitted.params, config, counts, vectors)
 
     def topics(self, n_words: int = 10) -> pd.DataFrame:
         """The table of topics.
@@ -253,13 +303,13 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return pd.DataFrame(rows).rename_axis("topic")
 
     def typical_documents(self, n: int = 5) -> pd.DataFrame:
-        """Each topic's most typical training texts, none a copy of another.
+        """Each topic's most typical texts, varied in wording and in meaning.
 
         Args:
             n: How many a topic, up to 10.
 
         Returns:
-            A row a text: topic, row, probability and text.
+            A row a text: topic, row, probability and text; and id, if the texts have ids.
 
         Examples:
             >>> list(model.typical_documents(2))
@@ -271,13 +321,20 @@ class TopicModel(TransformerMixin, BaseEstimator):
             for number, topic in enumerate(self.fitted_.topics)
             for entry in topic.typical[:n]
         ]
-        return pd.DataFrame(rows, columns=["topic", "row", "probability", "text"])
+        has_ids = any("id" in row for row in rows)
+        return pd.DataFrame(
+            rows, columns=["topic", "row", "probability", "text"] + ["id"] * has_ids
+        )
 
-    def rename(self, names: Mapping[int, str]) -> Self:
+    def rename(
+        self, names: Mapping[int, str] | Callable[[list[str], list[str]], str | None]
+    ) -> Self:
         """Names topics.
 
         Args:
-            names: From topics' numbers to their names.
+            names: From topics' numbers to their names. Or a function, such as a call to a language
+                model, from a topic's top 10 words and its typical texts to a name. If it returns
+                None, the topic keeps its name.
 
         Returns:
             The model itself.
@@ -285,6 +342,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Examples:
             >>> model.rename({0: "Billing"}).topics()["name"][0]
             'Billing'
+            >>> model.rename(lambda words, texts: words[0].upper()).topics()["name"][0][0]
+            'Q'
         """
         check_is_fitted(self)
         self.fitted_ = dataclasses.replace(self.fitted_, topics=renamed(self.fitted_.topics, names))
@@ -298,15 +357,26 @@ class TopicModel(TransformerMixin, BaseEstimator):
         label: Iterable[Any] | None = None,
         proportions: Any = None,
         date_order: str | None = None,
+        period: str | None = None,
+        ids: Iterable[Any] | None = None,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
     ) -> Self:
-        """Breaks the topics down by these columns, for the report and the plots.
+        """Breaks the topics down by these columns, for the report, the plots and `trends`.
+
+        Given other texts than its own, the model describes those: its sizes, quotes and earlier
+        breakdowns are replaced. Its topics, and what `transform` gives, stay the same.
 
         Args:
-            time: [N] dates, years or wave numbers, one for each training text.
+            time: [N] dates, years or wave numbers, one for each text.
             group: [N] groups.
             label: [N] labels to score the topics against.
-            proportions: [N, topics] from `transform`, to use in place of the training texts'.
+            proportions: [N, topics] from `transform`. `texts` also gives quotes and words.
             date_order: "day-first" or "month-first", for dates such as 01/02/2024.
+            period: "day", "week", "month", "quarter" or "year". By default, the dates decide.
+            ids: [N] ids, for the quotes to cite.
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: Those of `texts`, in place of the encoder.
 
         Returns:
             The model itself.
@@ -315,18 +385,184 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> figure = rltm_jax.plots.by_group(model.compare(group=["a", "b"] * 200))
         """
         check_is_fitted(self)
-        if proportions is None and not hasattr(self, "proportions_"):
-            raise InputError(
-                "A loaded model has no documents. Give proportions=model.transform(…)."
-            )
-        shares = np.asarray(self.proportions_ if proportions is None else proportions)
-        times = None if time is None else parse_times(time, date_order)
-        groups, labels = (None if x is None else as_texts(x, "column") for x in (group, label))
-        overview = self.fitted_.overview | breakdowns(shares, times, groups, labels)
-        if labels is not None:
-            overview["final"] = overview["final"] | metrics.alignment(top_topics(shares), labels)
-        self.fitted_ = dataclasses.replace(self.fitted_, overview=overview)
+        columns = Columns.of(time, group, label, ids, period, date_order)
+        if texts is None and proportions is None and self._held is None:
+            proportions = getattr(self, "proportions_", None)  # as after unpickling
+        if texts is None and proportions is not None:
+            found = of_proportions(proportions, len(self.fitted_.topics), self._held)
+        else:
+            found = self._assign(texts, embeddings)
+        self.fitted_ = compared(self.fitted_, found, columns)
+        if found is self._held:
+            self._columns = self._columns.updated(columns)
         return self
+
+    def breakdown(self, by: str = "time") -> pd.DataFrame:
+        """Each topic's share and words in each period or group that `compare` was given.
+
+        Args:
+            by: "time" or "group".
+
+        Returns:
+            A row for each topic and period or group: the number of texts there, the topic's mean
+            share with its 90% interval, and its words there.
+
+        Examples:
+            >>> model.compare(time=[2023, 2024] * 200).breakdown()["period"].tolist()[:2]
+            ['2023', '2024']
+        """
+        check_is_fitted(self)
+        return tables.breakdown_table(self.fitted_.topics, self.fitted_.overview, by)
+
+    def trends(self) -> pd.DataFrame:
+        """Which topics rose or fell over the times that `compare` was given.
+
+        Returns:
+            A row a topic, and one for the texts that fit none. `change` is "rose" or "fell" where
+            `p`, which is corrected for the number of topics, is at most 0.05. `before` and `after`
+            are the shares of texts on either side of the period `since`.
+
+        Examples:
+            >>> model.compare(time=[2023] * 200 + [2024] * 200).trends()["change"].isna().all()
+            np.True_
+        """
+        check_is_fitted(self)
+        return tables.trend_table(self.fitted_.topics, self.fitted_.overview)
+
+    def update(
+        self, texts: Iterable[Any], embeddings: Any = None, *, source: str | None = None
+    ) -> Self:
+        """Learns from new texts, without the old ones. Topics keep their numbers and names.
+
+        Args:
+            texts: N strings.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            source: What the report calls these texts, such as "June".
+
+        Returns:
+            A new model, which describes these texts. New themes have the next numbers.
+
+        Examples:
+            >>> model.update(texts, embeddings).changes()[-1]["new"]
+            []
+        """
+        check_is_fitted(self)
+        require_updatable(self.fitted_)
+        found = self._assign(as_texts(texts), embeddings, warn=False)
+        return copy.copy(self)._holding(*updated(self.fitted_, found, source))
+
+    def edit(
+        self,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        *,
+        merge: Iterable[Any] | None = None,
+        split: Mapping[int, int] | None = None,
+        drop: int | Iterable[int] | None = None,
+        n_topics: int | None = None,
+        extra_stop_words: str | os.PathLike | Iterable[str] | None = None,
+    ) -> Self:
+        """Merges, splits and drops topics, and bans words. Other topics keep their names and texts.
+
+        Args:
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            merge: Topics to make one of, as in [4, 5]; or a list of such lists.
+            split: From a topic to its number of parts.
+            drop: Topics whose texts go to their next best.
+            n_topics: Merges along the hierarchy until this many are left.
+            extra_stop_words: A file or a list of words and phrases that no topic may show.
+
+        Returns:
+            A new model. The `mapping` of its last change has each old topic's new numbers.
+
+        Examples:
+            >>> model.edit(merge=[0, 2]).changes()[-1]["mapping"]
+            [[0], [1], [0], [2]]
+        """
+        is_file = isinstance(extra_stop_words, str | os.PathLike)
+        ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
+        edits = Edits.of(merge, split, drop, n_topics, ban)
+        found = self._assign(texts, embeddings, judge=False)
+        model = copy.copy(self)._holding(*edited(self.fitted_, found, edits))
+        if texts is None and model._held is not None:
+            model._columns = self._columns
+            model.fitted_ = compared(model.fitted_, model._held, self._columns)
+        return model
+
+    def changes(self) -> list[dict[str, Any]]:
+        """The edits and updates since the fit, in order.
+
+        Returns:
+            A dict each, with its `kind` and `summary`. An edit has its `mapping`, and an update
+            the topics that are `new`, that `grew` and that `faded`.
+
+        Examples:
+            >>> model.edit(drop=3).changes()[0]["summary"]
+            'Edit: dropped 3.'
+        """
+        check_is_fitted(self)
+        return copy.deepcopy(self.fitted_.overview.get("changes", []))
+
+    def search(
+        self,
+        query: str,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        *,
+        topic: int | None = None,
+        n: int = 10,
+    ) -> pd.DataFrame:
+        """The texts that are nearest a query in meaning.
+
+        Args:
+            query: What to look for, in any words.
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: Those of the texts. The query always goes to the encoder.
+            topic: Looks only at the texts that have this main topic.
+            n: How many to give.
+
+        Returns:
+            A row a text, the nearest first: row, similarity, topic and text.
+
+        Examples:
+            >>> own = TopicModel(config=config, encoder=lambda some: [embeddings[0]] * len(some))
+            >>> int(own.fit(texts, embeddings=embeddings).search("a query")["row"][0])
+            0
+        """
+        check_is_fitted(self)
+        vector = search.query_vector(self.fitted_, query, topic, n, self._encoder())
+        hits = search.nearest(vector, self._assign(texts, embeddings, judge=False), topic, n)
+        return pd.DataFrame(hits, columns=search.Hit._fields)
+
+    def export(
+        self,
+        path: str | os.PathLike,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        *,
+        columns: Any = None,
+        with_text: bool = True,
+    ) -> None:
+        """Writes an Excel workbook, with any breakdowns that `compare` made of the same texts.
+
+        Args:
+            path: The file, whose name ends in .xlsx.
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            columns: A DataFrame or dict of further columns, to show beside each text.
+            with_text: If false, the workbook has no text but what `columns` holds.
+
+        Examples:
+            >>> model.export("topics.xlsx", columns={"label": labels})
+        """
+        from rltm_jax.report.workbook import own_columns, write_workbook
+
+        found = self._assign(texts, embeddings)
+        fitted = compared(self.fitted_, found, self._columns if texts is None else Columns())
+        ids = {"id": x} if texts is None and (x := self._columns.ids) else {}
+        own = own_columns(found, columns, with_text)
+        write_workbook(Path(path), fitted.topics, fitted.overview, found, ids, own, with_text)
 
     def report(self, path: str | os.PathLike, *, with_text: bool = True) -> None:
         """Writes the report as one HTML file, which needs no network.
@@ -398,6 +634,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def _encoder(self) -> Any:
         return os.fspath(self.encoder) if isinstance(self.encoder, os.PathLike) else self.encoder
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__().items()
+        return {name: x for name, x in state if name not in ("_held", "_columns")}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

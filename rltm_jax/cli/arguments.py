@@ -1,19 +1,33 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
 from rltm_jax import __version__
 
 INPUT_HELP = "CSV, TSV, Excel, Parquet, JSON, JSON Lines or text (also gzipped), a folder, or -"
+DETAILS_HELP = "add name, fits and the input's own columns"
 
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="rltm", description="Find the topics in a collection of texts.")
     parser.add_argument("--version", action="version", version=f"rltm_jax {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _fit, _transform, _topics, _report, _evaluate, _sweep, _check):
+    for add in (
+        _demo,
+        _fit,
+        _transform,
+        _update,
+        _edit,
+        _search,
+        _export,
+        _topics,
+        _report,
+        _evaluate,
+        _sweep,
+        _check,
+    ):
         add(commands)
     return parser
 
@@ -81,6 +95,24 @@ def _training(parser: ArgumentParser) -> None:
     )
 
 
+def _columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
+    add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
+    orders = ("day-first", "month-first", "year-first")
+    add("--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05")
+    periods = ("day", "week", "month", "quarter", "year")
+    add("--period", choices=periods, help="default: the shortest that gives at most 36")
+    add("--group-column", metavar="C", help="for topics by group")
+    add("--id-column", metavar="C", help="copied to the table of texts, and cited under quotes")
+
+
+def _results(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--no-text", action="store_true", help="keep documents' text out of the report and model")
+    add("--details", action="store_true", help=f"to documents.csv, {DETAILS_HELP}")
+
+
 def _demo(commands: Any) -> None:
     parser = _command(commands, "demo", "fit:demo", "find the topics in SciPy's documentation")
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new rltm-demo folder")
@@ -94,13 +126,9 @@ def _fit(commands: Any) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="folder for the results")
     add("--config", default="default", metavar="NAME|FILE", help="default, paper, kmeans, prodlda")
     _training(parser)
-    add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
-    add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
-    orders = ("day-first", "month-first", "year-first")
-    add("--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05")
-    add("--group-column", metavar="C", help="for topics by group")
-    add("--id-column", metavar="C", help="copied to documents.csv")
-    add("--no-text", action="store_true", help="keep documents' text out of the report and model")
+    add("--themes", type=Path, metavar="FILE", help="topics to seed: `Name: description` a line")
+    _columns(parser)
+    _results(parser)
     add("--resume", action="store_true", help="go on from the checkpoints in the output folder")
 
 
@@ -110,16 +138,90 @@ def _on_model(commands: Any, name: str, run: str, summary: str) -> ArgumentParse
     return parser
 
 
-def _transform(commands: Any) -> None:
-    parser = _on_model(commands, "transform", "transform:transform", "give new texts their topics")
+def _on_texts(commands: Any, name: str, run: str, summary: str, flag: bool) -> ArgumentParser:
+    """A command that applies a model to texts, which come by `flag` or else by position."""
+    parser = _on_model(commands, name, run, summary)
     add = parser.add_argument
-    add("input", metavar="INPUT", help=INPUT_HELP)
-    add("--out", type=Path, required=True, metavar="FILE.csv", help="written like documents.csv")
+    if flag:
+        add("--input", required=True, metavar="INPUT", help=INPUT_HELP)
+    else:
+        add("input", metavar="INPUT", help=INPUT_HELP)
     _reading(parser)
-    add("--id-column", metavar="C", help="copied to the output")
     add("--embeddings", type=Path, metavar="FILE.npy", help="from the model's own encoder")
     add("--encoder", metavar="NAME|FOLDER", help="if the model does not know it, or it has moved")
-    add("--overwrite", action="store_true", help="replace the output file")
+    return parser
+
+
+def _output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=meaning)
+    parser.add_argument("--overwrite", action="store_true", help="replace what is there")
+
+
+def _transform(commands: Any) -> None:
+    summary = "give new texts their topics"
+    parser = _on_texts(commands, "transform", "transform:transform", summary, flag=False)
+    _output(parser, "FILE.csv|FILE.xlsx", "written like documents.csv")
+    parser.add_argument("--id-column", metavar="C", help="copied to the output")
+    parser.add_argument("--details", action="store_true", help=DETAILS_HELP)
+
+
+def _revising(commands: Any, name: str, summary: str, flag: bool) -> ArgumentParser:
+    parser = _on_texts(commands, name, f"revising:{name}", summary, flag)
+    _output(parser, "DIR2", "a new folder for the results; DIR is left as it is")
+    _columns(parser)
+    _results(parser)
+    return parser
+
+
+def _update(commands: Any) -> None:
+    _revising(commands, "update", "learn from a new file, and say what has changed", flag=False)
+
+
+def _topic_numbers(text: str) -> list[int]:
+    try:
+        return list(map(int, text.split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list of topics. Write, say, 4,5") from None
+
+
+def _topic_and_parts(text: str) -> tuple[int, int]:
+    topic, _, n_parts = text.partition(":")
+    try:
+        return int(topic), int(n_parts or 2)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not TOPIC:PARTS. Write, say, 2:3") from None
+
+
+def _edit(commands: Any) -> None:
+    parser = _revising(commands, "edit", "merge, split and drop topics, and ban words", flag=True)
+    for flag, kind, metavar, meaning in (
+        ("--merge", _topic_numbers, "4,5", "make one topic of these"),
+        ("--split", _topic_and_parts, "2:3", "divide topic 2 into 3"),
+        ("--drop", _topic_numbers, "7", "give this topic's texts to their next best"),
+    ):
+        meaning += "; it may be repeated"
+        parser.add_argument(
+            flag, type=kind, action="append", default=[], metavar=metavar, help=meaning
+        )
+    add = parser.add_argument
+    add("--topics", dest="n_topics", type=int, metavar="K", help="merge along the hierarchy to K")
+    add("--extra-stop-words", metavar="FILE", help="words and phrases to ban from the topics")
+
+
+def _search(commands: Any) -> None:
+    parser = _on_texts(commands, "search", "transform:search", "find texts by meaning", flag=True)
+    add = parser.add_argument
+    add("query", metavar="QUERY", help="what to look for, in any words")
+    add("--topic", type=int, metavar="N", help="look only in this topic")
+    add("--top", type=int, default=10, metavar="N", help="how many texts to print (default: 10)")
+    add("--id-column", metavar="C", help="printed with each text")
+
+
+def _export(commands: Any) -> None:
+    parser = _on_texts(commands, "export", "transform:export", "write an Excel workbook", flag=True)
+    _output(parser, "FILE.xlsx", "the workbook")
+    _columns(parser)
+    parser.add_argument("--no-text", action="store_true", help="leave the documents' text out")
 
 
 def _topics(commands: Any) -> None:

@@ -7,35 +7,31 @@ from pathlib import Path
 from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.reading import read_input
-from rltm_jax.cli.run_files import OUTPUTS, FitJob
+from rltm_jax.cli.reading import Input, read_described
+from rltm_jax.cli.results import OUTPUTS
+from rltm_jax.cli.run_files import FitJob
 from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
 from rltm_jax.disk.folder import require_apart
-from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
-
-ROLES = ("label", "split", "time", "group", "id")
+from rltm_jax.topics.breakdowns import Columns
 
 
 def fit(arguments: Namespace) -> None:
     join_processes(arguments.distributed)
     config = load_config(arguments.config, **settings_from(arguments))
     require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
-    names = {role: name for role in ROLES if (name := getattr(arguments, f"{role}_column"))}
-    records = read_input(arguments.input, arguments, **names)
-    times = parse_times(records.columns["time"], arguments.date_order) if "time" in names else None
+    themes = arguments.themes and read_themes(arguments.themes)
     job = FitJob(
         config,
-        records,
+        read_described(arguments, {}, arguments.details),
         arguments.out,
-        "standard input" if arguments.input == "-" else Path(arguments.input).resolve().name,
         arguments.embeddings,
-        times,
-        names,
+        themes,
         keep_text=not arguments.no_text,
         resume=arguments.resume,
         overwrite=arguments.overwrite,
@@ -47,9 +43,9 @@ def demo(arguments: Namespace) -> None:
     folders = (Path("rltm-demo" if n == 1 else f"rltm-demo-{n}") for n in itertools.count(1))
     out = arguments.out or next(folder for folder in folders if not folder.exists())
     config, records = load_config(n_topics=TOPICS), scipy_docstrings()
-    names = {"label": "subpackage"}
-    source = "SciPy's docstrings"
-    _run(FitJob(config, records, out, source, column_names=names, overwrite=arguments.overwrite))
+    columns = Columns(labels=records.columns["label"])
+    given = Input(records, "SciPy's docstrings", {"label": "subpackage"}, columns)
+    _run(FitJob(config, given, out, overwrite=arguments.overwrite))
 
 
 def _run(job: FitJob) -> None:

@@ -1,23 +1,21 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
 import dataclasses
-import itertools
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.cli.run_files import FORMAT_VERSION, OUTPUTS, FitJob, write_outputs
+from rltm_jax.cli.results import FORMAT_VERSION, OUTPUTS, publishing, require_ours
+from rltm_jax.cli.run_files import FitJob, write_outputs
 from rltm_jax.config import as_begun
 from rltm_jax.corpus.corpus import count_corpus
-from rltm_jax.disk.atomic import move, recover, remove
-from rltm_jax.disk.csv_files import write_csv
+from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
     claim,
     differences,
-    require_own,
     require_unused,
     require_writable,
 )
-from rltm_jax.disk.json_files import read_versioned, write_json
+from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
@@ -26,25 +24,25 @@ from rltm_jax.runtime.processes import entered_on_first, on_first
 from rltm_jax.runtime.resuming import as_of_today, identity_of
 from rltm_jax.topics.fitted import Fitted
 from rltm_jax.topics.fitting import Fit, fit_prepared, prepare
-from rltm_jax.topics.topic_table import read_description
 
 
 def run_fit(job: FitJob) -> None:
     if job.resume and not job.overwrite and (begun := on_first(lambda: _stored_settings(job.out))):
         job = dataclasses.replace(job, config=as_begun(job.config, begun))
-    config, out, texts = job.config, job.out, job.records.texts
+    config, out, texts = job.config, job.out, job.given.records.texts
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
     check_switches(config)
     on_first(lambda: require_writable(out))
-    if "label" in job.records.columns and not any(job.records.columns["label"]):
+    if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
-    corpus = count_corpus(texts, config, job.embeddings, job.records.columns.get("split"))
-    identity = {"settings": identity_of(config), "data": corpus.fingerprint()}
+    corpus = count_corpus(texts, config, job.embeddings, job.given.records.columns.get("split"))
+    data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
+    identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
         return
-    prepared = prepare(config, corpus)
+    prepared = prepare(config, corpus, themes=job.themes)
     with entered_on_first(claim(out)):
         checkpoints = Checkpoints(out / "checkpoints")
         on_first(lambda: _begin(job, identity, checkpoints.folder))
@@ -67,36 +65,10 @@ def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
 
 
 def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
-    draft = job.out / ".outputs.draft"
-    try:
+    with publishing(job.out) as draft:
         write_outputs(draft, job, fit, identity)
-        _keep_names(job.out)
-        remove(job.out / "summary.json")
-        for name in OUTPUTS:
-            move(draft / name, job.out / name)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(job.out)) from error
-    finally:
-        remove(draft)
     remove(checkpoints / "run.json")
     remove(checkpoints)
-
-
-def _keep_names(out: Path) -> None:
-    """Names that the user gave the former topics are work that no fit brings back."""
-    try:
-        topics, _ = read_description(out / "model")
-    except InputError:  # there is no model, or none that can be read
-        return
-    rows = [(i, t.name, ", ".join(t.words[:10])) for i, t in enumerate(topics) if t.is_renamed]
-    if rows:
-        names = (f"former_names{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
-        path = next(out / name for name in names if not (out / name).exists())
-        write_csv(path, ("topic", "name", "words"), rows)
-        log.warning(
-            f"The run that was replaced had renamed topics. Their names are kept in {path}; "
-            "give them to the new topics with `rltm topics --rename`."
-        )
 
 
 def _check_finished(job: FitJob) -> None:
@@ -131,8 +103,7 @@ def _same_run(path: Path, identity: dict[str, Any]) -> bool:
 def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
     """Refuses a folder that this job may not write to. True if there is nothing left to resume."""
     out, unfinished = job.out, job.out / "checkpoints" / "run.json"
-    recover(out / "model")
-    require_own(out, {"model": r"model\.json|arrays", "checkpoints": r"run\.json|seed-\d+@\d+"})
+    require_ours(out)
     if job.overwrite:
         return False
     earlier = unfinished if unfinished.exists() else out / "summary.json"

@@ -1,4 +1,4 @@
-"""`rltm topics` and `rltm report`, which need no more than a model's JSON."""
+"""`rltm topics` and `rltm report`, which mostly need no more than a model's JSON."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -34,13 +34,15 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
             number,
             f"{topic.share:.0%}",
             ("-" if topic.support is None else f"{topic.support:.0%}") + " weak" * topic.weak,
-            f"[{topic.name}] " * topic.is_renamed + " ".join(topic.words[:n_words]),
+            f"[{topic.name}] " + " ".join(topic.words[:n_words]),
         )
         for number, topic in enumerate(table)
     ]
-    show_columns([("topic", "share", "support", "top words"), *rows])
+    show_columns([("topic", "share", "support", "[name] top words"), *rows])
     final = fixed["overview"]["final"]
     show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
+    if absent := [x["name"] for x in fixed["overview"].get("themes", []) if x["absent"]]:
+        show(f"Themes that are absent from the texts: {', '.join(absent)}")
     if choice := fixed["overview"].get("topic_counts"):
         columns = ("counts", "stability", "quality", "score")
         rows = [
@@ -56,6 +58,10 @@ def report(arguments: Namespace) -> None:
     from rltm_jax.report.page import write_report
 
     table, fixed = read_description(model_folder(arguments.folder))
+    if "tree" not in fixed["overview"]:  # version 1 has it only in its arrays
+        from rltm_jax.topics.fitted import Fitted
+
+        fixed["overview"] = Fitted.load(arguments.folder).overview
     path = arguments.out or arguments.folder / "report.html"
     if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
         raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")

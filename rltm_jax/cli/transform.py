@@ -1,24 +1,73 @@
-"""`rltm transform`."""
+"""`rltm transform`, `rltm export` and `rltm search`: a model applied to a file."""
 
+import textwrap
 from argparse import Namespace
 from pathlib import Path
 
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.reading import read_input
+from rltm_jax.cli.reading import read_described
+from rltm_jax.cli.results import described, details_of
 from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
+from rltm_jax.report.drawing import shortened
+from rltm_jax.topics import search as searching
 from rltm_jax.topics.document_table import write_documents
 from rltm_jax.topics.fitted import Fitted
 
+SHOWN_CHARACTERS = 300
 
-def transform(arguments: Namespace) -> None:
+
+def _require_free(arguments: Namespace) -> None:
     out = arguments.out
     require_apart(Path(arguments.input), [out])
     require_writable(out.parent)
     if out.is_dir() or (out.exists() and not arguments.overwrite):
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+
+
+def transform(arguments: Namespace) -> None:
+    _require_free(arguments)
     model = Fitted.load(arguments.folder)
-    records = read_input(arguments.input, arguments, id=arguments.id_column)
-    proportions = model.proportions(records.texts, arguments.embeddings, arguments.encoder)
-    write_documents(out, proportions, arguments.id_column, records.columns.get("id"))
-    show(f"Wrote {out}: {len(proportions):,} rows, {records.texts.count(''):,} of them blank")
+    given = read_described(arguments, {}, arguments.details)
+    if arguments.out.suffix.lower() == ".xlsx":
+        from rltm_jax.disk.xlsx_files import require_room
+
+        require_room(len(given.records.texts), len(model.topics))
+    found = model.assign(given.records.texts, arguments.embeddings, arguments.encoder)
+    write_documents(arguments.out, found, given.ids, details_of(model, given, with_text=True))
+    unfit = "" if found.n_unfit is None else f"; {found.n_unfit:,} fit no topic"
+    blank = f"{found.is_blank.sum():,} of them blank"
+    show(f"Wrote {arguments.out}: {len(found.is_blank):,} rows, {blank}{unfit}")
+
+
+def export(arguments: Namespace) -> None:
+    from rltm_jax.report.workbook import check_workbook, write_workbook
+
+    _require_free(arguments)
+    check_workbook(arguments.out, 0, 0)
+    model = Fitted.load(arguments.folder)
+    given = read_described(arguments, model.overview, keep_all=True)
+    with_text = not arguments.no_text
+    columns = given.own_columns(with_text)
+    check_workbook(arguments.out, len(given.records.texts), len(columns))
+    found = model.assign(given.records.texts, arguments.embeddings, arguments.encoder)
+    model = described(model, found, given)
+    write_workbook(
+        arguments.out, model.topics, model.overview, found, given.ids, columns, with_text
+    )
+    show(f"Wrote {arguments.out}: {len(model.topics)} topics and {len(found.is_blank):,} rows")
+
+
+def search(arguments: Namespace) -> None:
+    model, wanted = Fitted.load(arguments.folder), (arguments.topic, arguments.top)
+    given = read_described(arguments, model.overview, keep_all=False)
+    vector = searching.query_vector(model, arguments.query, *wanted, arguments.encoder)
+    texts, ids = given.records.texts, given.columns.ids
+    found = model.assign(texts, arguments.embeddings, arguments.encoder, judge=False)
+    hits = searching.nearest(vector, found, *wanted)
+    for row, similarity, topic, text in hits:
+        source = f"row {row}" + (f", {given.names['id']} {ids[row]}" if ids else "")
+        show(f"{similarity:.2f}  {source}  topic {topic} [{model.topics[topic].name}]")
+        show(textwrap.indent(shortened(text, SHOWN_CHARACTERS), "      "))
+    if not hits:
+        show(f"No text of {given.source} has topic {arguments.topic}.")

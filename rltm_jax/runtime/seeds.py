@@ -71,7 +71,9 @@ def run_seeds(
     keys: Array | None = None,
     states: State | None = None,
     callback: Callable[[Progress], Any] | None = None,
+    anchors: np.ndarray | None = None,
 ) -> Runs:
+    """`anchors` are the starting topics of the graph's documents, or −1 for those left free."""
     config, program = plan.config, plan.program
     keys = seed_keys(config.seed, config.seeds) if keys is None else keys
     tasks, epochs_before = [], []
@@ -92,6 +94,8 @@ def run_seeds(
         log.info(f"Resuming after {done:,} of {total:,} steps")
     started = time.perf_counter()
     inputs = Inputs(config, plan.corpus)
+    if anchors is not None:
+        inputs.starts.hold(anchors)
     if program.start == "graph" and states is None and not done:
         inputs.starts.begin((task.key for task in tasks), config.n_topics)
     engine = Engine(plan, inputs, choose_width(config, program, len(tasks)))

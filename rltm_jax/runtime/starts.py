@@ -1,6 +1,6 @@
 """The graph start's work on the host: from a run's key to its clusters."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +13,8 @@ from rltm_jax.corpus.neighbours import Graph, graph_rows
 from rltm_jax.corpus.partitions import Partitioner
 from rltm_jax.corpus.scaling import Scaled
 from rltm_jax.training.clusters import Clusters
+
+LEAST_FREE = 2  # documents that no theme holds
 
 
 def needs_neighbours(config: ConfigDict) -> bool:
@@ -27,8 +29,11 @@ def training_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
 def summarised(
     clusters: np.ndarray, counts: sparse.csr_array, embeddings: np.ndarray | None, n_topics: int
 ) -> Clusters:
-    """Counts and embeddings are scaled as in training. A topic without a cluster starts empty."""
-    by_cluster = members(clusters, n_topics)
+    """Counts and embeddings are scaled as in training. A topic without a cluster starts empty.
+
+    A document whose cluster is −1 is left out.
+    """
+    by_cluster = members(clusters + 1, n_topics + 1)[1:]
     vectors = np.zeros((len(clusters), 0), np.float32) if embeddings is None else embeddings
     sizes = by_cluster.sum(1)
     means, totals = (
@@ -38,14 +43,32 @@ def summarised(
     return Clusters(means.astype(np.float32), totals.astype(np.float32), sizes)
 
 
+def beside(anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarray]) -> np.ndarray:
+    """The anchors, with the documents that are −1 divided among any topics that are left."""
+    clusters, n_held, is_free = anchors.copy(), anchors.max() + 1, anchors < 0
+    if n_held < n_topics and (is_free.all() or is_free.sum() >= LEAST_FREE):
+        clusters[is_free] = n_held + divide(int(n_topics - n_held))
+    return clusters
+
+
 class GraphStarts:
     def __init__(self, graph: Graph, documents: Scaled) -> None:
         self.partitioner, self.sample = Partitioner(graph), documents.take(graph.rows)
+        self._anchors = np.full(len(graph.rows), -1)
         self._pool = ThreadPoolExecutor(1)
         self._begun: dict[tuple, Future[Clusters]] = {}
 
+    def hold(self, anchors: np.ndarray) -> None:
+        """Documents that are not −1 here start in those topics, and only the rest are divided."""
+        (rows, links, centred, present), free = self.partitioner.graph, np.flatnonzero(anchors < 0)
+        self._anchors = anchors
+        if len(free) >= LEAST_FREE:
+            rest = Graph(rows[free], links[free][:, free], centred[free], present[free])
+            self.partitioner = Partitioner(rest)
+
     def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
-        clusters = self.partitioner.best(n_topics, np.random.default_rng(key))
+        rng = np.random.default_rng(key)
+        clusters = beside(self._anchors, n_topics, lambda n: self.partitioner.best(n, rng))
         return summarised(clusters, *self.sample, n_topics)
 
     def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:

@@ -1,47 +1,131 @@
 """Topics over time, by group and by label, and training curves: plain, bounded data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from rltm_jax.disk.json_files import plain
-from rltm_jax.disk.spool import BLOCK_ENTRIES, slices
-from rltm_jax.errors import InputError
+from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
+from rltm_jax.errors import InputError, option
 from rltm_jax.metrics.intervals import mean_interval
+from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.records import as_texts
+from rltm_jax.topics import trends
+from rltm_jax.topics.assignment import Assignment
+from rltm_jax.topics.periods import periods_of
 
-MAX_PERIODS = 36
 MAX_GROUPS = 24
 MAX_LABELS = 40
 CURVE_POINTS = 100
-# A NumPy date unit, and how many of it make a period.
-_PERIODS = [("h", 1), ("h", 6), ("D", 1), ("D", 7), ("M", 1), ("M", 3)]
-_PERIODS += [("Y", years) for years in (1, 2, 5, 10, 25, 50, 100, 500)]
-_MONDAY = 4  # days after NumPy's origin
+CELL_WORDS = 6  # of a topic in one period or group
+LEAST_CELL, LEAST_USES = 5, 2  # texts; fewer would spell one text out
+
+
+class Columns(NamedTuple):
+    """What is known of each text beside its words."""
+
+    times: np.ndarray | None = None
+    groups: Sequence[str] | None = None
+    labels: Sequence[str] | None = None
+    ids: Sequence[str] | None = None
+    period: str | None = None
+
+    @classmethod
+    def of(
+        cls, time: Any, group: Any, label: Any, ids: Any, period: str | None, date_order: str | None
+    ) -> "Columns":
+        """From lists, arrays or Series."""
+        groups, labels, ids = (
+            None if x is None else as_texts(x, "column") for x in (group, label, ids)
+        )
+        return cls(
+            None if time is None else parse_times(time, date_order), groups, labels, ids, period
+        )
+
+    def updated(self, later: "Columns") -> "Columns":
+        given = {name: x for name, x in later._asdict().items() if x is not None}
+        merged = self._replace(**given)
+        return merged if later.times is None else merged._replace(period=later.period)
+
+    def check(self, n_rows: int) -> None:
+        for column in self[:4]:
+            if column is not None and len(column) != n_rows:  # type: ignore[arg-type]
+                raise InputError(f"A column has {len(column)} rows, and the texts {n_rows}.")  # type: ignore[arg-type]
+        if self.times is not None:
+            periods_of(self.times, self.period)
+        elif self.period:
+            raise InputError(f"{option('period')} needs times. Give {option('time')} as well.")
 
 
 def breakdowns(
-    proportions: np.ndarray,
-    times: np.ndarray | None,
-    groups: Sequence[str] | None,
-    labels: Sequence[str] | None,
+    assignment: Assignment, columns: Columns, vocabulary: Sequence[str] = ()
 ) -> dict[str, Any]:
-    for column in (times, groups, labels):
-        if column is not None and len(column) != len(proportions):
-            raise InputError(f"A column has {len(column)} rows, and the texts {len(proportions)}.")
-    used = ~np.isnan(proportions[:, 0])
+    """A word that is "" in the vocabulary is not shown.
+
+    The tests count main topics. Texts that fit none are counted as one more topic, numbered K, so
+    that a new theme makes no trend in an old topic.
+    """
+    proportions, used = assignment.proportions, ~assignment.is_blank
+    columns.check(len(used))
     rows, found = np.flatnonzero(used), {}
-    if times is not None and not np.isnan(times[used]).all():
-        names, places, members = _periods(times[used])
-        found["time"] = _means(proportions, rows, members, names) | {"places": places}
-    if groups is not None and any(np.array(groups, object)[used]):
-        found["group"] = _means(proportions, rows, *_commonest(groups, used, MAX_GROUPS))
-    if labels is not None and any(np.array(labels, object)[used]):
-        members, names = _commonest(labels, used, MAX_LABELS)
-        counts = np.zeros((proportions.shape[1], len(names)), int)
-        np.add.at(counts, (proportions.argmax(1)[rows[members >= 0]], members[members >= 0]), 1)
+
+    def divided(members: np.ndarray, names: list[str]) -> tuple[dict[str, Any], np.ndarray]:
+        part = _means(proportions, rows, members, names)
+        if assignment.documents is not None and vocabulary:
+            cells = assignment.main_topics[rows], members, part["mean"].shape
+            part["words"] = _cell_words(assignment.documents.counts, rows, *cells, vocabulary)
+        n_tested = proportions.shape[1] + (assignment.fits is not None)
+        return part, trends.tally(assignment.fitting_topics[rows], members, n_tested, len(names))
+
+    if columns.times is not None and not np.isnan(columns.times[used]).all():
+        names, places, members, length = periods_of(columns.times[used], columns.period)
+        part, counts = divided(members, names)
+        tested = trends.trends(counts, names)
+        found["time"] = part | {"places": places, "period": length, "trends": tested}
+    if columns.groups is not None and any(np.array(columns.groups, object)[used]):
+        part, counts = divided(*_commonest(columns.groups, used, MAX_GROUPS))
+        found["group"] = part | {"differences": trends.differences(counts, part["names"])}
+    if columns.labels is not None and any(np.array(columns.labels, object)[used]):
+        members, names = _commonest(columns.labels, used, MAX_LABELS)
+        main_topics = assignment.main_topics[rows]
+        counts = trends.tally(main_topics, members, proportions.shape[1], len(names))
         found["label"] = {"names": names, "counts": counts, "left_out": (members < 0).sum()}
     return plain(found)
+
+
+def _cell_words(
+    counts: sparse.csr_array,
+    rows: np.ndarray,
+    topics: np.ndarray,
+    members: np.ndarray,
+    shape: tuple[int, int],
+    vocabulary: Sequence[str],
+) -> list[list[list[str]]]:
+    """[topics, groups] of the words that add most to a cell's divergence from the corpus."""
+    n_cells = shape[0] * shape[1]
+    cells = np.full(counts.shape[0], n_cells)
+    cells[rows] = np.where(members < 0, n_cells, topics * shape[1] + members)
+    uses = sparse.csr_array((n_cells + 1, counts.shape[1]))
+    for some, block in row_blocks(counts, rows):
+        entries = np.ones(len(some)), (cells[some], np.arange(len(some)))
+        uses += sparse.csr_array(entries, (n_cells + 1, len(some))) @ block.sign()
+    overall, sizes = uses.sum(0) / len(rows), np.bincount(cells[rows], minlength=n_cells)
+    is_shown = np.array(list(map(bool, vocabulary)))
+
+    def of_cell(cell: int) -> list[str]:
+        if sizes[cell] < LEAST_CELL:
+            return []
+        part = slice(uses.indptr[cell], uses.indptr[cell + 1])
+        words, n = uses.indices[part], uses.data[part]
+        # One use is discounted, since in a small cell any rare word would seem to mark it.
+        scores = (n - 1) * np.log(n / sizes[cell] / overall[words])
+        scores *= is_shown[words] & (n >= LEAST_USES)
+        best = np.lexsort((words, -scores))[:CELL_WORDS]
+        return [vocabulary[word] for word in words[best[scores[best] > 0]]]
+
+    return [[of_cell(k * shape[1] + g) for g in range(shape[1])] for k in range(shape[0])]
 
 
 def _commonest(column: Sequence[str], used: np.ndarray, limit: int) -> tuple[np.ndarray, list[str]]:
@@ -53,35 +137,6 @@ def _commonest(column: Sequence[str], used: np.ndarray, limit: int) -> tuple[np.
     numbers = {name: number for number, name in enumerate(kept)} | {"": -1}
     rest = [f"({len(distinct) - n_kept:,} others)"] * (n_kept < len(distinct))
     return np.array([numbers.get(value, n_kept) for value in values]), [x[:80] for x in kept] + rest
-
-
-def _periods(times: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The names and places in time of the periods that hold documents, and each row's period."""
-    known = ~np.isnan(times)
-    values = times[known]
-    if values.dtype.kind == "M":
-        # The coarsest unit that loses nothing, such as months for dates that are all a 1st.
-        exact = next((u for u in "YMD" if (values.astype(f"M8[{u}]") == values).all()), "h")
-        for unit, length in _PERIODS[[unit for unit, _ in _PERIODS].index(exact) :]:
-            origin = {("D", 7): _MONDAY}.get((unit, length), -1970 if unit == "Y" else 0)
-            counted = values.astype(f"M8[{unit}]").astype(np.int64)
-            steps = (counted - origin) // length
-            if np.ptp(steps) < MAX_PERIODS:
-                break
-        places, members = np.unique(steps * length + origin, return_inverse=True)
-        names = [
-            str(x).replace("T", " ") + ":00" * (unit == "h") for x in places.astype(f"M8[{unit}]")
-        ]
-    else:
-        if len(np.unique(values)) > MAX_PERIODS:
-            widths = np.outer(10.0 ** np.arange(-9, 18), (1, 2, 5)).ravel()
-            width = widths[np.ptp(values) / widths < MAX_PERIODS - 1][0]
-            values = np.floor(values / width) * width
-        places, members = np.unique(values, return_inverse=True)
-        names = [f"{max(place, times[known].min()):.10g}" for place in places]
-    everyone = np.full(len(times), -1)
-    everyone[known] = members
-    return names, places, everyone
 
 
 def _means(

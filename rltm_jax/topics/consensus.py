@@ -47,6 +47,16 @@ def consensus(votes: Sequence[sparse.csr_array], rng: np.random.Generator) -> np
     return _settled(table, cut(merges(table, leaves, Linkage(1)), leaves, n_topics), n_topics)
 
 
+def held_by(votes: Sequence[sparse.csr_array], n_held: int) -> np.ndarray:
+    """Each document's topic among the first ones, which all runs number alike, or else −1."""
+    if not n_held:
+        return np.full(votes[0].shape[0], -1)
+    shares = sum(one[:, :n_held].toarray() for one in votes) / len(votes)
+    held = np.where(shares.sum(1) > 0.5, shares.argmax(1), -1)  # type: ignore[union-attr]
+    held[shares.argmax(0)] = np.arange(n_held)  # type: ignore[union-attr]
+    return held
+
+
 def jaccard(first: np.ndarray, second: np.ndarray, n_topics: int) -> np.ndarray:
     """[topics, topics], between two divisions of the same documents."""
     both = (members(first, n_topics) @ members(second, n_topics).T).toarray()

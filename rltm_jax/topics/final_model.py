@@ -20,7 +20,7 @@ from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.runtime.plan import Plan
 from rltm_jax.runtime.seeds import run_last
-from rltm_jax.runtime.starts import summarised, training_rows
+from rltm_jax.runtime.starts import beside, summarised, training_rows
 from rltm_jax.topics import consensus, ensemble
 from rltm_jax.topics.consensus import Support
 from rltm_jax.topics.policy_readout import PolicyReadout
@@ -43,9 +43,13 @@ class Final(NamedTuple):
 
 
 def final_model(
-    plan: Plan, params: Mapping[int, Params], best: int, checkpoints: Checkpoints | None = None
+    plan: Plan,
+    params: Mapping[int, Params],
+    best: int,
+    checkpoints: Checkpoints | None = None,
+    n_themes: int = 0,
 ) -> Final:
-    """`params` holds each seed that finished."""
+    """`params` holds each seed that finished. The themes' topics come first, and stay there."""
     config, corpus = plan.config, plan.corpus
     documents = scaled_of(config, corpus)
     sample = documents.take(_sample_rows(config, corpus))
@@ -56,13 +60,14 @@ def final_model(
         readout = _merged(params.values(), plan, sample)
     else:
         if config.final_model == "consensus":
-            agreed = consensus.consensus(votes, np.random.default_rng(config.seed))
+            agreed = _agreed(votes, n_themes, np.random.default_rng(config.seed))
             kept = run_last(plan, summarised(agreed, *sample, config.n_topics), checkpoints)
         readout = _readout(kept, plan).calibrated(*sample)
 
     proportions, weights = of_corpus(readout, documents, corpus.is_blank), kept["beta"]
     if config.final_model != "best":
-        order = np.argsort(-proportions.sum(0, where=~corpus.is_blank[:, None]), kind="stable")
+        sizes = proportions.sum(0, where=~corpus.is_blank[:, None])
+        order = np.r_[:n_themes, n_themes + np.argsort(-sizes[n_themes:], kind="stable")]
         readout, kept = readout.reordered(order), _reordered(kept, order, readout)
         proportions = of_corpus(readout, documents, corpus.is_blank)
         in_phrases = phrase_shares(corpus.texts, corpus.preprocessing, corpus.vocabulary)
@@ -80,6 +85,12 @@ def final_model(
             "If you gave the embeddings, check that their rows are in the texts' order."
         )
     return Final(readout, kept, proportions, weights, support, is_noise, instability)
+
+
+def _agreed(votes: list[sparse.csr_array], n_themes: int, rng: np.random.Generator) -> np.ndarray:
+    held = consensus.held_by(votes, n_themes)
+    free = [one[np.flatnonzero(held < 0)][:, n_themes:] for one in votes]
+    return beside(held, votes[0].shape[1], lambda _: consensus.consensus(free, rng))
 
 
 def main_topics(plan: Plan, params: Params) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A finished model: what it computes for new documents, and its stored form."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 from collections.abc import Sequence
@@ -19,8 +20,12 @@ from rltm_jax.disk.arrays import load_arrays, save_arrays
 from rltm_jax.disk.atomic import replacing
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
-from rltm_jax.topics.policy_readout import PolicyReadout
-from rltm_jax.topics.readout import Readout, of_corpus
+from rltm_jax.topics.assignment import Assignment
+from rltm_jax.topics.bans import says_any, without_banned
+from rltm_jax.topics.coverage import Coverage, warn_of_unfit
+from rltm_jax.topics.hierarchy import topic_tree
+from rltm_jax.topics.readout import of_corpus
+from rltm_jax.topics.revisions import AnyReadout, first_words, readout_from, stored_readout
 from rltm_jax.topics.topic_table import Topic, model_folder, read_description, write_description
 
 Arrays = dict[str, np.ndarray]
@@ -34,12 +39,53 @@ class Fitted:
     scaling: Scaling
     encoder: str | None  # None where embeddings were given, and no encoder named
     encoder_id: str | None
-    readout: Readout | PolicyReadout
+    readout: AnyReadout
     word_weights: np.ndarray  # [topics, words]: what ranks the top words
     params: Arrays  # of the consensus's policy, or else of the best seed
     topics: list[Topic]
     overview: dict[str, Any]  # what the report shows beside the topics
     predictor: Predictor | None = None  # of long texts' embeddings, if it was trained on such
+    coverage: Coverage | None = None
+    banned: tuple[str, ...] = ()  # words and phrases that are counted, but no longer shown
+    keeps_text: bool = True
+
+    @functools.cached_property
+    def shown_vocabulary(self) -> list[str]:
+        """With "" for a banned word."""
+        return without_banned(self.vocabulary, self.preprocessing, self.banned)
+
+    @functools.cached_property
+    def word_places(self) -> dict[str, int]:
+        return {word: place for place, word in enumerate(self.vocabulary)}
+
+    def says_banned(self, text: str) -> bool:
+        return says_any(text, self.preprocessing, self.banned)
+
+    @property
+    def features(self) -> np.ndarray:
+        """What topics are compared by."""
+        return self.word_weights if self.readout.vectors is None else self.readout.vectors
+
+    def require_embeddings(self, purpose: str) -> None:
+        if self.readout.vectors is None:
+            raise InputError(
+                f"{purpose} needs embeddings, and this model reads only words. Fit again with the "
+                "default config."
+            )
+
+    def warn_without_coverage(self) -> None:
+        if self.coverage is None:
+            log.warning(f"`fits` is left empty. {self.why_no_coverage()}")
+
+    def why_no_coverage(self) -> str:
+        """A sentence or two, for a model that cannot tell which texts fit."""
+        if self.readout.vectors is None:
+            return "The model reads only words. Fit again with the default config."
+        return (
+            "The model has no summary of its training texts: they were too few, or it is from an "
+            "earlier release. `rltm edit DIR --input TRAINING_TEXTS --out DIR2` adds one, as "
+            "`model.edit(training_texts)` does."
+        )
 
     def inputs(self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None) -> Scaled:
         """Counts and embeddings of new texts, scaled as in training."""
@@ -54,18 +100,36 @@ class Fitted:
         predictor = self.predictor
         if predictor and embeddings is not None:
             embedded(texts)  # refuses the wrong ones, even if none of them is needed
-        vectors = predictor.completed(texts, counts, embedded) if predictor else embedded(texts)
+        if predictor is None:
+            return Scaled(counts, embedded(texts), self.scaling)
+        vectors = predictor.completed(texts, first_words(counts, len(predictor.rarity)), embedded)
         return Scaled(counts, vectors, self.scaling)
 
-    def proportions(
-        self, texts: Sequence[str], embeddings: Any = None, encoder: Any = None
-    ) -> np.ndarray:
-        """[texts, topics], with NaN for a blank."""
-        texts = self.preprocessing.cleaned(texts)
-        is_blank = np.array([not text for text in texts], bool)
+    def assign(
+        self,
+        texts: Sequence[str],
+        embeddings: Any = None,
+        encoder: Any = None,
+        *,
+        judge: bool = True,
+        warn: bool = True,
+    ) -> Assignment:
+        """`judge` finds which texts fit, and `warn` says if far more than expected do not."""
+        cleaned = self.preprocessing.cleaned(texts)
+        is_blank = np.array([not text for text in cleaned], bool)
         if is_blank.all():
-            return np.full((len(texts), len(self.topics)), np.nan)
-        return of_corpus(self.readout, self._inputs(texts, embeddings, encoder), is_blank)
+            nothing = np.full((len(texts), len(self.topics)), np.nan)
+            return Assignment(nothing, texts, None, None if self.coverage is None else ~is_blank)
+        found = self.assigned(texts, self._inputs(cleaned, embeddings, encoder), is_blank, judge)
+        if warn and found.n_unfit:
+            warn_of_unfit(found.n_unfit, int((~is_blank).sum()))
+        return found
+
+    def assigned(
+        self, texts: Sequence[str], documents: Scaled, is_blank: np.ndarray, judge: bool = True
+    ) -> Assignment:
+        fits = self.coverage.fits(documents) & ~is_blank if self.coverage and judge else None
+        return Assignment(of_corpus(self.readout, documents, is_blank), texts, documents, fits)
 
     def _embeddings(
         self, texts: Sequence[str], used: np.ndarray, embeddings: Any, encoder: Any
@@ -102,17 +166,11 @@ class Fitted:
         return vectors
 
     def save(self, folder: Path) -> None:
-        fields = {x.name: getattr(self.readout, x.name) for x in dataclasses.fields(self.readout)}
-        scalars = {name: x for name, x in fields.items() if np.isscalar(x)}
-        arrays = (
-            {name: x for name, x in fields.items() if name not in scalars}
-            | {
-                "center": self.scaling.center,
-                "word_weights": self.word_weights,
-            }
-            | {f"params-{name}": value for name, value in self.params.items()}
-            | (self.predictor.stored() if self.predictor else {})
-        )
+        arrays, scalars = stored_readout(self.readout)
+        arrays |= {"center": self.scaling.center, "word_weights": self.word_weights}
+        arrays |= {f"params-{name}": value for name, value in self.params.items()}
+        for part in (self.predictor, self.coverage):
+            arrays |= part.stored() if part else {}
         present = {name: value for name, value in arrays.items() if value is not None}
         fixed = {
             "written_by": __version__,
@@ -124,6 +182,8 @@ class Fitted:
             "arrays": _digest(present),
             "overview": self.overview,
             "vocabulary": self.vocabulary,
+            "banned": self.banned,
+            "keeps_text": self.keeps_text,
         }
         with replacing(folder) as draft:
             save_arrays(draft / "arrays", present)
@@ -136,25 +196,27 @@ class Fitted:
         arrays = load_arrays(folder / "arrays")
         if _digest(arrays) != fixed["arrays"]:
             raise InputError(f"The arrays in {folder} are damaged. Restore them, or fit again.")
-        return cls(
+        quotes = (entry["text"] for topic in topics for entry in topic.typical)
+        model = cls(
             fixed["config"],
             fixed["vocabulary"],
             Preprocessing.from_stored(fixed["preprocessing"]),
             Scaling(fixed["config"]["binary_counts"], arrays.get("center")),
             fixed["encoder"],
             fixed["encoder_id"],
-            _stored_readout(arrays, fixed["readout"]),
+            readout_from(arrays, fixed["readout"]),
             arrays["word_weights"],
             {name[7:]: x for name, x in arrays.items() if name.startswith("params-")},
             topics,
             fixed["overview"],
             Predictor.from_stored(arrays),
+            Coverage.from_stored(arrays),
+            tuple(fixed.get("banned", ())),
+            fixed.get("keeps_text", any(quotes)),
         )
-
-
-def _stored_readout(arrays: Arrays, scalars: dict[str, float]) -> Readout | PolicyReadout:
-    kind: Any = Readout if "log_probs" in arrays else PolicyReadout
-    return kind(**{x.name: arrays.get(x.name) for x in dataclasses.fields(kind)} | scalars)
+        if "tree" not in model.overview:  # as in version 1
+            model.overview["tree"] = topic_tree(model.features)
+        return model
 
 
 def report_cut_short(n_cut: int | None) -> None:

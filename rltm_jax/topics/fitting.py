@@ -1,7 +1,7 @@
 """A corpus to a fitted model, with the figures that say how far to trust it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +9,11 @@ import numpy as np
 from ml_collections import ConfigDict
 from threadpoolctl import threadpool_limits
 
-from rltm_jax import metrics
 from rltm_jax.config import load_config
 from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
 from rltm_jax.corpus.encoder import encoder_id
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.coherence import npmi_of_lists
 from rltm_jax.model.naming import stored_form
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, flatten
@@ -23,41 +21,58 @@ from rltm_jax.runtime.epochs import by_epoch, last_and_best
 from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, make_plan
 from rltm_jax.runtime.seeds import Runs, lane, run_seeds
+from rltm_jax.topics.assignment import Assignment
 from rltm_jax.topics.breakdowns import curves
 from rltm_jax.topics.consensus import WEAK
+from rltm_jax.topics.coverage import learn_coverage
+from rltm_jax.topics.describing import counted, named, with_words
 from rltm_jax.topics.final_model import Final, final_model
 from rltm_jax.topics.fitted import Fitted, report_cut_short
+from rltm_jax.topics.known_themes import Seeding, check_themes, seeded
 from rltm_jax.topics.ranking import own_words, top_ids
 from rltm_jax.topics.topic_count import choose_count
-from rltm_jax.topics.topic_map import topic_map
-from rltm_jax.topics.topic_table import Topic, default_name
-from rltm_jax.topics.typical import typical_documents
+from rltm_jax.topics.topic_table import Topic
 
 
 class Fit(NamedTuple):
     model: Fitted
-    proportions: np.ndarray  # [records, topics], NaN for a blank
+    assignment: Assignment
     plan: Plan
     runs: Runs
     seeds: list[dict[str, Any]]  # each seed's figures
+
+    @property
+    def proportions(self) -> np.ndarray:
+        return self.assignment.proportions
 
 
 class Prepared(NamedTuple):
     plan: Plan
     topic_counts: dict[str, Any] | None  # how the number of topics was chosen, if it was
+    seeding: Seeding | None = None
 
 
-def prepare(config: ConfigDict, corpus: Corpus, own_encoder: Any = None) -> Prepared:
+def prepare(
+    config: ConfigDict,
+    corpus: Corpus,
+    own_encoder: Any = None,
+    themes: Mapping[str, str] | None = None,
+) -> Prepared:
     """Plans before it embeds, since that may be the longest part of a job that cannot run."""
     plan = make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
+    if themes:
+        check_themes(config, themes)
     if reads_embeddings(config):
         corpus = with_embeddings(corpus, config, own_encoder)
     report_cut_short(corpus.n_cut_short)
     if config.n_topics is not None:
-        return Prepared(plan.with_embedded(corpus), None)
-    choice = choose_count(corpus, config)
-    config = load_config(config, n_topics=choice["chosen"])
-    return Prepared(make_plan(config, _recounted(config, corpus, corpus.texts)), choice)
+        plan, choice = plan.with_embedded(corpus), None
+    else:
+        choice = choose_count(corpus, config)
+        config = load_config(config, n_topics=max(choice["chosen"], len(themes or ()) + 1))
+        plan = make_plan(config, _recounted(config, corpus, corpus.texts))
+    plan, seeding = seeded(plan, themes, own_encoder) if themes else (plan, None)
+    return Prepared(plan, choice, seeding)
 
 
 def fit_prepared(
@@ -70,13 +85,14 @@ def fit_prepared(
         f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
     )
     with threadpool_limits(1, "blas"):  # its idle threads would spin beside the runs' own
-        runs = run_seeds(plan, checkpoints)
+        runs = run_seeds(plan, checkpoints, anchors=prepared.seeding and prepared.seeding.anchors)
         return make_model(
             plan,
             runs,
             keep_text=keep_text,
             topic_counts=prepared.topic_counts,
             checkpoints=checkpoints,
+            seeding=prepared.seeding,
         )
 
 
@@ -88,9 +104,10 @@ def make_model(
     keep_text: bool = True,
     topic_counts: dict[str, Any] | None = None,
     checkpoints: Checkpoints | None = None,
+    seeding: Seeding | None = None,
 ) -> Fit:
     """The config's final model or, given a seed, that seed's."""
-    config, corpus, texts = plan.config, plan.corpus, plan.corpus.texts
+    config, corpus = plan.config, plan.corpus
     overview: dict[str, Any] = {"topic_counts": topic_counts} if topic_counts else {}
     finished = np.flatnonzero(~runs.state.failed).tolist()
     if not finished or seed not in (None, *finished):
@@ -105,26 +122,22 @@ def make_model(
     params = {number: lane(runs.state.params, number) for number in finished}
     documents = scaled_of(config, corpus)
 
-    final = final_model(plan._replace(config=config), params, best, checkpoints)
-    main_topics = np.where(corpus.is_blank, -1, final.proportions.argmax(1))
-    typical = typical_documents(
-        final.proportions, main_topics, final.readout, documents, texts, keep_text
-    )
-    topics = _topics(config, final, main_topics, corpus, typical)
+    n_themes = len(seeding.names) if seeding else 0
+    final = final_model(plan._replace(config=config), params, best, checkpoints, n_themes)
     encoder = corpus.encoder or config.encoder
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())
-    readout = final.readout
-    features = readout.log_probs if readout.vectors is None else readout.vectors  # type: ignore[union-attr]
     overview |= {
-        "final": {"kind": config.final_model, "seed": best} | _figures(topics) | final.instability,
+        "final": {"kind": config.final_model, "seed": best} | final.instability,
         "documents": corpus.tally() | _sampled(plan),
-        "vocabulary_size": len(corpus.vocabulary),
         "encoder": encoder and Path(encoder).name,
         "finished_seeds": len(finished),
         "curves": curves({name: values[finished] for name, values in epochs.items()}),
-        "map": topic_map(features, np.array([topic.share for topic in topics])),
     }
+    assignment = Assignment(final.proportions, corpus.texts, documents)
+    coverage = learn_coverage(documents, np.where(corpus.is_test, -1, assignment.main_topics))
+    if coverage is not None:
+        assignment = assignment._replace(fits=coverage.fits(documents) & ~corpus.is_blank)
     model = Fitted(
         plain(stored_form(dict(config.items()))),
         corpus.vocabulary,
@@ -132,14 +145,18 @@ def make_model(
         documents.scaling,
         encoder,
         encoder and encoder_id(encoder),
-        readout,
+        final.readout,
         final.word_weights,
         flatten(final.params),
-        topics,
-        plain(overview),
+        [],
+        overview,
         corpus.predictor,
+        coverage,
+        keeps_text=keep_text,
     )
-    return Fit(model, final.proportions, plan, runs, seeds)
+    model = dataclasses.replace(model, topics=_topics(model, final, assignment, corpus))
+    model = counted(named(model, assignment, range(config.n_topics)), assignment, keep_text)
+    return Fit(seeding.naming(model) if seeding else model, assignment, plan, runs, seeds)
 
 
 def _sampled(plan: Plan) -> dict[str, int]:
@@ -169,49 +186,15 @@ def _seed_figures(result: Runs, epochs: dict[str, np.ndarray], seed: int) -> dic
     return figures | {f"test_{name}": float(x[seed]) for name, x in result.held_out.items()}
 
 
-def _topics(
-    config: ConfigDict,
-    final: Final,
-    main_topics: np.ndarray,
-    corpus: Corpus,
-    typical: list[list[dict[str, Any]]],
-) -> list[Topic]:
+def _topics(model: Fitted, final: Final, assignment: Assignment, corpus: Corpus) -> list[Topic]:
     weights, support = final.word_weights, final.support
     ranked = list(top_ids(weights))
-    if config.final_model != "best":
-        ranked = own_words(weights, main_topics, corpus.counts, corpus.vocabulary)
-    npmi, strict = npmi_of_lists([ids[:10] for ids in ranked], corpus.counts)
-    sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))
-    shares = final.proportions.mean(0, where=~corpus.is_blank[:, None])
-    weak = (sizes == 0) | final.is_noise | (support.share <= WEAK if support else False)
-    topics = []
-    for k, ids in enumerate(ranked):
-        words = [corpus.vocabulary[i] for i in ids]
-        topic = Topic(
-            name=default_name(words),
-            words=words,
-            weights=weights[k, ids].tolist(),
-            size=int(sizes[k]),
-            share=float(shares[k]),
-            npmi=float(npmi[k]),
-            npmi_strict=float(strict[k]),
-            support=support and float(support.share[k]),
-            closeness=support and float(support.closeness[k]),
-            weak=bool(weak[k]),
-            typical=typical[k],
-        )
-        topics.append(topic)
-    return topics
+    if model.config["final_model"] != "best":
+        ranked = own_words(weights, assignment.main_topics, corpus.counts, corpus.vocabulary)
+    weak = (assignment.sizes == 0) | final.is_noise | (support.share <= WEAK if support else False)
 
+    def topic(k: int) -> Topic:
+        trust = [float(x[k]) for x in support] if support else [None, None]
+        return Topic(support=trust[0], closeness=trust[1], weak=bool(weak[k]))
 
-def _figures(topics: list[Topic]) -> dict[str, Any]:
-    words = [topic.words for topic in topics]
-    npmi, diversity = float(np.mean([topic.npmi for topic in topics])), metrics.diversity(words)
-    return {
-        "npmi": npmi,
-        "npmi_strict": float(np.mean([topic.npmi_strict for topic in topics])),
-        "diversity": diversity,
-        "quality": npmi * diversity,
-        "inverse_rbo": metrics.inverse_rbo(words),
-        "weak_topics": [number for number, topic in enumerate(topics) if topic.weak],
-    }
+    return [with_words(model, k, ids, topic(k)) for k, ids in enumerate(ranked)]

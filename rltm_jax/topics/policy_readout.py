@@ -28,6 +28,10 @@ class PolicyReadout:
         by_word = head.get("words", np.zeros((n_words, len(head["bias"])), np.float32))
         return cls(head["embeddings"], by_word, head["bias"], unit_rows(head["embeddings"]))
 
+    @property
+    def n_words(self) -> int:
+        return len(self.by_word)
+
     def logits(
         self, counts: sparse.csr_array, embeddings: Any, kind: Any = np.float64
     ) -> np.ndarray:
@@ -40,7 +44,10 @@ class PolicyReadout:
 
     def proportions(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
         """The policy's own softmax is all but one-hot, also for a text about two things."""
-        return tempered(self.logits(counts, embeddings) / self.gap)
+        return tempered(self.scores(counts, embeddings))
+
+    def scores(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
+        return self.logits(counts, embeddings) / self.gap
 
     def probabilities(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
         return special.softmax(self.logits(counts, embeddings, np.float32), axis=1)

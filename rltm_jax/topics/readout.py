@@ -43,6 +43,10 @@ class Readout:
     word_gap: float = 1.0  # how far a clear document's topic leads the next, per word
     vector_gap: float = 1.0  # and in cosine
 
+    @property
+    def n_words(self) -> int:
+        return self.log_probs.shape[1]
+
     def _parts(
         self, counts: sparse.csr_array, embeddings: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -59,10 +63,12 @@ class Readout:
 
     def proportions(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> np.ndarray:
         """[documents, topics]. A score is linear in the mixture, and so is the sparsemax."""
+        return tempered(self.scores(counts, embeddings))
+
+    def scores(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> np.ndarray:
         by_words, lengths, cosines, weights = self._parts(counts, embeddings)
         scales = lengths * self.word_gap + weights * self.vector_gap
-        scores = (by_words + weights * cosines) / scales
-        return tempered(scores)
+        return (by_words + weights * cosines) / scales
 
     def reordered(self, order: np.ndarray) -> "Readout":
         vectors = None if self.vectors is None else self.vectors[order]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +17,31 @@ WORD_COLUMNS = ("topic", "rank", "word", "weight")
 
 @dataclasses.dataclass(frozen=True)
 class Topic:
-    name: str
-    words: list[str]
-    weights: list[float]
-    size: int  # documents in which it is the largest topic
-    share: float  # its mean proportion
-    npmi: float
-    npmi_strict: float
-    support: float | None  # the share of the seeds that found it; None with one seed
-    closeness: float | None
-    weak: bool
-    typical: list[dict[str, Any]]  # row, probability and text, best first
+    name: str = ""
+    default_name: str = ""
+    words: list[str] = dataclasses.field(default_factory=list)
+    weights: list[float] = dataclasses.field(default_factory=list)
+    size: int = 0  # documents in which it is the largest topic
+    share: float = 0.0  # its mean proportion
+    npmi: float = 0.0
+    npmi_strict: float = 0.0
+    support: float | None = None  # None with one seed, and for a topic made after the fit
+    closeness: float | None = None
+    weak: bool = False
+    # Row, probability, text and any id, best first.
+    typical: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     @property
     def is_renamed(self) -> bool:
-        return self.name != default_name(self.words)
+        return self.name != self.default_name
 
 
-def default_name(words: list[str]) -> str:
-    return ", ".join(words[:3])
+def _stored_topic(stored: dict[str, Any]) -> Topic:
+    """In version 1, a default name was the first three words."""
+    topic: dict[str, Any] = {"default_name": ", ".join(stored["words"][:3])} | stored
+    if missing := {field.name for field in dataclasses.fields(Topic)} - topic.keys():
+        raise KeyError(min(missing))
+    return Topic(**topic)
 
 
 def write_topic_words(path: Path, topics: list[Topic]) -> None:
@@ -47,7 +53,11 @@ def write_topic_words(path: Path, topics: list[Topic]) -> None:
     write_csv(path, WORD_COLUMNS, rows)
 
 
-def renamed(topics: list[Topic], names: Mapping[int, str]) -> list[Topic]:
+def renamed(topics: list[Topic], names: Mapping[int, str] | Callable) -> list[Topic]:
+    if callable(names):
+        quotes = ([entry["text"] for entry in topic.typical if entry["text"]] for topic in topics)
+        answers = enumerate(map(names, (topic.words[:10] for topic in topics), quotes))
+        names = {k: x.strip() if isinstance(x, str) else x for k, x in answers if x is not None}
     for number, name in names.items():
         if number not in range(len(topics)):
             raise InputError(f"There is no topic {number!r}. They are 0 to {len(topics) - 1}.")
@@ -76,7 +86,7 @@ def write_description(folder: Path, topics: list[Topic], fixed: dict[str, Any]) 
 def read_description(folder: Path) -> tuple[list[Topic], dict[str, Any]]:
     content = read_versioned(folder / "model.json", FORMAT_VERSION)
     try:
-        topics, fixed = [Topic(**topic) for topic in content["topics"]], content["model"]
+        topics, fixed = list(map(_stored_topic, content["topics"])), content["model"]
         if checksum(fixed) != content["checksum"] or len(topics) != fixed["config"]["n_topics"]:
             raise ValueError("it does not match its checksum")
     except (KeyError, TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Each topic's most typical documents."""
+"""Each topic's most typical documents, varied in wording and in meaning."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,58 +8,71 @@ from scipy import sparse
 
 from rltm_jax.corpus.scaling import Scaled, unit_rows
 from rltm_jax.disk.spool import slices
-from rltm_jax.topics.policy_readout import PolicyReadout
-from rltm_jax.topics.readout import Readout
+from rltm_jax.topics.assignment import Assignment
 
 PER_TOPIC = 10
 MAX_CHARACTERS = 5000
 SAME_WORDS = 0.8  # the Jaccard index above which a document repeats one already chosen
 CANDIDATES = 300  # distinct texts looked at, so that a topic of near copies ends soon
+CORE = 0.6  # quotes come from this share of a topic's documents, the most typical
+VARIETY = 1.5  # the price of being like an earlier quote, against that of being less typical
 
 
 def typical_documents(
-    proportions: np.ndarray,
-    main_topics: np.ndarray,
-    readout: Readout | PolicyReadout,
-    documents: Scaled,
-    texts: Sequence[str],
-    keep_text: bool,
+    assignment: Assignment, vectors: np.ndarray | None, keep_text: bool
 ) -> list[list[dict[str, Any]]]:
-    """Of a topic's own documents, those most purely about it and nearest its centre."""
+    """`vectors` are the topics' directions."""
+    proportions, texts, documents, _ = assignment
+    assert texts is not None and documents is not None
+    topics, fitting = assignment.main_topics, assignment.fitting_topics
     lengths = np.diff(documents.counts.indptr)
 
     def nearness(rows: np.ndarray, topic: int) -> np.ndarray:
-        if readout.vectors is None or (vectors := documents.vectors(rows)) is None:
+        if vectors is None or (found := documents.vectors(rows)) is None:
             return np.log1p(lengths[rows])
-        return 1 + unit_rows(vectors) @ readout.vectors[topic]
+        return 1 + unit_rows(found) @ vectors[topic]
 
-    chosen = []
-    for topic in range(proportions.shape[1]):
-        rows = np.flatnonzero(main_topics == topic)
+    def of_topic(topic: int) -> list[dict[str, Any]]:
+        rows = np.flatnonzero(topic == (fitting if topic in fitting else topics))
         near = np.concatenate([nearness(rows[part], topic) for part in slices(len(rows))])
-        ranked = rows[np.argsort(-proportions[rows, topic] * near, kind="stable")]
-        entries = [
+        merits = proportions[rows, topic] * near
+        order = np.argsort(-merits, kind="stable")[: max(int(CORE * len(rows)), 3 * PER_TOPIC)]
+        return [
             {
                 "row": row,
                 "probability": float(proportions[row, topic]),
                 "text": texts[row][:MAX_CHARACTERS] if keep_text else None,
             }
-            for row in _unlike(ranked.tolist(), documents.counts)
+            for row in _varied(rows[order], merits[order], documents)
         ]
-        chosen.append(entries)
+
+    return list(map(of_topic, range(proportions.shape[1])))
+
+
+def _varied(rows: np.ndarray, merits: np.ndarray, documents: Scaled) -> list[int]:
+    """Maximal marginal relevance. Near copies are told by their counted words, since texts as
+    written may share a long disclaimer, or differ in a URL."""
+    stride = max(len(rows) // (2 * CANDIDATES), 1)
+    places, words = _distinct(rows[::stride], documents.counts)
+    rows, merits = rows[::stride][places], merits[::stride][places].astype(np.float64)
+    vectors = documents.vectors(rows)
+    vectors = np.zeros((len(rows), 1)) if vectors is None else unit_rows(vectors)
+    chosen: list[int] = []
+    likeness = np.zeros(len(rows))
+    while len(chosen) < PER_TOPIC and np.isfinite(merits).any():
+        best = int(np.argmax(merits - VARIETY * likeness))
+        overlaps = np.array([len(x & words[best]) / (len(x | words[best]) or 1) for x in words])
+        likeness = np.maximum(likeness, (vectors @ vectors[best] + overlaps) / 2)
+        merits[overlaps >= SAME_WORDS] = merits[best] = -np.inf
+        chosen.append(int(rows[best]))
     return chosen
 
 
-def _unlike(rows: list[int], counts: sparse.csr_array) -> list[int]:
-    """By their counted words: texts as written may share a long disclaimer, or differ in a URL."""
-    kept: dict[int, frozenset[int]] = {}
-    seen: set[frozenset[int]] = set()
-    for row in rows:
-        if len(kept) == PER_TOPIC or len(seen) == CANDIDATES:
+def _distinct(rows: np.ndarray, counts: sparse.csr_array) -> tuple[list[int], Sequence[frozenset]]:
+    places: dict[frozenset[int], int] = {}
+    for place, row in enumerate(rows.tolist()):
+        words = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
+        places.setdefault(frozenset(words.tolist()), place)
+        if len(places) == CANDIDATES:
             break
-        words = frozenset(counts.indices[counts.indptr[row] : counts.indptr[row + 1]].tolist())
-        if words not in seen:
-            seen.add(words)
-            if all(len(words & old) < SAME_WORDS * len(words | old) for old in kept.values()):
-                kept[row] = words
-    return list(kept)
+    return list(places.values()), list(places)

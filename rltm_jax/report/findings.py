@@ -1,0 +1,146 @@
+"""What a reader should learn first, in sentences. The page, workbook and command share them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rltm_jax.report.drawing import percent, shortened
+from rltm_jax.topics.topic_table import Topic
+
+LARGEST = 5
+UNFIT = "Texts that fit no topic"
+CORRECTED = "The chance that any of these is a fluke is under 5%, if texts are independent."
+
+
+class Point(NamedTuple):
+    topic: int | None
+    subject: str
+    remark: str
+
+
+class Finding(NamedTuple):
+    heading: str
+    points: list[Point]
+    note: str = ""
+
+
+def findings(topics: Sequence[Topic], overview: dict[str, Any]) -> list[Finding]:
+    parts = (_largest, since_last_file, themes, _trends, _groups, _weak, unfit)
+    return [found for part in parts if (found := part(topics, overview))]
+
+
+def _point(topics: Sequence[Topic], k: int, remark: str) -> Point:
+    if k == len(topics):
+        return Point(None, UNFIT, remark)
+    return Point(k, f"{k} · {shortened(topics[k].name, 80)}", remark)
+
+
+def _n(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _changes(topics: Sequence[Topic], tested: list[dict], verbs: dict[str, str]) -> list[Point]:
+    def remark(x: dict[str, Any]) -> str:
+        when = f" before {x['since']}" if "since" in x else ""
+        after = percent(x["after"]) + " since" * bool(when)
+        return f"{verbs[x['change']]} from {percent(x['before'])}{when} to {after}"
+
+    found = [(k, x) for k, x in enumerate(tested) if x["change"]]
+    found.sort(key=lambda pair: -abs(pair[1]["after"] - pair[1]["before"]))
+    return [_point(topics, k, remark(x)) for k, x in found]
+
+
+def _largest(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
+    order = sorted(range(len(topics)), key=lambda k: -topics[k].share)[:LARGEST]
+    remarks = (f"{percent(topics[k].share)}, {_n(topics[k].size, 'text')}" for k in order)
+    points = [_point(topics, k, remark) for k, remark in zip(order, remarks, strict=True)]
+    return Finding("The largest topics", points)
+
+
+def since_last_file(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
+    if not (update := overview.get("update")):
+        return None
+    new = [_point(topics, k, f"is new, with {_n(topics[k].size, 'text')}") for k in update["new"]]
+    changed = _changes(topics, update["shifts"], {"rose": "grew", "fell": "faded"})
+    notes = [
+        "" if new else "There is no new theme.",
+        "" if changed else "No topic grew or faded by more than chance would explain.",
+        "Shares leave the new topics' texts out." if new and changed else "",
+        CORRECTED if changed else "",
+    ]
+    return Finding(f"Since {update['since']}", new + changed, " ".join(filter(None, notes)))
+
+
+def themes(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
+    if not (given := overview.get("themes")):
+        return None
+    absent = [Point(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]]
+    note = f"{len(given) - len(absent)} of {_n(len(given), 'theme')} had texts when the model was "
+    return Finding("Your themes", absent, note + "fitted, and got a topic of that name.")
+
+
+def _trends(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
+    if "time" not in overview:
+        return None
+    if "trends" not in overview["time"]:
+        return Finding("What rose and fell", [], _untested("times"))
+    points = _changes(topics, overview["time"]["trends"], {"rose": "rose", "fell": "fell"})
+    note = CORRECTED if points else "No topic rose or fell by more than chance would explain."
+    if len(overview["time"]["names"]) < 2:
+        note = "All texts lie in one period."
+    return Finding("What rose and fell", points, note)
+
+
+def _groups(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
+    if "group" not in overview:
+        return None
+    heading = f"What differs by {overview.get('columns', {}).get('group', 'group')}"
+    if "differences" not in overview["group"]:
+        return Finding(heading, [], _untested("groups"))
+    found = sorted(overview["group"]["differences"], key=lambda x: x["others"] - x["share"])
+    remarks = (
+        f"is {percent(x['share'])} for {x['group']}, and {percent(x['others'])} for the rest"
+        for x in found
+    )
+    points = [_point(topics, x["topic"], text) for x, text in zip(found, remarks, strict=True)]
+    note = CORRECTED if points else "No group differs by more than chance would explain."
+    return Finding(heading, points, note)
+
+
+def _untested(what: str) -> str:
+    return (
+        f"An earlier release stored these {what} without tests. "
+        "`rltm edit DIR --input TEXTS --out DIR2` adds them."
+    )
+
+
+def _weak(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
+    def remark(topic: Topic) -> str:
+        if not topic.size:
+            return "is no text's main topic"
+        return "" if topic.support is None else f"has a support of {topic.support:.0%}"
+
+    points = [_point(topics, k, remark(topic)) for k, topic in enumerate(topics) if topic.weak]
+    n_untested = sum(topic.support is None for topic in topics)
+    if overview["finished_seeds"] == 1:
+        note = "The model ran once, so nothing shows which topics would come back."
+    else:
+        note = "Another fit may divide these texts differently." if points else "No topic is weak."
+        if n_untested:
+            note += f" Support does not apply to {_n(n_untested, 'topic')} made after the fit."
+    return Finding("What is weak", points, note)
+
+
+def unfit(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
+    if not (fits := overview.get("fits")):
+        note = (
+            "This was not measured. It needs a model with embeddings, and the texts themselves: "
+            "`rltm edit DIR --input TEXTS --out DIR2` measures it."
+        )
+        return Finding("What fits no topic", [], note)
+    share = fits["unfit"] / sum(topic.size for topic in topics)
+    point = Point(None, _n(fits["unfit"], "text"), f"({percent(share)}) had no like in the model")
+    note = (
+        f"Expect {fits['expected']:.0%} of new texts from the same source, and fewer of those that "
+        "the model learned from. They count towards their nearest topic's share, and not its trend."
+    )
+    return Finding("What fits no topic", [point], note)

@@ -1,0 +1,129 @@
+"""The workbook, for a reader who will not open Python."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
+from rltm_jax.errors import InputError
+from rltm_jax.readers.records import as_texts
+from rltm_jax.report.drawing import shortened
+from rltm_jax.report.findings import findings
+from rltm_jax.report.tables import breakdown_table, trend_table
+from rltm_jax.topics.assignment import Assignment
+from rltm_jax.topics.document_table import Details, document_table
+from rltm_jax.topics.topic_table import Topic
+
+QUOTES, QUOTE_LENGTH = 3, 400
+_NUMBER = re.compile(
+    r"|0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]"
+)  # as Excel would show it
+GUIDE = {
+    "Topics": "Share is a topic's mean part of a text. Support is how often it comes back when the "
+    "model is run again.",
+    "Texts": "Every row of the input, counted from 0. Probability is the topic's part of the text. "
+    "Where fits is FALSE, the topic is only the nearest one.",
+    "By period": "Each topic's share of a period's texts, its 90% interval, and its words then.",
+    "By group": "Each topic's share of a group's texts, its 90% interval, and its words there.",
+    "Trends": "The share of texts before and since the clearest step. A change is claimed where p, "
+    "which is corrected for the number of topics, is at most 0.05.",
+}
+
+
+def check_workbook(path: Path, n_rows: int, n_columns: int) -> None:
+    if path.suffix.lower() != ".xlsx":
+        raise InputError(f"{path} is no name for a workbook. End it with .xlsx.")
+    require_room(n_rows, n_columns + 5)
+
+
+def own_columns(assignment: Assignment, given: Any, with_text: bool) -> dict[str, Sequence[str]]:
+    """From a DataFrame or dict, with the texts first unless they are among its columns."""
+    items = () if given is None else given.items()
+    columns = {str(name): as_texts(cells, f"column {name!r}") for name, cells in items}
+    for name, cells in columns.items():
+        if len(cells) != (n_rows := len(assignment.proportions)):
+            raise InputError(f"The column {name!r} has {len(cells)} rows, and the texts {n_rows}.")
+    texts = assignment.texts or []
+    if not with_text or any(all(map(str.__eq__, x, texts)) for x in columns.values()):
+        return columns
+    return {"text": texts} | {
+        "input_text" if name == "text" else name: x for name, x in columns.items()
+    }
+
+
+def write_workbook(
+    path: Path,
+    topics: Sequence[Topic],
+    overview: dict[str, Any],
+    assignment: Assignment,
+    ids: Mapping[str, Sequence[Any]],
+    columns: Mapping[str, Sequence[Any]],
+    with_text: bool,
+) -> None:
+    """The topics and overview describe the texts of `assignment`. `columns` are the input's own."""
+    check_workbook(path, len(assignment.proportions), len(ids) + len(columns))
+    typed = {name: _as_numbers(cells) for name, cells in columns.items()}
+    details = Details([topic.name for topic in topics], typed)
+    sheets = [
+        _topics(topics, assignment.texts if with_text else None),
+        Sheet("Texts", *document_table(assignment, ids, details, with_proportions=False), [2]),
+    ]
+    for by, name in (("time", "By period"), ("group", "By group")):
+        if by in overview:
+            table = breakdown_table(topics, overview, by)
+            sheets.append(_sheet(name, table.assign(words=table["words"].map(", ".join))))
+    if overview.get("time", {}).get("trends"):
+        sheets.append(_sheet("Trends", trend_table(topics, overview)))
+    guide = [("How to read the sheets", sheet.name, GUIDE[sheet.name]) for sheet in sheets]
+    summary = [*_summary(topics, overview), *guide]
+    write_xlsx(
+        path, [Sheet("Summary", ("section", "what", "finding"), summary, wraps=True), *sheets]
+    )
+
+
+def _as_numbers(cells: Sequence[Any]) -> Sequence[Any]:
+    """A column of ratings or years should sort and add up. 007 and long ids stay text."""
+    if not all(isinstance(cell, str) and _NUMBER.fullmatch(cell) for cell in cells):
+        return cells
+    return [float(cell) if cell else None for cell in cells]
+
+
+def _sheet(name: str, table: pd.DataFrame) -> Sheet:
+    rows = table.astype(object).where(table.notna(), None).itertuples(index=False)
+    are_shares = table.columns.isin(["share", "low", "high", "before", "after"])
+    return Sheet(name, list(table), rows, are_shares.nonzero()[0].tolist())
+
+
+def _summary(topics: Sequence[Topic], overview: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    tally = overview["documents"]
+    counted = f"{len(topics)} topics in {tally['read'] - tally['blank']:,} texts"
+    yield (
+        "Input",
+        overview.get("source", ""),
+        counted + f"; {tally['blank']:,} more are blank" * bool(tally["blank"]),
+    )
+    for heading, points, note in findings(topics, overview):
+        yield from ((heading, point.subject, point.remark) for point in points)
+        yield from [(heading, "", note.replace("`", ""))] * bool(note)
+    for change in overview.get("changes", []):
+        yield "Changes since the fit", "", change["summary"]
+
+
+def _topics(topics: Sequence[Topic], texts: Sequence[str] | None) -> Sheet:
+    def quote(entry: dict[str, Any]) -> str:
+        source = f"[{entry.get('id') or 'row ' + str(entry['row'])}]"
+        return (
+            source if texts is None else f"{shortened(texts[entry['row']], QUOTE_LENGTH)} {source}"
+        )
+
+    def row(k: int, topic: Topic) -> list[Any]:
+        quotes = [*map(quote, topic.typical), *[""] * QUOTES][:QUOTES]
+        figures = topic.size, topic.share, topic.support, topic.weak
+        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes]
+
+    header = ["topic", "name", "texts", "share", "support", "weak", "words"]
+    header += [f"quote {n + 1}" for n in range(QUOTES)]
+    return Sheet("Topics", header, map(row, range(len(topics)), topics), (3, 4), wraps=True)
