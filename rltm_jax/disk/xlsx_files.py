@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
-WIDTH_SAMPLE, MAX_WIDTH = 200, 70
+WIDTH_SAMPLE, MAX_WIDTH = 200, 60
+LINE, MAX_HEIGHT = 15, 409  # points
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
@@ -54,11 +56,12 @@ def write_xlsx(path: Path, sheets: Iterable[Sheet]) -> None:
 def _fill(target: Any, sheet: Sheet) -> int:
     """Returns how many cells were cut short."""
     rows = iter(sheet.rows)
-    first = list(itertools.islice(rows, WIDTH_SAMPLE))
+    first, widths = list(itertools.islice(rows, WIDTH_SAMPLE)), []
     for number, (name, *cells) in enumerate(zip(sheet.header, *first, strict=True), 1):
         longest = max((len(x) if isinstance(x, str) else 7 for x in cells), default=0)
         width = min(max(longest + 2, len(name) + 5), MAX_WIDTH)  # with room for the filter's arrow
         target.column_dimensions[get_column_letter(number)].width = width
+        widths.append(width)
     target.freeze_panes, n_cut, n_rows = "A2", 0, 1
 
     def cell_of(value: Any, is_share: bool = False) -> Any:
@@ -82,11 +85,22 @@ def _fill(target: Any, sheet: Sheet) -> int:
 
     heads = [WriteOnlyCell(target, _storable(name)[0]) for name in sheet.header]
     for head in heads:
-        head.data_type, head.font, head.fill = "s", Font(bold=True), PatternFill("solid", "D9E8F5")
+        head.data_type, head.font, head.fill = (
+            "s",
+            Font("Calibri", 11, bold=True),
+            PatternFill("solid", "D9E8F5"),
+        )
     target.append(heads)
     are_shares = [place in sheet.percents for place in range(len(heads))]
     for row in itertools.chain(first, rows):
         require_room(n_rows, len(row))
+        if sheet.wraps:  # not every program fits a row to its text
+            cells_of = (
+                textwrap.wrap(str(x)[:2000], w - 1) for x, w in zip(row, widths, strict=True)
+            )
+            target.row_dimensions[n_rows + 1].height = min(
+                LINE * max(1, *map(len, cells_of)), MAX_HEIGHT
+            )
         target.append(list(map(cell_of, row, are_shares)))
         n_rows += 1
     target.auto_filter.ref = f"A1:{get_column_letter(len(heads))}{n_rows}"

@@ -85,7 +85,7 @@ def hierarchy(topics: Sequence[Topic], tree: Sequence[Sequence[float]]) -> Chart
         (xa, ya), (xb, yb), x = ends[int(a)], ends[int(b)], -height / (tree[-1][2] or 1)
         marks.append(Mark("line", (xa, x, x, xb), (ya, ya, yb, yb)))
         ends[node] = x, (ya + yb) / 2
-    return Chart("Hierarchy of the topics", marks, (-1.02, 2), _rows(len(topics)), 22 * len(topics))
+    return Chart("Hierarchy of the topics", marks, (-1.02, 3), _rows(len(topics)), 22 * len(topics))
 
 
 def _curve(
@@ -159,7 +159,7 @@ def by_label(topics: Sequence[Topic], label: dict[str, Any]) -> Chart:
             tone: Any = "inverse" if share > 0.6 else "main"
             marks.append(Mark("label", [column], [row], tone, str(count), topic=k))
     columns = list(enumerate(shortened(name, 28) for name in label["names"]))
-    rows = list(enumerate(title(topics, k, 26) for k in order))
+    rows = list(enumerate(title(topics, k, 18) for k in order))
     box = (-0.5, len(columns) - 0.5), _rows(len(rows)), 22 * len(rows)
     return Chart("Texts by topic and label", marks, *box, columns, rows, 32 * len(columns), True)
 

@@ -51,7 +51,7 @@ def _changes(topics: Sequence[Topic], tested: list[dict], verbs: dict[str, str])
 
 def _largest(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
     order = sorted(range(len(topics)), key=lambda k: -topics[k].share)[:LARGEST]
-    remarks = (f"{percent(topics[k].share)}, {_n(topics[k].size, 'text')}" for k in order)
+    remarks = (f"has {percent(topics[k].share)}" for k in order)
     points = [_point(topics, k, remark) for k, remark in zip(order, remarks, strict=True)]
     return Finding("The largest topics", points)
 
@@ -138,7 +138,10 @@ def unfit(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
         )
         return Finding("What fits no topic", [], note)
     share = fits["unfit"] / sum(topic.size for topic in topics)
-    point = Point(None, _n(fits["unfit"], "text"), f"({percent(share)}) had no like in the model")
+    verb = "is" if fits["unfit"] == 1 else "are"
+    point = Point(
+        None, _n(fits["unfit"], "text"), f"({percent(share)}) {verb} unlike what the model knows"
+    )
     note = (
         f"Expect {fits['expected']:.0%} of new texts from the same source, and fewer of those that "
         "the model learned from. They count towards their nearest topic's share, and not its trend."

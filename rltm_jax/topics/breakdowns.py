@@ -71,22 +71,27 @@ def breakdowns(
     columns.check(len(used))
     rows, found = np.flatnonzero(used), {}
 
-    def divided(members: np.ndarray, names: list[str]) -> tuple[dict[str, Any], np.ndarray]:
+    def divided(members: np.ndarray, names: list[str]) -> tuple[dict[str, Any], tuple]:
         part = _means(proportions, rows, members, names)
         if assignment.documents is not None and vocabulary:
             cells = assignment.main_topics[rows], members, part["mean"].shape
             part["words"] = _cell_words(assignment.documents.counts, rows, *cells, vocabulary)
-        n_tested = proportions.shape[1] + (assignment.fits is not None)
-        return part, trends.tally(assignment.fitting_topics[rows], members, n_tested, len(names))
+        has_unfit = assignment.fits is not None
+        shape = proportions.shape[1] + has_unfit, len(names)
+        counts = trends.tally(assignment.fitting_topics[rows], members, *shape)
+        return part, (counts, trends.bases_of(counts, has_unfit), names)
 
     if columns.times is not None and not np.isnan(columns.times[used]).all():
         names, places, members, length = periods_of(columns.times[used], columns.period)
-        part, counts = divided(members, names)
-        tested = trends.trends(counts, names)
-        found["time"] = part | {"places": places, "period": length, "trends": tested}
+        part, tested = divided(members, names)
+        found["time"] = part | {
+            "places": places,
+            "period": length,
+            "trends": trends.trends(*tested),
+        }
     if columns.groups is not None and any(np.array(columns.groups, object)[used]):
-        part, counts = divided(*_commonest(columns.groups, used, MAX_GROUPS))
-        found["group"] = part | {"differences": trends.differences(counts, part["names"])}
+        part, tested = divided(*_commonest(columns.groups, used, MAX_GROUPS))
+        found["group"] = part | {"differences": trends.differences(*tested)}
     if columns.labels is not None and any(np.array(columns.labels, object)[used]):
         members, names = _commonest(columns.labels, used, MAX_LABELS)
         main_topics = assignment.main_topics[rows]

@@ -19,7 +19,7 @@ SAMPLE, MAX_GROUPS, LEAST_TEXTS = 12_000, 4000, 20
 FREQUENT = 3  # copies, from which a text must fit whatever its group
 AXES, AXES_SAMPLE, FLOOR = 96, 4000, 2.0
 HELD_OUT, FOLDS = 1500, 7
-STRANGERS, LENIENCE = 0.99, 2 / 3
+CLEAR_LEAD = 0.3
 BLOCK = 1024
 
 
@@ -213,7 +213,7 @@ def _calibrated(
     """The bar, and how many texts were held out to find it.
 
     Where texts follow a few templates, held-out ones are so close that any fresh wording would
-    fail. So where even the closest strangers, from other topics, lie below it, the bar is lowered.
+    fail. So a text also fits if it is clearly closer than a usual one is to other topics' groups.
     """
     own, other = list[float](), list[float]()
     for fold in range(FOLDS):
@@ -227,5 +227,5 @@ def _calibrated(
         other += np.where(sample.topics[is_out, None] == groups.topics, 0, cosines).max(1).tolist()
     if not own:
         return 0.0, 0
-    usual, strange = np.quantile(own, EXPECTED, method="weibull"), np.quantile(other, STRANGERS)
-    return float(usual - LENIENCE * max(usual - strange, 0)), len(own)
+    usual = np.quantile(own, EXPECTED, method="weibull")
+    return float(min(usual, np.median(other) + CLEAR_LEAD)), len(own)

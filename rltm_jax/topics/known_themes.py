@@ -22,7 +22,7 @@ from rltm_jax.topics.fitted import Fitted
 
 NEAREST, PROBES = 10, 500
 # Both scale with how near the corpus's texts lie to each other: a factor, and two bounds.
-PRESENT = 0.55, 0.33, 0.46  # the cosine of a description to its nearest texts
+PRESENT = 0.55, 0.35, 0.46  # the cosine of a description to its nearest neighbourhoods
 REACH = 0.8, 0.3, 0.65  # of a theme, as a part of the cosine at its centre
 
 
@@ -64,15 +64,15 @@ def seeded(plan: Plan, themes: Mapping[str, str], own_encoder: Any) -> tuple[Pla
     n_nearest = int(np.clip(len(points) // (4 * plan.config.n_topics), 1, NEAREST))
     probes = points[:: 1 + len(points) // PROBES]
     usual = float(np.median(np.sort(probes @ points.T)[:, -n_nearest - 1 : -1].mean(1)))
+    around = graph.walked(points, REWARD_HOPS)
     texts = [f"{name}: {text}" if text else name for name, text in themes.items()]
     if encoder := own_encoder or plan.corpus.encoder or plan.config.encoder:
         directions = _embedded(texts, plan, encoder)
-        nearness = np.sort(directions @ points.T)[:, -n_nearest:].mean(1)
+        nearness = np.sort(directions @ unit_rows(around).T)[:, -n_nearest:].mean(1)
         is_present = nearness >= np.clip(PRESENT[0] * usual, *PRESENT[1:])
     else:
         directions, is_present = _by_words(texts, plan, graph)
 
-    around = graph.walked(points, REWARD_HOPS)
     peaks = np.sort(directions @ around.T)[:, -n_nearest:].mean(1)
     gauges = directions / np.maximum(np.clip(REACH[0] * usual, *REACH[1:]) * peaks, 1e-6)[:, None]
     readings = np.where(is_present, around @ gauges.T, 0)

@@ -27,7 +27,7 @@ class Periods(NamedTuple):
     names: list[str]  # by their start
     places: np.ndarray  # in time
     members: np.ndarray  # each row's period, or −1
-    length: str  # such as "month" or "5 years"
+    length: str  # such as "a month" or "5 years"; "" where each number is a period
 
 
 def periods_of(times: np.ndarray, period: str | None = None) -> Periods:
@@ -56,7 +56,10 @@ def _of_dates(values: np.ndarray, period: str | None) -> Periods:
             break
     places, members = np.unique(steps * length + origin, return_inverse=True)
     names = [str(x).replace("T", " ") + ":00" * (unit == "h") for x in places.astype(f"M8[{unit}]")]
-    spelled = {x: name for name, x in NAMED.items()} | {("h", 1): "hour", ("h", 6): "6 hours"}
+    spelled = {x: f"a {name}" for name, x in NAMED.items()} | {
+        ("h", 1): "an hour",
+        ("h", 6): "6 hours",
+    }
     return Periods(names, places, members, spelled.get((unit, length), f"{length} years"))
 
 
@@ -66,13 +69,13 @@ def _of_numbers(values: np.ndarray, period: str | None) -> Periods:
             f"The times are plain numbers, such as years, which have no {period}s. Give dates, or "
             f"leave {option('period')} out."
         )
-    first, length = values.min(), period or "value"
+    first, length = values.min(), "a year" if period else ""
     if period:
         values = np.floor(values)
     elif len(np.unique(values)) > USUAL_PERIODS:
         widths = np.outer(10.0 ** np.arange(-9, 18), (1, 2, 5)).ravel()
         width = widths[np.ptp(values) / widths < USUAL_PERIODS - 1][0]
-        values, length = np.floor(values / width) * width, f"span of {width:.10g}"
+        values, length = np.floor(values / width) * width, f"length {width:.10g}"
     places, members = np.unique(values, return_inverse=True)
     names = [f"{place if period else max(place, first):.10g}" for place in places]
     return Periods(names, places, members, length)

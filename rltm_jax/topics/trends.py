@@ -48,50 +48,60 @@ def two_samples(before: np.ndarray, after: np.ndarray) -> list[dict[str, Any]]:
     """From each topic's documents in two collections."""
     n_before, n_after = before.sum(), after.sum()
     p = exact_p(after, n_after, before + after, n_before + n_after)
-    return verdicts(before / max(n_before, 1), after / max(n_after, 1), p)
+    return verdicts(_share(before, n_before), _share(after, n_after), p)
 
 
-def trends(counts: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+def bases_of(counts: np.ndarray, has_unfit: bool) -> np.ndarray:
+    """What each count is a share of. A last row of texts that fit no topic is no part of the
+    topics' base, or a new theme would make all of them fall."""
+    bases = np.tile(counts[: len(counts) - has_unfit].sum(0), (len(counts), 1))
+    bases[-1] = counts.sum(0)
+    return bases
+
+
+def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
     """From [topics, periods] of documents. Each topic is tested for a step, and for a slope."""
-    if counts.shape[1] < 2:
+    if len(names) < 2:
         return []
-    sizes, totals, n = counts.sum(0), counts.sum(1), counts.sum()
-    starts = np.unique(np.linspace(1, len(sizes) - 1, MAX_STEPS).round().astype(int))
-    early, n_early = counts.cumsum(1)[:, starts - 1], sizes.cumsum()[starts - 1]
-    likelihood = _likelihood(early, n_early) + _likelihood(totals[:, None] - early, n - n_early)
-    best = likelihood.argmax(1)
-    early, n_early = early[np.arange(len(counts)), best], n_early[best]
+    totals, n = counts.sum(1, keepdims=True), bases.sum(1, keepdims=True)
+    starts = np.unique(np.linspace(1, len(names) - 1, MAX_STEPS).round().astype(int))
+    early, n_early = counts.cumsum(1)[:, starts - 1], bases.cumsum(1)[:, starts - 1]
+    best = (_likelihood(early, n_early) + _likelihood(totals - early, n - n_early)).argmax(1)
+    early, n_early = (x[np.arange(len(counts)), best] for x in (early, n_early))
+    totals, n = totals[:, 0], n[:, 0]
     by_step = len(starts) * exact_p(early, n_early, totals, n)
-    p = by_step if len(starts) == 1 else 2 * np.minimum(by_step, _slope_p(counts))
-    found = verdicts(early / n_early, (totals - early) / (n - n_early), np.minimum(p, 1))
+    p = by_step if len(starts) == 1 else 2 * np.minimum(by_step, _slope_p(counts, bases))
+    found = verdicts(_share(early, n_early), _share(totals - early, n - n_early), np.minimum(p, 1))
     return [x | {"since": names[start]} for x, start in zip(found, starts[best], strict=True)]
 
 
+def _share(hits: Any, n: Any) -> np.ndarray:
+    return hits / np.maximum(n, 1)
+
+
 def _likelihood(hits: np.ndarray, n: np.ndarray) -> np.ndarray:
-    return special.xlogy(hits, hits / n) + special.xlogy(n - hits, 1 - hits / n)
+    return special.xlogy(hits, _share(hits, n)) + special.xlogy(n - hits, _share(n - hits, n))
 
 
-def _slope_p(counts: np.ndarray) -> np.ndarray:
+def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
     """Cochran and Armitage's test. Periods are scored by rank, so a stray date has no pull."""
-    sizes, totals, n = counts.sum(0), counts.sum(1), counts.sum()
-    scores = (sizes.cumsum() - sizes / 2) / n - 0.5
-    variance = totals * (1 - totals / n) * (sizes @ scores**2) / max(n - 1, 1)
-    z = counts @ scores / np.sqrt(np.maximum(variance, 1e-12))
-    is_enough = np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE
-    return np.where(is_enough, 2 * special.ndtr(-np.abs(z)), 1)
+    totals, n = counts.sum(1), bases.sum(1)
+    scores = _share(bases.cumsum(1) - bases / 2, n[:, None]) - 0.5
+    variance = totals * _share(n - totals, n) * _share((bases * scores**2).sum(1), n - 1)
+    z = (counts * scores).sum(1) / np.sqrt(np.maximum(variance, 1e-12))
+    return np.where(np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE, 2 * special.ndtr(-abs(z)), 1)
 
 
-def differences(counts: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+def differences(
+    counts: np.ndarray, bases: np.ndarray, names: Sequence[str]
+) -> list[dict[str, Any]]:
     """From [topics, groups] of documents: the topics that a group has more of than the others."""
-    sizes, totals, n = counts.sum(0), counts.sum(1, keepdims=True), counts.sum()
-    shares, others = counts / sizes, (totals - counts) / np.maximum(n - sizes, 1)
-    is_more = (shares > others) & (sizes < n)
-    p = np.ones(counts.shape)
-    topics, groups = np.nonzero(is_more)
-    p[is_more] = exact_p(counts[is_more], sizes[groups], totals[topics, 0], n) / 2
-    adjusted = holm(p.ravel()).reshape(p.shape)
+    totals, n = (np.repeat(x.sum(1, keepdims=True), len(names), axis=1) for x in (counts, bases))
+    shares, others = _share(counts, bases), _share(totals - counts, n - bases)
+    is_more, p = (shares > others) & (bases < n), np.ones(counts.shape)
+    p[is_more] = exact_p(*(x[is_more] for x in (counts, bases, totals, n))) / 2
+    p = holm(p.ravel()).reshape(p.shape)
     return [
-        {"topic": k, "group": names[g], "share": shares[k, g], "others": others[k, g], "p": q}
-        for k, g in np.argwhere(adjusted <= LEVEL).tolist()
-        for q in [adjusted[k, g]]
+        {"topic": k, "group": names[g], "share": shares[k, g], "others": others[k, g], "p": p[k, g]}
+        for k, g in np.argwhere(p <= LEVEL).tolist()
     ]

@@ -12,7 +12,8 @@ from rltm_jax import InputError, TopicModel, plots
 from rltm_jax.cli import main
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.report.page import write_report
-from rltm_jax.topics.breakdowns import breakdowns
+from rltm_jax.topics.assignment import Assignment
+from rltm_jax.topics.breakdowns import Columns, breakdowns
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1> \x1b[31m"
 IDS = ["=1+1", "+1", "-1", "@SUM(A1)", "007"]
@@ -67,6 +68,12 @@ def test_the_page_in_a_browser(run, toy, width):
         assert "<script>" in page.inner_text("#topic-0 h3")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("article:visible").count() == page.locator("#time figure").count() == 4
+        assert page.locator("main > section").first.get_attribute("id") == "findings"
+        assert "What differs by team" in page.inner_text("#findings")
+        assert "NPMI" not in page.inner_text("header") + page.inner_text("#findings")
+        assert "NPMI" in page.inner_text("#method") and page.locator("#hierarchy a").count() == 4
+        assert "only the quoted texts and top words" in page.inner_text("#scope")
+        assert page.inner_text("#topic-1 cite").split()[:2] in [["ticket", x] for x in IDS]
         page.fill("#search", "ONERROR")
         assert page.inner_text("#found") == "4 of 4 topics"
         page.fill("#search", "zebra")
@@ -91,7 +98,9 @@ def test_the_page_stays_under_10_mb(run, tmp_path):
     typical = [{"row": 0, "probability": 1.0, "text": '"' * 5000}] * 10
     topics = [dataclasses.replace(fitted.topics[1], typical=typical)] * 1000
     overview = {
-        name: x for name, x in fitted.overview.items() if name not in ("time", "group", "label")
+        name: x
+        for name, x in fitted.overview.items()
+        if name not in ("time", "group", "label", "tree")
     }
     write_report(
         tmp_path / "a.html", topics, overview | {"map": overview["map"] * 250}, fitted.config
@@ -113,7 +122,7 @@ def test_breakdowns_match_pandas_and_scipy():
     shares = rng.dirichlet([5, 5], 500)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1400, 500), "D")
     groups = [f"g{n}" for n in rng.integers(0, 60, 499)] + [""]
-    found = breakdowns(shares, parse_times(dates), groups, None)
+    found = breakdowns(Assignment(shares), Columns(parse_times(dates), groups))
     quarters = pd.Series(shares[:, 1]).groupby(dates.to_period("Q"))
     assert found["time"]["names"][:2] == ["2020-01", "2020-04"]
     np.testing.assert_allclose(found["time"]["mean"][1], quarters.mean(), atol=1e-5)
@@ -121,4 +130,4 @@ def test_breakdowns_match_pandas_and_scipy():
     np.testing.assert_allclose(found["time"]["high"][1], highs, atol=1e-5)
     assert found["group"]["names"][-1] == "(37 others)" and sum(found["group"]["sizes"]) == 499
     with pytest.raises(InputError, match="3 rows, and the texts 500"):
-        breakdowns(shares, None, ["a"] * 3, None)
+        breakdowns(Assignment(shares), Columns(groups=["a"] * 3))

@@ -1,0 +1,85 @@
+import json
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import SMALL, encode
+
+from rltm_jax import InputError, TopicModel
+from rltm_jax.model.batch import GraphBatch
+from rltm_jax.model.rewards.themes import themes
+from rltm_jax.readers.theme_files import read_themes
+
+EXPECTED = {"Billing": "charges, at 10:30", "Café": "food"}
+
+
+def test_the_command_seeds_named_topics_and_reports_an_absent_one(months, five, rltm, tmp_path):
+    may, file, out = months["may"], tmp_path / "themes.txt", tmp_path / "run"
+    words = [", ".join(some[:4]) for some in five.topics]
+    file.write_text(f"Parking: {words[4]}\nDelivery: {words[2]}\nBilling: {words[0]}\n")
+    flags = [*may.flags, "--themes", file, "--seeds", 2, "--out", out]
+    flags += [f"--set={name}={value}" for name, value in SMALL.items()]
+    status, printed, message = rltm("fit", *flags)
+    assert status == 0 and "absent from the texts: Parking" in printed and "words alone" in message
+    names = TopicModel.load(out).details(may.texts, may.embeddings)["name"]
+    assert ((names == "Delivery") == (may.labels == 2)).mean() > 0.99
+    assert ((names == "Billing") == (may.labels == 0)).mean() > 0.99
+    assert names.nunique() == 4 and "Parking" not in set(names)
+    summary = json.loads((out / "summary.json").read_text())
+    assert [theme["absent"] for theme in summary["themes"]] == [True, False, False]
+    assert "is absent" in (out / "report.html").read_text()
+    file.write_text(f"Billing: {words[0]}\n")
+    assert "differ in their themes" in rltm("fit", *flags, "--resume")[2]
+
+
+def test_a_small_theme_that_a_free_fit_would_pool_gets_its_topic(five):
+    rows = np.r_[np.flatnonzero(five.labels < 4)[:380], np.flatnonzero(five.labels == 4)[:20]]
+    texts, given = [five.texts[row] for row in rows], {"Rare": " ".join(five.topics[4])}
+    model = TopicModel(3, seeds=2, encoder=encode, themes=given).fit(texts)
+    assert model.topics()["name"][0] == "Rare"
+    assert np.flatnonzero(model.proportions_.argmax(1) == 0).tolist() == list(range(380, 400))
+
+
+def test_the_reward_matches_numpy():
+    rng = np.random.default_rng(0)
+    gauges, around = rng.normal(size=(2, 5)).astype("f"), rng.normal(size=(6, 5)).astype("f")
+    table = themes(gauges, 4).bind(None, GraphBatch(None, None, None, jnp.asarray(around)))
+    expected = np.c_[np.tanh(4 * (around @ gauges.T - 1)), np.zeros((6, 2))]
+    np.testing.assert_allclose(table, expected, atol=1e-5)
+
+
+def test_themes_that_cannot_work_are_refused(toy):
+    with pytest.raises(InputError, match="default config"):
+        TopicModel(4, config="kmeans", themes=EXPECTED).fit(toy.texts)
+    with pytest.raises(InputError, match="3 themes, and only 2 topics"):
+        TopicModel(2, themes=EXPECTED | {"Other": "things"}).fit(toy.texts)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Billing: charges, at 10:30\nCafé: food", "utf-8"),
+        ("# ours\r\n\r\nBilling :  charges, at 10:30 \r\nCafé：food\r\n", "utf-16"),
+        ("```\n- **Billing**: charges, at 10:30\n2. Café: food\n```\n", "utf-8-sig"),
+        ('"Billing: charges, at 10:30"\nCafé: food\n', "utf-8"),
+        ('Name\tDescription\nBilling\t"charges, at 10:30"\nCafé\tfood\n', "utf-8"),
+    ],
+)
+def test_a_file_as_people_write_it(text, encoding, tmp_path):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_themes(tmp_path / "a.txt") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n", "no theme"),
+        ("A: b\njust words", "line 2: 'just words' has no colon"),
+        ("A: b\n\na: c", "line 3: the theme 'a' comes twice"),
+        (": b", "line 1: a theme's name"),
+    ],
+)
+def test_a_wrong_file_names_its_line(text, cause, tmp_path):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_themes(tmp_path / "a.txt")
