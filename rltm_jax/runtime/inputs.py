@@ -85,16 +85,19 @@ def _pairs_of(corpus: Corpus) -> Cooccurrence:
 class Inputs:
     """Serves any program of one corpus and scaling. What stays on the devices is put there once."""
 
-    def __init__(self, config: ConfigDict, corpus: Corpus) -> None:
+    def __init__(
+        self, config: ConfigDict, corpus: Corpus, anchors: np.ndarray | None = None
+    ) -> None:
         self.corpus, self.scaled = corpus, scaled_of(config, corpus)
         self.train_rows, self.test_rows = training_rows(config, corpus), corpus.test_rows
-        self.config = config
+        self.config, self._anchors = config, anchors
         self._longest_first = -np.sort(-packing.pieces_of(corpus.counts))
         self._kept: dict[tuple, Any] = {}
 
     @functools.cached_property
     def starts(self) -> GraphStarts:
-        return GraphStarts(lambda: graph_of(self.corpus, self.config.graph_size), self.scaled)
+        graph = functools.partial(graph_of, self.corpus, self.config.graph_size)
+        return GraphStarts(graph, self.scaled, self._anchors)
 
     @functools.cached_property
     def _neighbourhoods(self) -> np.ndarray:

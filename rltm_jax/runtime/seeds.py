@@ -71,7 +71,9 @@ def run_seeds(
     keys: Array | None = None,
     states: State | None = None,
     callback: Callable[[Progress], Any] | None = None,
+    anchors: np.ndarray | None = None,
 ) -> Runs:
+    """`anchors` are the starting topics of the graph's documents, or −1 for those left free."""
     config, program = plan.config, plan.program
     keys = seed_keys(config.seed, config.seeds) if keys is None else keys
     tasks, epochs_before = [], []
@@ -91,7 +93,7 @@ def run_seeds(
     if done:
         log.info(f"Resuming after {done:,} of {total:,} steps")
     started = time.perf_counter()
-    inputs = Inputs(config, plan.corpus)
+    inputs = Inputs(config, plan.corpus, anchors)
     if program.start == "graph" and states is None and not done:
         inputs.starts.begin((task.key for task in tasks), config.n_topics)
     engine = Engine(plan, inputs, choose_width(config, program, len(tasks)))

@@ -15,6 +15,8 @@ from rltm_jax.corpus.partitions import Partitioner
 from rltm_jax.corpus.scaling import Scaled
 from rltm_jax.training.clusters import Clusters
 
+LEAST_FREE = 2  # documents that no theme holds
+
 
 def needs_neighbours(config: ConfigDict) -> bool:
     return "neighbours" in config.rewards
@@ -28,8 +30,11 @@ def training_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
 def summarised(
     clusters: np.ndarray, counts: sparse.csr_array, embeddings: np.ndarray | None, n_topics: int
 ) -> Clusters:
-    """Counts and embeddings are scaled as in training. A topic without a cluster starts empty."""
-    by_cluster = members(clusters, n_topics)
+    """Counts and embeddings are scaled as in training. A topic without a cluster starts empty.
+
+    A document whose cluster is −1 is left out.
+    """
+    by_cluster = members(clusters + 1, n_topics + 1)[1:]
     vectors = np.zeros((len(clusters), 0), np.float32) if embeddings is None else embeddings
     sizes = by_cluster.sum(1)
     means, totals = (
@@ -39,18 +44,40 @@ def summarised(
     return Clusters(means.astype(np.float32), totals.astype(np.float32), sizes)
 
 
+def beside(anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarray]) -> np.ndarray:
+    """The anchors, with the documents that are −1 divided among any topics that are left."""
+    clusters, n_held, is_free = anchors.copy(), anchors.max() + 1, anchors < 0
+    if n_held < n_topics and (is_free.all() or is_free.sum() >= LEAST_FREE):
+        clusters[is_free] = n_held + divide(int(n_topics - n_held))
+    return clusters
+
+
+def _free_part(graph: Graph, anchors: np.ndarray) -> Graph:
+    (rows, links, centred, present), free = graph, np.flatnonzero(anchors < 0)
+    if not LEAST_FREE <= len(free) < len(rows):
+        return graph
+    return Graph(rows[free], links[free][:, free], centred[free], present[free])
+
+
 class GraphStarts:
-    def __init__(self, graph: Callable[[], Graph], documents: Scaled) -> None:
-        def prepare() -> tuple[Partitioner, Any]:
-            return Partitioner(graph()), documents.take(graph().rows)
+    """Documents that are not −1 in `anchors` start in those topics, and the rest are divided."""
+
+    def __init__(
+        self, graph: Callable[[], Graph], documents: Scaled, anchors: np.ndarray | None = None
+    ) -> None:
+        def prepare() -> tuple[np.ndarray, Partitioner, Any]:
+            whole = graph()
+            held = np.full(len(whole.rows), -1) if anchors is None else anchors
+            return held, Partitioner(_free_part(whole, held)), documents.take(whole.rows)
 
         self._pool = ThreadPoolExecutor(1)
         self._prepared = self._pool.submit(prepare)
         self._begun: dict[tuple, Future[Clusters]] = {}
 
     def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
-        partitioner, (counts, vectors) = self._prepared.result()
-        clusters = partitioner.best(n_topics, np.random.default_rng(key))
+        anchors, partitioner, (counts, vectors) = self._prepared.result()
+        rng = np.random.default_rng(key)
+        clusters = beside(anchors, n_topics, lambda n: partitioner.best(n, rng))
         return summarised(clusters, counts, vectors, n_topics)
 
     def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:
