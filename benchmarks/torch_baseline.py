@@ -40,7 +40,7 @@ class Model(nn.Module):
 
 
 def make_epoch(
-    embeddings: np.ndarray, counts: np.ndarray, device: str = "cpu"
+    embeddings: np.ndarray, counts: np.ndarray, device: str = "cpu", bfloat16: bool = False
 ) -> Callable[[], None]:
     """A function that trains for one epoch, on dense tensors that are already in memory."""
     vectors, words = (torch.from_numpy(x).float().to(device) for x in (embeddings, counts))
@@ -53,7 +53,9 @@ def make_epoch(
     def epoch() -> None:
         for rows in torch.randperm(len(words), device=device).split(1024):
             optimizer.zero_grad()
-            model(vectors[rows], words[rows]).backward()
+            with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
+                loss = model(vectors[rows], words[rows])
+            loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
         if device == "cuda":

@@ -17,6 +17,7 @@ from rltm_jax.cli.demo import scipy_docstrings
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+FILE = re.compile(r"`([\w.]+)`:\n\n```text\n(.*?)```", re.DOTALL)
 
 
 @pytest.fixture
@@ -37,6 +38,8 @@ def user_folder(tmp_path, monkeypatch):
 )
 def test_examples_run(page, user_folder, rltm):
     names = {}
+    for name, content in FILE.findall(page.read_text()):
+        Path(name).write_text(content)
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, names)

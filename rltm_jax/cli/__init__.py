@@ -8,10 +8,8 @@ from collections.abc import Sequence
 
 from rltm_jax.cli.arguments import make_parser
 from rltm_jax.cli.printing import printable
-from rltm_jax.errors import FLAGS, InputError, at_command_line
+from rltm_jax.errors import InputError, at_command_line
 from rltm_jax.progress import showing
-
-FLAGS.update({name: f"--{name}" for name in ("themes", "period", "merge", "split", "drop")})
 
 
 class _ToStandardError(logging.Handler):
