@@ -11,7 +11,11 @@ from helpers import SMALL, planted
 from rltm_jax.cli import main
 
 # Nearly all of the tests' time is compiling, of programs that then run for an instant.
-os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+QUICK_COMPILING = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_cpu_use_fusion_emitters=false"
+)
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
 
 with contextlib.suppress(ImportError):  # an accelerator's own tests need nothing but pytest
     from hypothesis import settings

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 # One shape for most tests, so that they share their compiled programs.
-SMALL = {"n_topics": 4, "hidden_sizes": (16,), "batch_size": 100, "chunk_size": 1}
+SMALL = {"n_topics": 4, "batch_size": 100, "chunk_size": 1}
+SMALL_MLP = SMALL | {"hidden_sizes": (16,)}  # for the paper's policy, which this setting asks for
 
 
 class Planted(NamedTuple):

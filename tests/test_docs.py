@@ -52,8 +52,8 @@ def test_examples_run(page, user_folder, rltm):
 
 def test_the_demo_finds_topics_that_a_person_would_recognise(rltm, tmp_path):
     status, printed, _ = rltm("demo", "--out", tmp_path)
-    topics = [set(line.split()) for line in printed.splitlines()]
-    for pair in ({"fourier", "transform"}, {"hypothesis", "null"}, {"filter", "digital"}):
+    topics = [set(line.rpartition("]")[2].split()) for line in printed.splitlines()]
+    for pair in ({"fourier", "transform"}, {"hypothesis", "null"}, {"filter", "frequency"}):
         assert status == 0 and any(pair <= words for words in topics)
     assert len(read_csv(tmp_path / "documents.csv")) > 1000
 

@@ -14,7 +14,7 @@ NORM_EPS = 1e-5
 
 
 def layer_norm(x: Array, where: Array | None = None) -> Array:
-    centred = x - x.mean(-1, keepdims=True, where=where)
+    centred = x - jnp.mean(x, -1, keepdims=True, where=where)
     variance = jnp.square(centred).mean(-1, keepdims=True, where=where)
     return centred * jax.lax.rsqrt(variance + NORM_EPS)
 

@@ -171,9 +171,10 @@ def _fit(start: list[str], separator: str, request: Request) -> _Fit:
         is_plain = Kind.PROSE not in map(kind_of, top.cells.values())
         has_figures = Kind.FIGURE in body.kinds.values()
         is_table = is_table and bool((has_names and is_plain) or has_figures)
-    return _Fit(
-        is_table, is_named, is_headed and agreement > 0.6, agreement, has_structure, top.width
-    )
+    # A record that was cut at its text's comma can look like a header, but holds the true sign.
+    is_cut = separator == "," and any(sign in str(top.cells) for sign in (";", "\\t"))
+    is_headed = is_headed and agreement > 0.6 and not is_cut
+    return _Fit(is_table, is_named, is_headed, agreement, has_structure, top.width)
 
 
 def is_markdown_table(text: TextFile, request: Request) -> bool:

@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import SMALL, read_csv
+from helpers import SMALL_MLP, read_csv
 from markdown_it import MarkdownIt
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
@@ -63,7 +63,7 @@ def test_missing_corpora_say_where_to_get_them(data_dir, caplog):
 
 
 def test_a_grid_is_one_vmap_and_equals_its_runs_alone(toy, tmp_path, compilations):
-    config = load_config("paper", **SMALL, epochs=5, seeds=2)
+    config = load_config("paper", **SMALL_MLP, epochs=5, seeds=2)
     grid = {"kl_weight": [1, 5], "policy_dropout": [0, 0.3], "chunk_size": 8}
     rows = rltm_jax.sweep(config, tmp_path, texts=toy.texts, embeddings=toy.embeddings, **grid)
     assert compilations.count("jit(advance_chunk)") == 1
@@ -124,7 +124,9 @@ def test_failed_points_are_reported_and_a_stopped_sweep_repeats_nothing(
 
 
 def test_more_epochs_labels_and_models_repeat_no_step(toy, tmp_path, monkeypatch):
-    config = load_config("paper", **SMALL, seeds=2, learning_rate=3e-3, grid={"kl_weight": [1, 5]})
+    config = load_config(
+        "paper", **SMALL_MLP, seeds=2, learning_rate=3e-3, grid={"kl_weight": [1, 5]}
+    )
     given = {"texts": toy.texts, "embeddings": toy.embeddings}
     whole = rltm_jax.sweep(config, tmp_path / "whole", epochs=30, labels=toy.labels, **given)
     rltm_jax.sweep(config, tmp_path / "parts", epochs=20, **given)
@@ -160,7 +162,7 @@ def test_own_parts_are_an_axis_and_their_names_stay_text(toy, tmp_path):
     mine = rltm_jax.Estimator(
         name=name, surrogate=lambda s, _: -(s.advantages * s.log_probs).sum(-1)[0]
     )
-    config = load_config("paper", **SMALL, epochs=3, seeds=1)
+    config = load_config("paper", **SMALL_MLP, epochs=3, seeds=1)
     given = {"texts": toy.texts, "embeddings": toy.embeddings, "estimator": ["reinforce", mine]}
     built_in, own = rltm_jax.sweep(config, tmp_path, **given)
     assert name in own["estimator"] and own["loss"] == pytest.approx(built_in["loss"], rel=1e-5)

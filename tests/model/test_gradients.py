@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import SMALL, normalise
+from helpers import SMALL_MLP, normalise
 from jax.flatten_util import ravel_pytree
 from scipy import sparse, special, stats
 
@@ -167,7 +167,7 @@ def test_baselines_lower_the_variance(random_batch):
 @pytest.fixture(scope="module")
 def trained(toy):
     """A model that has learned a little, so that its topics differ in what they earn."""
-    config = load_config("paper", **SMALL, epochs=30, learning_rate=3e-3)
+    config = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=3e-3)
     corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
     params = jax.tree.map(lambda x: x[0], train(config, corpus, 1).state.params)
     batch = make_batch(config, corpus, range(100))._replace(mask=np.ones(100))

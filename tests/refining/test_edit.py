@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import SMALL, encode, read_csv
+from helpers import SMALL_MLP, encode, read_csv
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy
@@ -98,7 +98,7 @@ def test_no_revision_takes_a_text_from_a_topic_that_stays(seed):
 
 
 def test_a_model_without_embeddings_merges_and_says_what_it_cannot_do(toy, tmp_path):
-    model = TopicModel(config="prodlda", seeds=1, settings=SMALL | {"epochs": 5}).fit(toy.texts)
+    model = TopicModel(config="prodlda", seeds=1, settings=SMALL_MLP | {"epochs": 5}).fit(toy.texts)
     model.edit(n_topics=3).save(tmp_path / "m")
     assert TopicModel.load(tmp_path / "m").transform(toy.texts).shape == (400, 3)
     for refused in (

@@ -88,7 +88,9 @@ def test_text_can_be_left_out(run, rltm, toy, tmp_path):
     assert text in (run / "report.html").read_text()
     assert rltm("report", run, "--no-text", "--out", tmp_path / "a.html")[0] == 0
     assert text not in (tmp_path / "a.html").read_text()
-    private = TopicModel(seeds=2, settings=SMALL, keep_text=False).fit(toy.texts, toy.embeddings)
+    private = TopicModel(seeds=2, settings=SMALL, keep_text=False).fit(
+        toy.texts, embeddings=toy.embeddings
+    )
     private.save(tmp_path / "m")
     assert not re.search(r"(q\w{3} ){5}", (tmp_path / "m" / "model.json").read_text())
 

@@ -137,6 +137,8 @@ def test_costly_npmi_is_computed_less_often_and_the_run_says_so(corpus, monkeypa
     config = resolve(load_config("paper", batch_size=64), large)
     assert make_plan(config, large).program.npmi_every == 0
     monkeypatch.setattr(scoring, "MAX_PAIRS", 1000)
+    assert make_plan(config, large).program.postings
+    monkeypatch.setattr(scoring, "posting_bytes", lambda _: 1e15)
     program = make_plan(config, large).program
     assert 1 < program.npmi_every <= program.steps_per_epoch
     assert f"every {program.npmi_every} steps" in explain(program)[-1]

@@ -50,7 +50,7 @@ def test_a_signature_is_no_topics_top_word(toy):
     is_signature = np.isin(corpus.vocabulary, signature)
     assert shares[is_signature] == pytest.approx(1 - 1 / signed.sum())
     assert shares[~is_signature].max() < 0.25
-    model = TopicModel(seeds=4, settings=SMALL).fit(texts, toy.embeddings)
+    model = TopicModel(seeds=4, settings=SMALL).fit(texts, embeddings=toy.embeddings)
     assert all(any(set(words) <= set(x) for x in toy.topics) for words in model.topics()["words"])
     unaware = word_relevance(model.proportions_, corpus.counts, corpus.train_rows, 0 * shares)
     assert is_signature[unaware.argmax(1)].any()
@@ -93,7 +93,7 @@ def test_auto_fits_says_why_and_shows_the_curve(rltm, toy, toy_files, tmp_path):
     assert "already finished" in rltm(*command, "--resume")[2]
     model, given = TopicModel.load(tmp_path), TopicModel(seeds=4, settings=SMALL, encoder=encode)
     assert model.topics().equals(given.fit(toy.texts).topics())
-    assert plots.topic_counts(model).axes[0].lines[0].get_ydata().tolist() == choice["score"]
+    assert plots.topic_counts(model).axes[0].lines[-1].get_ydata().tolist() == choice["score"]
     with pytest.raises(InputError, match="was given"):
         plots.topic_counts(given)
 

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 import pytest
 from flax import linen as nn
-from helpers import SMALL
+from helpers import SMALL_MLP
 from jax.flatten_util import ravel_pytree
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
@@ -27,7 +27,7 @@ from rltm_jax import (
     train,
 )
 
-CONFIG = load_config("paper", **SMALL, epochs=10, learning_rate=3e-3)
+CONFIG = load_config("paper", **SMALL_MLP, epochs=10, learning_rate=3e-3)
 
 
 class Linear(nn.Module):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SMALL
+from helpers import SMALL_MLP
 
 from rltm_jax import load_config, make_corpus, train
 
@@ -19,7 +19,7 @@ CASES = {
 
 def losses(case, toy):
     name, settings = CASES[case]
-    config = load_config(name, **SMALL, **settings, epochs=25, precision="float32")
+    config = load_config(name, **SMALL_MLP, **settings, epochs=25, precision="float32")
     corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
     return train(config, corpus, 1).history["loss"][0]
 

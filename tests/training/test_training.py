@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import SMALL, brute_npmi, normalise
+from helpers import SMALL_MLP, brute_npmi, normalise
 from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
@@ -17,7 +17,7 @@ from rltm_jax.runtime.seeds import seed_keys
 from rltm_jax.training.batches import shuffled
 from rltm_jax.training.optimizer import clipped_adamw, schedule_factor
 
-CONFIG = load_config("paper", **SMALL, epochs=10, learning_rate=3e-3)
+CONFIG = load_config("paper", **SMALL_MLP, epochs=10, learning_rate=3e-3)
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,7 @@ def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
 
 @pytest.mark.parametrize("name", ["prodlda", "nvlda"])
 def test_older_models_learn_without_embeddings(name, toy):
-    settings = SMALL | {"epochs": 150, "learning_rate": 0.01, "adam_b1": 0.9}
+    settings = SMALL_MLP | {"epochs": 150, "learning_rate": 0.01, "adam_b1": 0.9}
     model = TopicModel(config=name, settings=settings)
     assert adjusted_rand_score(toy.labels, model.fit_transform(toy.texts).argmax(1)) > 0.6
 
