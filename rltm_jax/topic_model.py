@@ -214,7 +214,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.transform(texts[:3], embeddings[:3]).sum(1).round(6).tolist()
             [1.0, 1.0, 1.0]
         """
-        return self._assign(as_texts(texts), embeddings).proportions
+        found = self._assign(as_texts(texts), embeddings, judge=False)
+        self.fitted_.warn_by_sample(found)
+        return found.proportions
 
     def details(self, texts: Iterable[Any] | None = None, embeddings: Any = None) -> pd.DataFrame:
         """Each text's main topic, and whether it fits that or any topic.

@@ -12,14 +12,16 @@ from rltm_jax.corpus.scaling import Scaled, unit_rows
 from rltm_jax.disk.spool import slices
 from rltm_jax.progress import log
 
-EXPECTED = 0.05  # the share of held-out texts that fit no topic
+EXPECTED = 0.05  # the share of new texts from the same source that fit no topic
+QUANTILE = 0.055  # of held-out texts, which have no copy and fewer groups to be near
 GROUP = 4  # different texts in a mean, at least, so that none can be read back
 NEAREST = 12
 SAMPLE, MAX_GROUPS, LEAST_TEXTS = 12_000, 4000, 20
 FREQUENT = 3  # copies, from which a text must fit whatever its group
 AXES, AXES_SAMPLE, FLOOR = 96, 4000, 2.0
-HELD_OUT, FOLDS = 1500, 7
+HELD_OUT, FOLDS = 2000, 7
 CLEAR_LEAD = 0.3
+CROWD, CROWD_WEIGHT = 3, 0.45  # a mean's nearest others, and the price of their closeness to it
 BLOCK = 1024
 
 
@@ -40,6 +42,7 @@ class Groups(NamedTuple):
     sizes: np.ndarray
     topics: np.ndarray
     frequent: np.ndarray  # the least closeness to it of a frequent member, or 1
+    crowding: np.ndarray  # its mean cosine to the nearest other means
 
     def take(self, which: np.ndarray) -> "Groups":
         return Groups(*(x[which] for x in self))
@@ -47,11 +50,21 @@ class Groups(NamedTuple):
     def joined(self, other: "Groups") -> "Groups":
         return Groups(*map(np.concatenate, zip(self, other, strict=True)))
 
+    def crowded(self, axes: np.ndarray) -> "Groups":
+        means = _damped(self.means, axes)
+        cosines = means @ means.T
+        np.fill_diagonal(cosines, -1)
+        return self._replace(crowding=_mean_of_best(cosines, min(CROWD, len(means) - 1)))
+
+    def familiarity(self, cosines: np.ndarray) -> np.ndarray:
+        """From [texts, groups]. Where known texts lie close together, a new one must too."""
+        return _mean_of_best(cosines - CROWD_WEIGHT * self.crowding, min(2, len(self.sizes)))
+
 
 class Coverage(NamedTuple):
     groups: Groups
     axes: np.ndarray  # [axes, width]: the ways in which like texts differ, each scaled to damp it
-    bar: np.ndarray  # []: the closeness at which a text fits
+    bar: np.ndarray  # []: the familiarity at which a text fits
     n_held_out: np.ndarray  # []
 
     def damped(self, vectors: np.ndarray) -> np.ndarray:
@@ -60,12 +73,13 @@ class Coverage(NamedTuple):
     def fits(self, documents: Scaled) -> np.ndarray:
         """Each row is judged alone."""
         assert documents.embeddings is not None
-        bars = np.minimum(self.bar, self.groups.frequent - 0.01)
-        means = self.damped(self.groups.means)
+        groups, means = self.groups, self.damped(self.groups.means)
 
         def of_block(part: slice) -> np.ndarray:
             vectors = documents.scaling.embeddings(documents.embeddings[part])  # type: ignore[index]
-            return (self.damped(vectors) @ means.T >= bars).any(1)
+            cosines = self.damped(vectors) @ means.T
+            is_stock = (cosines >= groups.frequent - 0.01).any(1)
+            return is_stock | (groups.familiarity(cosines) >= self.bar)
 
         return np.concatenate(list(map(of_block, slices(len(documents.embeddings), BLOCK))))
 
@@ -75,10 +89,10 @@ class Coverage(NamedTuple):
         while len(groups.sizes) + is_kept.sum() // GROUP > MAX_GROUPS and len(groups.sizes) > 500:
             groups = _halved(groups)
         if is_kept.sum() < GROUP:
-            return self._replace(groups=groups)
+            return self._replace(groups=groups.crowded(self.axes))
         bar, n = _calibrated(sample, is_kept, self.axes, groups)
         bar = (bar * n + self.bar * self.n_held_out) / (n + self.n_held_out)
-        groups = groups.joined(grouped(sample.take(is_kept), self.axes)[0])
+        groups = groups.joined(grouped(sample.take(is_kept), self.axes)[0]).crowded(self.axes)
         n_held_out = np.array(min(n + self.n_held_out, HELD_OUT // 2))
         return Coverage(groups, self.axes, np.array(bar, np.float32), n_held_out)
 
@@ -94,11 +108,13 @@ class Coverage(NamedTuple):
         return cls(groups, *(arrays[f"coverage-{name}"] for name in cls._fields[1:]))
 
 
-def warn_of_unfit(n_unfit: int, n_texts: int) -> None:
-    """If they are half as many again as expected, beyond reasonable doubt."""
-    if special.bdtrc(n_unfit - 1, n_texts, 1.5 * EXPECTED) < 0.001:
+def warn_of_unfit(n_unfit: int, n_judged: int, n_texts: int) -> None:
+    """If they are half as many again as expected, and chance cannot explain it."""
+    is_many = n_unfit >= 1.5 * EXPECTED * n_judged
+    if is_many and special.bdtrc(n_unfit - 1, n_judged, 1.25 * EXPECTED) < 0.001:
+        judged = f"{n_judged:,} {'sampled ' * (n_judged < n_texts)}texts"
         log.warning(
-            f"{n_unfit:,} of {n_texts:,} texts ({n_unfit / n_texts:.0%}) fit no topic, where about "
+            f"{n_unfit:,} of {judged} ({n_unfit / n_judged:.0%}) fit no topic, where about "
             f"{EXPECTED:.0%} would be usual. Each still gets its nearest topic. If they hold a new "
             "theme, `update` gives it a topic of its own."
         )
@@ -125,12 +141,23 @@ def learn_coverage(documents: Scaled, topics: np.ndarray) -> Coverage | None:
         return None
     axes = _axes(sample.take(np.arange(min(len(sample.rows), AXES_SAMPLE))))
     bar, n = _calibrated(sample, np.ones(len(sample.rows), bool), axes, None)
-    return Coverage(grouped(sample, axes)[0], axes, np.array(bar, np.float32), np.array(n))
+    groups = grouped(sample, axes)[0].crowded(axes)
+    return Coverage(groups, axes, np.array(bar, np.float32), np.array(n))
 
 
 def _damped(vectors: np.ndarray, axes: np.ndarray) -> np.ndarray:
     vectors = np.asarray(vectors, np.float32)
     return unit_rows(vectors - vectors @ axes.T @ axes)
+
+
+def _mean_of_best(values: np.ndarray, n: int) -> np.ndarray:
+    """Of each row's n largest. It overwrites them."""
+    total, rows = np.zeros(len(values), np.float32), np.arange(len(values))
+    for _ in range(n):
+        best = values.argmax(1)
+        total += values[rows, best]
+        values[rows, best] = -np.inf
+    return total / max(n, 1)
 
 
 def _axes(sample: Sample) -> np.ndarray:
@@ -154,7 +181,8 @@ def grouped(sample: Sample, axes: np.ndarray) -> tuple[Groups, np.ndarray]:
     frequent = np.ones(len(means), np.float32)
     np.minimum.at(frequent, members, np.where(sample.copies >= FREQUENT, closeness, 1))
     sizes = np.bincount(members, sample.copies).astype(np.float32)
-    return Groups(means, sizes, _commonest(members, sample.topics), frequent), members
+    topics = _commonest(members, sample.topics)
+    return Groups(means, sizes, topics, frequent, np.zeros_like(sizes)), members
 
 
 def _commonest(members: np.ndarray, topics: np.ndarray) -> np.ndarray:
@@ -170,7 +198,8 @@ def _halved(groups: Groups) -> Groups:
     means = sums_by(members, means * groups.sizes[:, None]) / sizes[:, None]
     np.minimum.at(frequent, members, groups.frequent)
     topics = _commonest(members, groups.topics)
-    return Groups(means.astype(np.float16), sizes.astype(np.float32), topics, frequent)
+    sizes = sizes.astype(np.float32)
+    return Groups(means.astype(np.float16), sizes, topics, frequent, np.zeros_like(sizes))
 
 
 def _members(points: np.ndarray, topics: np.ndarray, least: int) -> np.ndarray:
@@ -221,11 +250,12 @@ def _calibrated(
         if len(own) >= HELD_OUT or (is_kept & ~is_out).sum() < GROUP:
             break
         groups = grouped(sample.take(is_kept & ~is_out), axes)[0]
-        groups = groups if earlier is None else earlier.joined(groups)
+        groups = (groups if earlier is None else earlier.joined(groups)).crowded(axes)
         cosines = _damped(sample.points[is_out], axes) @ _damped(groups.means, axes).T
-        own += cosines.max(1).tolist()
-        other += np.where(sample.topics[is_out, None] == groups.topics, 0, cosines).max(1).tolist()
+        is_own = sample.topics[is_out, None] == groups.topics
+        own += groups.familiarity(cosines).tolist()
+        other += groups.familiarity(np.where(is_own, 0, cosines)).tolist()
     if not own:
         return 0.0, 0
-    usual = np.quantile(own, EXPECTED, method="weibull")
+    usual = np.quantile(own, QUANTILE, method="weibull")
     return float(min(usual, np.median(other) + CLEAR_LEAD)), len(own)

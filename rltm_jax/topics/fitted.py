@@ -29,6 +29,7 @@ from rltm_jax.topics.revisions import AnyReadout, first_words, readout_from, sto
 from rltm_jax.topics.topic_table import Topic, model_folder, read_description, write_description
 
 Arrays = dict[str, np.ndarray]
+WARNING_SAMPLE = 1500
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -122,8 +123,17 @@ class Fitted:
             return Assignment(nothing, texts, None, None if self.coverage is None else ~is_blank)
         found = self.assigned(texts, self._inputs(cleaned, embeddings, encoder), is_blank, judge)
         if warn and found.n_unfit:
-            warn_of_unfit(found.n_unfit, int((~is_blank).sum()))
+            warn_of_unfit(found.n_unfit, n_texts := int((~is_blank).sum()), n_texts)
         return found
+
+    def warn_by_sample(self, found: Assignment) -> None:
+        """Judging every text would take longer than giving them their topics."""
+        if self.coverage is None or (documents := found.documents) is None:
+            return
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(~found.is_blank))
+        judged = np.sort(rows[:WARNING_SAMPLE])
+        some = documents._replace(embeddings=documents.embeddings[judged])  # type: ignore[index]
+        warn_of_unfit(int((~self.coverage.fits(some)).sum()), len(judged), len(rows))
 
     def assigned(
         self, texts: Sequence[str], documents: Scaled, is_blank: np.ndarray, judge: bool = True

@@ -22,6 +22,8 @@ PAPER = [
     "3",
     "--set",
     "learning_rate=3e-3",
+    "--set",
+    "hidden_sizes=[16]",
     "--label-column",
     "label",
 ]
