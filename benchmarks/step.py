@@ -11,6 +11,7 @@ from common import newsgroups, parser, print_table, seconds
 
 from rltm_jax import load_config
 from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus.encoder import fast_precision
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import count_workers
@@ -48,7 +49,8 @@ def main() -> None:
     corpus = dataclasses.replace(
         corpus, is_spare_copy=~np.isin(np.arange(len(corpus.is_test)), rows)
     )
-    torch_epoch = make_epoch(corpus.embeddings[rows], corpus.counts[rows].toarray())
+    dense = corpus.embeddings[rows], corpus.counts[rows].toarray()
+    torch_epoch = make_epoch(*dense)
     reinforce, pathwise = timer(corpus), timer(corpus, estimator="pathwise")
     jax.clear_caches()
     zeros = dict.fromkeys(("npmi", "npmi_strict", "diversity"), 0.0)
@@ -62,10 +64,17 @@ def main() -> None:
         "pathwise": lambda: pathwise(cores),
         "REINFORCE, a lone seed": lambda: reinforce(1),
         "pathwise, a lone seed": lambda: pathwise(1),
-        "its matrix products at NumPy's rate": lambda: (
-            min(seconds(lambda: square @ square) for _ in range(3)) * STEP_GFLOP / 17.18
-        ),
     }
+    if fast_precision() == "bfloat16":
+        torch_narrow, narrow = (
+            make_epoch(*dense, bfloat16=True),
+            timer(corpus, precision="bfloat16"),
+        )
+        cases["eager PyTorch, bfloat16"] = lambda: seconds(torch_narrow) / BATCHES
+        cases["REINFORCE, bfloat16"] = lambda: narrow(cores)
+    cases["its matrix products at NumPy's rate"] = lambda: (
+        min(seconds(lambda: square @ square) for _ in range(3)) * STEP_GFLOP / 17.18
+    )
     # In turns, so that a change in the machine's load falls on all alike.
     times = np.median([[case() for case in cases.values()] for _ in range(ROUNDS)], axis=0)
     print_table(

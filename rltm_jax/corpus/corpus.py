@@ -211,7 +211,7 @@ def _predicted(
         corpus.train_rows,
         predictable,
         config["n_topics"] or TOPICS_UNTIL_CHOSEN,
-        lambda rows: embed_some([texts[row] for row in rows.tolist()]),
+        embed_some,
     )
     if learned is None:
         return {}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.corpus.clustering import kmeans, sums_by
 from rltm_jax.corpus.corpus import Corpus
 from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.disk.spool import slices
@@ -17,6 +18,7 @@ WORD_WEIGHT = 0.5  # of the words' cosine, beside that of the embeddings
 COMPARED_WORDS = 64  # of a candidate: its rarest
 GROUP = 16
 BLOCK = 256  # documents compared with all others at once
+SEARCHED_WHOLE, CELLS, NEAR_CELLS = 8000, 64, 14
 REWARD_HOPS = 3
 
 
@@ -69,24 +71,49 @@ def link(points: np.ndarray, present: sparse.csr_array) -> sparse.csr_array:
     weighted = _tfidf(present)
     words, weights = _heaviest(weighted)
 
-    def nearest(part: slice) -> np.ndarray:
-        cosines = points[part] @ points.T
-        own = np.arange(len(cosines))
-        cosines[own, part.start + own] = -np.inf
-        candidates = largest(cosines, n_candidates)
+    def nearest(rows: np.ndarray, among: np.ndarray, others: np.ndarray) -> np.ndarray:
+        cosines, own = points[rows] @ others.T, np.arange(len(rows))
+        cosines[own, np.searchsorted(among, rows)] = -np.inf
+        places = largest(cosines, n_candidates)
+        candidates = among[places]
         # Each document's words are spread out once, and every candidate's look them up.
-        shared = weighted[part].toarray()[own[:, None, None], words[candidates]]
+        shared = weighted[rows].toarray()[own[:, None, None], words[candidates]]
         by_words = np.einsum("dcw,dcw->dc", shared, weights[candidates])
-        scores = np.take_along_axis(cosines, candidates, axis=1) + WORD_WEIGHT * by_words
+        scores = np.take_along_axis(cosines, places, axis=1) + WORD_WEIGHT * by_words
         order = np.argsort(-scores, axis=1, kind="stable")[:, :n_kept]
         return np.take_along_axis(candidates, order, axis=1)
 
+    def link_cell(cell: tuple[np.ndarray, np.ndarray]) -> None:
+        (rows, among), others = cell, points[cell[1]]
+        for part in slices(len(rows), BLOCK):
+            columns[rows[part]] = nearest(rows[part], among, others)
+
+    columns = np.empty((n_documents, n_kept), int)
     with ThreadPoolExecutor(2) as pool:
-        columns = np.concatenate(list(pool.map(nearest, slices(n_documents, BLOCK))))
+        list(pool.map(link_cell, _cells(points)))
     strengths = np.tile(np.exp(-2 * np.arange(n_kept, dtype=np.float32) / n_kept), n_documents)
     starts = n_kept * np.arange(n_documents + 1)
     directed = sparse.csr_array((strengths, columns.ravel(), starts), (n_documents, n_documents))
     return sparse.csr_array(directed + directed.T)
+
+
+def _cells(points: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Documents that lie together, each lot with those among which their neighbours are sought.
+
+    Those are the documents for which the lot's centre is one of the nearest few.
+    """
+    everyone = np.arange(len(points))
+    if len(points) <= SEARCHED_WHOLE:
+        return [(rows, everyone) for rows in np.array_split(everyone, 2)]
+    cells = kmeans(points, CELLS, np.random.default_rng(0))
+    cosines = points @ unit_rows(sums_by(cells, points)).T
+    ranks = np.argsort(np.argsort(-cosines, axis=1), axis=1)
+    is_near = (ranks < NEAR_CELLS) | (cells[:, None] == np.arange(cosines.shape[1]))
+    found = (np.flatnonzero(near) for near in is_near.T)
+    return [
+        (np.flatnonzero(cells == cell), among if len(among) > 4 * CANDIDATES else everyone)
+        for cell, among in enumerate(found)
+    ]
 
 
 def largest(values: np.ndarray, n: int) -> np.ndarray:

@@ -11,10 +11,12 @@ from rltm_jax.disk.spool import join, row_blocks
 
 LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
 LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
-FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1000, 40, 4000
+FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1500, 40, 6000
 LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is saved
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
-GOOD = 0.45  # the mean cosine of held-out texts' centred vectors to their predictions
+OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
+GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
+LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
 
 
@@ -74,16 +76,21 @@ def learn_predictor(
     candidates: np.ndarray,
     predictable: np.ndarray,
     n_topics: int,
-    embed_rows: Callable[[np.ndarray], np.ndarray],
+    embed: Callable[[list[str]], np.ndarray],
 ) -> Learned | None:
     """Doubles a sample of the candidate rows until it predicts well. None: embed every text."""
     work = np.array([min(len(text), READ_CHARACTERS) for text in texts])
     order = np.random.default_rng(0).permutation(candidates[predictable[candidates]])
-    spent = work[~predictable].sum() + np.cumsum(work[order])
-    most = min(int(np.searchsorted(spent, LARGEST_SHARE * work.sum())), LARGEST_SAMPLE)
+    spent = work[~predictable].sum() + np.cumsum(np.minimum(work[order], OPENING))
+    most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
+    most = min(most, len(order) // 2, LARGEST_SAMPLE)
     size = max(FIRST_SAMPLE, PER_TOPIC * n_topics)
     if size > most:
         return None
+
+    def embed_rows(rows: np.ndarray) -> np.ndarray:
+        return embed([_opening(texts[row]) for row in rows.tolist()])
+
     rarity, to_latent = _word_space(sparse.csr_array(counts[np.sort(order[:LATENT_SAMPLE])]))
     vectors = embed_rows(order[:size])
     while True:
@@ -93,6 +100,13 @@ def learn_predictor(
         if 2 * size > most:
             return None
         vectors, size = np.vstack([vectors, embed_rows(order[size : 2 * size])]), 2 * size
+
+
+def _opening(text: str) -> str:
+    """Up to the end of a word, if the language has spaces."""
+    text = " ".join(text[: 20 * OPENING].split())
+    end = text.find(" ", OPENING, OPENING + 30)
+    return text[: OPENING + 30 if end < 0 else end]
 
 
 def _weighted(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
@@ -122,6 +136,8 @@ def _regressed(
     counts: sparse.csr_array, vectors: np.ndarray, rarity: np.ndarray, to_latent: np.ndarray
 ) -> Learned:
     words, latent = _features(counts, rarity, to_latent)
+    # The stored row of a word that one text uses would give that text's vector away.
+    words = words @ sparse.diags_array((counts.sign().sum(0) >= LEAST_USES).astype(np.float32))
     mean = vectors.mean(0, dtype=np.float64)
     centred = vectors - mean
     kernel = (words @ words.T).toarray() + LATENT_WEIGHT * latent @ latent.T

@@ -52,11 +52,10 @@ def top_word_ids(beta: Array, n_words: int) -> Array:
     return jax.lax.top_k(beta, min(n_words, beta.shape[-1]))[1]
 
 
-def _shared_bits(table: Postings, top_ids: Array) -> Array:
-    """[topics, top, top]: the number of documents that hold both words."""
-    bits = jnp.asarray(table.bits)[top_ids]
-    both = jax.lax.population_count(bits[..., None, :, :] & bits[..., None, :])
-    return both.sum(-1, dtype=jnp.int32)
+def _shared_bits(table: Postings, first: Array, second: Array) -> Array:
+    """The number of documents that hold both words, elementwise."""
+    bits = jnp.asarray(table.bits)
+    return jax.lax.population_count(bits[first] & bits[second]).sum(-1, dtype=jnp.int32)
 
 
 def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
@@ -68,7 +67,7 @@ def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
     left, right = np.triu_indices(top_ids.shape[-1], k=1)
     first, second = top_ids[..., left], top_ids[..., right]
     if isinstance(table, Postings):
-        joint = _shared_bits(table, top_ids)[..., left, right]
+        joint = _shared_bits(table, first, second)
     else:
         joint = joint_counts(table, first, second)
     word_shares = jnp.asarray(table.word_counts) / table.n_documents

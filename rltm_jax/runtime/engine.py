@@ -19,6 +19,10 @@ from rltm_jax.runtime.scoring import score_top_words
 from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import Run
 
+# On a CPU, the default's programs take about as long to compile as to run.
+_QUICKLY = {"xla_llvm_disable_expensive_passes": True}
+_ROUGHLY = _QUICKLY | {"xla_backend_optimization_level": 0}
+
 
 class Ahead(NamedTuple):
     """The documents of the segment that is expected next."""
@@ -67,11 +71,12 @@ class Engine:
         self.run_shapes: Run = jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=layout), start.out_info
         )
+        is_brief = program.spec.is_padded and not program.dense
         with ThreadPoolExecutor(2) as pool:  # XLA compiles without the interpreter's lock
-            started = pool.submit(start.compile)
+            started = pool.submit(start.compile, _ROUGHLY if is_brief else None)
             data = inputs.segment_like(keys, program), inputs.table(program)
             advance = compiled.advance_chunk.lower(self.run_shapes, hypers, *data, program)
-            advanced = pool.submit(advance.compile)
+            advanced = pool.submit(advance.compile, _QUICKLY if is_brief else None)
             if (block := next(iter(inputs.held_out(program)), None)) is not None:
                 params = self.run_shapes.state.params
                 self._score = compiled.score_chunk.lower(params, hypers, block, program).compile()

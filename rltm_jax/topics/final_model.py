@@ -1,6 +1,7 @@
 """Trained seeds to one model: the best of them, their ensemble, or a policy for their consensus."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -56,13 +57,18 @@ def final_model(
     by_member = [_probabilities(_readout(one, plan), sample) for one in params.values()]
     votes, kept = list(map(consensus.votes_of, by_member)), params[best]
     readout: AnyReadout
-    if config.final_model == "ensemble":
-        readout = _merged(params.values(), plan, sample)
-    else:
-        if config.final_model == "consensus":
-            agreed = _agreed(votes, n_themes, np.random.default_rng(config.seed))
-            kept = run_last(plan, summarised(agreed, *sample, config.n_topics), checkpoints)
-        readout = _readout(kept, plan).calibrated(*sample)
+    with ThreadPoolExecutor(1) as beside_training:  # the last run leaves a core idle
+        instability = beside_training.submit(_instability, params.values(), by_member)
+        in_phrases = beside_training.submit(
+            phrase_shares, corpus.texts, corpus.preprocessing, corpus.vocabulary
+        )
+        if config.final_model == "ensemble":
+            readout = _merged(params.values(), plan, sample)
+        else:
+            if config.final_model == "consensus":
+                agreed = _agreed(votes, n_themes, np.random.default_rng(config.seed))
+                kept = run_last(plan, summarised(agreed, *sample, config.n_topics), checkpoints)
+            readout = _readout(kept, plan).calibrated(*sample)
 
     proportions, weights = of_corpus(readout, documents, corpus.is_blank), kept["beta"]
     if config.final_model != "best":
@@ -70,21 +76,27 @@ def final_model(
         order = np.r_[:n_themes, n_themes + np.argsort(-sizes[n_themes:], kind="stable")]
         readout, kept = readout.reordered(order), _reordered(kept, order, readout)
         proportions = of_corpus(readout, documents, corpus.is_blank)
-        in_phrases = phrase_shares(corpus.texts, corpus.preprocessing, corpus.vocabulary)
-        weights = word_relevance(proportions, corpus.counts, corpus.train_rows, in_phrases)
+        weights = word_relevance(proportions, corpus.counts, corpus.train_rows, in_phrases.result())
 
-    support, instability = None, {}
+    support = None
     if len(params) > 1:
         support = consensus.support(readout.proportions(*sample).argmax(1), votes)
-        ranked = [top_ids(one["beta"]).tolist() for one in params.values()]
-        instability["seed_instability"] = metrics.instability(ranked)
-        instability["seed_document_instability"] = metrics.document_instability(by_member)
     if is_noise := reads_embeddings(config) and not ensemble.views_agree(*sample):
         log.warning(
             "Documents with like embeddings do not have like words, so every topic is marked weak. "
             "If you gave the embeddings, check that their rows are in the texts' order."
         )
-    return Final(readout, kept, proportions, weights, support, is_noise, instability)
+    return Final(readout, kept, proportions, weights, support, is_noise, instability.result())
+
+
+def _instability(params: Iterable[Params], by_member: list[np.ndarray]) -> dict[str, float]:
+    if len(by_member) < 2:
+        return {}
+    ranked = [top_ids(one["beta"]).tolist() for one in params]
+    return {
+        "seed_instability": metrics.instability(ranked),
+        "seed_document_instability": metrics.document_instability(by_member),
+    }
 
 
 def _agreed(votes: list[sparse.csr_array], n_themes: int, rng: np.random.Generator) -> np.ndarray:

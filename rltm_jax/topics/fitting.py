@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from rltm_jax.runtime.seeds import Runs, lane, run_seeds
 from rltm_jax.topics.assignment import Assignment
 from rltm_jax.topics.breakdowns import curves
 from rltm_jax.topics.consensus import WEAK
-from rltm_jax.topics.coverage import learn_coverage
+from rltm_jax.topics.coverage import Coverage, learn_coverage
 from rltm_jax.topics.describing import counted, named, with_words
 from rltm_jax.topics.final_model import Final, final_model
 from rltm_jax.topics.fitted import Fitted, report_cut_short
@@ -135,9 +136,6 @@ def make_model(
         "curves": curves({name: values[finished] for name, values in epochs.items()}),
     }
     assignment = Assignment(final.proportions, corpus.texts, documents)
-    coverage = learn_coverage(documents, np.where(corpus.is_test, -1, assignment.main_topics))
-    if coverage is not None:
-        assignment = assignment._replace(fits=coverage.fits(documents) & ~corpus.is_blank)
     model = Fitted(
         plain(stored_form(dict(config.items()))),
         corpus.vocabulary,
@@ -151,12 +149,23 @@ def make_model(
         [],
         overview,
         corpus.predictor,
-        coverage,
         keeps_text=keep_text,
     )
-    model = dataclasses.replace(model, topics=_topics(model, final, assignment, corpus))
-    model = counted(named(model, assignment, range(config.n_topics)), assignment, keep_text)
+    with ThreadPoolExecutor(1) as pool:
+        covered = pool.submit(_covered, assignment, corpus)
+        model = dataclasses.replace(model, topics=_topics(model, final, assignment, corpus))
+        model = named(model, assignment, range(config.n_topics))
+        coverage, assignment = covered.result()
+    model = counted(dataclasses.replace(model, coverage=coverage), assignment, keep_text)
     return Fit(seeding.naming(model) if seeding else model, assignment, plan, runs, seeds)
+
+
+def _covered(assignment: Assignment, corpus: Corpus) -> tuple[Coverage | None, Assignment]:
+    documents = assignment.documents
+    assert documents is not None
+    coverage = learn_coverage(documents, np.where(corpus.is_test, -1, assignment.main_topics))
+    fits = None if coverage is None else coverage.fits(documents) & ~corpus.is_blank
+    return coverage, assignment._replace(fits=fits)
 
 
 def _sampled(plan: Plan) -> dict[str, int]:

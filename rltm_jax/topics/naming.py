@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rltm_jax.corpus.words import Preprocessing
 
-SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 600  # of a topic
+SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
 MAX_TOKENS = 4
 LEADING = 3  # a phrase holds one of this many top terms, and only a better one may join it
 LEAST_TEXTS, LEAST_SHARE = 3, 0.04  # that use a phrase
@@ -57,7 +57,7 @@ class Namer:
             return "No words"
         pairs = sorted(zip(terms, weights, strict=True), key=lambda pair: pair[0] in LIGHT)
         terms, weights = zip(*pairs, strict=True)
-        cleaned = self.preprocessing.cleaned([text[: 20 * SAMPLE_CHARACTERS] for text in texts])
+        cleaned = self.preprocessing.cleaned([text[: 15 * SAMPLE_CHARACTERS] for text in texts])
         sample = list(dict.fromkeys(text[:SAMPLE_CHARACTERS] for text in cleaned))
         spellings: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
         for text in sample:

@@ -38,6 +38,19 @@ def test_the_graph_matches_brute_force():
     np.testing.assert_allclose(found, expected + expected.T, atol=1e-6)
 
 
+def test_a_search_by_cells_finds_nearly_all_links(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = unit_rows(
+        rng.normal(size=(30, 12))[np.arange(3000) % 30] + rng.normal(size=(3000, 12))
+    )
+    present = sparse.csr_array(1.0 * (rng.random((3000, 40)) < 0.2))
+    exact = link(points, present)
+    monkeypatch.setattr("rltm_jax.corpus.neighbours.SEARCHED_WHOLE", 1000)
+    found = link(points, present)
+    assert 0.95 < exact.multiply(found.sign()).sum() / exact.sum() < 1
+    assert not found.diagonal().any()
+
+
 @pytest.mark.parametrize(("size", "method"), [(1, "ward"), (0, "centroid")])
 def test_merges_agree_with_scipys_linkages(size, method):
     points, leaves = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)

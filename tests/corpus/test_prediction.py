@@ -49,11 +49,13 @@ def embedded(texts, encoder, config="default", **settings):
 
 
 def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
-    counts, vectors = sparse.csr_array(RNG.poisson(0.3, (30, 50))), RNG.random((30, 6))
+    counts, vectors = sparse.csr_array(RNG.poisson(0.15, (30, 50))), RNG.random((30, 6))
     space = prediction._word_space(counts)
     learned = prediction._regressed(counts, vectors, *space)
     words, latent = prediction._features(counts, *space)
-    features = np.hstack([words.toarray(), prediction.LATENT_WEIGHT**0.5 * latent])
+    is_common = (counts > 0).sum(0) >= 3
+    assert not is_common.all() and not learned.predictor.by_word[~is_common].any()
+    features = np.hstack([words.toarray()[:, is_common], prediction.LATENT_WEIGHT**0.5 * latent])
     ridge, centred = KernelRidge(prediction.RIDGE), vectors - vectors.mean(0)
     expected = ridge.fit(features, centred).predict(features)
     found = learned.predictor.vectors(counts) - vectors.mean(0)
@@ -75,6 +77,13 @@ def test_a_model_embeds_a_sample_and_texts_with_few_known_words(tmp_path):
     np.testing.assert_allclose(loaded.transform(texts[7:8]), model.proportions_[7:8], atol=1e-6)
 
 
+def test_only_a_sampled_texts_opening_is_embedded():
+    encoder, texts = Encoder(), [f"{a} {b}" for a, b in zip(LONG[4:], LONG, strict=False)]
+    assert embedded(texts, encoder).predictor is not None
+    for opening in encoder.seen:
+        assert len(opening) < 300 and any(text.startswith(f"{opening} ") for text in texts)
+
+
 def test_a_poor_prediction_gets_a_larger_sample_and_then_gives_way(monkeypatch):
     sizes, regressed = [], prediction._regressed
     monkeypatch.setattr(
@@ -91,7 +100,7 @@ def test_a_poor_prediction_gets_a_larger_sample_and_then_gives_way(monkeypatch):
     [
         (LONG, {"embed_all": True}),
         (LONG, {"config": "paper"}),
-        (LONG[:100], {}),
+        (LONG[:70], {}),
         ([text[:40] for text in LONG], {}),
     ],
     ids=["asked", "paper", "few", "short"],
