@@ -13,6 +13,7 @@ VARIANTS = {
     "no words reward": {"rewards": ["neighbours"]},
     "a policy that reads no words": {"inputs": "embedding"},
     "a k-means start": {"start": "kmeans"},
+    "topics=auto": {"n_topics": "auto"},
 }
 
 
