@@ -49,9 +49,9 @@ class Input:
         return {name: x for name, x in (self.own or {}).items() if with_text or not is_text(x)}
 
 
-def read_input(source: str | os.PathLike, arguments: Namespace, **roles: str | None) -> Records:
+def read_input(source: str | os.PathLike, arguments: Namespace, **roles: Any) -> Records:
     """`roles` name further columns to keep, as in `label=arguments.label_column`."""
-    where = source, arguments.text_column, arguments.encoding, ()
+    where: tuple[Any, Any, Any, Any] = source, arguments.text_column, arguments.encoding, ()
     return read_records(*where, header=not arguments.no_header, sheet=arguments.sheet, **roles)
 
 

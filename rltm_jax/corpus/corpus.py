@@ -47,6 +47,7 @@ class Corpus:
     n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
     predictor: Predictor | None = dataclasses.field(default=None, repr=False)  # of long texts
     n_predicted: int = 0
+    n_terms: Any = dataclasses.field(default=None, repr=False)  # distinct, with the unknown ones
 
     @property
     def has_words(self) -> np.ndarray:
@@ -158,13 +159,16 @@ def count_corpus(
     )
     if not found:
         raise words.no_words_error(cleaned, preprocessing)
+    n_terms = np.diff(counts.indptr)
     counts, vocabulary = _choose_vocabulary(counts, found, config)
     spare = np.zeros_like(is_blank)
     if config["limit_copies"]:
         spare = spare_copies(counts, is_test, config["n_topics"], near=config["clean"])
     preprocessing = preprocessing.narrowed_to(vocabulary)
     arrays = (embeddings, is_blank, is_test, spare)
-    corpus = Corpus(counts, vocabulary, *arrays, preprocessing, texts, n_cleaned=n_cleaned)
+    corpus = Corpus(
+        counts, vocabulary, *arrays, preprocessing, texts, n_cleaned=n_cleaned, n_terms=n_terms
+    )
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     return corpus
 
@@ -223,7 +227,7 @@ def _predicted(
     vectors = learned.predictor.completed(texts, corpus.counts, embed_some)
     return {
         "embeddings": vectors,
-        "predictor": learned.predictor,
+        "predictor": learned.predictor.calibrated(corpus.counts, corpus.n_terms),
         "n_predicted": int(predictable.sum()),
     }
 

@@ -16,6 +16,7 @@ LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is sa
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
 GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
+STRANGE = 0.005  # the share of training texts that have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
 
@@ -29,6 +30,7 @@ class Predictor(NamedTuple):
     by_latent: np.ndarray  # [latent, width]
     mean: np.ndarray  # [width]
     radius: np.ndarray  # []: a real vector's usual distance from the mean
+    least_known: np.ndarray = np.zeros((), np.float32)  # of a usual text's distinct terms
 
     def vectors(self, counts: sparse.csr_array) -> np.ndarray:
         words, latent = _features(counts, self.rarity, self.to_latent)
@@ -48,6 +50,17 @@ class Predictor(NamedTuple):
             return np.where(predicted[rows, None], self.vectors(block), rest)
 
         return join(of_block(*pair) for pair in row_blocks(counts))
+
+    def calibrated(self, counts: sparse.csr_array, n_terms: np.ndarray) -> "Predictor":
+        """`n_terms` counts each text's distinct terms, whether or not the vocabulary has them."""
+        known = np.diff(counts.indptr)
+        shares = (known / np.maximum(n_terms, 1))[known >= LEAST_WORDS]
+        return self._replace(least_known=np.array(np.quantile(shares, STRANGE), np.float32))
+
+    def is_strange(self, counts: sparse.csr_array, n_terms: np.ndarray) -> np.ndarray:
+        """A predicted vector looks familiar whatever the text. Its unknown words give it away."""
+        known = np.diff(counts.indptr)
+        return (known >= LEAST_WORDS) & (known < self.least_known * n_terms)
 
     def stored(self) -> dict[str, np.ndarray]:
         return {f"predictor-{name}": x for name, x in self._asdict().items()}

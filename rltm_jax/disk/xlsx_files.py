@@ -68,17 +68,19 @@ def _fill(target: Any, sheet: Sheet) -> int:
         nonlocal n_cut
         if value == "" or (isinstance(value, float) and not math.isfinite(value)):
             return None
-        is_text = isinstance(value, str)
+        is_text, is_truth = isinstance(value, str), isinstance(value, bool)
         if is_text:
             value, was_cut = _storable(value)
             n_cut += was_cut
-        if not (is_share or sheet.wraps or (is_text and value[0] in "=#")):
+        if not (is_share or is_truth or sheet.wraps or (is_text and value[0] in "=#")):
             return value
         cell = WriteOnlyCell(target, value)
         if is_text:
             cell.data_type = "s"  # and not a formula or an error
         if is_share:
             cell.number_format = "0.0%"
+        if is_truth:
+            cell.number_format = '"TRUE";"TRUE";"FALSE"'  # or LibreOffice may show 1 and 0
         if sheet.wraps:
             cell.alignment = _WRAPPED
         return cell

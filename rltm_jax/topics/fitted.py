@@ -132,13 +132,22 @@ class Fitted:
             return
         rows = np.random.default_rng(0).permutation(np.flatnonzero(~found.is_blank))
         judged = np.sort(rows[:WARNING_SAMPLE])
-        some = documents._replace(embeddings=documents.embeddings[judged])  # type: ignore[index]
-        warn_of_unfit(int((~self.coverage.fits(some)).sum()), len(judged), len(rows))
+        some = Scaled(documents.counts[judged], documents.embeddings[judged], self.scaling)  # type: ignore[index]
+        fits = self._fits([found.texts[row] for row in judged.tolist()], some)  # type: ignore[index]
+        warn_of_unfit(int((~fits).sum()), len(judged), len(rows))
+
+    def _fits(self, texts: Sequence[str], documents: Scaled) -> np.ndarray:
+        assert self.coverage is not None
+        fits = self.coverage.fits(documents)
+        if self.predictor:
+            every, _ = count_words(self.preprocessing.cleaned(texts), self.preprocessing)
+            fits &= ~self.predictor.is_strange(documents.counts, np.diff(every.indptr))
+        return fits
 
     def assigned(
         self, texts: Sequence[str], documents: Scaled, is_blank: np.ndarray, judge: bool = True
     ) -> Assignment:
-        fits = self.coverage.fits(documents) & ~is_blank if self.coverage and judge else None
+        fits = self._fits(texts, documents) & ~is_blank if self.coverage and judge else None
         return Assignment(of_corpus(self.readout, documents, is_blank), texts, documents, fits)
 
     def _embeddings(

@@ -167,7 +167,11 @@ def _covered(assignment: Assignment, corpus: Corpus) -> tuple[Coverage | None, A
     documents = assignment.documents
     assert documents is not None
     coverage = learn_coverage(documents, np.where(corpus.is_test, -1, assignment.main_topics))
-    fits = None if coverage is None else coverage.fits(documents) & ~corpus.is_blank
+    if coverage is None:
+        return None, assignment
+    fits = coverage.fits(documents) & ~corpus.is_blank
+    if corpus.predictor:
+        fits &= ~corpus.predictor.is_strange(corpus.counts, corpus.n_terms)
     return coverage, assignment._replace(fits=fits)
 
 

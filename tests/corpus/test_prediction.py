@@ -77,6 +77,14 @@ def test_a_model_embeds_a_sample_and_texts_with_few_known_words(tmp_path):
     np.testing.assert_allclose(loaded.transform(texts[7:8]), model.proportions_[7:8], atol=1e-6)
 
 
+def test_a_long_text_of_another_subject_fits_no_topic():
+    model = TopicModel(4, seeds=2, encoder=Encoder()).fit(LONG)
+    strange = " ".join(THEMES[0][:20] + [f"wort{n}" for n in range(30)])
+    usual = " ".join(THEMES[0][:25])
+    assert model.details([strange, usual])["fits"].tolist() == [False, True]
+    assert model.details(LONG)["fits"].equals(model.details()["fits"])
+
+
 def test_only_a_sampled_texts_opening_is_embedded():
     encoder, texts = Encoder(), [f"{a} {b}" for a, b in zip(LONG[4:], LONG, strict=False)]
     assert embedded(texts, encoder).predictor is not None
