@@ -34,9 +34,9 @@ def main() -> None:
             os.environ["RLTM_CACHE"] = str(folder / "cache")
             taken, memory = rltm("fit", *write_copies(data_dir, copies, folder), "--out", folder)
             summary = json.loads((folder / "summary.json").read_text())
-        posts = f"{summary['documents']['train']:,}"
+        posts = f"{summary['documents']['read']:,}"
         rows.append((posts, taken, taken / (rows[0][1] if rows else taken), memory))
-    print_table(["posts trained on", "s", "times the first", "peak resident GB"], rows)
+    print_table(["posts", "s", "times the first", "peak resident GB"], rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def main() -> None:
     times = np.median([[one(count_workers()) for one in timers] for _ in range(ROUNDS)], axis=0)
     flops = np.array([product_flops(Spec(vocab_size=v, n_topics=k)) for v, k in SHAPES], float)
     print_table(
-        ["V", "K", "ms", "times the first", "its products, times the first"],
+        ["V", "K", "ms", "times the first", "FLOPs, times the first"],
         zip(*np.transpose(SHAPES), 1e3 * times, times / times[0], flops / flops[0], strict=True),
     )
 

@@ -78,7 +78,7 @@ def main() -> None:
     # In turns, so that a change in the machine's load falls on all alike.
     times = np.median([[case() for case in cases.values()] for _ in range(ROUNDS)], axis=0)
     print_table(
-        ["step", "ms", "times as fast as PyTorch", "times its products"],
+        ["step", "ms", "times as fast as PyTorch", "times the matrix products' time"],
         [
             (name, 1e3 * t, times[0] / t, t / times[-1])
             for name, t in zip(cases, times, strict=True)

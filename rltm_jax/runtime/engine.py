@@ -21,7 +21,7 @@ from rltm_jax.training.loop import Run
 
 # On a CPU, the default's programs take about as long to compile as to run.
 _QUICKLY: dict[str, Any] = {"xla_llvm_disable_expensive_passes": True}
-_ROUGHLY = _QUICKLY | {"xla_backend_optimization_level": 0}
+_ROUGHLY: dict[str, Any] = _QUICKLY | {"xla_backend_optimization_level": 0}
 
 
 class Ahead(NamedTuple):
