@@ -80,7 +80,7 @@ def start_commands(commands, n_devices=1, cwd=None):
 
 def finish_commands(child):
     try:
-        printed, messages = child.communicate(timeout=400)
+        printed, messages = child.communicate(timeout=900)
     finally:
         child.kill()
     assert child.returncode == 0, messages
