@@ -42,7 +42,6 @@ def kmeans(job: Job, seed: int) -> dict[str, Any]:
     return {"documents": KMeans(job.n_topics, n_init=10, random_state=seed).fit_predict(points)}
 
 
-@functools.lru_cache(maxsize=4)
 def reduced(corpus: Corpus, seed: int) -> np.ndarray:
     """BERTopic's own settings of UMAP."""
     from umap import UMAP

@@ -1,6 +1,7 @@
 """A corpus as the model reads it: scaled, split, and on the devices, whole or block by block."""
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -93,6 +94,7 @@ class Inputs:
         self.config, self._anchors = config, anchors
         self._longest_first = -np.sort(-packing.pieces_of(corpus.counts))
         self._kept: dict[tuple, Any] = {}
+        self._keeping = threading.Lock()  # or each core would make its own copy
 
     @functools.cached_property
     def starts(self) -> GraphStarts:
@@ -120,8 +122,9 @@ class Inputs:
 
     def _keep(self, name: Any, make: Callable[[], Any], program: Program) -> Any:
         key = name, program.n_devices, program.dense, program.spec.is_padded
-        if key not in self._kept:
-            self._kept[key] = place(make(), program, WHOLE)
+        with self._keeping:
+            if key not in self._kept:
+                self._kept[key] = place(make(), program, WHOLE)
         return self._kept[key]
 
     def _count_blocks(self, rows: np.ndarray | None = None) -> Iterable[sparse.csr_array]:
