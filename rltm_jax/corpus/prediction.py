@@ -14,6 +14,7 @@ LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
 FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1500, 40, 6000
 LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is saved
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
+LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
 GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
 STRANGE = 0.005  # the share of training texts that have too many unknown words to fit
@@ -98,7 +99,7 @@ def learn_predictor(
     most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
     most = min(most, len(order) // 2, LARGEST_SAMPLE)
     size = max(FIRST_SAMPLE, PER_TOPIC * n_topics)
-    if size > most:
+    if size > most or work[order].mean() < LEAST_READ:
         return None
 
     def embed_rows(rows: np.ndarray) -> np.ndarray:

@@ -39,7 +39,8 @@ class Encoder:
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    for name, value in {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8}.items():
+    small = {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8, "LEAST_READ": 200}
+    for name, value in small.items():
         monkeypatch.setattr(prediction, name, value)
 
 
@@ -110,8 +111,9 @@ def test_a_poor_prediction_gets_a_larger_sample_and_then_gives_way(monkeypatch):
         (LONG, {"config": "paper"}),
         (LONG[:70], {}),
         ([text[:40] for text in LONG], {}),
+        ([text[:174] for text in LONG], {}),
     ],
-    ids=["asked", "paper", "few", "short"],
+    ids=["asked", "paper", "few", "short", "medium"],
 )
 def test_every_text_is_embedded(texts, settings):
     encoder = Encoder()
