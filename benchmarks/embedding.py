@@ -9,7 +9,8 @@ import numpy as np
 from common import newsgroups_flags, parser, print_table
 from sentence_transformers import SentenceTransformer
 
-from rltm_jax.corpus.embedding import embed
+from rltm_jax.corpus.embedding import Encoding, embed
+from rltm_jax.corpus.encoder import fast_precision
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.readers.records import read_records
 
@@ -24,8 +25,10 @@ def main() -> None:
     texts = read_records(newsgroups_flags(arguments.data_dir)[0]).texts[::9][: arguments.posts]
     cases = {
         "`SentenceTransformer.encode`": SentenceTransformer(ENGLISH_ENCODER).encode,
-        "ours, with an empty cache": lambda some: embed(some, ENGLISH_ENCODER)[0],
     }
+    for precision in dict.fromkeys(("float32", fast_precision())):
+        how = Encoding(precision=precision)
+        cases[f"ours, {precision}"] = lambda some, how=how: embed(some, ENGLISH_ENCODER, how)[0]
     for name in arguments.backends:
         model = SentenceTransformer(ENGLISH_ENCODER, backend=name)
         cases[f"{name}, batches of 4"] = lambda some, model=model: model.encode(some, batch_size=4)
