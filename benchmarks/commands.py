@@ -30,11 +30,12 @@ def measure(data_dir: Path, folder: Path) -> list[tuple[str, float]]:
     os.environ["RLTM_CACHE"] = str(folder / "cache")
     news = newsgroups_flags(data_dir)
     rows = [("`rltm --help`, s", min(rltm("--help")[0] for _ in range(3)))]
-    for name, seeds in (("cold", 2), ("from the persistent cache", 30)):
-        flags = ["--config=paper", f"--seeds={seeds}", "--set=epochs=10", "--out", folder / name]
-        memory = rltm("fit", *news, *flags)[1]
+    paper = "fit", *news, "--config=paper", "--set=epochs=10", "--out"
+    for name in ("cold", "from the persistent cache"):
+        rltm(*paper, folder / name, "--seeds=2")
         timing = json.loads((folder / name / "summary.json").read_text())["timing"]
         rows.append((f"tracing and compiling the paper's config, {name}, s", timing["compile_s"]))
+    memory = rltm(*paper, folder / "many", "--seeds=30")[1]
     rows.append(("peak memory with 30 seeds (10 epochs), GB", memory))
 
     out = folder / "default"

@@ -12,6 +12,7 @@ from sentence_transformers import SentenceTransformer
 from rltm_jax.corpus.embedding import Encoding, embed
 from rltm_jax.corpus.encoder import fast_precision
 from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.corpus.scaling import unit_rows
 from rltm_jax.readers.records import read_records
 
 PART = 500  # the cases take turns, so that a change in the machine's load falls on all alike
@@ -40,7 +41,7 @@ def main() -> None:
         for start in range(0, len(texts), PART):
             for name, encode in cases.items():
                 started = time.perf_counter()
-                vectors[name].extend(encode(texts[start : start + PART]))
+                vectors[name].extend(unit_rows(encode(texts[start : start + PART])))
                 times[name] += time.perf_counter() - started
     first = next(iter(cases))
     rows = [
