@@ -170,11 +170,11 @@ def test_a_model_fitted_in_english_assigns_german_and_russian(tmp_path):
     name = "paraphrase-multilingual-MiniLM-L12-v2"
     model = TopicModel(3, seeds=2, encoder=name).fit(texts)
     german = [
-        "Der Torwart hielt den Elfmeter.",
+        "Der Schiedsrichter pfiff das Fußballspiel an.",
         "Die Zwiebeln in der Pfanne braten.",
         "Die Zinsen steigen.",
     ]
-    russian = ["Вратарь отбил пенальти.", "Сварите суп с чесноком.", "Банк выдал кредит."]
+    russian = ["Судья остановил матч.", "Сварите суп с чесноком.", "Банк выдал кредит."]
     expected = model.proportions_[::30].argmax(1).tolist()
     assert (
         len(set(expected)) == 3
