@@ -48,6 +48,7 @@ class Corpus:
     predictor: Predictor | None = dataclasses.field(default=None, repr=False)  # of long texts
     n_predicted: int = 0
     n_terms: Any = dataclasses.field(default=None, repr=False)  # distinct, with the unknown ones
+    cleaned: Sequence[str] | None = dataclasses.field(default=None, repr=False)  # until embedded
 
     @property
     def has_words(self) -> np.ndarray:
@@ -170,7 +171,8 @@ def count_corpus(
         counts, vocabulary, *arrays, preprocessing, texts, n_cleaned=n_cleaned, n_terms=n_terms
     )
     check_enough(len(corpus.train_rows), least, "training documents with any word")
-    return corpus
+    will_embed = embeddings is None and reads_embeddings(config)
+    return dataclasses.replace(corpus, cleaned=cleaned) if will_embed else corpus
 
 
 def _report_cleaning(n_texts: Mapping[str, int]) -> None:
@@ -190,7 +192,7 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
     if corpus.embeddings is not None:
         return corpus
     started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
-    texts = corpus.preprocessing.cleaned(corpus.texts)
+    texts = corpus.cleaned or corpus.preprocessing.cleaned(corpus.texts)
     how, n_cut = Encoding.of(config)._replace(prompt=prompt_of(config)), list[int]()
 
     def embed_some(some: Sequence[str]) -> np.ndarray:
@@ -201,7 +203,7 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
     if config["embed_all"] or not (changes := _predicted(corpus, config, texts, embed_some)):
         changes = {"embeddings": embed_some(texts), "n_cut_short": n_cut[-1]}
     seconds = time.perf_counter() - started
-    return dataclasses.replace(corpus, encoder=encoder, embed_s=seconds, **changes)
+    return dataclasses.replace(corpus, encoder=encoder, embed_s=seconds, cleaned=None, **changes)
 
 
 def _predicted(

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # it loads `stats` at first use, which most commands never reach
 from jax.typing import ArrayLike
-from scipy import optimize, stats
 
 from rltm_jax.metrics.intervals import CONFIDENCE, mean_interval
 
@@ -20,7 +20,7 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
     if spread > 1e-12 * abs(mean):
         effect = mean / spread
         t, tail = effect * math.sqrt(n), (1 - CONFIDENCE) / 2
-        p = float(2 * stats.t.sf(abs(t), n - 1))
+        p = float(2 * scipy.stats.t.sf(abs(t), n - 1))
         low, high = (_noncentrality(t, n - 1, x) / math.sqrt(n) for x in (1 - tail, tail))
     else:  # every seed differs by the same amount, which gives no variance to test against
         p, effect, low, high = (math.nan if mean else 1.0), math.nan, math.nan, math.nan
@@ -38,9 +38,11 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
 def _noncentrality(t: float, freedom: int, below: float) -> float:
     """That at which a share `below` of the distribution lies under t."""
     # P(Z + δ < t S) by quadrature over the quantiles of S. SciPy's own is NaN in the far tails.
-    scales = stats.chi.ppf((np.arange(2000) + 0.5) / 2000, freedom) / math.sqrt(freedom)
+    scales = scipy.stats.chi.ppf((np.arange(2000) + 0.5) / 2000, freedom) / math.sqrt(freedom)
     reach = 10 + 5 * abs(t)
-    return optimize.brentq(lambda x: stats.norm.cdf(t * scales - x).mean() - below, -reach, reach)
+    return scipy.optimize.brentq(
+        lambda x: scipy.stats.norm.cdf(t * scales - x).mean() - below, -reach, reach
+    )
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

@@ -44,6 +44,12 @@ def take_rows(counts: Counts, rows: Array | slice, keep: Array) -> Counts:
     )
 
 
+def emptied(counts: Counts) -> Counts:
+    """Documents without words. Sparse ones are known to be empty, and compile to no loop."""
+    empty = take_rows(counts, slice(None), jnp.zeros(len(word_totals(counts)), bool))
+    return empty.replace(max_length=0) if isinstance(empty, SparseCounts) else empty  # type: ignore[attr-defined]
+
+
 def word_totals(counts: Counts) -> Array:
     if isinstance(counts, Packed):
         return counts.totals
@@ -120,6 +126,8 @@ def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
 
     The number of turns is traced, so batches of any total length share one compilation.
     """
+    if not counts.max_length:
+        return total
     ends = jnp.cumsum(counts.lengths)
 
     def turn(block: Array, total: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy  # it loads `stats` at first use, which a run without dates or groups never reaches
 
 from rltm_jax.metrics.significance import holm
 
@@ -27,7 +27,8 @@ def exact_p(inside: Any, n_inside: Any, total: Any, n: Any) -> np.ndarray:
         np.where(is_high, n_inside - inside, inside),
         np.where(is_high, n - total, total),
     )
-    return np.minimum(2 * np.nan_to_num(stats.hypergeom.cdf(drawn, n, marked, n_inside), nan=1), 1)
+    tail = scipy.stats.hypergeom.cdf(drawn, n, marked, n_inside)
+    return np.minimum(2 * np.nan_to_num(tail, nan=1), 1)
 
 
 def verdicts(before: np.ndarray, after: np.ndarray, p: np.ndarray) -> list[dict[str, Any]]:
@@ -80,7 +81,9 @@ def _share(hits: Any, n: Any) -> np.ndarray:
 
 
 def _likelihood(hits: np.ndarray, n: np.ndarray) -> np.ndarray:
-    return special.xlogy(hits, _share(hits, n)) + special.xlogy(n - hits, _share(n - hits, n))
+    return scipy.special.xlogy(hits, _share(hits, n)) + scipy.special.xlogy(
+        n - hits, _share(n - hits, n)
+    )
 
 
 def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
@@ -89,7 +92,9 @@ def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
     scores = _share(bases.cumsum(1) - bases / 2, n[:, None]) - 0.5
     variance = totals * _share(n - totals, n) * _share((bases * scores**2).sum(1), n - 1)
     z = (counts * scores).sum(1) / np.sqrt(np.maximum(variance, 1e-12))
-    return np.where(np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE, 2 * special.ndtr(-abs(z)), 1)
+    return np.where(
+        np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE, 2 * scipy.special.ndtr(-abs(z)), 1
+    )
 
 
 def differences(

@@ -9,7 +9,7 @@ from jax.lax import stop_gradient
 
 from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch, GraphBatch
-from rltm_jax.model.counts import take_rows
+from rltm_jax.model.counts import emptied
 from rltm_jax.model.interfaces import Params, Reward
 from rltm_jax.model.policy import log_shares, policy_of
 
@@ -28,7 +28,7 @@ def neighbours(spec: "Spec") -> Reward:
         )
 
     def bind(params: Params, batch: GraphBatch) -> Array:
-        no_words = take_rows(batch.counts, slice(None), jnp.zeros(len(batch.mask), bool))
+        no_words = emptied(batch.counts)
         around = policy_of(params, Batch(batch.neighbourhood, no_words, batch.mask), spec)
         shares = jax.nn.softmax(SHARPNESS * log_shares(around, spec))
         return stop_gradient(jnp.log(shares + FLOOR) - BALANCE * params["log_sizes"])
