@@ -160,6 +160,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config
+        from rltm_jax.runtime.ahead import compile_before_counting
         from rltm_jax.runtime.compiled import use_compilation_cache
         from rltm_jax.runtime.plan import check_switches
         from rltm_jax.topics.fitting import fit_prepared, prepare
@@ -174,7 +175,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):
-            corpus = count_corpus(as_texts(texts), config, embeddings)
+            texts = as_texts(texts)
+            if own_encoder is None:
+                compile_before_counting(config, texts, embeddings)
+            corpus = count_corpus(texts, config, embeddings)
             prepared = prepare(config, corpus, own_encoder, themes)
             fit = fit_prepared(prepared, keep_text=self.keep_text)
         return self._holding(fit.model, fit.assignment)

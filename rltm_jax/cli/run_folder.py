@@ -18,6 +18,7 @@ from rltm_jax.disk.folder import (
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
+from rltm_jax.runtime.ahead import compile_before_counting
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import entered_on_first, on_first
@@ -36,7 +37,10 @@ def run_fit(job: FitJob) -> None:
     on_first(lambda: require_writable(out))
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
-    corpus = count_corpus(texts, config, job.embeddings, job.given.records.columns.get("split"))
+    split = job.given.records.columns.get("split")
+    if split is None and not job.resume:
+        compile_before_counting(config, texts, job.embeddings)
+    corpus = count_corpus(texts, config, job.embeddings, split)
     data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):

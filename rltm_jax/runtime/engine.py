@@ -1,6 +1,7 @@
 """A chunk of runs on the devices: its compiled programs, and what the host feeds them."""
 
 import gc
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,22 +39,26 @@ class Segment(NamedTuple):
     ahead: Ahead | None
 
 
+_compiling = threading.RLock()  # or a program that is being compiled ahead would be begun again
+
+
 @contextmanager
-def _without_garbage_collection() -> Iterator[None]:
+def _undisturbed() -> Iterator[None]:
     """Tracing makes many objects, and each full collection would walk the whole corpus."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    with _compiling:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 class Engine:
     """Making one compiles its programs, side by side."""
 
-    @_without_garbage_collection()
+    @_undisturbed()
     def __init__(self, plan: Plan, inputs: Inputs, width: int) -> None:
         self.program, self.inputs, self.width = plan.program, inputs, width
         program = self._compiled_for = rounded(plan.program)

@@ -15,6 +15,7 @@ from rltm_jax.model.spec import PaddedSpec
 from rltm_jax.training.program import Program
 
 WORDS = 2048  # the vocabulary is padded to a multiple of this
+PIECES = 8  # of words for each document, at least; few corpora need more
 WORD_AXES = {"beta": -1, "words": -2}  # of the parameters, and of the optimiser's moments
 
 
@@ -71,7 +72,7 @@ def padded_counts(counts: Any, n_documents: int) -> Any:
     arrays = {x: resized(getattr(counts, x), n_documents) for x in (*by_document, "totals")}
     if not isinstance(counts, SparseCounts):
         return counts._replace(**arrays)
-    n_pieces = power_of_two(max(len(counts.words), 4 * n_documents))
+    n_pieces = power_of_two(max(len(counts.words), PIECES * n_documents))
     arrays |= {name: resized(getattr(counts, name), n_pieces) for name in ("words", "values")}
     most = counts.vocab_size  # no part that needs a tighter bound gets padded counts
     return counts.replace(**arrays, max_length=most)  # type: ignore[attr-defined]

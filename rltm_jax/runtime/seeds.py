@@ -2,9 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -21,9 +19,7 @@ from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import choose_width
 from rltm_jax.runtime.plan import Plan, explain
-from rltm_jax.runtime.rounding import can_round
 from rltm_jax.runtime.runner import Outcome, Progress, Runner, Task
-from rltm_jax.runtime.starts import needs_neighbours
 from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import advance, held_out
 from rltm_jax.training.program import Program
@@ -124,21 +120,6 @@ def run_seeds(
     }
     stacked = stack([outcomes[task.name] for task in tasks])
     return as_runs(stacked, np.array(epochs_before, np.int32), program, timing)
-
-
-@contextmanager
-def compiling_ahead(plan: Plan) -> Iterator[None]:
-    """Compiles the default's step meanwhile, which needs only the embeddings' width.
-
-    JAX keeps the result. A wrong guess at the width, or an error, costs only the time.
-    """
-    config, corpus, program, _ = plan
-    needs_no_vectors = can_round(program) and needs_neighbours(config) and not corpus.is_test.any()
-    with ThreadPoolExecutor(1) as pool:
-        if corpus.embeddings is None and needs_no_vectors and program.n_devices == 1:
-            width = choose_width(config, program, config.seeds)
-            pool.submit(lambda: Engine(plan, Inputs(config, corpus), width))
-        yield
 
 
 def run_last(plan: Plan, clusters: Clusters, checkpoints: Checkpoints | None) -> Params:

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +17,12 @@ from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.model.naming import stored_form
 from rltm_jax.progress import log
+from rltm_jax.runtime.ahead import compile_before_embedding
 from rltm_jax.runtime.checkpoints import Checkpoints, flatten
 from rltm_jax.runtime.epochs import by_epoch, last_and_best
 from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, make_plan
-from rltm_jax.runtime.seeds import Runs, compiling_ahead, lane, run_seeds
+from rltm_jax.runtime.seeds import Runs, lane, run_seeds
 from rltm_jax.topics.assignment import Assignment
 from rltm_jax.topics.breakdowns import curves
 from rltm_jax.topics.consensus import WEAK
@@ -65,9 +65,9 @@ def prepare(
     if themes:
         check_themes(config, themes)
     if reads_embeddings(config):
-        is_final = config.n_topics is not None and not themes and own_encoder is None
-        with compiling_ahead(plan) if is_final else nullcontext():
-            corpus = with_embeddings(corpus, config, own_encoder)
+        if config.n_topics is not None and not themes and own_encoder is None:
+            compile_before_embedding(plan)
+        corpus = with_embeddings(corpus, config, own_encoder)
     report_cut_short(corpus.n_cut_short)
     if config.n_topics is not None:
         plan, choice = plan.with_embedded(corpus), None
