@@ -3,10 +3,12 @@
 A command that ends in "STOP" is interrupted after its first checkpoint.
 """
 
+import gc
 import json
 import sys
 from unittest import mock
 
+from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
 from rltm_jax.runtime.runner import Runner
 
@@ -27,4 +29,6 @@ def run(command):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(YOUNG_OBJECTS)
     print(json.dumps([run(command) for command in json.loads(sys.argv[1])]))
+    gc.freeze()

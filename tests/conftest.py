@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import os
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import SMALL, planted
 
+from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
 
 # Nearly all of the tests' time is compiling, of programs that then run for an instant.
@@ -16,6 +18,7 @@ QUICK_COMPILING = (
     "--xla_cpu_parallel_codegen_split_count=1"
 )
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
+gc.set_threshold(YOUNG_OBJECTS)
 
 with contextlib.suppress(ImportError):  # an accelerator's own tests need nothing but pytest
     from hypothesis import settings
