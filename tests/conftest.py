@@ -17,6 +17,8 @@ QUICK_COMPILING = (
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
     "--xla_cpu_parallel_codegen_split_count=1"
 )
+if jax.__version_info__ < (0, 11):  # its older code generator is twice as quick; 0.12 has none
+    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
 gc.set_threshold(YOUNG_OBJECTS)
 

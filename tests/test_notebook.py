@@ -20,7 +20,8 @@ get_ipython().system = print
 """
 
 
-def test_the_notebook_runs(tmp_path):
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")  # so that one test compiles just as a user's process does
     notebook = nbformat.read(ROOT / "notebooks" / "newsgroups.ipynb", 4)
     nbformat.validate(notebook)
     tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", ())}
