@@ -124,9 +124,9 @@ class Runner:
                         save_at = time.monotonic() + pause
                     for future in wait(flying, return_when=FIRST_COMPLETED).done:
                         chunk = future.result()
-                        self.on_steps(chunk.steps_done - flying.pop(future).steps_done)
-                        if self.checkpoints:
+                        if self.checkpoints:  # first, or a Ctrl-C in between would lose it
                             unsaved[chunk.tasks[0].name] = chunk
+                        self.on_steps(chunk.steps_done - flying.pop(future).steps_done)
                         if self.callback:
                             self._report(chunk, self.callback)
                         if chunk.held_out is None:

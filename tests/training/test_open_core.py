@@ -1,6 +1,7 @@
 """A researcher's own parts, made here from public names alone."""
 
 import json
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
@@ -120,6 +121,21 @@ def test_own_parts_resume_from_checkpoints_and_no_others_do(own, corpus, tmp_pat
     (tmp_path / "run.json").unlink()
     with pytest.raises(InputError, match="holds other files"):
         train(CONFIG, corpus, checkpoints=tmp_path)
+
+
+def test_ctrl_c_while_progress_is_shown_loses_no_step(corpus, tmp_path, monkeypatch):
+    shown = []
+
+    def interrupt(n_steps):
+        shown.append(n_steps)
+        raise KeyboardInterrupt
+
+    config = load_config(CONFIG, epochs=40)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("rltm_jax.runtime.seeds.progress", lambda *_: nullcontext(interrupt))
+        train(config, corpus, 1, checkpoints=tmp_path, **OWN)
+    resumed = train(config, corpus, 1, checkpoints=tmp_path, **OWN)
+    assert resumed.timing["resumed_steps"] == shown[0] > 0
 
 
 def test_a_model_with_own_parts_is_saved_without_them(own, corpus, toy, tmp_path):
