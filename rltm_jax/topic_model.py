@@ -176,7 +176,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         use_compilation_cache()
         with showing(self.verbose):
             texts = as_texts(texts)
-            if own_encoder is None:
+            if own_encoder is None and not themes:
                 compile_before_counting(config, texts, embeddings)
             corpus = count_corpus(texts, config, embeddings)
             prepared = prepare(config, corpus, own_encoder, themes)

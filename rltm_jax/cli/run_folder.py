@@ -38,7 +38,7 @@ def run_fit(job: FitJob) -> None:
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
     split = job.given.records.columns.get("split")
-    if split is None and not job.resume:
+    if split is None and not job.resume and not job.themes:
         compile_before_counting(config, texts, job.embeddings)
     corpus = count_corpus(texts, config, job.embeddings, split)
     data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
