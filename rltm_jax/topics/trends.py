@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy  # it loads `stats` at first use, which a run without dates or groups never reaches
+from scipy import special
 
 from rltm_jax.metrics.significance import holm
 
@@ -81,9 +82,7 @@ def _share(hits: Any, n: Any) -> np.ndarray:
 
 
 def _likelihood(hits: np.ndarray, n: np.ndarray) -> np.ndarray:
-    return scipy.special.xlogy(hits, _share(hits, n)) + scipy.special.xlogy(
-        n - hits, _share(n - hits, n)
-    )
+    return special.xlogy(hits, _share(hits, n)) + special.xlogy(n - hits, _share(n - hits, n))
 
 
 def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
@@ -92,9 +91,7 @@ def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
     scores = _share(bases.cumsum(1) - bases / 2, n[:, None]) - 0.5
     variance = totals * _share(n - totals, n) * _share((bases * scores**2).sum(1), n - 1)
     z = (counts * scores).sum(1) / np.sqrt(np.maximum(variance, 1e-12))
-    return np.where(
-        np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE, 2 * scipy.special.ndtr(-abs(z)), 1
-    )
+    return np.where(np.minimum(totals, n - totals) >= LEAST_FOR_SLOPE, 2 * special.ndtr(-abs(z)), 1)
 
 
 def differences(
