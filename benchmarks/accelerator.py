@@ -14,7 +14,7 @@ import jax
 from common import newsgroups, parser, print_table, seconds
 
 from rltm_jax import load_config, train
-from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus import Corpus
 from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.runtime import memory
 from rltm_jax.runtime.lowered import step_costs

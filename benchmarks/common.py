@@ -12,11 +12,11 @@ import jax
 import numpy as np
 
 import rltm_jax
-from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.corpus import Corpus
 from rltm_jax.experiments.datasets import read_dataset
 from rltm_jax.runtime.devices import describe_devices
 from rltm_jax.runtime.memory import count_workers
+from rltm_jax.text.languages import ENGLISH_ENCODER
 from rltm_jax.training.program import dense_weights
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from common import newsgroups_flags, parser, print_table
 from sentence_transformers import SentenceTransformer
 
-from rltm_jax.corpus.embedding import Encoding, embed
-from rltm_jax.corpus.encoder import fast_precision
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
-from rltm_jax.corpus.scaling import unit_rows
+from rltm_jax.embedding.library_encoder import fast_precision
+from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.readers.records import read_records
+from rltm_jax.text.languages import ENGLISH_ENCODER
 
 PART = 500  # the cases take turns, so that a change in the machine's load falls on all alike
 

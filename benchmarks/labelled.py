@@ -13,12 +13,12 @@ from peers import Job
 from scipy import sparse
 
 from rltm_jax import load_config, make_corpus, metrics
-from rltm_jax.corpus.clustering import renumbered, sums_by
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.clustering.kmeans import renumbered, sums_by
+from rltm_jax.fit.ranking import top_ids, word_relevance
+from rltm_jax.inference.reward_scorer import TAIL
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.readers.records import read_records
-from rltm_jax.topics.ranking import top_ids, word_relevance
-from rltm_jax.topics.readout import TAIL
+from rltm_jax.text.languages import ENGLISH_ENCODER
 
 DEVELOPMENT = ("20newsgroups", "stackoverflow", "tweets", "banking77")
 CONFIRMATION = ("snippets", "agnews", "googlenews", "clinc150")

@@ -5,7 +5,7 @@ from common import parser, print_table
 from labelled import labelled
 
 from rltm_jax import TopicModel
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.text.languages import ENGLISH_ENCODER
 
 PAIRS = 500
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax import load_config
-from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.corpus.scaling import unit_rows
+from rltm_jax.corpus import Corpus
+from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.fit.pipeline import fit_prepared, prepare
 from rltm_jax.runtime.memory import count_workers
-from rltm_jax.topics.fitting import fit_prepared, prepare
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
 

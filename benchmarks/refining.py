@@ -19,8 +19,8 @@ from common import parser, print_table
 from sklearn.metrics import normalized_mutual_info_score
 
 from rltm_jax import TopicModel, load_config
-from rltm_jax.corpus.embedding import Encoding, embed
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
+from rltm_jax.embedding.vectors import Encoding, embed
+from rltm_jax.text.languages import ENGLISH_ENCODER
 
 TOPICS = {"banking77": 20, "clinc150": 40}
 LEFT_OUT = {

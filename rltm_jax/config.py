@@ -11,19 +11,24 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
-from rltm_jax.corpus.settings import CorpusSettings
 from rltm_jax.disk.json_files import plain
+from rltm_jax.embedding.settings import EmbeddingSettings
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.progress import log
 from rltm_jax.settings import declared
+from rltm_jax.text.settings import TextSettings
 from rltm_jax.training.settings import MachineSettings, SweepSettings, TrainingSettings
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 
 
-GROUPS = (CorpusSettings, TrainingSettings, Spec, Hyper, MachineSettings, SweepSettings)
+GROUPS = (
+    *(TextSettings, EmbeddingSettings, TrainingSettings),
+    *(Spec, Hyper, MachineSettings, SweepSettings),
+)
+CORPUS_SETTINGS = declared(TextSettings) | declared(EmbeddingSettings)
 SETTINGS = {name: setting for group in GROUPS for name, setting in declared(group).items()}
 # Any whole config has these, and one that lists only its changes does not.
 WHOLE_CONFIG_MARKS = {"tokens", "adam_b2", "checkpoint_seconds", "published"}
@@ -95,11 +100,11 @@ def needs_gaussian(values: Mapping[str, Any]) -> str | None:
 
 def gaussian_recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     """The model of the config `kmeans`, for each setting that is still the default's."""
-    default, texts = _built_in("default"), declared(CorpusSettings)
+    default = _built_in("default")
     return {
         name: value
         for name, value in _built_in("kmeans").items()
-        if name not in texts and values[name] == default[name] != value
+        if name not in CORPUS_SETTINGS and values[name] == default[name] != value
     }
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
+from rltm_jax.describe.breakdowns import curves as mean_curves
 from rltm_jax.errors import InputError
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report import charts
 from rltm_jax.report.drawing import Chart
 from rltm_jax.report.figures import as_figure
 from rltm_jax.report.tables import part_of
-from rltm_jax.topics.breakdowns import curves as mean_curves
-from rltm_jax.topics.topic_table import Topic
 
 if TYPE_CHECKING:
     from rltm_jax.topic_model import TopicModel

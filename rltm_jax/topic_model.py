@@ -15,24 +15,24 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from rltm_jax.corpus import stop_words as stop_lists
-from rltm_jax.corpus.corpus import count_corpus
+from rltm_jax.corpus import count_corpus
+from rltm_jax.describe import search
+from rltm_jax.describe.breakdowns import Columns
+from rltm_jax.describe.describing import compared
+from rltm_jax.describe.document_table import topic_columns
 from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment, of_proportions
+from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.revisions import first_words, original_of
+from rltm_jax.inference.topic_table import renamed
 from rltm_jax.progress import showing
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.report import tables
-from rltm_jax.topics import search
-from rltm_jax.topics.assignment import Assignment, of_proportions
-from rltm_jax.topics.breakdowns import Columns
-from rltm_jax.topics.describing import compared
-from rltm_jax.topics.document_table import topic_columns
-from rltm_jax.topics.edit_plan import Edits
-from rltm_jax.topics.editing import edited
-from rltm_jax.topics.fitted import Fitted
-from rltm_jax.topics.revisions import first_words, original_of
-from rltm_jax.topics.topic_table import renamed
-from rltm_jax.topics.updating import require_updatable, updated
+from rltm_jax.revise.edit import edited
+from rltm_jax.revise.edit_plan import Edits
+from rltm_jax.revise.update import require_updatable, updated
+from rltm_jax.text import stop_words as stop_lists
 
 SHORTCUTS = (
     *("n_topics", "seeds", "seed", "vocab_size"),
@@ -160,10 +160,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config
+        from rltm_jax.fit.pipeline import fit_prepared, prepare
         from rltm_jax.runtime.ahead import compile_before_counting
         from rltm_jax.runtime.compiled import use_compilation_cache
         from rltm_jax.runtime.plan import check_switches
-        from rltm_jax.topics.fitting import fit_prepared, prepare
 
         embeddings = _embeddings_in(y) if embeddings is None else embeddings
         settings = {name: x for name in SHORTCUTS if (x := getattr(self, name)) is not None}
@@ -274,7 +274,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.policy_theta(texts[:3], embeddings[:3]).shape
             (3, 4)
         """
-        from rltm_jax.topics.inspection import expected_theta
+        from rltm_jax.inference.policy_theta import expected_theta
 
         check_is_fitted(self)
         fitted = self.fitted_

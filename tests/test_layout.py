@@ -9,9 +9,9 @@ import rltm_jax
 
 PACKAGE = Path(rltm_jax.__file__).parent
 ORDER = [
-    *("errors", "progress", "settings", "disk", "readers", "corpus", "metrics", "model"),
-    *("training", "config", "runtime", "topics", "report", "topic_model", "plots", "experiments"),
-    *("cli", "__main__"),
+    *("errors", "progress", "settings", "disk", "readers", "text", "embedding", "corpus"),
+    *("clustering", "metrics", "model", "training", "config", "runtime", "inference", "describe"),
+    *("fit", "revise", "report", "topic_model", "plots", "experiments", "cli", "__main__"),
 ]
 PURE = ("model/**/*.py", "training/*.py", "metrics/kernels.py", "metrics/recorded.py")
 PURE_IMPORTS = re.compile(
@@ -37,7 +37,7 @@ def test_imports_point_one_way():
         if name.startswith("rltm_jax.") and name != "rltm_jax.__version__"
         if ORDER.index(name.split(".")[1]) > ORDER.index(own)
     ]
-    assert wrong == [] and len(list(PACKAGE.glob("*.py"))) <= 8
+    assert wrong == [] and len(list(PACKAGE.glob("*.py"))) <= 9
 
 
 def test_the_pure_folders_import_no_input_or_output():

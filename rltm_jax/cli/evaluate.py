@@ -9,11 +9,11 @@ from rltm_jax import metrics
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.reading import read_input
 from rltm_jax.errors import InputError
+from rltm_jax.inference.topic_table import model_folder, read_description
 from rltm_jax.metrics.evaluation import evaluate_sets
 from rltm_jax.progress import log
 from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.topic_files import read_topic_sets
-from rltm_jax.topics.topic_table import model_folder, read_description
 
 SPELLING = ("language", "tokens", "strip_accents", "stem")
 

@@ -14,11 +14,11 @@ from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
+from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
-from rltm_jax.topics.breakdowns import Columns
 
 
 def fit(arguments: Namespace) -> None:

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.spool import Cells
 from rltm_jax.readers.columns import Request, column_key
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.formats import read_table
 from rltm_jax.readers.records import Records, as_text, read_records
-from rltm_jax.topics.breakdowns import Columns
 
 ROLES = ("label", "split", "time", "group", "id")
 REMEMBERED = ("text_column", "date_order", "period")  # flags that later commands need not repeat

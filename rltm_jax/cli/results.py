@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rltm_jax.cli.reading import Input
+from rltm_jax.describe.describing import compared
+from rltm_jax.describe.document_table import Details, write_documents
 from rltm_jax.disk.atomic import move, recover, remove
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.folder import require_own
 from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.topic_table import read_description, write_topic_words
 from rltm_jax.progress import log
 from rltm_jax.report.page import write_report
-from rltm_jax.topics.assignment import Assignment
-from rltm_jax.topics.describing import compared
-from rltm_jax.topics.document_table import Details, write_documents
-from rltm_jax.topics.fitted import Fitted
-from rltm_jax.topics.topic_table import read_description, write_topic_words
 
 FORMAT_VERSION = 2
 

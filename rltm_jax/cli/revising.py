@@ -14,17 +14,17 @@ from rltm_jax.cli.results import (
     require_ours,
     write_model_files,
 )
-from rltm_jax.corpus import stop_words
 from rltm_jax.disk.folder import claim, require_apart, require_unused, require_writable
 from rltm_jax.disk.json_files import write_json
 from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.topic_table import model_folder
 from rltm_jax.report.findings import since_last_file, unfit
-from rltm_jax.topics.assignment import Assignment
-from rltm_jax.topics.edit_plan import Edits, branches_of
-from rltm_jax.topics.editing import edited
-from rltm_jax.topics.fitted import Fitted
-from rltm_jax.topics.topic_table import model_folder
-from rltm_jax.topics.updating import require_updatable, updated
+from rltm_jax.revise.edit import edited
+from rltm_jax.revise.edit_plan import Edits, branches_of
+from rltm_jax.revise.update import require_updatable, updated
+from rltm_jax.text import stop_words
 
 
 def update(arguments: Namespace) -> None:

@@ -15,10 +15,10 @@ from rltm_jax.cli.reading import Input
 from rltm_jax.cli.results import FORMAT_VERSION, described, write_model_files
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.json_files import write_json
+from rltm_jax.fit.pipeline import Fit
+from rltm_jax.fit.ranking import top_ids
+from rltm_jax.inference.topic_table import WORD_COLUMNS
 from rltm_jax.runtime.devices import describe_devices
-from rltm_jax.topics.fitting import Fit
-from rltm_jax.topics.ranking import top_ids
-from rltm_jax.topics.topic_table import WORD_COLUMNS
 
 PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "nltk", "sentence-transformers")
 

@@ -7,7 +7,7 @@ from typing import Any
 from rltm_jax.cli.results import FORMAT_VERSION, OUTPUTS, publishing, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
 from rltm_jax.config import as_begun
-from rltm_jax.corpus.corpus import count_corpus
+from rltm_jax.corpus import count_corpus
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
     claim,
@@ -17,14 +17,14 @@ from rltm_jax.disk.folder import (
 )
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
+from rltm_jax.fit.pipeline import Fit, fit_prepared, prepare
+from rltm_jax.inference.fitted import Fitted
 from rltm_jax.progress import log
 from rltm_jax.runtime.ahead import compile_before_counting
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import entered_on_first, on_first
 from rltm_jax.runtime.resuming import as_of_today, identity_of
-from rltm_jax.topics.fitted import Fitted
-from rltm_jax.topics.fitting import Fit, fit_prepared, prepare
 
 
 def run_fit(job: FitJob) -> None:

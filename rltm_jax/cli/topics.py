@@ -5,7 +5,12 @@ from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.errors import InputError
-from rltm_jax.topics.topic_table import model_folder, read_description, renamed, write_description
+from rltm_jax.inference.topic_table import (
+    model_folder,
+    read_description,
+    renamed,
+    write_description,
+)
 
 SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
 SCORES |= {"ari": "ARI", "nmi": "NMI"}
@@ -59,7 +64,7 @@ def report(arguments: Namespace) -> None:
 
     table, fixed = read_description(model_folder(arguments.folder))
     if "tree" not in fixed["overview"]:  # version 1 has it only in its arrays
-        from rltm_jax.topics.fitted import Fitted
+        from rltm_jax.inference.fitted import Fitted
 
         fixed["overview"] = Fitted.load(arguments.folder).overview
     path = arguments.out or arguments.folder / "report.html"

@@ -7,12 +7,12 @@ from pathlib import Path
 from rltm_jax.cli.printing import show
 from rltm_jax.cli.reading import read_described
 from rltm_jax.cli.results import described, details_of
+from rltm_jax.describe import search as searching
+from rltm_jax.describe.document_table import write_documents
 from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
+from rltm_jax.inference.fitted import Fitted
 from rltm_jax.report.drawing import shortened
-from rltm_jax.topics import search as searching
-from rltm_jax.topics.document_table import write_documents
-from rltm_jax.topics.fitted import Fitted
 
 SHOWN_CHARACTERS = 300
 

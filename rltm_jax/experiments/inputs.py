@@ -7,7 +7,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from rltm_jax.config import ConfigLike, load_config
-from rltm_jax.corpus.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import jax
 from ml_collections import ConfigDict
 
-from rltm_jax.config import load_config
-from rltm_jax.corpus.corpus import (
+from rltm_jax.config import CORPUS_SETTINGS, load_config
+from rltm_jax.corpus import (
     Corpus,
     count_corpus,
     encoder_of,
     reads_embeddings,
     with_embeddings,
 )
-from rltm_jax.corpus.settings import CorpusSettings
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import MissingCorpus
 from rltm_jax.experiments.grid import Point
@@ -25,7 +24,6 @@ from rltm_jax.progress import log
 from rltm_jax.runtime.inputs import input_settings
 from rltm_jax.runtime.memory import estimate
 from rltm_jax.runtime.plan import USUAL_WIDTH, Plan, check_switches, make_plan
-from rltm_jax.settings import declared
 
 
 @dataclasses.dataclass(eq=False)
@@ -92,9 +90,7 @@ def plan_points(points: list[Point], read: Callable[[str | None, str], Source]) 
             by_topics = config.vocab_size is None or config.max_document_share < 1
             by_topics |= config.limit_copies
             counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
-            key = tuple(
-                counting[name] for name in ("corpus", "n_topics", *declared(CorpusSettings))
-            )
+            key = tuple(counting[name] for name in ("corpus", "n_topics", *CORPUS_SETTINGS))
             if key not in counted:
                 counted[key] = Data(source, _count(source, counting), config)
             data = counted[key]

@@ -11,14 +11,14 @@ from rltm_jax.disk.folder import require_own, require_unused
 from rltm_jax.disk.json_files import read_versioned, write_json
 from rltm_jax.errors import InputError, option
 from rltm_jax.experiments.plan import Planned, SweepPlan
+from rltm_jax.fit.final_model import main_topics
+from rltm_jax.fit.pipeline import make_model
+from rltm_jax.fit.ranking import top_ids
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import stack
 from rltm_jax.runtime.resuming import identity_of, obstacles
 from rltm_jax.runtime.runner import Outcome
 from rltm_jax.runtime.seeds import as_runs
-from rltm_jax.topics.final_model import main_topics
-from rltm_jax.topics.fitting import make_model
-from rltm_jax.topics.ranking import top_ids
 
 FORMAT_VERSION = 2
 OUTPUTS = (

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.config import load_config
-from rltm_jax.corpus.corpus import Corpus, preprocessing_of
+from rltm_jax.corpus import Corpus, preprocessing_of
 from rltm_jax.disk.spool import join, slices, stack_counts
 
 WIDTH = 384

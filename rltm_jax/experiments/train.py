@@ -16,7 +16,7 @@ from jax import Array
 from ml_collections import ConfigDict
 
 from rltm_jax.config import SETTINGS, ConfigLike, load_config
-from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus import Corpus
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.model.hyper import Hyper
@@ -94,8 +94,8 @@ class Result(Runs):
             >>> result.model(corpus, seed=1).topics().shape[0]
             4
         """
+        from rltm_jax.fit.pipeline import make_model
         from rltm_jax.topic_model import TopicModel
-        from rltm_jax.topics.fitting import make_model
 
         config = self._origin.config
         if np.ndim(self.best_epoch) != 1:

@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.corpus.corpus import preprocessing_of
-from rltm_jax.corpus.languages import language_code
-from rltm_jax.corpus.tokens import TOKENS
-from rltm_jax.corpus.words import Preprocessing
+from rltm_jax.corpus import preprocessing_of
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.metrics.coherence import (
     Topics,
@@ -25,6 +22,9 @@ from rltm_jax.metrics.terms import match_terms
 from rltm_jax.progress import log
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.word_vectors import read_word_vectors
+from rltm_jax.text.languages import language_code
+from rltm_jax.text.tokens import TOKENS
+from rltm_jax.text.words import Preprocessing
 
 # No word is dropped, so that a window means the same for every tool's topics.
 PLAIN_SETTINGS: dict[str, Any] = {

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.corpus.words import Preprocessing, word_sequences
 from rltm_jax.metrics.windows import Reference, find_terms
+from rltm_jax.text.words import Preprocessing, word_sequences
 
 Spelling = tuple[str, ...]  # the tokens that a term is in the texts
 _SIGNS = {"+": "plus", "#": "sharp"}

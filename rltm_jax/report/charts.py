@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.drawing import Chart, Mark, Ticks, percent, shortened
-from rltm_jax.topics.topic_table import Topic
 
 ROW, SMALL_ROW, CURVE = 25, 19, 105  # heights in pixels
 CURVES = {"loss": "Loss", "npmi": "NPMI", "npmi_strict": "Strict NPMI", "diversity": "Diversity"}

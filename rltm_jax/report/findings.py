@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.drawing import percent, shortened
-from rltm_jax.topics.topic_table import Topic
 
 LARGEST = 5
 UNFIT = "Texts that fit no topic"

@@ -7,11 +7,11 @@ import jinja2
 
 from rltm_jax import __version__
 from rltm_jax.disk.atomic import write_text
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report import charts
 from rltm_jax.report.drawing import percent
 from rltm_jax.report.findings import findings
 from rltm_jax.report.svg import as_svg
-from rltm_jax.topics.topic_table import Topic
 
 MAX_BYTES = 9_500_000
 # With very many topics, each gets less: documents, their characters, words, and whether charts.

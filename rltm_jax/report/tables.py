@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from rltm_jax.describe.document_table import Details, document_table
 from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.findings import UNFIT
-from rltm_jax.topics.assignment import Assignment
-from rltm_jax.topics.document_table import Details, document_table
-from rltm_jax.topics.topic_table import Topic
 
 TREND_COLUMNS = ["topic", "name", "change", "since", "before", "after", "p"]
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from rltm_jax.describe.document_table import Details, document_table
 from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.readers.records import as_texts
 from rltm_jax.report.drawing import shortened
 from rltm_jax.report.findings import findings
 from rltm_jax.report.tables import breakdown_table, trend_table
-from rltm_jax.topics.assignment import Assignment
-from rltm_jax.topics.document_table import Details, document_table
-from rltm_jax.topics.topic_table import Topic
 
 QUOTES, QUOTE_LENGTH = 3, 400
 _NUMBER = re.compile(

@@ -11,8 +11,8 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.corpus.corpus import Corpus, preprocessing_of
-from rltm_jax.corpus.embedding import width_of
+from rltm_jax.corpus import Corpus, preprocessing_of
+from rltm_jax.embedding.vectors import width_of
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.memory import choose_width

@@ -12,10 +12,10 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.corpus.neighbours import REWARD_HOPS, graph_of
-from rltm_jax.corpus.scaling import Scaled, Scaling
+from rltm_jax.clustering.neighbours import REWARD_HOPS, graph_of
+from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices
+from rltm_jax.embedding.scaling import Scaled, Scaling
 from rltm_jax.metrics.cooccurrence import count_in_rows, postings_of
 from rltm_jax.metrics.kernels import Cooccurrence, Table
 from rltm_jax.runtime import packing, rounding

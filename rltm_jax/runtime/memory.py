@@ -10,8 +10,8 @@ import numpy as np
 import psutil
 from ml_collections import ConfigDict
 
-from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.corpus.neighbours import BLOCK
+from rltm_jax.clustering.neighbours import BLOCK
+from rltm_jax.corpus import Corpus
 from rltm_jax.errors import InputError
 from rltm_jax.model.counts import PIECE
 from rltm_jax.model.spec import Spec

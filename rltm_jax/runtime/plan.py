@@ -9,7 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from rltm_jax.config import load_config
-from rltm_jax.corpus.corpus import Corpus, check_enough, prompt_of, reads_embeddings
+from rltm_jax.corpus import Corpus, check_enough, prompt_of, reads_embeddings
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.errors import InputError, option
 from rltm_jax.model.hyper import Hyper

@@ -11,7 +11,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.corpus.corpus import Corpus
+from rltm_jax.corpus import Corpus
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.metrics.kernels import TOP_WORDS
 from rltm_jax.runtime.memory import device_bytes, on_cpu, posting_bytes, word_pairs

@@ -8,11 +8,11 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.corpus.clustering import members
-from rltm_jax.corpus.corpus import Corpus
-from rltm_jax.corpus.neighbours import Graph, graph_rows
-from rltm_jax.corpus.partitions import Partitioner
-from rltm_jax.corpus.scaling import Scaled
+from rltm_jax.clustering.kmeans import members
+from rltm_jax.clustering.neighbours import Graph, graph_rows
+from rltm_jax.clustering.partitions import Partitioner
+from rltm_jax.corpus import Corpus
+from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.training.clusters import Clusters
 
 LEAST_FREE = 2  # documents that no theme holds

@@ -10,10 +10,10 @@ from scipy import stats
 
 from rltm_jax import InputError, TopicModel, plots
 from rltm_jax.cli import main
+from rltm_jax.describe.breakdowns import Columns, breakdowns
+from rltm_jax.inference.assignment import Assignment
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.report.page import write_report
-from rltm_jax.topics.assignment import Assignment
-from rltm_jax.topics.breakdowns import Columns, breakdowns
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1> \x1b[31m"
 IDS = ["=1+1", "+1", "-1", "@SUM(A1)", "007"]

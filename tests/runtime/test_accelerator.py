@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 from scipy import sparse
 
 from rltm_jax import Batch, Hyper, Spec, count_cooccurrence, init, load_config, make_corpus
-from rltm_jax.corpus import encoder
+from rltm_jax.embedding import library_encoder as encoder
 from rltm_jax.experiments import device_check
 from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.metrics.cooccurrence import postings_of

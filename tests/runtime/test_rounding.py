@@ -5,7 +5,7 @@ import numpy as np
 from helpers import planted
 
 from rltm_jax import load_config, make_corpus, train
-from rltm_jax.corpus.corpus import count_corpus
+from rltm_jax.corpus import count_corpus
 from rltm_jax.runtime import ahead, rounding
 from rltm_jax.runtime.plan import make_plan
 

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from rltm_jax import InputError, count_cooccurrence, load_config, make_corpus, train
-from rltm_jax.corpus import embedding, encoder
-from rltm_jax.corpus.languages import ENGLISH_ENCODER
 from rltm_jax.disk import spool
+from rltm_jax.embedding import library_encoder as encoder
+from rltm_jax.embedding import vectors as embedding
 from rltm_jax.readers.records import read_records
 from rltm_jax.runtime import scoring
 from rltm_jax.runtime.plan import explain, make_plan, resolve
+from rltm_jax.text.languages import ENGLISH_ENCODER
 
 CONFIG = load_config(**SMALL, seeds=3, epochs=20)
 
@@ -158,7 +159,7 @@ def test_costly_npmi_is_computed_less_often_and_the_run_says_so(corpus, monkeypa
 def test_a_job_that_cannot_fit_is_refused_before_embedding(
     setting, remedy, rltm, toy_files, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("rltm_jax.topics.fitting.with_embeddings", None)
+    monkeypatch.setattr("rltm_jax.fit.pipeline.with_embeddings", None)
     status, _, message = rltm("fit", toy_files[0], "--set", setting, "--out", tmp_path / "run")
     assert status == 2 and "GB" in message and remedy in message
     assert not (tmp_path / "run").exists()

@@ -1,1 +1,0 @@
-"""Texts to words, counts and embeddings."""

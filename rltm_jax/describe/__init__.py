@@ -1,0 +1,1 @@
+"""A model and texts to names, quotes, trends, breakdowns and search."""

@@ -1,0 +1,92 @@
+"""documents.csv: a line for each input record."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rltm_jax.disk.csv_files import write_csv
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.readers.columns import column_key
+
+SPELLED = {True: "true", False: "false", None: ""}
+
+
+def topic_columns(n_topics: int) -> list[str]:
+    return [f"topic_{number}" for number in range(n_topics)]
+
+
+def top_topics(proportions: np.ndarray) -> list[int | None]:
+    blank, topics = np.isnan(proportions[:, 0]).tolist(), proportions.argmax(1).tolist()
+    return [None if is_blank else topic for is_blank, topic in zip(blank, topics, strict=True)]
+
+
+class Details(NamedTuple):
+    """What a table has beside the released columns."""
+
+    names: Sequence[str]  # of the topics
+    columns: Mapping[str, Sequence[Any]]  # the input's own
+
+
+def document_table(
+    assignment: Assignment,
+    ids: Mapping[str, Sequence[Any]],
+    details: Details | None = None,
+    with_proportions: bool = True,
+) -> tuple[list[str], Iterator[list[Any]]]:
+    """The header and the rows. `ids` holds the id column, if there is one."""
+    proportions, fits = assignment.proportions, assignment.fits
+    header = ["row", "topic", "probability"] + topic_columns(
+        proportions.shape[1]
+    ) * with_proportions
+    ours, own = (
+        [*header, *["name", "fits"] * bool(details)],
+        dict(details.columns if details else {}),
+    )
+    own = {name: x for name, x in own.items() if column_key(name) not in map(column_key, ids)}
+    theirs = _apart([*ids, *own], ours)
+    header += theirs[: len(ids)] + ours[len(header) :] + theirs[len(ids) :]
+
+    def rows() -> Iterator[list[Any]]:
+        cells = zip(top_topics(proportions), *ids.values(), *own.values(), strict=True)
+        for row, (topic, *given) in enumerate(cells):
+            shares = proportions[row].tolist()
+            if details:
+                verdict = None if topic is None or fits is None else bool(fits[row])
+                given[len(ids) : len(ids)] = (
+                    None if topic is None else details.names[topic],
+                    verdict,
+                )
+            yield [row, topic, shares[topic or 0], *shares * with_proportions, *given]
+
+    return header, rows()
+
+
+def _apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """A column of the input that has the name of one of ours gets a prefix."""
+    used, found = set(taken), []
+    for name in names:
+        while name.lower() in used:
+            name = f"input_{name}"
+        used.add(name.lower())
+        found.append(name)
+    return found
+
+
+def write_documents(
+    path: Path, assignment: Assignment, ids: Mapping[str, Sequence[Any]], details: Details | None
+) -> None:
+    """A workbook if the name ends in .xlsx, and else CSV."""
+    header, rows = document_table(assignment, ids, details)
+    if path.suffix.lower() == ".xlsx":
+        from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
+
+        require_room(len(assignment.proportions), len(header))
+        shares = range(2, 3 + assignment.proportions.shape[1])
+        write_xlsx(path, [Sheet("Texts", header, rows, shares)])
+        return
+    if details:
+        place = header.index("fits")
+        rows = ([*x[:place], SPELLED[x[place]], *x[place + 1 :]] for x in rows)
+    write_csv(path, header, rows)

@@ -1,0 +1,123 @@
+"""A topic's default name: the phrase that its texts use for its top words."""
+
+import functools
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rltm_jax.text.words import Preprocessing
+
+SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
+MAX_TOKENS = 4
+LEADING = 3  # a phrase holds one of this many top terms, and only a better one may join it
+LEAST_TEXTS, LEAST_SHARE = 3, 0.04  # that use a phrase
+NAME_WORDS, NAME_LENGTH = 3, 40
+SAME_ROOT = 5  # letters
+# They may mark a topic, but say nothing in a name. Other languages' stop lists hold their like.
+LIGHT = frozenset(
+    "able ask asked come know like long look make made making many much need needed possible say "  # noqa: SIM905
+    "see take tell thing things think tried try trying use used using want wanted way find".split()
+)
+_CLAUSE = re.compile(r"[^.,;:!?()\[\]\"“”—\n]+")
+_TOKEN = re.compile(r"\w(?:[\w'’&-]*\w)?[+#]*")
+Phrase = tuple[str, ...]
+
+
+class Namer:
+    """It gives no name twice, and none that is `taken`."""
+
+    def __init__(
+        self,
+        preprocessing: Preprocessing,
+        shown: Iterable[str],
+        banned: Iterable[str],
+        taken: Iterable[str],
+    ) -> None:
+        self.preprocessing, self.taken = preprocessing, set(taken)
+        space, clean = preprocessing.spacer(), preprocessing.cleaner()
+
+        @functools.cache
+        def word_of(token: str) -> str:
+            words = [preprocessing.forms.get(x, x) for x in map(clean, space(token).split())]
+            return " ".join(filter(None, words))
+
+        self.word_of: Callable[[str], str] = word_of
+        self.shown = {word for term in shown for word in self._words(term)} - LIGHT
+        self.banned = {f" {entry.lower()} " for entry in banned}
+
+    def _words(self, term: str) -> list[str]:
+        if self.preprocessing.stem or " " not in term:
+            return [term]
+        return list(filter(None, map(self.word_of, term.split())))
+
+    def name(self, terms: Sequence[str], weights: Sequence[float], texts: Sequence[str]) -> str:
+        """`terms` are the top ones, and `texts` a sample of the topic's own."""
+        if not terms:
+            return "No words"
+        pairs = sorted(zip(terms, weights, strict=True), key=lambda pair: pair[0] in LIGHT)
+        terms, weights = zip(*pairs, strict=True)
+        cleaned = self.preprocessing.cleaned([text[: 15 * SAMPLE_CHARACTERS] for text in texts])
+        sample = list(dict.fromkeys(text[:SAMPLE_CHARACTERS] for text in cleaned))
+        spellings: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
+        for text in sample:
+            for words, spelling in dict(self._phrases(text)).items():
+                spellings[words][spelling] += 1
+        best = self._best(spellings, terms, weights, len(sample))
+        parts, covered = ([_usual(spellings[best])], list(best)) if best else ([], [])
+        for rank, term in enumerate(terms):
+            words, name = tuple(self._words(term)), _joined(parts)
+            is_full = len(covered) >= NAME_WORDS or len(name) + len(term) > NAME_LENGTH
+            if parts and (is_full or (best and rank >= LEADING - 1)) and name not in self.taken:
+                break
+            if not any(a[:SAME_ROOT] == b[:SAME_ROOT] for a in words for b in covered):
+                written = _usual(spellings[words]) if words in spellings else term
+                parts.append(written if written.lower() == term.lower() else term)
+                covered += words
+        self.taken.add(name := _joined(parts))
+        return name
+
+    def _phrases(self, text: str) -> Iterator[tuple[Phrase, str]]:
+        """Runs of tokens that begin and end with a word: their words, and how they are written."""
+        for clause in _CLAUSE.findall(text):
+            tokens = _TOKEN.findall(clause)
+            words = list(map(self.word_of, tokens))
+            for start in (i for i, word in enumerate(words) if word in self.shown):
+                for end in range(start, min(start + MAX_TOKENS, len(words))):
+                    if words[end] and words[end] not in self.shown:
+                        break
+                    if words[end]:
+                        inside = slice(start, end + 1)
+                        yield tuple(filter(None, words[inside])), " ".join(tokens[inside])
+
+    def _best(
+        self,
+        spellings: dict[Phrase, Counter[str]],
+        terms: Sequence[str],
+        weights: Sequence[float],
+        n_texts: int,
+    ) -> Phrase | None:
+        pairs = reversed(list(zip(terms, weights, strict=True)))
+        relevance = {word: max(weight, 0) for term, weight in pairs for word in self._words(term)}
+        leading = set(itertools.chain(*map(self._words, terms[:LEADING])))
+        least = max(LEAST_TEXTS, LEAST_SHARE * n_texts)
+        scores = {
+            words: uses**0.5 * sum(relevance.get(word, 0) for word in words)
+            for words, written in spellings.items()
+            if len(set(words)) == len(words) > 1 and leading.intersection(words)
+            if (uses := max(written.values())) >= least
+            if not any(entry in f" {_usual(written).lower()} " for entry in self.banned)
+        }
+        return max(scores, key=scores.__getitem__, default=None)
+
+
+def _usual(spellings: Counter[str]) -> str:
+    """The commonest wording. It keeps its capitals only if nearly all texts write them."""
+    written = spellings.most_common(1)[0][0]
+    return written.lower() if spellings[written.lower()] > spellings[written] / 4 else written
+
+
+def _joined(parts: list[str]) -> str:
+    name = ", ".join(parts)
+    is_plain = name.split(" ")[0].islower() and not name.startswith("ı")  # not so iPhone
+    return name[0].upper() + name[1:] if is_plain else name

@@ -1,0 +1,78 @@
+"""Each topic's most typical documents, varied in wording and in meaning."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.disk.spool import slices
+from rltm_jax.embedding.scaling import Scaled, unit_rows
+from rltm_jax.inference.assignment import Assignment
+
+PER_TOPIC = 10
+MAX_CHARACTERS = 5000
+SAME_WORDS = 0.8  # the Jaccard index above which a document repeats one already chosen
+CANDIDATES = 300  # distinct texts looked at, so that a topic of near copies ends soon
+CORE = 0.6  # quotes come from this share of a topic's documents, the most typical
+VARIETY = 1.5  # the price of being like an earlier quote, against that of being less typical
+
+
+def typical_documents(
+    assignment: Assignment, vectors: np.ndarray | None, keep_text: bool
+) -> list[list[dict[str, Any]]]:
+    """`vectors` are the topics' directions."""
+    proportions, texts, documents, _ = assignment
+    assert texts is not None and documents is not None
+    topics, fitting = assignment.main_topics, assignment.fitting_topics
+    lengths = np.diff(documents.counts.indptr)
+
+    def nearness(rows: np.ndarray, topic: int) -> np.ndarray:
+        if vectors is None or (found := documents.vectors(rows)) is None:
+            return np.log1p(lengths[rows])
+        return 1 + unit_rows(found) @ vectors[topic]
+
+    def of_topic(topic: int) -> list[dict[str, Any]]:
+        rows = np.flatnonzero(topic == (fitting if topic in fitting else topics))
+        near = np.concatenate([nearness(rows[part], topic) for part in slices(len(rows))])
+        merits = proportions[rows, topic] * near
+        order = np.argsort(-merits, kind="stable")[: max(int(CORE * len(rows)), 3 * PER_TOPIC)]
+        return [
+            {
+                "row": row,
+                "probability": float(proportions[row, topic]),
+                "text": texts[row][:MAX_CHARACTERS] if keep_text else None,
+            }
+            for row in _varied(rows[order], merits[order], documents)
+        ]
+
+    return list(map(of_topic, range(proportions.shape[1])))
+
+
+def _varied(rows: np.ndarray, merits: np.ndarray, documents: Scaled) -> list[int]:
+    """Maximal marginal relevance. Near copies are told by their counted words, since texts as
+    written may share a long disclaimer, or differ in a URL."""
+    stride = max(len(rows) // (2 * CANDIDATES), 1)
+    places, words = _distinct(rows[::stride], documents.counts)
+    rows, merits = rows[::stride][places], merits[::stride][places].astype(np.float64)
+    vectors = documents.vectors(rows)
+    vectors = np.zeros((len(rows), 1)) if vectors is None else unit_rows(vectors)
+    chosen: list[int] = []
+    likeness = np.zeros(len(rows))
+    while len(chosen) < PER_TOPIC and np.isfinite(merits).any():
+        best = int(np.argmax(merits - VARIETY * likeness))
+        overlaps = np.array([len(x & words[best]) / (len(x | words[best]) or 1) for x in words])
+        likeness = np.maximum(likeness, (vectors @ vectors[best] + overlaps) / 2)
+        merits[overlaps >= SAME_WORDS] = merits[best] = -np.inf
+        chosen.append(int(rows[best]))
+    return chosen
+
+
+def _distinct(rows: np.ndarray, counts: sparse.csr_array) -> tuple[list[int], Sequence[frozenset]]:
+    places: dict[frozenset[int], int] = {}
+    for place, row in enumerate(rows.tolist()):
+        words = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
+        places.setdefault(frozenset(words.tolist()), place)
+        if len(places) == CANDIDATES:
+            break
+    return list(places.values()), list(places)

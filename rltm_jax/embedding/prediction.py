@@ -1,0 +1,164 @@
+"""Long texts' embeddings, predicted from their words. docs/method.md describes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from rltm_jax.disk.spool import join, row_blocks
+from rltm_jax.embedding.scaling import unit_rows
+
+LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
+LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
+FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1500, 40, 6000
+LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is saved
+READ_CHARACTERS = 1200  # about what an encoder reads of a text
+LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
+OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
+GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
+STRANGE = 0.005  # the share of training texts that have too many unknown words to fit
+LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
+RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
+
+
+class Predictor(NamedTuple):
+    """Kernel ridge regression, with its kernel multiplied out."""
+
+    rarity: np.ndarray  # [words]
+    to_latent: np.ndarray  # [words, latent]
+    by_word: np.ndarray  # [words, width]
+    by_latent: np.ndarray  # [latent, width]
+    mean: np.ndarray  # [width]
+    radius: np.ndarray  # []: a real vector's usual distance from the mean
+    least_known: np.ndarray = np.zeros((), np.float32)  # of a usual text's distinct terms
+
+    def vectors(self, counts: sparse.csr_array) -> np.ndarray:
+        words, latent = _features(counts, self.rarity, self.to_latent)
+        centred = words @ self.by_word + latent.astype(np.float64) @ self.by_latent
+        return (self.mean + self.radius * unit_rows(centred)).astype(np.float32)
+
+    def completed(
+        self, texts: Sequence[str], counts: sparse.csr_array, embed: Callable[[list[str]], Any]
+    ) -> np.ndarray:
+        """Every text's vector. `embed` gets the texts with the predictable ones made blank."""
+        predicted = are_predictable(texts, counts)
+        others = ["" if skip else text for text, skip in zip(texts, predicted, strict=True)]
+        found = embed(others) if any(others) else None
+
+        def of_block(rows: np.ndarray, block: sparse.csr_array) -> np.ndarray:
+            rest = np.float32(0) if found is None else found[rows]
+            return np.where(predicted[rows, None], self.vectors(block), rest)
+
+        return join(of_block(*pair) for pair in row_blocks(counts))
+
+    def calibrated(self, counts: sparse.csr_array, n_terms: np.ndarray) -> "Predictor":
+        """`n_terms` counts each text's distinct terms, whether or not the vocabulary has them."""
+        known = np.diff(counts.indptr)
+        shares = (known / np.maximum(n_terms, 1))[known >= LEAST_WORDS]
+        return self._replace(least_known=np.array(np.quantile(shares, STRANGE), np.float32))
+
+    def is_strange(self, counts: sparse.csr_array, n_terms: np.ndarray) -> np.ndarray:
+        """A predicted vector looks familiar whatever the text. Its unknown words give it away."""
+        known = np.diff(counts.indptr)
+        return (known >= LEAST_WORDS) & (known < self.least_known * n_terms)
+
+    def stored(self) -> dict[str, np.ndarray]:
+        return {f"predictor-{name}": x for name, x in self._asdict().items()}
+
+    @classmethod
+    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> "Predictor | None":
+        names = [f"predictor-{name}" for name in cls._fields]
+        return cls(*(arrays[name] for name in names)) if names[0] in arrays else None
+
+
+class Learned(NamedTuple):
+    predictor: Predictor
+    n_sampled: int
+    cosine: float  # on held-out texts
+
+
+def are_predictable(texts: Sequence[str], counts: sparse.csr_array) -> np.ndarray:
+    known = join(block.sum(1) for _, block in row_blocks(counts))
+    tokens = np.array([len(text.split()) for text in texts])
+    return (np.diff(counts.indptr) >= LEAST_WORDS) & (known >= LEAST_KNOWN * tokens)
+
+
+def learn_predictor(
+    texts: Sequence[str],
+    counts: sparse.csr_array,
+    candidates: np.ndarray,
+    predictable: np.ndarray,
+    n_topics: int,
+    embed: Callable[[list[str]], np.ndarray],
+) -> Learned | None:
+    """Doubles a sample of the candidate rows until it predicts well. None: embed every text."""
+    work = np.array([min(len(text), READ_CHARACTERS) for text in texts])
+    order = np.random.default_rng(0).permutation(candidates[predictable[candidates]])
+    spent = work[~predictable].sum() + np.cumsum(np.minimum(work[order], OPENING))
+    most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
+    most = min(most, len(order) // 2, LARGEST_SAMPLE)
+    size = max(FIRST_SAMPLE, PER_TOPIC * n_topics)
+    if size > most or work[order].mean() < LEAST_READ:
+        return None
+
+    def embed_rows(rows: np.ndarray) -> np.ndarray:
+        return embed([_opening(texts[row]) for row in rows.tolist()])
+
+    rarity, to_latent = _word_space(sparse.csr_array(counts[np.sort(order[:LATENT_SAMPLE])]))
+    vectors = embed_rows(order[:size])
+    while True:
+        learned = _regressed(sparse.csr_array(counts[order[:size]]), vectors, rarity, to_latent)
+        if learned.cosine >= GOOD:
+            return learned
+        if 2 * size > most:
+            return None
+        vectors, size = np.vstack([vectors, embed_rows(order[size : 2 * size])]), 2 * size
+
+
+def _opening(text: str) -> str:
+    """Up to the end of a word, if the language has spaces."""
+    text = " ".join(text[: 20 * OPENING].split())
+    end = text.find(" ", OPENING, OPENING + 30)
+    return text[: OPENING + 30 if end < 0 else end]
+
+
+def _weighted(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
+    weighted = counts.sign().astype(np.float32) @ sparse.diags_array(rarity)
+    lengths = np.sqrt(np.maximum(weighted.power(2).sum(1), 1e-12))
+    return sparse.csr_array(sparse.diags_array(1 / lengths) @ weighted, dtype=np.float32)
+
+
+def _features(
+    counts: sparse.csr_array, rarity: np.ndarray, to_latent: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    words = _weighted(counts, rarity)
+    return words, unit_rows(words @ to_latent)
+
+
+def _word_space(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's weight in binary tf-idf, and its place in a latent semantic analysis."""
+    from sklearn.utils.extmath import randomized_svd
+
+    with_word = np.maximum(counts.sign().sum(0), 1)
+    rarity = (1 + np.log(counts.shape[0] / with_word)).astype(np.float32)
+    axes = randomized_svd(_weighted(counts, rarity), LATENT_SIZE, n_iter=3, random_state=0)[2]
+    return rarity, np.ascontiguousarray(axes.T, np.float32)
+
+
+def _regressed(
+    counts: sparse.csr_array, vectors: np.ndarray, rarity: np.ndarray, to_latent: np.ndarray
+) -> Learned:
+    words, latent = _features(counts, rarity, to_latent)
+    # The stored row of a word that one text uses would give that text's vector away.
+    words = words @ sparse.diags_array((counts.sign().sum(0) >= LEAST_USES).astype(np.float32))
+    mean = vectors.mean(0, dtype=np.float64)
+    centred = vectors - mean
+    kernel = (words @ words.T).toarray() + LATENT_WEIGHT * latent @ latent.T
+    inverse = linalg.inv(kernel + RIDGE * np.eye(len(kernel)))
+    duals = inverse @ centred
+    left_out = centred - duals / np.diag(inverse)[:, None]  # each text's, from all the others
+    cosine = float((unit_rows(left_out) * unit_rows(centred)).sum(1).mean())
+    radius = np.linalg.norm(centred, axis=1).mean()
+    arrays = rarity, to_latent, words.T @ duals, LATENT_WEIGHT * latent.T @ duals, mean, radius
+    return Learned(Predictor(*(np.asarray(x, np.float32) for x in arrays)), len(vectors), cosine)

@@ -1,0 +1,99 @@
+"""Which words stand for an ensemble's topics. docs/method.md gives the reason for each factor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.disk.spool import row_blocks
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted import Fitted
+from rltm_jax.text.phrases import phrase_shares
+
+TOP_WORDS = 50
+LEADING = 10  # the words that a reader sees
+MEETINGS = 4.0  # shared documents at which a word gets most of its weight
+EXCLUSIVITY = 0.5
+LEAST_OWN = 0.1  # a topic of form letters must keep its words
+OWN_RATE = 0.2  # of the rate in the topic that uses a word most
+COMPANY_SAMPLE = 50_000  # documents; in more than these, any two top words meet
+
+
+def top_ids(weights: np.ndarray, n_words: int = TOP_WORDS) -> np.ndarray:
+    return np.argsort(-weights, axis=-1, kind="stable")[..., :n_words]
+
+
+def own_words(
+    weights: np.ndarray,
+    main_topics: np.ndarray,
+    counts: sparse.csr_array,
+    vocabulary: Sequence[str],
+) -> list[np.ndarray]:
+    """Each topic's top words, of those that its own documents use more than the corpus does.
+
+    `main_topics` is −1 for a blank. A topic without such a word keeps its first, to have a name.
+    """
+    together = np.zeros(weights.shape)
+    for some, block in row_blocks(counts, np.flatnonzero(main_topics >= 0)):
+        entries = (np.ones(len(some)), (main_topics[some], np.arange(len(some))))
+        together += (sparse.csr_array(entries, (len(weights), len(some))) @ block.sign()).toarray()
+    sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))[:, None]
+    rates = together / np.maximum(sizes, 1)
+    is_own = (rates >= together.sum(0) / sizes.sum()) & (rates >= OWN_RATE * rates.max(0))
+    is_own &= together >= np.where(sizes > 3, 2, 1)  # one stray document lends it no words
+    places = {word: place for place, word in enumerate(vocabulary)}
+    for phrase, term in enumerate(vocabulary):  # "clipper chip" leaves no place for a rarer "chip"
+        for word in (places[part] for part in term.split() if " " in term and part in places):
+            is_own[:, word] &= ~is_own[:, phrase] | (together[:, word] > together[:, phrase])
+    ranked = top_ids(np.where(is_own, weights, -np.inf))
+    return [
+        ids[own[ids]] if own.any() else top_ids(row, 1)
+        for ids, own, row in zip(ranked, is_own, weights, strict=True)
+    ]
+
+
+def word_relevance(
+    proportions: np.ndarray, counts: sparse.csr_array, rows: np.ndarray, in_phrases: np.ndarray
+) -> np.ndarray:
+    """[topics, words], from the given rows. `in_phrases` is from `phrase_shares`."""
+    together, sizes = np.full((proportions.shape[1], counts.shape[1]), 1e-9), np.float64(1e-9)
+    for some, block in row_blocks(counts, rows):
+        together += (block.sign().T @ proportions[some]).T
+        sizes = sizes + proportions[some].sum(0)[:, None]
+    rates = together / sizes
+    joint = np.minimum(together / len(rows), 1 - 1e-6)
+    marking = np.log(rates * len(rows) / together.sum(0)) / -np.log(joint)
+    weights = marking * commonness(marking, rates, together) * exclusivity(rates)
+    weights *= np.maximum(1 - in_phrases, LEAST_OWN)
+    sample = sparse.csr_array(counts[rows[:: -(-len(rows) // COMPANY_SAMPLE)]])
+    return (weights * company(weights, sample)).astype(np.float32)
+
+
+def commonness(marking: np.ndarray, rates: np.ndarray, together: np.ndarray) -> np.ndarray:
+    """Near 1 once a word is expected to share several documents with a typical leading word."""
+    leading = np.take_along_axis(rates, top_ids(rates * np.maximum(marking, 0), LEADING), axis=1)
+    return -np.expm1(-together * np.exp(np.log(leading).mean(1, keepdims=True)) / MEETINGS)
+
+
+def exclusivity(rates: np.ndarray) -> np.ndarray:
+    """1 in the topic that uses a word most."""
+    return (rates / rates.max(0)) ** EXCLUSIVITY
+
+
+def company(weights: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
+    """Near 1 for a word that has been seen, however seldom, with each of the leading words."""
+    present = sparse.csr_array(counts.sign(), dtype=np.float32)
+    by_word = sparse.csr_array(present.T)
+    meetings = ((by_word[leading] @ present).toarray() for leading in top_ids(weights, LEADING))
+    return np.stack([(shared / (shared + 0.5)).mean(0) ** 2 for shared in meetings])
+
+
+def ranked_words(model: Fitted, assignment: Assignment) -> tuple[np.ndarray, list[np.ndarray]]:
+    """[topics, words] of weights, and each topic's own top words, by these texts alone."""
+    assert assignment.texts is not None and assignment.documents is not None
+    counts = assignment.documents.counts
+    rows = np.flatnonzero(~assignment.is_blank)
+    in_phrases = phrase_shares(assignment.texts, model.preprocessing, model.vocabulary)
+    weights = word_relevance(assignment.proportions, counts, rows, in_phrases)
+    weights *= counts.sum(0) > 0
+    return weights, own_words(weights, assignment.main_topics, counts, model.vocabulary)

@@ -1,0 +1,1 @@
+"""A model to the next one: edits and updates."""

@@ -1,0 +1,1 @@
+"""Records to counts: cleaning, tokens, terms and languages."""

@@ -1,1 +1,0 @@
-"""Trained runs to one model: ensemble, proportions, ranking, choosing K and breakdowns."""

@@ -1,0 +1,121 @@
+"""Long texts' embeddings, predicted from a sample."""
+
+import zlib
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from rltm_jax import TopicModel, load_config
+from rltm_jax.corpus import count_corpus, with_embeddings
+from rltm_jax.embedding import prediction
+from rltm_jax.embedding.scaling import unit_rows
+
+RNG = np.random.default_rng(0)
+THEMES = [["".join(RNG.choice(list("bdfgklmnprtv"), 6)) for _ in range(60)] for _ in range(4)]
+LABELS = np.arange(600) % 4
+LONG = [" ".join(RNG.choice(THEMES[label], 30)) for label in LABELS]
+SHORT = [" ".join(theme[:3]) for theme in THEMES]
+FOREIGN = " ".join(THEMES[0][:16] + [f"wort{n}" for n in range(200)])
+
+
+class Encoder:
+    """The mean of its words' vectors, drowned in as much noise as is asked."""
+
+    def __init__(self, noise=0.0):
+        self.noise, self.seen = noise, []
+
+    def __call__(self, texts):
+        def vector(text):
+            return np.random.default_rng(zlib.crc32(text.encode())).standard_normal(24)
+
+        self.seen += texts
+        means = [np.mean([vector(word) for word in text.split()], axis=0) for text in texts]
+        return np.array(means) + self.noise * np.array(list(map(vector, texts)))
+
+
+@pytest.fixture(autouse=True)
+def small_samples(monkeypatch):
+    small = {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8, "LEAST_READ": 200}
+    for name, value in small.items():
+        monkeypatch.setattr(prediction, name, value)
+
+
+def embedded(texts, encoder, config="default", **settings):
+    config = load_config(config, n_topics=4, **settings)
+    return with_embeddings(count_corpus(texts, config), config, encoder)
+
+
+def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
+    counts, vectors = sparse.csr_array(RNG.poisson(0.15, (30, 50))), RNG.random((30, 6))
+    space = prediction._word_space(counts)
+    learned = prediction._regressed(counts, vectors, *space)
+    words, latent = prediction._features(counts, *space)
+    is_common = (counts > 0).sum(0) >= 3
+    assert not is_common.all() and not learned.predictor.by_word[~is_common].any()
+    features = np.hstack([words.toarray()[:, is_common], prediction.LATENT_WEIGHT**0.5 * latent])
+    ridge, centred = KernelRidge(prediction.RIDGE), vectors - vectors.mean(0)
+    expected = ridge.fit(features, centred).predict(features)
+    found = learned.predictor.vectors(counts) - vectors.mean(0)
+    np.testing.assert_allclose(unit_rows(found), unit_rows(expected), atol=1e-4)
+    left_out = cross_val_predict(ridge, features, centred, cv=LeaveOneOut())
+    cosine = (unit_rows(left_out) * unit_rows(centred)).sum(1).mean()
+    assert learned.cosine == pytest.approx(cosine, abs=1e-4)
+
+
+def test_a_model_embeds_a_sample_and_texts_with_few_known_words(tmp_path):
+    encoder, texts = Encoder(), [*LONG, *SHORT, FOREIGN, ""]
+    model = TopicModel(4, seeds=2, encoder=encoder).fit(texts)
+    assert len(encoder.seen) == 45 and {*SHORT, FOREIGN} < set(encoder.seen)
+    assert adjusted_rand_score(LABELS, model.proportions_[:600].argmax(1)) == 1
+    model.save(tmp_path / "model")
+    loaded, encoder.seen = TopicModel.load(tmp_path / "model", encoder=encoder), []
+    np.testing.assert_allclose(loaded.transform(texts), model.proportions_, atol=1e-6)
+    assert encoder.seen == [*SHORT, FOREIGN]
+    np.testing.assert_allclose(loaded.transform(texts[7:8]), model.proportions_[7:8], atol=1e-6)
+
+
+def test_a_long_text_of_another_subject_fits_no_topic():
+    model = TopicModel(4, seeds=2, encoder=Encoder()).fit(LONG)
+    strange = " ".join(THEMES[0][:20] + [f"wort{n}" for n in range(30)])
+    usual = " ".join(THEMES[0][:25])
+    assert model.details([strange, usual])["fits"].tolist() == [False, True]
+    assert model.details(LONG)["fits"].equals(model.details()["fits"])
+
+
+def test_only_a_sampled_texts_opening_is_embedded():
+    encoder, texts = Encoder(), [f"{a} {b}" for a, b in zip(LONG[4:], LONG, strict=False)]
+    assert embedded(texts, encoder).predictor is not None
+    for opening in encoder.seen:
+        assert len(opening) < 300 and any(text.startswith(f"{opening} ") for text in texts)
+
+
+def test_a_poor_prediction_gets_a_larger_sample_and_then_gives_way(monkeypatch):
+    sizes, regressed = [], prediction._regressed
+    monkeypatch.setattr(
+        prediction, "_regressed", lambda *x: sizes.append(len(x[1])) or regressed(*x)
+    )
+    encoder = Encoder(noise=3)
+    corpus = embedded(LONG, encoder)
+    assert sizes == [40, 80, 160] and corpus.predictor is None
+    np.testing.assert_allclose(corpus.embeddings, encoder(LONG), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("texts", "settings"),
+    [
+        (LONG, {"embed_all": True}),
+        (LONG, {"config": "paper"}),
+        (LONG[:70], {}),
+        ([text[:40] for text in LONG], {}),
+        ([text[:174] for text in LONG], {}),
+    ],
+    ids=["asked", "paper", "few", "short", "medium"],
+)
+def test_every_text_is_embedded(texts, settings):
+    encoder = Encoder()
+    assert embedded(texts, encoder, **settings).predictor is None
+    assert len(encoder.seen) == len(set(texts))

@@ -1,0 +1,184 @@
+"""The default recipe: the graph start, the neighbours reward, the consensus and the read-out."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import made_up_words
+from scipy import special
+from sklearn.metrics import adjusted_rand_score, jaccard_score
+
+import rltm_jax
+from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
+from rltm_jax.clustering.neighbours import graph_of
+from rltm_jax.config import CORPUS_SETTINGS, as_begun
+from rltm_jax.experiments.grid import expand
+from rltm_jax.fit import consensus
+from rltm_jax.model.terms import bind_rewards, prepare_rewards
+
+CONFIG = load_config(n_topics=4, seeds=3, chunk_size=1)
+
+
+def themes(sizes, noise, parts=1, seed=0):
+    """Texts of 80 words and their embeddings. The first theme has parts with words of their own."""
+    rng, words = np.random.default_rng(seed), np.reshape(made_up_words(80), (8, 10))
+    labels = rng.permutation(np.repeat(np.arange(4), sizes))
+    part = np.where(
+        labels == 0, rng.integers(parts, size=len(labels)), rng.integers(4, size=len(labels))
+    )
+    texts = [
+        " ".join([*rng.choice(words[k], 5), *rng.choice(words[4 + p], 3)])
+        for k, p in zip(labels, part, strict=True)
+    ]
+    vectors = (
+        np.eye(24)[labels] + 0.4 * np.eye(24)[4 + part] + noise * rng.normal(size=(len(labels), 24))
+    )
+    return texts, vectors, labels
+
+
+@pytest.fixture(scope="module")
+def blurred():
+    """The embeddings blur the themes, and the words tell them apart."""
+    return themes([100] * 4, 0.45, 4)
+
+
+@pytest.fixture(scope="module")
+def model(blurred):
+    return TopicModel(config=CONFIG).fit(blurred[0], embeddings=blurred[1])
+
+
+def test_training_helps(model, blurred, tmp_path):
+    texts, vectors, labels = blurred
+    start = TopicModel(config=CONFIG, settings={"epochs": 0}).fit(texts, embeddings=vectors)
+    before, after = (adjusted_rand_score(labels, x.proportions_.argmax(1)) for x in (start, model))
+    assert 0.3 < before < after - 0.2 and after > 0.9
+    start.report(tmp_path / "start.html")
+    assert "was not trained" in (tmp_path / "start.html").read_text()
+
+
+def test_proportions_come_from_the_policy_and_not_from_the_batch(model, blurred, tmp_path):
+    texts, vectors, _ = blurred
+    theta = model.policy_theta(texts, vectors)
+    assert (theta.argmax(1) == model.proportions_.argmax(1)).all()
+    model.save(tmp_path / "model")
+    alone = TopicModel.load(tmp_path / "model").transform(texts[7:8], vectors[7:8])
+    np.testing.assert_allclose(alone[0], model.proportions_[7], atol=1e-12)
+
+
+def test_two_texts_joined_read_as_a_mixture(model, blurred):
+    texts, vectors, labels = blurred
+    first, second = np.flatnonzero(labels == 0), np.flatnonzero(labels == 1)
+    joined = [f"{texts[a]} {texts[b]}" for a, b in zip(first, second, strict=True)]
+    shares = model.transform(joined, (vectors[first] + vectors[second]) / 2)
+    own = [model.proportions_[rows].mean(0).argmax() for rows in (first, second)]
+    assert np.median(shares[:, own].min(1)) > 0.25
+    assert np.median(model.proportions_.max(1)) > 0.8
+
+
+def test_a_large_theme_stays_whole_and_small_ones_apart():
+    texts, vectors, labels = themes([1900, 34, 33, 33], 0.1, 4)
+    found = TopicModel(config=CONFIG).fit_transform(texts, embeddings=vectors)
+    assert adjusted_rand_score(labels, found.argmax(1)) > 0.95
+
+
+def test_the_neighbours_reward_matches_numpy(blurred):
+    corpus = make_corpus(blurred[0], CONFIG, embeddings=blurred[1])
+    (spec, hyper), batch = rltm_jax.configure(CONFIG, corpus), rltm_jax.make_batch(CONFIG, corpus)
+    params = jax.tree.map(lambda x: x[0], train(CONFIG, corpus, 1).state.params)
+    links, head = graph_of(corpus, CONFIG.graph_size).links.toarray(), params["policy"]["logits"]
+    around = np.linalg.matrix_power(links / links.sum(1, keepdims=True), 3) @ batch.embeddings
+    shares = special.softmax(0.3 * (around @ head["embeddings"].T + head["bias"]), 1)
+    masked = jax.device_put(batch._replace(mask=np.ones(400)))
+    found = jax.jit(
+        lambda x: bind_rewards(prepare_rewards(x, spec), masked, hyper, spec)[1].alone(4)
+    )
+    np.testing.assert_allclose(
+        found(params), np.log(shares + 0.02) - 0.3 * params["log_sizes"], atol=1e-4
+    )
+    with pytest.raises(InputError, match="make_batch"):
+        rltm_jax.loss(params, Batch(*batch[:2]), jax.random.key(0), hyper, spec)
+
+
+def test_the_default_runs_under_jit_with_a_traced_key(blurred):
+    config = load_config(CONFIG, epochs=5)
+    corpus = make_corpus(blurred[0], config, embeddings=blurred[1])
+
+    def losses(key):
+        return train(config, corpus, 2, key=key).history["loss"]
+
+    np.testing.assert_allclose(
+        jax.jit(losses)(jax.random.key(1)), losses(jax.random.key(1)), rtol=1e-3
+    )
+
+
+def test_a_bounded_graph_and_the_same_files_twice(rltm, tmp_path):
+    texts, vectors, labels = themes([200] * 4, 0.2, 4)
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(tmp_path / "in.csv")
+    np.save(tmp_path / "in.npy", vectors)
+    command = [
+        "fit",
+        tmp_path / "in.csv",
+        "--embeddings",
+        tmp_path / "in.npy",
+        "--topics=4",
+        "--seeds=3",
+    ]
+    command += ["--label-column=label", "--set=graph_size=400", "--set=chunk_size=1", "--out"]
+    assert rltm(*command, tmp_path / "a")[0] == rltm(*command, tmp_path / "b")[0] == 0
+    for name in ("topics.csv", "documents.csv", "history.csv", "report.html", "model/model.json"):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+    summary = json.loads((tmp_path / "a" / "summary.json").read_text())
+    assert summary["documents"]["train"] == summary["documents"]["beyond_graph"] == 400
+    assert summary["final"]["ari"] > 0.95
+
+
+def test_runs_that_each_miss_a_topic_agree_on_all_and_support_says_which_are_sure():
+    truth = np.arange(600) % 6
+    mistakes = [[0, 1, 2, 3, 4, 5]] * 3 + [
+        [5, 4, 3, 2, 1, 1],
+        [0, 1, 2, 3, 3, 4],
+        [1, 0, 3, 2, 4, 2],
+    ]
+    votes = [consensus.votes_of(np.eye(6)[np.array(x)[truth]]) for x in mistakes]
+    assert adjusted_rand_score(truth, consensus.consensus(votes, np.random.default_rng(0))) == 1
+    share = consensus.support(truth, votes).share
+    assert (share[:2] == 1).all() and (share[3:] < 1).all()
+    other = np.random.default_rng(0).integers(6, size=600)
+    expected = jaccard_score(truth, other, average=None)
+    np.testing.assert_allclose(np.diag(consensus.jaccard(truth, other, 6)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"estimator": "pathwise"},
+        {"hidden_sizes": [8]},
+        {"policy_dropout": 0.1},
+        {"embedding_weight": 3},
+    ],
+    ids=str,
+)
+def test_a_setting_of_the_papers_policy_brings_that_policy(setting):
+    found, expected = (
+        load_config(name, **setting, kl_weight=0.5) for name in ("default", "kmeans")
+    )
+    model_settings = [name for name in found if name not in CORPUS_SETTINGS]
+    assert [name for name in model_settings if found[name] != expected[name]] == []
+    points = expand(
+        load_config(),
+        {name: [value, load_config("kmeans")[name]] for name, value in setting.items()},
+    )
+    assert [point.config.policy for point in points] == ["gaussian"] * 2
+
+
+def test_released_configs_and_runs_keep_their_recipe():
+    path = Path(__file__).parents[1] / "stored" / "interface-ce1bedf.json"
+    released = json.loads(path.read_text())
+    assert load_config(released["paper"]) == load_config("paper")
+    assert load_config(released["default"]) == load_config("kmeans")
+    stored = released["default"] | {"seeds": 2, "batch_size": 512}
+    assert as_begun(load_config(seeds=2, batch_size=512), stored) == load_config(stored)
+    assert as_begun(load_config(seeds=3), stored).seeds == 3
