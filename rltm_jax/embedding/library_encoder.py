@@ -69,15 +69,15 @@ def _folder_digest(folder: Path, stamps: tuple) -> str:
     return f"folder:{digest.hexdigest()}"
 
 
-def encoder_version(name: str) -> str:
+def encoder_version(name: str, revision: str | None = None) -> str:
     """`encoder_id`, and a hub model's revision. It completes a model that is half on disk."""
     identity = encoder_id(name)
     if identity.startswith("folder:"):
         return identity
     if name.startswith(("/", ".", "~")) or name.count("/") > 1:
         raise InputError(f"The encoder folder {name} does not exist. Check {option('encoder')}.")
-    with _loading(name):
-        return hub.version_of(name)
+    with _loading(f"{name}@{revision}" if revision else name):
+        return hub.version_of(name, revision)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class Encoding(NamedTuple):
     in_pieces: bool = False  # gives a long text the mean vector of its pieces
     precision: str = "float32"
     prompt: str = ""
+    revision: str | None = None  # of a hub model; None is the one on disk, or else the latest
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Encoding":
@@ -43,6 +44,11 @@ class Encoding(NamedTuple):
 
 
 PLAIN = Encoding()
+
+
+def encoder_revision(name: str) -> str | None:
+    """The revision that `embed` uses unless it is given one. A folder has none."""
+    return encoder_version(name).partition("@")[2] or None
 
 
 def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
@@ -128,7 +134,7 @@ def embed(texts: Sequence[str], encoder: Any, how: Encoding = PLAIN) -> tuple[np
 
 
 def _embed_with_named(texts: Sequence[str], encoder: str, how: Encoding) -> Embedded:
-    version = encoder_version(encoder)
+    version = encoder_version(encoder, how.revision)
 
     def whole(some: Sequence[str]) -> Embedded:
         prompted = [text and how.prompt + text for text in some]

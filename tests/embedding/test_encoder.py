@@ -73,6 +73,7 @@ def test_a_half_present_model_is_completed_or_refused(lost, tmp_path, monkeypatc
             if not is_online:
                 raise errors.LocalEntryNotFoundError("offline")
             shutil.copy(snapshot / name, copy / name)
+        return copy / name
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     is_online = False
