@@ -222,17 +222,22 @@ def _spooled(blocks: Iterable[Block]) -> list[Block]:
     )
 
 
+def _block_counts(block: Block, terms: Terms) -> sparse.csc_array:
+    found, lengths = terms(block)
+    entries = (np.ones_like(found), found, np.cumsum([0, *lengths], dtype=np.int32))
+    # By way of columns, the entries come sorted in linear time.
+    part = sparse.csr_array(entries, (len(lengths), len(terms.numbers))).tocsc()
+    part.sum_duplicates()
+    return part
+
+
 def _count(
     blocks: Iterable[Block], terms: Terms, vocabulary: Sequence[str] | None
 ) -> tuple[sparse.csr_array, list[str]]:
     columns = terms.numbered(vocabulary or ())
 
     def count(block: Block) -> sparse.csr_array:
-        found, lengths = terms(block)
-        entries = (np.ones_like(found), found, np.cumsum([0, *lengths], dtype=np.int32))
-        # By way of columns, the entries come sorted in linear time.
-        part = sparse.csr_array(entries, (len(lengths), len(terms.numbers))).tocsc()
-        part.sum_duplicates()
+        part = _block_counts(block, terms)
         return (part if vocabulary is None else part[:, columns]).tocsr()
 
     counts = stack_counts(map(count, blocks))
@@ -255,6 +260,25 @@ def count_words(
     """Counts of the given words, or else of all words, in texts that are already cleaned."""
     numbering = Numbering(preprocessing)
     return _count(numbering.blocks(texts), Terms(numbering, preprocessing), vocabulary)
+
+
+def count_terms(
+    texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Counts of the vocabulary in cleaned texts, and each text's number of distinct terms.
+
+    That number includes the terms that the vocabulary lacks.
+    """
+    numbering = Numbering(preprocessing)
+    terms = Terms(numbering, preprocessing)
+    columns, n_terms = terms.numbered(vocabulary), []
+
+    def count(block: Block) -> sparse.csr_array:
+        every = _block_counts(block, terms)
+        n_terms.append(np.bincount(every.indices, minlength=every.shape[0]))
+        return every[:, columns].tocsr()
+
+    return stack_counts(map(count, numbering.blocks(texts))), np.concatenate(n_terms)
 
 
 def word_sequences(
