@@ -6,6 +6,7 @@ The field's class says what kind it is: a field of `Spec` is static, and one of 
 Configs, their checks and the tables of docs/configuration.md are derived from these fields.
 """
 
+import functools
 import inspect
 import math
 import numbers
@@ -45,6 +46,17 @@ def declared(cls: type) -> dict[str, Setting]:
         for name, hint in inspect.get_annotations(base).items()
         if get_origin(hint) is Annotated
     }
+
+
+@functools.cache
+def required_names(make: Callable) -> tuple[str, ...]:
+    parameters = inspect.signature(make).parameters.values()
+    return tuple(x.name for x in parameters if x.default is x.empty)
+
+
+def build(make: Callable, settings: Any, **more: Any) -> Any:
+    """Calls a part's maker with just those attributes of `settings` that its signature names."""
+    return make(**{name: getattr(settings, name) for name in required_names(make)}, **more)
 
 
 def is_number(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import graphlib
 import re
 from pathlib import Path
 
@@ -38,6 +39,20 @@ def test_imports_point_one_way():
         if ORDER.index(name.split(".")[1]) > ORDER.index(own)
     ]
     assert wrong == [] and len(list(PACKAGE.glob("*.py"))) <= 9
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    paths = {
+        ".".join(p.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): p
+        for p in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        module: {x if x in paths else x.rpartition(".")[0] for x in imports_of(path)} & paths.keys()
+        for module, path in paths.items()
+    }
+    assert "rltm_jax.model.networks" in graph["rltm_jax.model.spec"]
+    graphlib.TopologicalSorter(graph).prepare()  # its error names the circle
 
 
 def test_the_pure_folders_import_no_input_or_output():

@@ -121,7 +121,7 @@ def _sample_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
 
 def _readout(params: Params, plan: Plan) -> AnyReadout:
     spec = plan.program.spec
-    if spec.reads_out_policy:
+    if spec.assigns_by_policy:
         return PolicyReadout.of(params["policy"][spec.distribution.heads[0]], spec.vocab_size)
     return _reward_readout(params, plan.config)
 

@@ -44,7 +44,7 @@ class Seeding(NamedTuple):
 
 def check_themes(config: ConfigDict, themes: Mapping[str, str]) -> None:
     spec = make_spec(config, vocab_size=2, n_topics=2)
-    is_default = spec.reads_out_policy and spec.reads_neighbours and config.start == "graph"
+    is_default = spec.assigns_by_policy and spec.reads_neighbours and config.start == "graph"
     if not is_default or config.final_model == "ensemble" or not config.center_embeddings:
         raise InputError(
             "Themes need the default config's policy, rewards and start. Fit with that config, or "

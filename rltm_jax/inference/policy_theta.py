@@ -11,7 +11,7 @@ from rltm_jax.config import SETTINGS, load_config
 from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.naming import is_own
-from rltm_jax.model.policy import policy_of, to_theta
+from rltm_jax.model.policy import apply_policy, to_theta
 from rltm_jax.runtime.packing import pack
 from rltm_jax.runtime.plan import make_spec
 
@@ -35,9 +35,10 @@ def expected_theta(
         load_config(config | shaping), vocab_size=counts.shape[1], embedding_size=width
     )
     batch = Batch(*jax.device_put(pack([(counts, embeddings)])))
-    policy = policy_of(
+    policy = apply_policy(
         {"policy": traverse_util.unflatten_dict(jax.device_put(params), sep="-")["policy"]},
         batch,
-        spec,
+        spec.module,
+        spec.distribution,
     )
-    return np.asarray(to_theta(jax.vmap(spec.distribution.mean)(policy), 1.0, spec))
+    return np.asarray(to_theta(jax.vmap(spec.distribution.mean)(policy), 1.0, spec.theta_softmax))

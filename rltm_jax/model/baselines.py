@@ -9,15 +9,15 @@ from jax import Array
 
 from rltm_jax.model.policy import to_theta
 from rltm_jax.model.spec import Spec
-from rltm_jax.model.terms import Term, weighted
+from rltm_jax.model.terms import Term, weighted_sum
 
 
 def baseline(terms: list[Term], policy: Any, weights: Array, dropout: Array, spec: Spec) -> Array:
     """b, broadcastable to [documents, factors]. `weights` is the sampled θ before any softmax."""
     distribution = spec.distribution
-    mean_theta = to_theta(jax.vmap(distribution.mean)(policy), dropout, spec)
+    mean_theta = to_theta(jax.vmap(distribution.mean)(policy), dropout, spec.theta_softmax)
     if spec.baseline == "document" or distribution.stand_in is None:
-        return weighted(terms, (term.value(mean_theta) for term in terms))[:, None]
+        return weighted_sum(terms, (term.value(mean_theta) for term in terms))[:, None]
     given = weights, jax.vmap(distribution.stand_in)(policy), dropout, spec
     swaps = (
         approximate_swaps(term, mean_theta, *given)
@@ -25,14 +25,15 @@ def baseline(terms: list[Term], policy: Any, weights: Array, dropout: Array, spe
         else exact_swaps(term, *given)
         for term in terms
     )
-    return weighted(terms, swaps)
+    return weighted_sum(terms, swaps)
 
 
 def exact_swaps(term: Term, weights: Array, stand_in: Array, dropout: Array, spec: Spec) -> Array:
     """The reward with each topic's weight swapped in turn, at one evaluation a topic."""
 
     def swap(is_topic: Array) -> Array:
-        return term.value(to_theta(jnp.where(is_topic, stand_in, weights), dropout, spec))
+        swapped = jnp.where(is_topic, stand_in, weights)
+        return term.value(to_theta(swapped, dropout, spec.theta_softmax))
 
     return jax.lax.map(swap, jnp.eye(weights.shape[1], dtype=bool)).T
 
@@ -43,7 +44,7 @@ def approximate_swaps(
     """The same by the reward's own shortcut, corrected by its error at the mean θ."""
     assert term.reward.swaps is not None
     swaps = functools.partial(term.reward.swaps, term.bound, term.batch)
-    theta = to_theta(weights, dropout, spec)
+    theta = to_theta(weights, dropout, spec.theta_softmax)
     rescale: Array | float = 1.0
     if spec.theta_softmax:
         normaliser = jax.nn.logsumexp(weights, axis=-1, keepdims=True)

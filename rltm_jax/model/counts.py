@@ -44,7 +44,7 @@ def take_rows(counts: Counts, rows: Array | slice, keep: Array) -> Counts:
     )
 
 
-def emptied(counts: Counts) -> Counts:
+def without_words(counts: Counts) -> Counts:
     """Documents without words. Sparse ones are known to be empty, and compile to no loop."""
     empty = take_rows(counts, slice(None), jnp.zeros(len(word_totals(counts)), bool))
     return empty.replace(max_length=0) if isinstance(empty, SparseCounts) else empty  # type: ignore[attr-defined]

@@ -1,16 +1,11 @@
 """Normalisation, activation and initialisation, as the paper and ProdLDA have them."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
-
-NORM_EPS = 1e-5
+NORM_EPS = 1e-5  # the paper's
 
 
 def layer_norm(x: Array, where: Array | None = None) -> Array:
@@ -19,9 +14,9 @@ def layer_norm(x: Array, where: Array | None = None) -> Array:
     return centred * jax.lax.rsqrt(variance + NORM_EPS)
 
 
-def real_words(beta: Array, spec: "Spec") -> Array | None:
+def real_words(beta: Array, is_padded: bool) -> Array | None:
     """[words], false for the padding of a `PaddedSpec`."""
-    return (beta != 0).any(0) if spec.is_padded else None
+    return (beta != 0).any(0) if is_padded else None
 
 
 def batch_norm(x: Array, mask: Array) -> Array:
@@ -32,14 +27,14 @@ def batch_norm(x: Array, mask: Array) -> Array:
     return mask[:, None] * centred * jax.lax.rsqrt(variance + NORM_EPS)
 
 
-def activate(x: Array, spec: "Spec") -> Array:
-    if spec.activation == "softplus":
+def activate(x: Array, activation: str) -> Array:
+    if activation == "softplus":
         return jax.nn.softplus(x)
     # The exact GELU. jax.nn.gelu goes through erfc, which takes several times as long on a CPU.
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
-def weight_initializer(spec: "Spec") -> nn.initializers.Initializer:
-    if spec.initializer == "xavier":
+def weight_initializer(name: str) -> nn.initializers.Initializer:
+    if name == "xavier":
         return nn.initializers.xavier_uniform()
     return nn.initializers.normal(0.02)

@@ -1,6 +1,6 @@
 """Networks from a batch to a distribution's parameters."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,85 +12,92 @@ from rltm_jax.model.counts import project, word_totals
 from rltm_jax.model.layers import activate, weight_initializer
 from rltm_jax.model.noise import Dropout
 from rltm_jax.model.products import product
-
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
+from rltm_jax.settings import build
 
 
-class Head(nn.Module):
-    """An MLP from a document to one number a topic."""
+class Network(nn.Module):
+    """The settings that all built-in networks read."""
 
-    spec: "Spec"
-
-    @nn.compact
-    def __call__(self, batch: Batch, dropout: Dropout, first_layer: int) -> Array:
-        spec, initializer = self.spec, weight_initializer(self.spec)
-
-        def multiply(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-            return product(x, kernel, spec.precision)
-
-        first, *later = (*spec.hidden_sizes, spec.n_topics)
-        x = self.param("bias", nn.initializers.zeros, (first,), jnp.float32)
-        if spec.inputs != "bow":
-            shape = (first, spec.embedding_size)  # this way round, its gradient is faster
-            weights = self.param("embeddings", initializer, shape, jnp.float32)
-            x = x + product(batch.embeddings, weights, spec.precision, "de,he->dh")
-        if spec.inputs != "embedding":
-            shape = (spec.vocab_size, first)
-            x = x + project(batch.counts, self.param("words", initializer, shape, jnp.float32))
-        for layer, width in enumerate(later):
-            x = dropout(activate(x, spec), first_layer + layer)
-            name = f"layer_{layer + 1}"
-            x = nn.Dense(width, kernel_init=initializer, dot_general=multiply, name=name)(x)
-        return x
+    n_topics: int
+    vocab_size: int
+    embedding_size: int
+    inputs: str
+    initializer: str
+    precision: str
 
 
-class MLPs(nn.Module):
-    """The paper's: a separate MLP for each of the distribution's heads."""
-
-    spec: "Spec"
-
-    @nn.compact
-    def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
-        spec, heads = self.spec, self.spec.distribution.heads
-        outputs = {
-            name: Head(spec, name=name)(batch, dropout, number * len(spec.hidden_sizes))
-            for number, name in enumerate(heads)
-        }
-        if spec.skip_path:
-            shape = (spec.embedding_size, spec.n_topics)
-            skip = self.param("skip", nn.initializers.zeros, shape, jnp.float32)
-            outputs[heads[0]] += product(batch.embeddings, skip, spec.precision)
-        return outputs
-
-
-class LinearHead(nn.Module):
-    spec: "Spec"
-
+class LinearHead(Network):
     @nn.compact
     def __call__(self, batch: Batch) -> Array:
-        spec, zeros = self.spec, nn.initializers.zeros
-        x = self.param("bias", zeros, (spec.n_topics,), jnp.float32)
-        if spec.inputs != "bow":
-            shape = (spec.n_topics, spec.embedding_size)
-            weights = self.param("embeddings", weight_initializer(spec), shape, jnp.float32)
-            x = x + product(batch.embeddings, weights, spec.precision, "de,he->dh")
-        if spec.inputs != "embedding":
-            weights = self.param("words", zeros, (spec.vocab_size, spec.n_topics), jnp.float32)
+        zeros, initializer = nn.initializers.zeros, weight_initializer(self.initializer)
+        x = self.param("bias", zeros, (self.n_topics,), jnp.float32)
+        if self.inputs != "bow":
+            shape = (self.n_topics, self.embedding_size)
+            weights = self.param("embeddings", initializer, shape, jnp.float32)
+            x = x + product(batch.embeddings, weights, self.precision, "de,he->dh")
+        if self.inputs != "embedding":
+            weights = self.param("words", zeros, (self.vocab_size, self.n_topics), jnp.float32)
             scale = jax.lax.rsqrt(jnp.maximum(word_totals(batch.counts), 1))[:, None]
             x = x + scale * project(batch.counts, weights)
         return x
 
 
-class Linear(nn.Module):
+class Linear(Network):
     """Linear in the embedding, and in the word counts over the root of their sum."""
 
-    spec: "Spec"
+    heads: tuple[str, ...]
 
     @nn.compact
     def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
-        heads = self.spec.distribution.heads
-        return {name: LinearHead(self.spec, name=name)(batch) for name in heads}
+        return {name: build(LinearHead, self, name=name)(batch) for name in self.heads}
+
+
+class MLP(Network):
+    hidden_sizes: tuple[int, ...]
+    activation: str
+
+    @nn.compact
+    def __call__(self, batch: Batch, dropout: Dropout, first_layer: int) -> Array:
+        initializer = weight_initializer(self.initializer)
+
+        def multiply(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+            return product(x, kernel, self.precision)
+
+        first, *later = (*self.hidden_sizes, self.n_topics)
+        x = self.param("bias", nn.initializers.zeros, (first,), jnp.float32)
+        if self.inputs != "bow":
+            shape = (first, self.embedding_size)  # this way round, its gradient is faster
+            weights = self.param("embeddings", initializer, shape, jnp.float32)
+            x = x + product(batch.embeddings, weights, self.precision, "de,he->dh")
+        if self.inputs != "embedding":
+            shape = (self.vocab_size, first)
+            x = x + project(batch.counts, self.param("words", initializer, shape, jnp.float32))
+        for layer, width in enumerate(later):
+            x = dropout(activate(x, self.activation), first_layer + layer)
+            name = f"layer_{layer + 1}"
+            x = nn.Dense(width, kernel_init=initializer, dot_general=multiply, name=name)(x)
+        return x
+
+
+class MLPs(Network):
+    """The paper's: a separate MLP for each of the distribution's heads."""
+
+    heads: tuple[str, ...]
+    hidden_sizes: tuple[int, ...]
+    activation: str
+    skip_path: bool
+
+    @nn.compact
+    def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
+        outputs = {
+            name: build(MLP, self, name=name)(batch, dropout, number * len(self.hidden_sizes))
+            for number, name in enumerate(self.heads)
+        }
+        if self.skip_path:
+            shape = (self.embedding_size, self.n_topics)
+            skip = self.param("skip", nn.initializers.zeros, shape, jnp.float32)
+            outputs[self.heads[0]] += product(batch.embeddings, skip, self.precision)
+        return outputs
 
 
 NETWORKS = {"mlp": MLPs, "linear": Linear}

@@ -1,16 +1,12 @@
 """A step's randomness, drawn per document so that it does not depend on how a batch is cut."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
 
 Dropout = Callable[[Array, int], Array]  # from [documents, width] and the layer's number
 
@@ -20,21 +16,11 @@ class Noise(NamedTuple):
     salts: Array  # [documents, dropout layers], uint32; the policy dropout's is the last
 
 
-def draw_noise(key: Array, n_documents: int, spec: "Spec") -> Noise:
-    action_key, dropout_key = jax.random.split(key)
-    keys = action_key[None]
-    if (n_actions := spec.estimator_part.actions) > 1:
-        keys = jax.random.split(action_key, n_actions)
-    draw = jax.vmap(lambda key: spec.distribution.noise(key, n_documents, spec.n_topics), 0, 1)
-    shape = (n_documents, 2 * len(spec.hidden_sizes) + 1)
-    return Noise(draw(keys), jax.random.bits(dropout_key, shape, jnp.uint32))
-
-
 def no_dropout(x: Array, layer: int) -> Array:
     return x
 
 
-def dropout_of(salts: Array, rate: ArrayLike) -> Dropout:
+def make_dropout(salts: Array, rate: ArrayLike) -> Dropout:
     def dropout(x: Array, layer: int) -> Array:
         has_own = layer < salts.shape[1] - 1
         salt = salts[:, layer] if has_own else scramble(salts[:, -1] + np.uint32(layer + 1))

@@ -15,10 +15,10 @@ from rltm_jax.model.counts import word_totals
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params, Samples
 from rltm_jax.model.layers import weight_initializer
-from rltm_jax.model.noise import Noise, dropout_mask, dropout_of, no_dropout
-from rltm_jax.model.policy import policy_of, to_theta, topic_entropy
+from rltm_jax.model.noise import Noise, dropout_mask, make_dropout, no_dropout
+from rltm_jax.model.policy import apply_policy, to_theta, topic_entropy
 from rltm_jax.model.spec import Spec
-from rltm_jax.model.terms import Term, bind_rewards, weighted
+from rltm_jax.model.terms import Term, bind_rewards, weighted_sum
 
 
 class Totals(NamedTuple):
@@ -52,9 +52,10 @@ def initial_params(key: Array, spec: Spec) -> Params:
     example = Batch(
         jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)), jnp.ones(1)
     )
+    initializer = weight_initializer(spec.initializer)
     params = {
         "policy": spec.module.init(policy_key, example, no_dropout)["params"],
-        "beta": weight_initializer(spec)(beta_key, (spec.n_topics, spec.vocab_size), jnp.float32),
+        "beta": initializer(beta_key, (spec.n_topics, spec.vocab_size), jnp.float32),
     }
     if spec.trainable_prior and (prior := spec.distribution.prior(spec.n_topics)):
         params["prior"] = prior
@@ -65,6 +66,16 @@ def initial_params(key: Array, spec: Spec) -> Params:
         params |= own
         rewards_key = jax.random.fold_in(rewards_key, 1) if own else rewards_key
     return params
+
+
+def draw_noise(key: Array, n_documents: int, spec: Spec) -> Noise:
+    action_key, dropout_key = jax.random.split(key)
+    keys = action_key[None]
+    if (n_actions := spec.estimator_part.actions) > 1:
+        keys = jax.random.split(action_key, n_actions)
+    draw = jax.vmap(lambda key: spec.distribution.noise(key, n_documents, spec.n_topics), 0, 1)
+    shape = (n_documents, 2 * len(spec.hidden_sizes) + 1)
+    return Noise(draw(keys), jax.random.bits(dropout_key, shape, jnp.uint32))
 
 
 def _each_action(function: Callable, stacked: Any) -> Any:
@@ -88,15 +99,18 @@ def surrogate_loss(
     `prepared` is from `prepare_rewards`. With `earlier`, its actions are used and none are drawn.
     """
     distribution, estimator = spec.distribution, spec.estimator_part
-    policy = policy_of(params, batch, spec, dropout_of(noise.salts, hyper.inference_dropout))
+    dropout = make_dropout(noise.salts, hyper.inference_dropout)
+    policy = apply_policy(params, batch, spec.module, distribution, dropout)
     prior = params.get("prior") or distribution.prior(spec.n_topics)
     kl = jax.vmap(distribution.kl, (0, None))(policy, prior)
     terms = bind_rewards(prepared, batch, hyper, spec)
-    judge = (_judge_by_table if distribution.one_hot else _judge)(terms, policy, noise, hyper, spec)
+    score_weights = (_make_table_scorer if distribution.one_hot else _make_scorer)(
+        terms, policy, noise, hyper, spec
+    )
 
     def play(action: Any) -> tuple[Draw, Array]:
-        values, expected = judge(jax.vmap(distribution.weights)(action, policy))
-        earned = weighted(terms, values)
+        values, expected = score_weights(jax.vmap(distribution.weights)(action, policy))
+        earned = weighted_sum(terms, values)
         log_prob = jax.vmap(distribution.log_prob)(action, policy).reshape(len(kl), -1)
         advantage = earned[:, None] - (0 if spec.baseline == "none" else expected)
         by_name = {term.reward.name: value for term, value in zip(terms, values, strict=True)}
@@ -113,7 +127,7 @@ def surrogate_loss(
     samples = Samples(fixed.rewards, fixed.advantages, draw.log_probs, fixed.log_probs)
     score = estimator.surrogate(jax.tree.map(lambda x: x.swapaxes(0, 1), samples), hyper)
 
-    bonus = hyper.entropy_weight * topic_entropy(policy, spec)
+    bonus = hyper.entropy_weight * topic_entropy(policy, distribution)
     loss = hyper.kl_weight * kl - draw.rewards.mean(1) - bonus
     lengths = word_totals(batch.counts)
     per_document = Totals(loss, kl, log_likelihood.mean(1), lengths, jnp.ones_like(kl))
@@ -122,26 +136,26 @@ def surrogate_loss(
 
 
 # From topic weights to each term's value, and the baseline.
-Judge = Callable[[Array], tuple[list[Array], Any]]
+Scorer = Callable[[Array], tuple[list[Array], Any]]
 
 
-def _judge(terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec) -> Judge:
+def _make_scorer(terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec) -> Scorer:
     dropout = dropout_mask(noise.salts[:, -1], spec.n_topics, hyper.policy_dropout)
     fixed = [term._replace(bound=stop_gradient(term.bound)) for term in terms]
 
-    def judge(weights: Array) -> tuple[list[Array], Any]:
-        values = [term.value(to_theta(weights, dropout, spec)) for term in terms]
+    def score_weights(weights: Array) -> tuple[list[Array], Any]:
+        values = [term.value(to_theta(weights, dropout, spec.theta_softmax)) for term in terms]
         if spec.estimator_part.pathwise or spec.baseline == "none":
             return values, 0
         return values, baseline(fixed, *stop_gradient((policy, weights, dropout)), spec)
 
-    return judge
+    return score_weights
 
 
-def _judge_by_table(
+def _make_table_scorer(
     terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec
-) -> Judge:
+) -> Scorer:
     """One-hot actions look their rewards up, and the baseline is the exact expected reward."""
     tables = [term.alone(spec.n_topics) for term in terms]
-    expected = jax.vmap(spec.distribution.mean)(policy) * weighted(terms, tables)
+    expected = jax.vmap(spec.distribution.mean)(policy) * weighted_sum(terms, tables)
     return lambda theta: ([(theta * x).sum(-1) for x in tables], expected.sum(-1, keepdims=True))

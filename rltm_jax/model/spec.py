@@ -19,6 +19,7 @@ from rltm_jax.settings import (
     BELOW_ONE,
     COUNT_OR_AUTO,
     SWITCH,
+    build,
     declared,
     list_of,
     one_of,
@@ -148,8 +149,8 @@ class Spec:
             object.__setattr__(self, name, setting.rule.check(name, getattr(self, name)))
         _refuse_clashes(self)
 
-    def _look_up(self, given: Any, table: Mapping[str, Callable[["Spec"], Any]]) -> Any:
-        return table[given](self) if isinstance(given, str) else given
+    def _look_up(self, given: Any, table: Mapping[str, Callable]) -> Any:
+        return build(table[given], self) if isinstance(given, str) else given
 
     @property
     def module(self) -> nn.Module:
@@ -158,6 +159,14 @@ class Spec:
     @property
     def distribution(self) -> Distribution:
         return self._look_up(self.policy or "categorical", DISTRIBUTIONS)
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        return self.distribution.heads
+
+    @property
+    def one_hot(self) -> bool:
+        return self.distribution.one_hot
 
     @property
     def estimator_part(self) -> Estimator:
@@ -177,9 +186,9 @@ class Spec:
         return "neighbours" in self.rewards
 
     @property
-    def reads_out_policy(self) -> bool:
+    def assigns_by_policy(self) -> bool:
         """Whether proportions come from the policy, and not from each topic's reward."""
-        return self.network == "linear" and self.distribution.one_hot and self.inputs != "bow"
+        return self.network == "linear" and self.one_hot and self.inputs != "bow"
 
     @property
     def reads_embeddings(self) -> bool:
@@ -213,6 +222,9 @@ def _refuse_clashes(spec: Spec) -> None:
             f"estimator={estimator.name} differentiates through the action, which "
             f"policy={distribution.name} does not allow. Set estimator=reinforce, rloo or ppo."
         )
+    is_signed = spec.policy == "gaussian" and not (spec.rl_policy or spec.theta_softmax)
+    if spec.decoder == "mixture" and is_signed:
+        raise InputError("decoder=mixture needs positive weights. Set theta_softmax=true.")
     if distribution.one_hot and spec.theta_softmax:
         raise InputError(f"policy={distribution.name} has a one-hot θ. Set theta_softmax=false.")
     if spec.normalization == "batch" and not estimator.pathwise:

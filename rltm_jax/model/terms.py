@@ -59,7 +59,7 @@ def bind_rewards(prepared: list[Any], batch: Batch, hyper: Hyper, spec: Spec) ->
     return list(map(term, spec.reward_parts, prepared))
 
 
-def weighted(terms: list[Term], values: Iterable[Array]) -> Any:
+def weighted_sum(terms: list[Term], values: Iterable[Array]) -> Any:
     """The sum of the terms' values, each [documents] or [documents, topics]."""
     pairs = zip(terms, values, strict=True)
     return sum((term.weight if x.ndim == 1 else term.weight[:, None]) * x for term, x in pairs)

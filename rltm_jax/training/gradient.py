@@ -15,8 +15,8 @@ from rltm_jax.model.batch import Batch, GraphBatch
 from rltm_jax.model.counts import Packed, take_rows, word_totals
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
-from rltm_jax.model.noise import Noise, draw_noise
-from rltm_jax.model.objective import Draw, Totals, surrogate_loss
+from rltm_jax.model.noise import Noise
+from rltm_jax.model.objective import Draw, Totals, draw_noise, surrogate_loss
 from rltm_jax.model.spec import Spec
 from rltm_jax.model.terms import prepare_rewards
 from rltm_jax.training.optimizer import at_step

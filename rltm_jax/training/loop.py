@@ -11,8 +11,7 @@ from jax import Array
 from rltm_jax.metrics.kernels import Table
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
-from rltm_jax.model.noise import draw_noise
-from rltm_jax.model.objective import Totals, surrogate_loss
+from rltm_jax.model.objective import Totals, draw_noise, surrogate_loss
 from rltm_jax.model.terms import prepare_rewards
 from rltm_jax.training.batches import Documents, batch_rows, take_batch
 from rltm_jax.training.gradient import Shard

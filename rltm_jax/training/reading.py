@@ -11,9 +11,9 @@ from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
-from rltm_jax.model.policy import log_shares, policy_of
+from rltm_jax.model.policy import apply_policy, log_shares
 from rltm_jax.model.spec import Spec
-from rltm_jax.model.terms import bind_rewards, prepare_rewards, weighted
+from rltm_jax.model.terms import bind_rewards, prepare_rewards, weighted_sum
 from rltm_jax.training.gradient import checked_batch
 from rltm_jax.training.optimizer import at_step
 from rltm_jax.training.step import State
@@ -69,7 +69,8 @@ def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -
     """
     params, batch = _params(state), checked_batch(batch, spec)
     batch = batch._replace(mask=batch.mask.astype(jnp.float32))
-    if spec.reads_out_policy:
-        return jnp.exp(log_shares(policy_of(params, batch, spec), spec))
+    if spec.assigns_by_policy:
+        policy = apply_policy(params, batch, spec.module, spec.distribution)
+        return jnp.exp(log_shares(policy, spec.distribution))
     terms = bind_rewards(prepare_rewards(params, spec), batch, at_step(hyper, 0), spec)
-    return jax.nn.softmax(weighted(terms, (term.alone(spec.n_topics) for term in terms)))
+    return jax.nn.softmax(weighted_sum(terms, (term.alone(spec.n_topics) for term in terms)))

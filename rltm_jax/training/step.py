@@ -133,7 +133,7 @@ def update(
 
     metrics = totals.means() | {metric.name: metric.function(state) for metric in spec.metrics}
     if cooccurrence is not None:
-        beta, is_word = params["beta"], real_words(params["beta"], spec)
+        beta, is_word = params["beta"], real_words(params["beta"], spec.is_padded)
         shown = beta if is_word is None else jnp.where(is_word, beta, -jnp.inf)
         metrics |= topic_metrics(shown, cooccurrence)
     for name in (name for name, value in metrics.items() if jnp.ndim(value)):

@@ -31,7 +31,7 @@ from rltm_jax.model.baselines import approximate_swaps, exact_swaps
 from rltm_jax.model.likelihood import log_partition
 from rltm_jax.model.noise import Noise, dropout_mask
 from rltm_jax.model.objective import surrogate_loss
-from rltm_jax.model.policy import policy_of, to_theta
+from rltm_jax.model.policy import apply_policy, to_theta
 from rltm_jax.model.terms import bind_rewards, prepare_rewards
 from rltm_jax.runtime.packing import pack
 
@@ -196,16 +196,18 @@ def test_approximate_swaps_agree_with_exact_ones(trained, softmax):
 
     @jax.jit
     def compare():
-        mean = jax.vmap(spec.distribution.mean)(policy_of(params, batch, spec))
+        mean = jax.vmap(spec.distribution.mean)(
+            apply_policy(params, batch, spec.module, spec.distribution)
+        )
         weights = (
             mean * 2**0.5 * jnp.exp(-0.5 * jax.random.normal(jax.random.key(0), (100, 4)) ** 2)
         )
-        given, mean_theta = (weights, 0.5 * mean, 1.0, spec), to_theta(mean, 1.0, spec)
+        given, mean_theta = (weights, 0.5 * mean, 1.0, spec), to_theta(mean, 1.0, softmax)
         return [
             (
                 approximate_swaps(x, mean_theta, *given),
                 exact_swaps(x, *given),
-                x.value(to_theta(weights, 1.0, spec)),
+                x.value(to_theta(weights, 1.0, softmax)),
             )
             for x in bind_rewards(prepare_rewards(params, spec), batch, Hyper(), spec)
         ]

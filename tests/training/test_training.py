@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
 from rltm_jax import Batch, Hyper, InputError, Spec, TopicModel, load_config, make_corpus, train
-from rltm_jax.model.noise import draw_noise
+from rltm_jax.model.objective import draw_noise
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.plan import make_plan

@@ -1,18 +1,13 @@
 """The action is one topic, drawn from a softmax, and θ is one-hot."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from rltm_jax.model.interfaces import Distribution, Params
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
 
-
-def categorical(spec: "Spec") -> Distribution:
+def categorical() -> Distribution:
     return Distribution(
         name="categorical",
         heads=("logits",),

@@ -1,7 +1,5 @@
 """θ ~ Dirichlet(α), with a Dirichlet prior. The action is log θ, which cannot underflow."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -10,18 +8,13 @@ from jax.scipy.special import digamma, gammaln
 from rltm_jax.model.interfaces import Distribution, Params
 from rltm_jax.model.layers import batch_norm, layer_norm
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
 
-PRIOR_CONCENTRATION = 1.0
-
-
-def dirichlet(spec: "Spec") -> Distribution:
+def dirichlet(normalization: str) -> Distribution:
     def link(outputs: Params, mask: Array) -> Params:
         """log α is normalised as the paper's log σ is."""
         x = outputs["log_alpha"]
-        x = layer_norm(x) if spec.normalization == "layer" else batch_norm(x, mask)
-        return {"alpha": PRIOR_CONCENTRATION * jnp.exp(x)}
+        x = layer_norm(x) if normalization == "layer" else batch_norm(x, mask)
+        return {"alpha": jnp.exp(x)}
 
     return Distribution(
         name="dirichlet",
@@ -42,6 +35,6 @@ def _log_beta(alpha: Array) -> Array:
 
 
 def _kl(policy: Params, prior: Params) -> Array:
-    alpha, other = policy["alpha"], PRIOR_CONCENTRATION * jnp.exp(prior["log_alpha"])
+    alpha, other = policy["alpha"], jnp.exp(prior["log_alpha"])
     expected_logs = digamma(alpha) - digamma(alpha.sum())
     return _log_beta(other) - _log_beta(alpha) + ((alpha - other) * expected_logs).sum()

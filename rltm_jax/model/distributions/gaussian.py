@@ -1,7 +1,7 @@
 """The paper's policy: a ~ N(μ, σ²), whose density π(a), or else a itself, is θ."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,6 @@ from jax import Array
 from rltm_jax.errors import InputError
 from rltm_jax.model.interfaces import Distribution, Params
 from rltm_jax.model.layers import batch_norm, layer_norm
-
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
 
 
 class Action(NamedTuple):
@@ -23,16 +20,14 @@ class Action(NamedTuple):
     log_std: Array
 
 
-def gaussian(spec: "Spec") -> Distribution:
-    if not spec.rl_policy and not spec.learn_mean:
+def gaussian(*, rl_policy: bool, learn_mean: bool, normalization: str) -> Distribution:
+    if not rl_policy and not learn_mean:
         raise InputError("With rl_policy=false the mean carries θ. Set learn_mean=true.")
-    if spec.decoder == "mixture" and not (spec.rl_policy or spec.theta_softmax):
-        raise InputError("decoder=mixture needs positive weights. Set theta_softmax=true.")
 
     def link(outputs: Params, mask: Array) -> Params:
         log_std = outputs["log_std"]
-        mean = outputs["mean"] if spec.learn_mean else jnp.zeros_like(log_std)
-        if spec.normalization == "layer":
+        mean = outputs["mean"] if learn_mean else jnp.zeros_like(log_std)
+        if normalization == "layer":
             return {"mean": mean, "log_std": layer_norm(log_std)}
         # ProdLDA normalises the log-variance.
         return {"mean": batch_norm(mean, mask), "log_std": 0.5 * batch_norm(log_std, mask)}
@@ -41,24 +36,24 @@ def gaussian(spec: "Spec") -> Distribution:
         standardised = action.epsilon * jnp.exp(action.log_std - policy["log_std"])
         # With θ = π(a), the mirrored action 2μ − a earns the same reward and the opposite
         # gradient for μ. Leaving μ out averages the pair at no cost.
-        if not spec.rl_policy:
+        if not rl_policy:
             standardised += (action.mean - policy["mean"]) * jnp.exp(-policy["log_std"])
         return -0.5 * jnp.square(standardised) - policy["log_std"] - 0.5 * math.log(2 * math.pi)
 
     def weights(action: Action, policy: Params) -> Array:
-        if spec.rl_policy:
+        if rl_policy:
             return jnp.exp(log_prob(action, policy))
         return action.mean + jnp.exp(action.log_std) * action.epsilon
 
     def mean(policy: Params) -> Array:
         """E[π(a)] = 1 / (2σ√π), or E[a] = μ."""
-        if spec.rl_policy:
+        if rl_policy:
             return jnp.exp(-policy["log_std"]) / (2 * math.sqrt(math.pi))
         return policy["mean"]
 
     return Distribution(
         name="gaussian",
-        heads=("log_std", "mean")[: 1 + spec.learn_mean],
+        heads=("log_std", "mean")[: 1 + learn_mean],
         link=link,
         noise=lambda key, *shape: jax.random.normal(key, shape, jnp.float32),
         sample=lambda epsilon, policy: Action(epsilon, policy["mean"], policy["log_std"]),
@@ -67,9 +62,9 @@ def gaussian(spec: "Spec") -> Distribution:
         kl=_kl,
         mean=mean,
         prior=_prior,
-        log_shares=lambda policy: -policy["log_std"] if spec.rl_policy else policy["mean"],
+        log_shares=lambda policy: -policy["log_std"] if rl_policy else policy["mean"],
         # The score of log σ is largest for far actions, whose density is low: hence the half.
-        stand_in=lambda policy: (0.5 if spec.rl_policy else 1) * mean(policy),
+        stand_in=lambda policy: (0.5 if rl_policy else 1) * mean(policy),
         reparameterized=True,
         polarity=-1.0,
     )

@@ -1,4 +1,7 @@
-"""The built-in estimators, by the name that `estimator` gives. Each is a function of a `Spec`."""
+"""The built-in estimators, by the name that `estimator` gives.
+
+Each is made by a function of the few settings that it needs.
+"""
 
 from rltm_jax.model.estimators.pathwise import pathwise
 from rltm_jax.model.estimators.ppo import ppo

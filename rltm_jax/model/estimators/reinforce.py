@@ -1,19 +1,14 @@
 """REINFORCE (Williams 1992): (R − b) ∇log π(a)."""
 
-from typing import TYPE_CHECKING
-
 from jax import Array
 
+from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Estimator, Samples
 
-if TYPE_CHECKING:
-    from rltm_jax.model.hyper import Hyper
-    from rltm_jax.model.spec import Spec
+
+def reinforce(actions: int | None) -> Estimator:
+    return Estimator(name="reinforce", surrogate=_surrogate, actions=actions or 1)
 
 
-def reinforce(spec: "Spec") -> Estimator:
-    return Estimator(name="reinforce", surrogate=_surrogate, actions=spec.actions or 1)
-
-
-def _surrogate(samples: Samples, hyper: "Hyper") -> Array:
+def _surrogate(samples: Samples, hyper: Hyper) -> Array:
     return -(samples.advantages * samples.log_probs).sum(-1).mean(0)

@@ -1,4 +1,7 @@
-"""The built-in rewards, by the names that `rewards` lists. Each is a function of a `Spec`."""
+"""The built-in rewards, by the names that `rewards` lists.
+
+Each is made by a function of the few settings that it needs.
+"""
 
 from rltm_jax.model.rewards.embedding import embedding
 from rltm_jax.model.rewards.neighbours import neighbours

@@ -1,6 +1,6 @@
 """cos(θT, e): how near a mixture of trainable topic vectors T lies to the embedding e."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,16 +12,13 @@ from rltm_jax.model.layers import weight_initializer
 from rltm_jax.model.products import exact_product, product
 from rltm_jax.model.rewards.rank_one import Swapped, quadratic_form
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
-
-COSINE_EPS = 1e-12
+COSINE_EPS = 1e-12  # only keeps a zero vector finite
 
 
-def embedding(spec: "Spec") -> Reward:
-    def init(key: Array, _: "Spec") -> Params:
-        shape = (spec.n_topics, spec.embedding_size)
-        return {"vectors": weight_initializer(spec)(key, shape, jnp.float32)}
+def embedding(*, n_topics: int, embedding_size: int, initializer: str, precision: str) -> Reward:
+    def init(key: Array, _: Any) -> Params:
+        shape = (n_topics, embedding_size)
+        return {"vectors": weight_initializer(initializer)(key, shape, jnp.float32)}
 
     def prepare(params: Params) -> tuple[Array, Array]:
         return params["vectors"], exact_product(params["vectors"], params["vectors"].T)
@@ -29,7 +26,7 @@ def embedding(spec: "Spec") -> Reward:
     def bind(prepared: tuple[Array, Array], batch: Batch) -> tuple[Array, Array]:
         vectors, gram = prepared
         scale = jax.lax.rsqrt(jnp.square(batch.embeddings).sum(-1, keepdims=True) + COSINE_EPS)
-        return scale * product(batch.embeddings, vectors.T, spec.precision), gram
+        return scale * product(batch.embeddings, vectors.T, precision), gram
 
     return Reward(
         name="embedding",

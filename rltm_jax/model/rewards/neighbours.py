@@ -1,36 +1,35 @@
 """log of the share that the policy itself gives a topic in the document's neighbourhood."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
+from flax import linen as nn
 from jax import Array
 from jax.lax import stop_gradient
 
 from rltm_jax.errors import InputError
 from rltm_jax.model.batch import Batch, GraphBatch
-from rltm_jax.model.counts import emptied
-from rltm_jax.model.interfaces import Params, Reward
-from rltm_jax.model.policy import log_shares, policy_of
+from rltm_jax.model.counts import without_words
+from rltm_jax.model.interfaces import Distribution, Params, Reward
+from rltm_jax.model.policy import apply_policy, log_shares
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
-
+# Tuned with the rest of the default, on the corpora of docs/comparison.md.
 SHARPNESS = 0.3  # a mean embedding stands for many documents, which do not all agree
 BALANCE = 0.3  # a large topic has more neighbours to agree with, and would swallow small ones
 FLOOR = 0.02  # bounds the price of disagreeing with them
 
 
-def neighbours(spec: "Spec") -> Reward:
-    if spec.inputs == "bow" and not spec.skip_path:
+def neighbours(
+    *, module: nn.Module, distribution: Distribution, n_topics: int, inputs: str, skip_path: bool
+) -> Reward:
+    if inputs == "bow" and not skip_path:
         raise InputError(
             "The neighbours reward needs a policy that reads embeddings. Set inputs=both."
         )
 
     def bind(params: Params, batch: GraphBatch) -> Array:
-        no_words = emptied(batch.counts)
-        around = policy_of(params, Batch(batch.neighbourhood, no_words, batch.mask), spec)
-        shares = jax.nn.softmax(SHARPNESS * log_shares(around, spec))
+        around = Batch(batch.neighbourhood, without_words(batch.counts), batch.mask)
+        policy = apply_policy(params, around, module, distribution)
+        shares = jax.nn.softmax(SHARPNESS * log_shares(policy, distribution))
         return stop_gradient(jnp.log(shares + FLOOR) - BALANCE * params["log_sizes"])
 
     def value(table: Array, batch: GraphBatch, theta: Array) -> Array:
@@ -40,7 +39,7 @@ def neighbours(spec: "Spec") -> Reward:
     return Reward(
         name="neighbours",
         weight="neighbour_weight",
-        init=lambda *_: {"log_sizes": jnp.zeros(spec.n_topics, jnp.float32)},  # a start sets them
+        init=lambda *_: {"log_sizes": jnp.zeros(n_topics, jnp.float32)},  # a start sets them
         prepare=lambda params: stop_gradient({x: params[x] for x in ("policy", "log_sizes")}),
         bind=bind,
         value=value,

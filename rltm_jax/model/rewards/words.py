@@ -1,8 +1,9 @@
 """Σ x log p: the likelihood of a document's words under the decoder."""
 
-import dataclasses
+import functools
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +18,6 @@ from rltm_jax.model.likelihood import folded_likelihood
 from rltm_jax.model.products import exact_product, product
 from rltm_jax.model.rewards.rank_one import Swapped, quadratic_form
 
-if TYPE_CHECKING:
-    from rltm_jax.model.spec import Spec
-
 
 class Folded(NamedTuple):
     """LayerNorm(θβ) written as θ / √(θᵀCθ + eps) · rows, which needs no pass over the words."""
@@ -30,13 +28,53 @@ class Folded(NamedTuple):
     own_log_partition: Array  # [topics]: the log-normaliser of each topic alone
 
 
-def words(spec: "Spec") -> Reward:
-    reward = _cheapest_form(spec)
+def words(
+    *,
+    decoder: str,
+    normalization: str,
+    word_contrast: float,
+    one_hot: bool,
+    is_padded: bool,
+    precision: str,
+) -> Reward:
+    """In the cheapest form that the decoder and the policy allow."""
 
-    def prepare(params: Params) -> Any:
-        return reward.prepare({"beta": with_background(params["beta"], spec.word_contrast)})
+    def topic_log_probs(beta: Array) -> Array:
+        """[topics, words] of log p for each topic alone."""
+        by_layer, is_word = normalization == "layer", real_words(beta, is_padded)
+        logits = layer_norm(beta, is_word) if by_layer else batch_norm(beta, jnp.ones(len(beta)))
+        return jax.nn.log_softmax(logits if is_word is None else jnp.where(is_word, logits, -1e4))
 
-    return dataclasses.replace(reward, prepare=prepare, weight=_by_length)
+    def plain_value(beta: Array, batch: Batch, theta: Array) -> Array:
+        if decoder == "product":
+            log_probs = jax.nn.log_softmax(batch_norm(product(theta, beta, precision), batch.mask))
+        else:
+            shares = theta + 1e-8  # dropout may remove every topic
+            shares /= shares.sum(-1, keepdims=True)
+            log_probs = jnp.log(product(shares, jnp.exp(topic_log_probs(beta)), precision) + 1e-30)
+        return (dense_counts(batch.counts) * log_probs).sum(-1)
+
+    def make(from_beta: Callable[[Array], Any], **functions: Any) -> Reward:
+        def prepare(params: Params) -> Any:
+            return from_beta(with_background(params["beta"], word_contrast))
+
+        return Reward(name="words", weight=_by_length, prepare=prepare, **functions)
+
+    if one_hot:
+        return make(
+            lambda beta: topic_log_probs(beta).T,
+            bind=lambda columns, batch: project(batch.counts, columns),
+            value=lambda table, _, theta: (theta * table).sum(-1),
+            alone=lambda table, _: table,
+        )
+    if decoder == "product" and normalization == "layer":
+        value = functools.partial(_folded_value, precision)
+        return make(_fold, bind=_bind, value=value, alone=_alone, swaps=_swaps)
+    return make(
+        lambda beta: beta,
+        value=plain_value,
+        alone=lambda beta, batch: project(batch.counts, topic_log_probs(beta).T),
+    )
 
 
 def _by_length(hyper: Any, batch: Batch) -> Array:
@@ -52,63 +90,21 @@ def with_background(beta: Any, contrast: float) -> Any:
     return beta + contrast / (1 - contrast) * beta.mean(0) if contrast else beta
 
 
-def _cheapest_form(spec: "Spec") -> Reward:
-    if spec.distribution.one_hot:
-        return Reward(
-            name="words",
-            prepare=lambda params: topic_log_probs(params["beta"], spec).T,
-            bind=lambda columns, batch: project(batch.counts, columns),
-            value=lambda table, _, theta: (theta * table).sum(-1),
-            alone=lambda table, _: table,
-        )
-    if spec.decoder == "product" and spec.normalization == "layer":
-        return _folded(spec)
-
-    def value(beta: Array, batch: Batch, theta: Array) -> Array:
-        return (dense_counts(batch.counts) * word_log_probs(theta, beta, batch.mask, spec)).sum(-1)
-
-    return Reward(
-        name="words",
-        prepare=lambda params: params["beta"],
-        value=value,
-        alone=lambda beta, batch: project(batch.counts, topic_log_probs(beta, spec).T),
-    )
+def _fold(beta: Array) -> Folded:
+    rows = beta - beta.mean(1, keepdims=True)
+    own = stop_gradient(jax.nn.logsumexp(layer_norm(beta), axis=1))
+    return Folded(rows, rows.T, exact_product(rows, rows.T) / beta.shape[1], own)
 
 
-def topic_log_probs(beta: Array, spec: "Spec") -> Array:
-    """[topics, words] of log p for each topic alone."""
-    by_layer, is_word = spec.normalization == "layer", real_words(beta, spec)
-    logits = layer_norm(beta, is_word) if by_layer else batch_norm(beta, jnp.ones(len(beta)))
-    return jax.nn.log_softmax(logits if is_word is None else jnp.where(is_word, logits, -1e4))
+def _bind(decoder: Folded, batch: Batch) -> tuple[Folded, Array]:
+    # `folded_likelihood` has these scores' part of the gradient.
+    return decoder, project(batch.counts, stop_gradient(decoder.columns))
 
 
-def word_log_probs(theta: Array, beta: Array, mask: Array, spec: "Spec") -> Array:
-    """[documents, words] of log p, for the decoders that cannot be folded."""
-    if spec.decoder == "product":
-        return jax.nn.log_softmax(batch_norm(product(theta, beta, spec.precision), mask))
-    shares = theta + 1e-8  # dropout may remove every topic
-    topics = jnp.exp(topic_log_probs(beta, spec))
-    return jnp.log(product(shares / shares.sum(-1, keepdims=True), topics, spec.precision) + 1e-30)
-
-
-def _folded(spec: "Spec") -> Reward:
-    def prepare(params: Params) -> Folded:
-        beta = params["beta"]
-        rows = beta - beta.mean(1, keepdims=True)
-        own = stop_gradient(jax.nn.logsumexp(layer_norm(beta), axis=1))
-        return Folded(rows, rows.T, exact_product(rows, rows.T) / beta.shape[1], own)
-
-    def bind(decoder: Folded, batch: Batch) -> tuple[Folded, Array]:
-        # `folded_likelihood` has these scores' part of the gradient.
-        return decoder, project(batch.counts, stop_gradient(decoder.columns))
-
-    def value(bound: tuple[Folded, Array], batch: Batch, theta: Array) -> Array:
-        decoder, scores = bound
-        scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
-        given = scores, batch.counts, decoder.rows
-        return folded_likelihood(spec.precision, scaled, decoder.columns, *given)
-
-    return Reward(name="words", prepare=prepare, bind=bind, value=value, alone=_alone, swaps=_swaps)
+def _folded_value(precision: str, bound: tuple[Folded, Array], batch: Batch, theta: Array) -> Array:
+    decoder, scores = bound
+    scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
+    return folded_likelihood(precision, scaled, decoder.columns, scores, batch.counts, decoder.rows)
 
 
 def _alone(bound: tuple[Folded, Array], batch: Batch) -> Array:
