@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
 import jax
 from jax import Array
 
-from rltm_jax.disk.cache import cache_folder
+from rltm_jax.disk.cache import cache_folder, prune
 from rltm_jax.metrics.kernels import TOP_WORDS, Table, top_word_ids
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
@@ -18,6 +19,9 @@ from rltm_jax.training.batches import Documents
 from rltm_jax.training.loop import HeldOut, Run, advance, held_out, judge_epoch
 from rltm_jax.training.program import Program
 from rltm_jax.training.start import start_run
+
+MAX_CACHE_BYTES = 500_000_000  # by judgement: the programs of hundreds of fits
+MIN_CACHED_SECONDS = 0.2  # of compiling; by judgement, a quicker program is not worth a file
 
 _jit = partial(jax.jit, static_argnames="program")
 
@@ -92,5 +96,11 @@ def use_compilation_cache() -> None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError:
             return
+        # JAX writes an entry in place and never replaces it, so a cut one would stay for ever.
+        # Its own size limit fails on every write once an entry lacks its time stamp.
+        with suppress(ImportError):  # the function is private to JAX
+            from jax._src.compilation_cache import decompress_executable
+
+            prune(folder, "*-cache", MAX_CACHE_BYTES, decompress_executable)
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", MIN_CACHED_SECONDS)
