@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import optax
 
-from rltm_jax.disk.arrays import checkpointer, load_arrays, save_arrays
-from rltm_jax.disk.atomic import remove, replacing
+from rltm_jax.disk.arrays import DamagedArrays, checkpointer, load_arrays, save_checkpoint
+from rltm_jax.disk.atomic import remove
 from rltm_jax.errors import InputError
 from rltm_jax.model.spec import Spec
 from rltm_jax.progress import log
@@ -75,7 +75,11 @@ class Checkpoints:
         return on_first(lambda: [max(self.saved(name), default=0) for name in names])
 
     def saved(self, name: str) -> dict[int, Path]:
-        return {int(path.name.split("@")[1]): path for path in self.folder.glob(f"{name}@*")}
+        try:
+            entries = [path for path in self.folder.iterdir() if path.name.startswith(f"{name}@")]
+        except FileNotFoundError:  # `glob` would also take a failure to list for an empty folder
+            return {}
+        return {int(x): path for path in entries if (x := path.name.partition("@")[2]).isdecimal()}
 
     def save(self, name: str, snapshot: Snapshot, spec: Spec) -> None:
         on_first(lambda: self._write(name, snapshot, spec))
@@ -84,8 +88,7 @@ class Checkpoints:
         earlier, position = self.saved(name), int(snapshot.run.position)
         if position and position not in earlier:
             arrays = flatten(_named(snapshot.run, spec)) | {"history": snapshot.history}
-            with replacing(self.folder / f"{name}@{position}") as draft:
-                save_arrays(draft, arrays)
+            save_checkpoint(self.folder / f"{name}@{position}", arrays)
             for path in earlier.values():
                 remove(path)
 
@@ -98,13 +101,21 @@ class Checkpoints:
     def _read(self, name: str, keys: Iterable[str]) -> Arrays:
         if not (saved := self.saved(name)):
             return {}
+        path = saved[max(saved)]
+        remedy = f"If that does not help, delete {path}, and that one run starts again."
         try:
-            arrays = load_arrays(saved[max(saved)])
+            arrays = load_arrays(path)
             return {key: arrays[key] for key in (*keys, "history")}
-        except (InputError, KeyError):
-            log.warning(f"The checkpoint {saved[max(saved)]} is damaged; that run starts again.")
-            self.discard(name)
-            return {}
+        except DamagedArrays:
+            log.warning(f"The checkpoint {path} is damaged, so that run loses its steps.")
+            remove(path)
+            return self._read(name, keys)
+        except InputError as error:
+            raise InputError(f"{error} {remedy}") from error
+        except KeyError as error:
+            raise InputError(
+                f"The checkpoint {path} lacks the array {error}. Repeat its settings. {remedy}"
+            ) from None
 
     def discard(self, name: str) -> None:
         for path in self.saved(name).values():
