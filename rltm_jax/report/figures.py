@@ -5,12 +5,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
+from matplotlib.text import Text
 
 from rltm_jax.report.drawing import Chart, Mark, shortened
+from rltm_jax.report.fonts import families_for
 
 BLUE, ORANGE = "#1f6aa5", "#e0a050"
 PIXELS = 110  # of a chart's height, to the inch
-COLUMNS = 4
+COLUMNS = 4  # of small multiples; these sizes are by eye
 
 
 def as_figure(charts: Sequence[Chart]) -> Figure:
@@ -23,38 +25,42 @@ def as_figure(charts: Sequence[Chart]) -> Figure:
     figure = Figure((width * n_columns, height * n_rows), layout="constrained")
     for number, chart in enumerate(charts, 1):
         _draw(chart, figure.add_subplot(n_rows, n_columns, number))
+    texts = figure.findobj(Text)
+    families = families_for("".join(text.get_text() for text in texts))
+    for text in texts:
+        text.set_fontfamily(families)
     return figure
 
 
-def _draw(chart: Chart, panel: Any) -> None:
+def _draw(chart: Chart, axes: Any) -> None:
     # Without parse_math=False, Matplotlib would read a user's $ as mathematics.
-    panel.set_title(shortened(chart.title, 42), fontsize=9, loc="left", parse_math=False)
+    axes.set_title(shortened(chart.title, 42), fontsize=9, loc="left", parse_math=False)
     for mark in chart.marks:
-        _add(mark, panel)
-    for axis, ticks in ((panel.xaxis, chart.x_ticks), (panel.yaxis, chart.y_ticks)):
+        _add(mark, axes)
+    for axis, ticks in ((axes.xaxis, chart.x_ticks), (axes.yaxis, chart.y_ticks)):
         axis.set_ticks([x for x, _ in ticks], [name for _, name in ticks], parse_math=False)
-    panel.set(xlim=chart.x, ylim=chart.y, aspect="auto" if chart.height else "equal")
-    panel.tick_params(labelsize=8, length=2)
-    panel.tick_params("x", labelrotation=90 * chart.upright_ticks)
-    panel.spines[["top", "right"] if chart.x_ticks else slice(None)].set_visible(False)
+    axes.set(xlim=chart.x, ylim=chart.y, aspect="auto" if chart.height else "equal")
+    axes.tick_params(labelsize=8, length=2)
+    axes.tick_params("x", labelrotation=90 * chart.upright_ticks)
+    axes.spines[["top", "right"] if chart.x_ticks else slice(None)].set_visible(False)
 
 
-def _add(mark: Mark, panel: Any) -> None:
+def _add(mark: Mark, axes: Any) -> None:
     xs, ys, colour = mark.xs, mark.ys, ORANGE if mark.tone == "weak" else BLUE
     match mark.kind:
         case "line":
-            panel.plot(xs, ys, color=colour, alpha=0.5 if mark.tone == "faint" else 1)
+            axes.plot(xs, ys, color=colour, alpha=0.5 if mark.tone == "faint" else 1)
         case "area":
-            panel.fill(xs, ys, color=colour, alpha=0.2, linewidth=0)
+            axes.fill(xs, ys, color=colour, alpha=0.2, linewidth=0)
         case "dot":
-            panel.plot(xs, ys, "o", color=colour, markersize=4, clip_on=False)
+            axes.plot(xs, ys, "o", color=colour, markersize=4, clip_on=False)
         case "disc":
-            panel.add_patch(Circle((xs[0], ys[0]), mark.size or 0, color=colour, alpha=0.35))
+            axes.add_patch(Circle((xs[0], ys[0]), mark.size or 0, color=colour, alpha=0.35))
         case "box":
             sides, alpha = (xs[1] - xs[0], ys[1] - ys[0]), mark.size or 0.3
-            panel.add_patch(Rectangle((xs[0], ys[0]), *sides, color=colour, alpha=alpha, lw=0))
+            axes.add_patch(Rectangle((xs[0], ys[0]), *sides, color=colour, alpha=alpha, lw=0))
         case "text" | "label":
             text, side = (f" {mark.text}", "left") if mark.kind == "text" else (mark.text, "center")
             ink = "white" if mark.tone == "inverse" else "black"
             style = {"fontsize": 8.5, "color": ink, "parse_math": False, "in_layout": False}
-            panel.text(xs[0], ys[0], text, ha=side, va="center", **style)
+            axes.text(xs[0], ys[0], text, ha=side, va="center", **style)

@@ -1,5 +1,6 @@
 """report.html: one file that needs no network."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from rltm_jax.report.drawing import percent
 from rltm_jax.report.findings import findings
 from rltm_jax.report.svg import as_svg
 
-MAX_BYTES = 9_500_000
+MAX_BYTES = 9_500_000  # under the 10 MB that many mail servers allow
+# Control characters, which HTML forbids, and overrides that would turn the text after them around.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff\ufffe\uffff]")
 # With very many topics, each gets less: documents, their characters, words, and whether charts.
 DETAIL = ((5, 900, 50, True), (3, 300, 30, True), (2, 200, 20, False), (0, 0, 10, False))
 SET_ASIDE = {
@@ -64,6 +67,7 @@ def write_report(
             n_words=n_words,
             with_charts=with_charts,
         )
+        page = _UNPRINTABLE.sub(" ", page)
         if len(page.encode()) <= MAX_BYTES:
             break
     write_text(path, page)
