@@ -9,11 +9,13 @@ from typing import Any
 
 from rltm_jax.disk.atomic import replacing
 
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # a spreadsheet would run a text that starts so
+_NUMBER = re.compile(r"[-+]([0-9]+([.,][0-9]+)?|[.][0-9]+)([eE][-+]?[0-9]+)?")
+
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        # A spreadsheet would run such a text as a formula.
-        return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+        return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
     if isinstance(value, float):
         return f"{value:.7g}" if math.isfinite(value) else ""
     return value

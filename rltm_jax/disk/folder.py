@@ -64,8 +64,7 @@ def require_unused(folder: Path, names: Iterable[str]) -> None:
     if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(
             f"{folder} already holds {', '.join(taken)}. Choose another {option('out')}, or "
-            "replace what "
-            f"is there with {option('overwrite', True)}."
+            f"replace what is there with {option('overwrite', True)}."
         )
 
 

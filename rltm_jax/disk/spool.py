@@ -11,9 +11,9 @@ from scipy import sparse
 
 from rltm_jax.disk.cache import cache_folder
 
-IN_MEMORY_BYTES = 64 << 20  # of one column or array
+IN_MEMORY_BYTES = 64 << 20  # of one column or array; by judgement
 SHORT = 64  # characters; a shorter cell takes hardly more room than its place in a file would
-BLOCK_ROWS, BLOCK_ENTRIES = 16_384, 1 << 22
+BLOCK_ROWS, BLOCK_ENTRIES = 16_384, 1 << 22  # read at a time: tens of MB, by judgement
 
 
 def _scratch_file(owner: object) -> IO[bytes]:

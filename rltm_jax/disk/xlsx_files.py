@@ -18,8 +18,8 @@ from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
-WIDTH_SAMPLE, MAX_WIDTH = 200, 60
-LINE, MAX_HEIGHT = 15, 409  # points
+WIDTH_SAMPLE, MAX_WIDTH = 200, 60  # rows that set a column's width, and characters; by judgement
+LINE, MAX_HEIGHT = 15, 409  # points: Excel's usual row, and its tallest
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
 _WRAPPED = Alignment(wrap_text=True, vertical="top")

@@ -1,10 +1,15 @@
-"""Exports with a tagged field a line: Web of Science's plain text, RIS, and PubMed's."""
+"""BibTeX, and exports with a tagged field a line: Web of Science's plain text, RIS and PubMed's.
 
+rispy does not serve for those: it cannot read PubMed's, and drops a last record that lacks its end.
+"""
+
+import logging
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rltm_jax.readers.columns import Request, Table
+from rltm_jax.readers.files import import_extra
 from rltm_jax.readers.text_files import TextFile
 
 
@@ -20,6 +25,7 @@ _DIALECTS = (
 )
 _SYNONYMS = {"N2": "AB", "T1": "TI"}  # in RIS
 _ENDS = ("ER", "EF")
+_ENTRY = re.compile(r"\s*@[A-Za-z]+ ?\{[^,\s]*,\s*")
 
 
 def _dialect(text: TextFile) -> _Dialect | None:
@@ -58,3 +64,40 @@ def read_bibliography(text: TextFile, request: Request) -> Table:
             yield record
 
     return Table(record.items() for record in records())
+
+
+def is_bibtex(text: TextFile, request: Request) -> bool:
+    first = next((line for line in text.start if line.strip() and line[0] != "%"), "")
+    n_entries = sum(bool(_ENTRY.fullmatch(line)) for line in text.start)
+    return n_entries > 1 or bool(_ENTRY.match(first))
+
+
+def read_bibtex(text: TextFile, request: Request) -> Table:
+    """The columns are the fields, and `key`."""
+    bibtexparser = import_extra("bibtexparser", text.path, "BibTeX")
+    latex = import_extra("pylatexenc.latex2text", text.path, "BibTeX").LatexNodes2Text()
+    logging.getLogger("bibtexparser").setLevel(logging.ERROR)  # its failures are counted below
+
+    def decoded(value: str) -> str:
+        if re.search(r"[\\{}]", value):
+            # Exports write "50%" and "R&D" as they are, where LaTeX would drop the rest.
+            value = latex.latex_to_text(re.sub(r"(?<!\\)[%&]", r"\\\g<0>", value))
+        return " ".join(value.split())
+
+    library, entries, broken = bibtexparser.parse_string(text.whole()), [], []
+    for block in library.blocks:
+        # An entry that only repeats a key or a field is whole, but still has its braces.
+        if hasattr(entry := getattr(block, "ignore_error_block", block), "fields"):
+            fields = {field.key.lower(): str(field.value) for field in entry.fields}
+            if entry is not block:
+                fields = {name: re.sub(r'(?s)^"(.*)"$', r"\1", x) for name, x in fields.items()}
+            entries.append({name: decoded(x) for name, x in fields.items()} | {"key": entry.key})
+        elif hasattr(block, "error"):
+            broken.append(block.start_line + 1)
+    table = Table(entry.items() for entry in entries)
+    if broken:
+        table.warn(
+            f"{text.path}: {len(broken):,} entries are not valid BibTeX and are left out, first "
+            f"that on line {broken[0]}. Look for a brace that is not closed."
+        )
+    return table

@@ -4,7 +4,13 @@ import enum
 import re
 from typing import Any
 
-MISSING = ("", "n/a", "na", "null", "none", "nan", "nat", "-", "#n/a", "unknown")
+# What a spreadsheet shows, and saves in CSV, for a formula that failed; also in German and French.
+SPREADSHEET_ERRORS = frozenset(
+    "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR! "  # noqa: SIM905
+    "#NV #BEZUG! #WERT! #ZAHL! #N/D #VALEUR! #NOM?".split()
+)
+MISSING = {"", "n/a", "na", "null", "none", "nan", "nat", "-", "unknown"}
+MISSING |= set(map(str.lower, SPREADSHEET_ERRORS))
 
 _TEXT_NAMES = {
     *("text", "content", "body", "comment", "review", "abstract", "message", "feedback", "tweet"),

@@ -2,13 +2,14 @@
 
 import dataclasses
 import itertools
+import logging
 from array import array
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from rltm_jax.disk.spool import Cells
 
-SAMPLE_CELLS = 2000
+SAMPLE_CELLS = 2000  # by which a column is judged; by judgement
 Note = tuple[int, str]  # a level of logging, and a message
 
 
@@ -59,10 +60,15 @@ class Table:
                     column.values.append(value)
             self.n_rows += 1
 
+    def warn(self, message: str) -> None:
+        self.notes.append((logging.WARNING, message))
+
     def cells(self, name: str) -> Iterator[Any]:
         """A value for every row: None where the cell is empty."""
         column, done = self.columns[name], 0
         for row, value in zip(column.rows, column.values, strict=True):
+            if row >= self.n_rows:
+                break
             if row > done:
                 yield from itertools.repeat(None, row - done)
             yield value

@@ -7,7 +7,7 @@ from rltm_jax.errors import InputError, option
 
 # The places of year, month and day.
 DATE_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-YEARS_AHEAD = 10  # how far into the future a year of two digits may lie
+YEARS_AHEAD = 10  # how far into the future a year of two digits may lie; by judgement
 
 _PATTERNS = [
     re.compile(rf"(?<![\d:/.+-])(\d{first})({sign}) ?(\d\d?)\2 ?(\d{last})(?![\d:])\.?T?")

@@ -19,6 +19,8 @@ _MONTH = re.compile(
     rf"(?P<year>{_YEAR})[/.-](?P<month>\d\d?)|(?P<month_first>\d\d?)[/.-](?P<year_last>{_YEAR})"
 )
 _TWO_YEARS = re.compile(rf"(?i)(?:fy|ay)? ?({_YEAR})(?: ?[/–-] ?(\d\d|{_YEAR}))?")
+_SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}  # as quarters
+_SEASON = re.compile(r"(?i)({0}) ({1})|({1}),? ({0})".format(_YEAR, "|".join(_SEASONS)))
 # Hours east of UTC. CST and IST are left out: each stands for several zones.
 _ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
 _ZONES |= {"MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "HKT": 8, "SGT": 8}
@@ -63,6 +65,11 @@ def _respelled(text: str) -> str:
     text = re.sub(r"^(\d{5}),(\d{4,}|\d\d?)$", r"\1.\2", text)  # a day count's decimal comma
     text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", r"\1-\2-\3 ", text)
     text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", r"\1-\2", text)
+    # PubMed's spans and seasons count from their start, and RIS leaves unknown parts empty.
+    text = re.sub(rf"^({_YEAR} [A-Za-z]+(?: \d\d?)?) ?[-/–] ?\w[\w ]*$", r"\1", text)
+    text = re.sub(rf"^({_YEAR}(?:/\d\d?){{,2}})/+(?:[A-Za-z].*)?$", r"\1", text)
+    if season := _SEASON.fullmatch(text):
+        text = f"{season[1] or season[4]}-{_SEASONS[(season[2] or season[3]).lower()]:02}-01"
     # dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
     return re.sub(r"(?i)\(?\b(?:GMT|UTC) ?([+-]\d[\d:]*)\)?(?: \(.*\))?", r"\1", text).strip()
 
@@ -136,6 +143,8 @@ def _from_text(text: str, zones: dict[str, int]) -> datetime:
 
     if quarter := _QUARTER.fullmatch(text):
         return datetime(int(quarter[1] or quarter[4]), 3 * int(quarter[2] or quarter[3]) - 2, 1)
+    if (years := _TWO_YEARS.fullmatch(text)) and len(years[2] or "") == 4:
+        return datetime(int(years[1]), 1, 1)
     if month := _MONTH.fullmatch(text):
         year, number = month["year"] or month["year_last"], month["month"] or month["month_first"]
         return datetime(int(year), int(number), 1)

@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import logging
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -14,12 +13,14 @@ from rltm_jax.errors import InputError
 from rltm_jax.readers.cell_kinds import Kind, kind_of
 from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.files import MAX_RECORD
-from rltm_jax.readers.headers import SAMPLE_ROWS, Body, Row, Verdict, find_layout
+from rltm_jax.readers.headers import SAMPLE_ROWS, TITLE_ROWS, Body, Row, Verdict, find_layout
 from rltm_jax.readers.tables import numbered_rows, to_table
 from rltm_jax.readers.text_files import TextFile
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # for a file of one column, where a comma is part of the text
+# Shares of rows as wide as the header: for a file named as a table, and for any. By judgement.
+MOST, NEARLY_ALL = 0.6, 0.9
 _HINT = re.compile(r'"?sep=(.)"?\n?')  # Excel's
 _RULE = re.compile(r"\|?( *:?-+:? *\|)+( *:?-+:? *)?")  # below a Markdown table's header
 
@@ -45,7 +46,7 @@ def is_delimited(text: TextFile, request: Request) -> bool:
 def _is_plainly_table(text: TextFile, separator: str, request: Request) -> bool:
     fit = _fit(text.start, separator, request)
     is_tight = separator == "\t" or f"{separator} " not in text.first_line()
-    if not fit.is_table or fit.agreement <= 0.9:
+    if not fit.is_table or fit.agreement <= NEARLY_ALL:
         return fit.is_table and fit.is_named and is_tight
     if fit.is_named or (fit.is_headed and fit.has_structure):
         return True
@@ -55,6 +56,8 @@ def _is_plainly_table(text: TextFile, separator: str, request: Request) -> bool:
 
 def read_delimited(text: TextFile, request: Request) -> Table:
     separator = _choose_separator(text.start, request)
+    if separator == NO_SEPARATOR:
+        _refuse_deep_table(text, request)
     swallowing: list[int] = []
     rows = _rows(text.path, text, separator, csv.QUOTE_MINIMAL, swallowing)
     unquoted = _rows(text.path, text, separator, csv.QUOTE_NONE, [])
@@ -74,8 +77,20 @@ def read_delimited(text: TextFile, request: Request) -> Table:
         if len(widths) == 1:
             table, outcome = to_table(text.path, unquoted, request), "Each is read as a row."
         cause = f"{text.path}, line {swallowing[0]}: a quotation spans lines that look like rows."
-        table.notes.append((logging.WARNING, f"{cause} {outcome}"))
+        table.warn(f"{cause} {outcome}")
     return table
+
+
+def _refuse_deep_table(text: TextFile, request: Request) -> None:
+    """Below too many titles, a table's rows would be read as one column of texts."""
+    for separator in SEPARATORS:
+        top = next((i for i, line in enumerate(text.start) if separator in line), 0)
+        fit = _fit(text.start[top:], separator, request) if top > TITLE_ROWS else None
+        if fit and fit.is_headed and fit.has_structure and fit.agreement > NEARLY_ALL:
+            raise InputError(
+                f"{text.path}: a table seems to start on line {top + 1}, and at most {TITLE_ROWS} "
+                "rows of titles are passed over. Delete the lines above it."
+            )
 
 
 def delimited_rows(text: TextFile, request: Request) -> list[list[str]]:
@@ -165,7 +180,7 @@ def _fit(start: list[str], separator: str, request: Request) -> _Fit:
     # People put a space after a comma, and programs do not.
     signs = Counter(re.findall(f"{re.escape(separator)}( ?)", "".join(start[:SAMPLE_ROWS])))
     is_punctuation = separator in ",;" and not signs[""]
-    is_table = top.width > 1 and (is_named or agreement > 0.6 or (is_headed and not layout.top))
+    is_table = top.width > 1 and (is_named or agreement > MOST or (is_headed and not layout.top))
     if is_punctuation and not (is_named or is_headed):
         has_names = layout.names and not layout.top and body.count(top, Kind.PROSE, Kind.NAME)
         is_plain = Kind.PROSE not in map(kind_of, top.cells.values())
@@ -173,7 +188,7 @@ def _fit(start: list[str], separator: str, request: Request) -> _Fit:
         is_table = is_table and bool((has_names and is_plain) or has_figures)
     # A record that was cut at its text's comma can look like a header, but holds the true sign.
     is_cut = separator == "," and any(sign in str(top.cells) for sign in (";", "\\t"))
-    is_headed = is_headed and agreement > 0.6 and not is_cut
+    is_headed = is_headed and agreement > MOST and not is_cut
     return _Fit(is_table, is_named, is_headed, agreement, has_structure, top.width)
 
 
@@ -195,5 +210,5 @@ def read_markdown_table(text: TextFile, request: Request) -> Table:
     table = to_table(text.path, numbered_rows(cells_by_line()), request)
     if outside:
         note = f"{len(outside):,} lines outside the table are left out, first line {outside[0]}."
-        table.notes.append((logging.WARNING, f"{text.path}: {note}"))
+        table.warn(f"{text.path}: {note}")
     return table

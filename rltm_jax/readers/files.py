@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import importlib
 import io
 import itertools
 import re
@@ -15,10 +16,11 @@ from typing import IO, Any
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 
+# Limits by judgement, far beyond ordinary files. Prose packs about 3 to 1.
 MAX_RECORD = 20_000_000  # characters
-MAX_EXPANSION = 200  # of an archive, past its first FREE_EXPANSION bytes; prose packs about 3 to 1
+MAX_EXPANSION = 200  # of an archive, past its first FREE_EXPANSION bytes
 FREE_EXPANSION = 64_000_000
-CHUNK = 1 << 20
+CHUNK = 1 << 20  # bytes read at a time
 
 # What people's programs save text in, likeliest first.
 ENCODINGS = (
@@ -26,6 +28,8 @@ ENCODINGS = (
     *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
     *("cp932", "gb18030", "big5", "cp949", "euc_jp", "mac_roman"),
 )
+_STRICT = re.compile(rb'="http://purl\.oclc\.org/ooxml/(\w+)/')
+_TRANSITIONAL = rb'="http://schemas.openxmlformats.org/\1/2006/'
 _SURROGATE = re.compile("[\udc80-\udcff]")
 
 
@@ -34,6 +38,16 @@ def require_file(path: Path, what: str = "file") -> None:
         raise InputError(f"The {what} {path} does not exist. Check the path.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the {what} itself.")
+
+
+def import_extra(module: str, path: Path, what: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{path}: reading {what} needs the extra `formats` ({error}). In the project's folder, "
+            "run `pip install '.[formats]'`."
+        ) from error
 
 
 def format_of(path: Path) -> str:
@@ -58,6 +72,18 @@ def open_zip(path: Path) -> zipfile.ZipFile:
         archive.close()
         raise
     return archive
+
+
+def open_office(path: Path) -> IO[bytes]:
+    """An Office file. Strict Open XML gets the usual namespaces, the only ones libraries know."""
+    with open_zip(path) as archive:
+        relations = (archive.read(name) for name in archive.namelist() if name.endswith(".rels"))
+        if not any(map(_STRICT.search, relations)):
+            return path.open("rb")
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as usual:
+            for name in archive.namelist():
+                usual.writestr(name, _STRICT.sub(_TRANSITIONAL, archive.read(name)))
+    return copy
 
 
 class _Unpacked(io.RawIOBase):

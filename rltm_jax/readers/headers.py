@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from rltm_jax.readers.cell_kinds import MISSING, Kind, is_usual_name, kind_of, name_words
 from rltm_jax.readers.columns import column_key
 
-SAMPLE_ROWS = 200
-TITLE_ROWS = 30  # how far down a header may stand
-HEADER_ROWS = 4  # at most
+SAMPLE_ROWS = 200  # in which the header is looked for; by judgement, ample below the titles
+TITLE_ROWS = 30  # at most, above a header; by judgement
+HEADER_ROWS = 4  # at most; Qualtrics writes three
 
 
 class Row(NamedTuple):
@@ -121,8 +121,8 @@ def _top(rows: Sequence[Row], asked: Collection[str]) -> int:
         has_index = 0 not in row.cells and 1 in row.cells  # pandas leaves its name empty
         return len(row.cells) + has_index >= usual and row.width >= reach
 
-    top = next((i for i, row in enumerate(rows[:TITLE_ROWS]) if is_full(row)), 0)
-    for index, row in enumerate(rows[:TITLE_ROWS]):
+    top = next((i for i, row in enumerate(rows[: TITLE_ROWS + 1]) if is_full(row)), 0)
+    for index, row in enumerate(rows[: TITLE_ROWS + 1]):
         if index > top:
             if len(row.cells) >= usual - 1 and _displaces(rows, top, index, asked):
                 return index

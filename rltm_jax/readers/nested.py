@@ -10,11 +10,11 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of, names_texts
 from rltm_jax.readers.choices import likeliest_tables
 from rltm_jax.readers.columns import Request, Table, column_key, names_column
-from rltm_jax.readers.headers import Verdict, find_layout
+from rltm_jax.readers.headers import SAMPLE_ROWS, Verdict, find_layout
 from rltm_jax.readers.tables import numbered_rows, to_table
 
-MAX_DEPTH = 8  # of the objects that are looked into
-SAMPLE = 50
+MAX_DEPTH = 8  # of the objects that are looked into; by judgement
+SAMPLE = 50  # records by which a layout is judged; by judgement
 _DIAGNOSTICS = ("errors", "warnings")
 _OBJECT: dict = {}  # stands in a column for an object, whose fields have columns of their own
 
@@ -130,7 +130,7 @@ def _from_lists(lists: list[list[Any]], request: Request, source: Any) -> Table:
     """Pages of records; or rows of cells, which have a header only if the first plainly is one."""
     if all(isinstance(item, dict) for items in lists for item in items):
         return flat_table(itertools.chain.from_iterable(lists))
-    start = [row for row in numbered_rows(enumerate(lists[:200], 1)) if row.cells]
+    start = [row for row in numbered_rows(enumerate(lists[:SAMPLE_ROWS], 1)) if row.cells]
     is_headed = bool(start) and find_layout(start, request.names).verdict is Verdict.HEADER
     request = Request(request.names, header=request.header and is_headed)
     return to_table(source, numbered_rows(enumerate(lists, 1)), request, is_grid=True)

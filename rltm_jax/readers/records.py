@@ -12,8 +12,14 @@ from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers import choices
-from rltm_jax.readers.columns import Request, column_key
+from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
+from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.formats import read_table
+
+# Unicode's stream-safe format allows 30 marks in a row. To `re`, a mark is no part of a word.
+_JOINER = "\u034f"
+_NON_WORD_RUN = re.compile(r"[^\x00-\u02ff\w\u034f]{30}(?=[^\x00-\u02ff\w\u034f])")
+QUESTION = "question"  # the column that `stacked` adds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +40,15 @@ def as_text(value: Any) -> str:
         value = re.sub(r"\r\n?", "\n", value)
     if not value.isascii():
         value = re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\xa0", " ")
+        value = _NON_WORD_RUN.sub(_broken_up, value)
         value = unicodedata.normalize("NFC", value).strip().strip("\ufeff\u200b")
     return str(value).strip()
+
+
+def _broken_up(run: re.Match) -> str:
+    """Normalising sorts a run of combining marks in quadratic time. A joiner ends the run."""
+    is_marks = all(unicodedata.category(x)[0] == "M" for x in run[0])
+    return run[0] + _JOINER * is_marks
 
 
 def as_texts(values: Iterable[Any], what: str = "texts") -> Sequence[str]:
@@ -69,7 +82,7 @@ def read_records(
     sheet: str | None = None,
     **roles: str | None,
 ) -> Records:
-    """Reads a file, a folder of text files, or standard input ("-").
+    """Reads a file, a folder, or standard input ("-").
 
     Several text columns are joined, as paragraphs. `roles` name further columns to keep, as in
     `label="newsgroup"`. Those in `optional` are kept if the input has a column of that very name.
@@ -78,17 +91,23 @@ def read_records(
     wanted = {role: name for role, name in roles.items() if name is not None}
     asked = {column_key(name) for name in (*given, *wanted.values())}
     table = read_table(Path(source), Request(asked, encoding, header, sheet))
+    present = {role: role for role in optional if role in map(column_key, table.columns)}
+    return records_of(table, source, given, present | wanted)
+
+
+def records_of(table: Table, source: Any, given: Sequence[str], roles: dict[str, str]) -> Records:
+    """`given` are the columns of the texts, if they are known."""
     for level, note in table.notes:
         log.log(level, note)
     if not table.n_rows or not table.columns:
         raise InputError(f"{source} holds no documents. Check that it is the right file.")
-    wanted = {role: role for role in optional if role in map(column_key, table.columns)} | wanted
-    others = {role: choices.find_column(table, name, source) for role, name in wanted.items()}
+    others = {role: choices.find_column(table, name, source) for role, name in roles.items()}
     names = list(dict.fromkeys(choices.find_column(table, name, source) for name in given))
     names = names or [choices.text_column(table, set(others.values()), source)]
 
     def read(name: str) -> Sequence[str]:
-        return as_texts(table.cells(name), f"column {name!r} of {source}")
+        what = f"column {name!r} of {source}"
+        return as_texts(_without_errors(table.cells(name), what), what)
 
     texts = read(names[0])
     if len(names) > 1:
@@ -101,3 +120,40 @@ def read_records(
             f"{first[:60] + '…' * (len(first) > 60)!r}; {option('texts')} picks another."
         )
     return Records(texts, {role: read(name) for role, name in others.items()})
+
+
+def _is_error(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip() in SPREADSHEET_ERRORS
+
+
+def _without_errors(cells: Iterable[Any], what: str) -> Iterator[Any]:
+    errors = []
+    for cell in cells:
+        if _is_error(cell):
+            errors.append(cell)
+        yield None if _is_error(cell) else cell
+    if errors:
+        log.warning(
+            f"The {what} has {len(errors):,} cells with a spreadsheet's error, such as "
+            f"{errors[0]}. They are read as blank."
+        )
+
+
+def stacked(table: Table, questions: Sequence[str], source: Any) -> Table:
+    """A row for each answer in those columns, as `text`, with its column's name as `question`."""
+    asked = list(dict.fromkeys(choices.find_column(table, name, source) for name in questions))
+    # The input's own columns of those two names give way.
+    others = {
+        name: f"input_{name}" if column_key(name) in ("text", QUESTION) else name
+        for name in table.columns
+        if name not in asked
+    }
+    rows = zip(*map(table.cells, (*asked, *others)), strict=True)
+    long = Table(
+        [*zip(others.values(), row[len(asked) :], strict=True), (QUESTION, name), ("text", answer)]
+        for row in rows
+        for name, answer in zip(asked, row, strict=False)
+        if as_text(answer) and not _is_error(answer)
+    )
+    long.notes = table.notes
+    return long

@@ -11,7 +11,7 @@ from rltm_jax.readers.cell_kinds import Kind, kind_of
 from rltm_jax.readers.columns import Column, Note, Request, Table, column_key
 from rltm_jax.readers.headers import SAMPLE_ROWS, Layout, Row, Verdict, find_layout
 
-MAX_NOTES = 8
+MAX_NOTES = 8  # on one table; more would bury the first
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rltm_jax.progress import log
 from rltm_jax.readers.files import detect_encoding, open_text, read_lines
 
-START_LINES, START_CHARACTERS = 2000, 1_000_000
+START_LINES, START_CHARACTERS = 2000, 1_000_000  # that tell a file's format; by judgement
 _FENCE = re.compile(r"\s*(`{3,}|~{3,}) ?[\w+-]*\s*")
 
 

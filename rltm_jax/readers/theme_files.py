@@ -11,7 +11,7 @@ from rltm_jax.readers.files import format_of, require_file
 from rltm_jax.readers.records import as_text
 from rltm_jax.readers.text_files import TextFile
 
-MAX_NAME = 100
+MAX_NAME = 100  # characters; by judgement, anything longer is a description
 FORM = "Write a theme a line, as in `Billing: wrong charges, invoices and refunds`."
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _PARTS = re.compile(r"([^:：\t]*)[:：\t](.*)", re.DOTALL)

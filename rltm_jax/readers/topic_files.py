@@ -7,12 +7,13 @@ from typing import Any
 from rltm_jax.errors import InputError
 from rltm_jax.readers import delimited, files, objects
 from rltm_jax.readers.columns import Request, column_key
+from rltm_jax.readers.headers import TITLE_ROWS
 from rltm_jax.readers.records import as_text
 from rltm_jax.readers.text_files import TextFile
 
 Topics = list[list[str]]
 
-MAX_PHRASE = 4  # words
+MAX_PHRASE = 4  # words; by judgement, a longer term is a list of them
 _LISTS = ("words", "top_words", "top words", "keywords", "terms", "representation", "topic_words")
 _WORD = ("word", "term")
 _ID = ("topic", "topic_id", "id")
@@ -82,7 +83,9 @@ def _from_lines(text: TextFile) -> Topics:
 
 def _from_table(text: TextFile) -> dict[str, Topics]:
     path, rows = text.path, delimited.delimited_rows(text, Request(_LISTS + _WORD + _ID))
-    header = next((row for row in rows[:30] if _is_header(list(map(column_key, row)))), None)
+    header = next(
+        (row for row in rows[: TITLE_ROWS + 1] if _is_header(list(map(column_key, row)))), None
+    )
     if header is None:
         return {"": _from_grid([[as_text(cell) for cell in row] for row in rows])}
     table = delimited.read_delimited(text, Request(_LISTS + _WORD))

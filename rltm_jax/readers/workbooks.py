@@ -11,7 +11,7 @@ from typing import Any
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.choices import likeliest_tables
 from rltm_jax.readers.columns import Request, Table, column_key
-from rltm_jax.readers.files import open_zip
+from rltm_jax.readers.files import open_office
 from rltm_jax.readers.headers import Row
 from rltm_jax.readers.tables import to_table
 
@@ -20,7 +20,6 @@ Sheets = dict[str, list[Row]]
 
 def read_workbook(path: Path, request: Request) -> Table:
     try:
-        open_zip(path).close()  # openpyxl itself sets no limit
         sheets = _read_sheets(path, request.sheet, results=False)
         _put_in_results(path, request.sheet, sheets)
     except InputError:
@@ -46,7 +45,7 @@ def _read_sheets(path: Path, wanted: str | None, results: bool) -> Sheets:
     from openpyxl import load_workbook
 
     sheets: Sheets = {}
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of styles it lacks
+    with open_office(path) as file, warnings.catch_warnings(action="ignore"):  # of styles it lacks
         for sheet in load_workbook(file, read_only=True, data_only=results).worksheets:
             if wanted is not None:
                 is_wanted = column_key(sheet.title) == column_key(wanted)

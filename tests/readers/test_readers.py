@@ -159,7 +159,10 @@ def test_any_text_survives_csv_and_json(tmp_path_factory, texts, separator, enco
         assert read_records(folder / name).texts == list(map(as_text, texts))
 
 
-@given(st.binary(max_size=60), st.sampled_from(["csv", "jsonl", "json", "txt", "xlsx", "parquet"]))
+SUFFIXES = ["csv", "jsonl", "json", "txt", "xlsx", "parquet", "html", "srt", "bib", "docx", "dta"]
+
+
+@given(st.binary(max_size=60), st.sampled_from(SUFFIXES))
 def test_any_bytes_give_records_or_a_message(tmp_path_factory, content, suffix):
     path = tmp_path_factory.mktemp("property") / f"a.{suffix}"
     path.write_bytes(content)

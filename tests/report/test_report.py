@@ -45,8 +45,10 @@ def run(toy, tmp_path_factory):
 
 def test_text_stays_text_in_spreadsheets_and_terminals(run, rltm):
     rows = read_csv(run / "documents.csv")
-    assert [row["ticket"] for row in rows[:5]] == ["'=1+1", "'+1", "'-1", "'@SUM(A1)", "007"]
+    assert [row["ticket"] for row in rows[:5]] == ["'=1+1", "+1", "-1", "'@SUM(A1)", "007"]
     assert (rows[-1]["row"], rows[-1]["topic"], rows[-1]["topic_0"]) == ("399", "", "")
+    page = (run / "report.html").read_text()
+    assert "[31m" in page and "\x1b" not in page
     printed = rltm("topics", run)[1]
     assert "<script>" in printed and "\x1b" not in printed
 
