@@ -1,13 +1,43 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+import sys
+from argparse import Action, ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
 from rltm_jax import __version__
+from rltm_jax.cli.printing import printable
 
-INPUT_HELP = "CSV, TSV, Excel, Parquet, JSON, JSON Lines or text (also gzipped), a folder, or -"
+INPUT_HELP = "CSV, Excel, Parquet, JSON, Word, HTML, SPSS, text and others; a folder; or -"
 DETAILS_HELP = "add name, fits and the input's own columns"
+
+
+def warn_of_repeat(flag: str, dropped: object, used: object) -> None:
+    """Not an error, since scripts may override a flag on purpose."""
+    if dropped != used:
+        message = f"warning: {flag} is given twice, so {used} is used and {dropped} is not."
+        print(printable(message), file=sys.stderr)
+
+
+class _LastValue(Action):
+    """What argparse does by default, but not in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if flag and getattr(self, "was_given", False):
+            warn_of_repeat(flag, getattr(namespace, self.dest), value)
+        self.was_given = True
+        setattr(namespace, self.dest, value)
+
+
+class _Assignments(Action):
+    """Collects KEY=VALUE, where a key's last value holds."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest) or []
+        key, _, value = map(str.strip, text.partition("="))
+        values = {a.strip(): b.strip() for a, _, b in (x.partition("=") for x in earlier)}
+        warn_of_repeat(f"{flag} {key}", values.get(key, value), value)
+        setattr(namespace, self.dest, [*earlier, text])
 
 
 def make_parser() -> ArgumentParser:
@@ -35,6 +65,7 @@ def make_parser() -> ArgumentParser:
 def _command(commands: Any, name: str, run: str, summary: str) -> ArgumentParser:
     # No abbreviations: a later flag would break the scripts that rely on one.
     parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.register("action", None, _LastValue)
     parser.set_defaults(run=run)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     return parser
@@ -48,6 +79,7 @@ def _reading(parser: ArgumentParser) -> None:
         metavar="C",
         help="default: the obvious one; repeat it to join columns, as a title and a body",
     )
+    add("--stack", action="store_true", help="each text column's cell is a document of its own")
     add("--no-header", action="store_true", help="the first row is a record; columns are 1, 2, ...")
     add("--sheet", metavar="NAME", help="a workbook's sheet, or a list of records in JSON")
     add("--encoding", metavar="E", help="of the input; default: detected")
@@ -55,7 +87,7 @@ def _reading(parser: ArgumentParser) -> None:
 
 def _setting(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting"
+        "--set", action=_Assignments, default=[], metavar="KEY=VALUE", help="change a setting"
     )
 
 
@@ -103,7 +135,12 @@ def _columns(parser: ArgumentParser) -> None:
     add("--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05")
     periods = ("day", "week", "month", "quarter", "year")
     add("--period", choices=periods, help="default: the shortest that gives at most 36")
-    add("--group-column", metavar="C", help="for topics by group")
+    add(
+        "--group-column",
+        action="append",
+        metavar="C",
+        help="for topics by group; repeat it for more",
+    )
     add("--id-column", metavar="C", help="copied to the table of texts, and cited under quotes")
 
 
@@ -227,7 +264,7 @@ def _export(commands: Any) -> None:
 def _topics(commands: Any) -> None:
     add = _on_model(commands, "topics", "topics:topics", "print or rename topics").add_argument
     add("--words", type=int, default=10, metavar="N", help="for each topic, up to 50")
-    add("--rename", action="append", metavar="NUMBER=NAME", help="name a topic in the model")
+    add("--rename", action=_Assignments, metavar="NUMBER=NAME", help="name a topic in the model")
 
 
 def _report(commands: Any) -> None:
@@ -276,7 +313,13 @@ def _sweep(commands: Any) -> None:
     add("--data-dir", type=Path, metavar="DIR", help="folder with the config's corpora")
     add("--input", metavar="FILE", help="your own texts, in place of those corpora")
     add("--out", type=Path, metavar="DIR", help="folder for the results")
-    add("--grid", action="append", default=[], metavar="KEY=V1,V2", help="add or replace an axis")
+    add(
+        "--grid",
+        action=_Assignments,
+        default=[],
+        metavar="KEY=V1,V2",
+        help="add or replace an axis",
+    )
     _training(parser)
     add("--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe, to score with")
     add("--label-column", metavar="C", help="of --input, for ARI and NMI; never trained on")

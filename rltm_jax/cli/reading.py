@@ -2,31 +2,30 @@
 
 import dataclasses
 import os
-import shutil
-import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.spool import Cells
-from rltm_jax.readers.columns import Request, column_key
+from rltm_jax.errors import InputError
+from rltm_jax.progress import log
+from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.records import Records, as_text, read_records
+from rltm_jax.readers.records import QUESTION, Records, as_text, records_of, stacked
 
-ROLES = ("label", "split", "time", "group", "id")
-REMEMBERED = ("text_column", "date_order", "period")  # flags that later commands need not repeat
+ROLES = ("label", "split", "time", "id")
+# Flags that later commands need not repeat.
+REMEMBERED = ("text_column", "stack", "group_column", "date_order", "period")
 
 
 @dataclasses.dataclass(frozen=True)
 class Input:
     records: Records
     source: str  # its name
-    names: dict[str, str]  # of its columns, by role
+    names: dict[str, str]  # of its columns by role, and of remembered ones that it lacks
     columns: Columns
     flags: dict[str, Any] = dataclasses.field(default_factory=dict)
     own: dict[str, Sequence[str]] | None = None  # all of its columns, if they were asked for
@@ -49,55 +48,102 @@ class Input:
         return {name: x for name, x in (self.own or {}).items() if with_text or not is_text(x)}
 
 
-def read_input(source: str | os.PathLike, arguments: Namespace, **roles: Any) -> Records:
+def read_input(source: str | os.PathLike, arguments: Namespace, **roles: str | None) -> Records:
     """`roles` name further columns to keep, as in `label=arguments.label_column`."""
-    where: tuple[Any, Any, Any, Any] = source, arguments.text_column, arguments.encoding, ()
-    return read_records(*where, header=not arguments.no_header, sheet=arguments.sheet, **roles)
+    names, texts = {role: x for role, x in roles.items() if x}, arguments.text_column or []
+    table = _read_table(source, arguments, [*texts, *names.values()])
+    if arguments.stack:
+        table, texts = _stacked(table, texts, source), ["text"]
+    return records_of(table, source, texts, names)
 
 
 def read_described(arguments: Namespace, overview: dict[str, Any], keep_all: bool) -> Input:
     """What the flags leave unsaid is as in the model's `overview`, if the input has that column."""
-    offered = [role for role in ROLES if hasattr(arguments, f"{role}_column")]
-    names = {role: name for role in offered if (name := getattr(arguments, f"{role}_column"))}
-    flags = {name: x for name in REMEMBERED if (x := getattr(arguments, name, None))}
-    former = {role: x for role, x in overview.get("columns", {}).items() if role in offered}
-    former_flags, own = dict(overview.get("flags", {})), None
-    looks_first = bool(keep_all or former or former_flags)
-    with _readable_twice(arguments.input, looks_first) as source:
-        if looks_first:
-            table = _table(source, arguments, [*names.values(), *flags.get("text_column", ())])
-            names = {role: name for role, name in former.items() if table.matching(name)} | names
-            if not all(map(table.matching, former_flags.get("text_column", ()))):
-                del former_flags["text_column"]
-            if "time" not in names:
-                former_flags.pop("period", None)
-            flags = former_flags | flags
-            if keep_all:
-                own = {str(x): Cells(map(as_text, table.cells(x))).settled() for x in table.columns}
-        given = Namespace(**vars(arguments) | {"text_column": flags.get("text_column")})
-        records = read_input(source, given, **names)
+    source, offered = arguments.input, vars(arguments)
+    given = {role: x for role in ROLES if (x := offered.get(f"{role}_column"))}
+    given_flags = {name: x for name in REMEMBERED if (x := offered.get(name))}
+    names, flags = _remembered(overview, arguments)
+    names, flags = names | given, flags | given_flags
+    explicit = [
+        *given.values(),
+        *given_flags.get("group_column", ()),
+        *(arguments.text_column or ()),
+    ]
+    former = [*names.values(), *flags.get("group_column", ()), *flags.get("text_column", ())]
+
+    table = _read_table(source, arguments, explicit)
+    if _n_found(table, former) < len(former) and set(former) - set(explicit) and _is_file(source):
+        # A name may be in a further row of the header, where it is found only if asked for.
+        table = max(
+            table, _read_table(source, arguments, former), key=lambda x: _n_found(x, former)
+        )
+    absent = []
+
+    def is_used(name: str) -> bool:
+        if name not in explicit and not table.matching(name):
+            absent.append(name)
+        return name not in absent
+
+    texts = list(filter(is_used, flags.get("text_column", ())))
+    groups = flags.get("group_column", [])
+    if arguments.stack or (flags.get("stack") and texts):
+        table, texts, groups = _stacked(table, texts, source), ["text"], [QUESTION, *groups]
+    elif absent:
+        texts = []  # a title without its body would be a poor guess
+    groups = list(filter(is_used, groups)) if "group_column" in offered else []
+    roles = {role: x for role, x in names.items() if f"{role}_column" in offered and is_used(x)}
+    if absent:
+        log.warning(
+            f"{source} lacks the remembered column {' and '.join(map(repr, absent))}, so it is "
+            "read without. If a column was renamed, name it with its flag, such as --time-column."
+        )
+    records = records_of(table, source, texts, roles | {f"group {x}": x for x in groups})
+
     found = records.columns
-    times = parse_times(found["time"], flags.get("date_order")) if "time" in names else None
-    columns = Columns(times, *map(found.get, ("group", "label", "id")), flags.get("period"))  # type: ignore[call-arg, arg-type]
+    times = parse_times(found["time"], flags.get("date_order")) if "time" in roles else None
+    period = flags.get("period") if "time" in roles else given_flags.get("period")
+    by_group = {name: found[f"group {name}"] for name in groups}
+    columns = Columns(
+        times, next(iter(by_group.values()), None), found.get("label"), found.get("id"), period
+    )
     columns.check(len(records.texts))
-    name = "standard input" if arguments.input == "-" else Path(arguments.input).resolve().name
+    own = None
+    if keep_all:
+        own = {str(x): Cells(map(as_text, table.cells(x))).settled() for x in table.columns}
+    name = "standard input" if source == "-" else Path(source).resolve().name
+    names |= {"group": groups[0]} if groups else {}
     return Input(records, name, names, columns, flags, own)
 
 
-def _table(source: str | Path, arguments: Namespace, names: Collection[str]) -> Any:
+def _remembered(
+    overview: dict[str, Any], arguments: Namespace
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """The columns by role, and the flags, of the command that wrote the model."""
+    names, flags = dict(overview.get("columns", {})), dict(overview.get("flags", {}))
+    names.pop("split", None)  # only a fit has one
+    if (group := names.pop("group", None)) and not flags.get("stack"):
+        flags.setdefault("group_column", [group])  # all that models before format 3 have
+    if arguments.text_column:
+        flags.pop("stack", None)
+    return names, flags
+
+
+def _read_table(source: str | os.PathLike, arguments: Namespace, names: Iterable[str]) -> Table:
     asked = set(map(column_key, names))
-    return read_table(
-        Path(source), Request(asked, arguments.encoding, not arguments.no_header, arguments.sheet)
-    )
+    request = Request(asked, arguments.encoding, not arguments.no_header, arguments.sheet)
+    return read_table(Path(source), request)
 
 
-@contextmanager
-def _readable_twice(source: str, is_needed: bool) -> Iterator[str | Path]:
-    path = Path(source)
-    if not is_needed or (source != "-" and (path.is_dir() or path.is_file() or not path.exists())):
-        yield source
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        with (copy := Path(folder, "standard input")).open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer if source == "-" else path.open("rb"), file)
-        yield copy
+def _is_file(source: str) -> bool:
+    """And not a pipe, which gives its content only once."""
+    return source != "-" and Path(source).is_file()
+
+
+def _n_found(table: Table, names: Iterable[str]) -> int:
+    return sum(bool(table.matching(name)) for name in names)
+
+
+def _stacked(table: Table, questions: Sequence[str], source: Any) -> Table:
+    if not questions:
+        raise InputError("--stack needs the columns of the answers. Give --text-column for each.")
+    return stacked(table, questions, source)

@@ -3,7 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
+from rltm_jax.cli.arguments import warn_of_repeat
 from rltm_jax.config import checked, parse_setting
+from rltm_jax.errors import option
 
 FLAGS: tuple[str, ...] = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "language")
 FLAGS += ("stop_words", "extra_stop_words")
@@ -12,4 +14,7 @@ FLAGS += ("stop_words", "extra_stop_words")
 def settings_from(arguments: Namespace) -> dict[str, Any]:
     given = {name: getattr(arguments, name, None) for name in FLAGS}
     settings = {name: checked(name, value) for name, value in given.items() if value is not None}
-    return settings | dict(map(parse_setting, arguments.set))
+    assigned = dict(map(parse_setting, arguments.set))
+    for name in settings.keys() & assigned.keys():
+        warn_of_repeat(f"{option(name)} (also with --set)", settings[name], assigned[name])
+    return settings | assigned

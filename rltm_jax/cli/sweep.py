@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from rltm_jax.cli.arguments import warn_of_repeat
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.reading import read_input
@@ -23,7 +24,9 @@ def sweep(arguments: Namespace) -> None:
         raise InputError("Name a folder for the results with --out.")
     join_processes(arguments.distributed)
     axes: dict[str, Any] = {name: [value] for name, value in settings_from(arguments).items()}
-    axes |= dict(map(parse_axis, arguments.grid))
+    for name, values in dict(map(parse_axis, arguments.grid)).items():
+        warn_of_repeat(f"{name} (also with --grid)", axes.get(name, values), values)
+        axes[name] = values
     source = None
     if arguments.input:
         records = read_input(
