@@ -9,7 +9,7 @@ import numpy as np
 from common import newsgroups_flags, parser, print_table
 from sentence_transformers import SentenceTransformer
 
-from rltm_jax.embedding.library_encoder import fast_precision
+from rltm_jax.embedding.precision import fast_precision
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.readers.records import read_records

@@ -11,7 +11,7 @@ from common import newsgroups, parser, print_table, seconds
 
 from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
-from rltm_jax.embedding.library_encoder import fast_precision
+from rltm_jax.embedding.precision import fast_precision
 from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import count_workers

@@ -14,6 +14,7 @@ if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:
 _PUBLIC = {
     "Batch": "model.batch",
     "Distribution": "model.interfaces",
+    "Encoder": "embedding.encoder",
     "Estimator": "model.interfaces",
     "Hyper": "model.hyper",
     "Progress": "runtime.runner",

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
-from rltm_jax.embedding.library_encoder import usual_prompt
+from rltm_jax.embedding.identity import usual_prompt
 from rltm_jax.embedding.prediction import Predictor, are_predictable, learn_predictor
 from rltm_jax.embedding.vectors import Encoding, check_embeddings, embed
 from rltm_jax.errors import InputError, option

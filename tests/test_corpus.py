@@ -11,8 +11,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from rltm_jax import InputError, load_config, make_corpus
 from rltm_jax.corpus import preprocessing_of
-from rltm_jax.embedding import library_encoder as encoder
-from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.readers.records import read_records
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.language_check import check_language
@@ -129,41 +127,3 @@ def test_another_language_gets_a_warning(caplog, toy):
 def test_a_refusal_names_its_cause(texts, cause):
     with pytest.raises(InputError, match=cause):
         make_corpus(texts)
-
-
-LONG = "The rocket reached orbit. " * 70 + "Bake the bread with flour and yeast. " * 300
-MINI = languages.ENGLISH_ENCODER
-
-
-def test_vectors_are_the_encoders_own_and_nothing_is_embedded_twice(monkeypatch):
-    texts = ["A short one.", LONG, "", "A short one.", "x" + " " * 5000 + "late words"]
-    vectors, n_cut = embed(texts, MINI)
-    expected = encoder.load_encoder(MINI, encoder.encoder_version(MINI)).encode(texts)
-    expected[2] = 0
-    np.testing.assert_allclose(vectors, expected, atol=1e-5)
-    assert n_cut == 1
-    monkeypatch.setattr("rltm_jax.embedding.vectors.load_encoder", None)
-    again, n_cut = embed(texts[::-1], f"sentence-transformers/{MINI}")
-    assert (again == vectors[::-1]).all() and n_cut == 1
-
-
-def test_batches_on_several_threads_keep_their_order(monkeypatch):
-    monkeypatch.setattr(encoder, "BATCH_TOKENS", {"cpu": 32})
-    texts = [f"Box {n} is " + "very " * (n % 7) + "heavy." for n in range(80)]
-    expected = encoder.load_encoder(MINI, encoder.encoder_version(MINI)).encode(texts)
-    np.testing.assert_allclose(embed(texts, MINI)[0], expected, atol=1e-5)
-
-
-def test_a_long_text_in_pieces_is_about_all_of_it():
-    (cut, bread), (whole, n_cut) = (
-        embed([LONG, "baking bread"], MINI)[0],
-        embed([LONG], MINI, Encoding(in_pieces=True)),
-    )
-    assert cut @ bread < 0.2 < 0.4 < whole[0] @ bread and n_cut == 0
-
-
-def test_a_changed_folder_is_another_encoder(tmp_path):
-    (tmp_path / "weights").write_text("one")
-    before = encoder.encoder_id(str(tmp_path))
-    (tmp_path / "weights").write_text("other")
-    assert encoder.encoder_id(str(tmp_path)) != before

@@ -2,18 +2,16 @@
 
 import json
 import os
+from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 
 MODULES = "modules.json"
-# Where one of these is missing, sentence-transformers builds another model without a word.
-DEFINING = {
-    "Transformer": (
-        "config.json",
-        "sentence_bert_config.json",
-        "tokenizer.json",
-        "tokenizer_config.json",
-        "special_tokens_map.json",
-    ),
+FIRST = ("config.json", MODULES)  # every model has one of them
+# Where one of a module's files is missing, sentence-transformers builds another model in silence.
+OF_PLAIN_MODEL = ("config.json", "tokenizer.json", "tokenizer_config.json")
+OF_MODULE = {
+    "Transformer": (*OF_PLAIN_MODEL, "sentence_bert_config.json"),
     "Pooling": ("config.json",),
     "Dense": ("config.json",),
 }
@@ -25,40 +23,30 @@ def version_of(name: str, revision: str | None = None) -> str:
     Without a revision it is the one on disk, or else the hub's latest. It raises the hub's errors,
     if the hub must be asked and cannot answer.
     """
-    from huggingface_hub import try_to_load_from_cache
-    from huggingface_hub.errors import HfHubHTTPError
-
-    def is_known(repository: str) -> bool:
-        found = (try_to_load_from_cache(repository, x, _cache(), revision) for x in _FIRST)
-        return any(isinstance(path, str) for path in found)
+    from huggingface_hub import errors, try_to_load_from_cache
 
     # The first transformers have no owner, and sentence-transformers' own models need none.
     repositories = [f"sentence-transformers/{name}"] * ("/" not in name) + [name]
-    first, *others = [x for x in repositories if is_known(x)] or repositories
-    try:
-        return _completed(first, revision)
-    except HfHubHTTPError:
-        if not others:
-            raise
-        return _completed(others[0], revision)
+    places = [(repository, file) for repository in repositories for file in FIRST]
+    on_disk = [x for x in places if isinstance(try_to_load_from_cache(*x, _cache(), revision), str)]
+    for repository, file in on_disk or places:
+        with suppress(*[errors.RepositoryNotFoundError] * (repository != name)):
+            if found := fetch(repository, file, revision):
+                _fetch_definition(repository, found.parent.name)
+                return f"{repository}@{found.parent.name}"
+    raise OSError(f"the hub has no such {'revision' if revision else 'model'}")
 
 
-_FIRST = (MODULES, "config.json")  # every model has one of them
-
-
-def _completed(repository: str, revision: str | None) -> str:
-    first = next(filter(None, (fetch(repository, x, revision) for x in _FIRST)), None)
-    if first is None:
-        raise OSError("the hub has no such model")
-    revision, modules = first.parent.name, [{"type": "Transformer", "path": ""}]
-    if first.name == MODULES:
-        modules = json.loads(first.read_text(encoding="utf-8"))
-        fetch(repository, "config_sentence_transformers.json", revision)
-    for module in modules:
-        for name in DEFINING.get(module["type"].rpartition(".")[2], ()):
-            if first.name == MODULES or name != "sentence_bert_config.json":
-                fetch(repository, f"{module['path']}/{name}".lstrip("/"), revision)
-    return f"{repository}@{revision}"
+def _fetch_definition(repository: str, revision: str) -> None:
+    names = list(OF_PLAIN_MODEL)
+    if modules := fetch(repository, MODULES, revision):
+        names = ["config_sentence_transformers.json"] + [
+            f"{module['path']}/{name}".lstrip("/")
+            for module in json.loads(modules.read_text(encoding="utf-8"))
+            for name in OF_MODULE.get(module["type"].rpartition(".")[2], ())
+        ]
+    for name in names:
+        fetch(repository, name, revision)
 
 
 def fetch(repository: str, name: str, revision: str | None) -> Path | None:
@@ -71,9 +59,25 @@ def fetch(repository: str, name: str, revision: str | None) -> Path | None:
     try:
         return Path(hf_hub_download(repository, name, revision=revision, cache_dir=_cache()))
     except errors.LocalEntryNotFoundError as error:
-        raise OSError(f"{name} is not on disk, and the hub did not give it") from error
+        answer = getattr(error.__cause__, "response", None)
+        if answer is None or answer.status_code != HTTPStatus.NOT_FOUND:
+            raise OSError(f"{name} is not on disk, and the hub cannot be reached") from error
+        _record_absence(repository, name, revision)
     except errors.EntryNotFoundError:
-        return None  # the hub's cache records that
+        pass  # the hub's client has recorded that
+    return None
+
+
+def _record_absence(repository: str, name: str, revision: str | None) -> None:
+    """The hub's client does not for a mirror's plain 404, and the model would need the network."""
+    from huggingface_hub import constants
+
+    folder = Path(_cache() or constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if revision and (folder / "snapshots" / revision).is_dir():
+        with suppress(OSError):
+            mark = folder / ".no_exist" / revision / name
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
 
 def _cache() -> str | None:

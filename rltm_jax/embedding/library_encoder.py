@@ -1,162 +1,121 @@
-"""A sentence-transformers model: loading it, and feeding it no more than it reads."""
+"""Runs, with sentence-transformers, a model that the Flax encoder does not cover."""
 
 import functools
-import hashlib
 import os
-import re
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rltm_jax.embedding import hub
-from rltm_jax.errors import InputError, option
+from rltm_jax.embedding.precision import cpu_has_bfloat16
+from rltm_jax.embedding.tokenizer import read_openings
 from rltm_jax.progress import log, progress
 
-BATCH_TOKENS = {"cpu": 768}  # keeps a batch's activations in the cache
-ACCELERATOR_BATCH_TOKENS = 32_768
-MAX_WORKERS = 4
-CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
-PRECISIONS = ("float32", "bfloat16", "float16")
-PROMPTS = {  # what their makers ask for, when texts are to be clustered
-    r"\be5-(small|base|large)(?!-instruct)": "query: ",
-    r"\be5-.*instruct": "Instruct: Identify the topic of the text\nQuery: ",
-    r"nomic-embed-text|modernbert-embed": "clustering: ",
-    r"embeddinggemma": "task: clustering | query: ",
-}
+CPU_BATCH_TOKENS = 768  # keeps a batch's activations in the cache
+ACCELERATOR_BATCH_TOKENS = 32_768  # by judgement; a batch that does not fit is halved
+MOST_THREADS = 4  # by judgement
+USUAL_TOKENS = 64  # of a text, for a model that has no tokenizer to ask
 
 
-def usual_prompt(name: str) -> str:
-    model = Path(name).name.lower()
-    return next((prompt for kind, prompt in PROMPTS.items() if re.search(kind, model)), "")
+def load_with_library(name: str, version: str, precision: str) -> "LibraryEncoder":
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
 
-
-@functools.cache
-def fast_precision() -> str:
-    """Found without importing PyTorch where it can be, as a cached run needs none."""
-    if shutil.which("nvidia-smi"):
-        import torch
-
-        if torch.cuda.is_available():
-            return "float16"
-    processor = Path("/proc/cpuinfo")
-    has_it = processor.exists() and re.search(r"\b(avx512|amx)_bf16\b", processor.read_text())
-    return "bfloat16" if has_it else "float32"  # emulated, it would be slower
-
-
-def encoder_id(name: str) -> str:
-    """A hub name in full, or a digest of a folder's files: a retrained folder is a new encoder."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        return name if "/" in name else f"sentence-transformers/{name}"
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    stamps = tuple((p.relative_to(folder), p.stat().st_size, p.stat().st_mtime_ns) for p in paths)
-    return _folder_digest(folder.resolve(), stamps)
-
-
-@functools.cache
-def _folder_digest(folder: Path, stamps: tuple) -> str:
-    digest = hashlib.sha256()
-    for path, _, _ in stamps:
-        if not any(part.startswith(".") for part in path.parts):
-            with (folder / path).open("rb") as file:
-                digest.update(path.as_posix().encode())
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"folder:{digest.hexdigest()}"
-
-
-def encoder_version(name: str, revision: str | None = None) -> str:
-    """`encoder_id`, and a hub model's revision. It completes a model that is half on disk."""
-    identity = encoder_id(name)
-    if identity.startswith("folder:"):
-        return identity
-    if name.startswith(("/", ".", "~")) or name.count("/") > 1:
-        raise InputError(f"The encoder folder {name} does not exist. Check {option('encoder')}.")
-    with _loading(f"{name}@{revision}" if revision else name):
-        return hub.version_of(name, revision)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the hub, the file system and torch each raise their own
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
-        raise InputError(
-            f"The encoder {name!r} cannot be loaded ({reason}). Check the name and the network, "
-            f"give a sentence-transformers folder with {option('encoder')}, or give "
-            f"{option('embeddings')}."
-        ) from error
-
-
-@functools.lru_cache(maxsize=1)
-def load_encoder(name: str, version: str, precision: str = "float32") -> Any:
-    log.info(f"Loading the encoder {name}")
-    with _loading(name):
-        from sentence_transformers import SentenceTransformer
-        from transformers.utils import logging
-
-        logging.disable_progress_bar()
-        load = functools.partial(SentenceTransformer, device="cpu")
-        if version.startswith("folder:"):
-            return _on_best_device(load(os.path.expanduser(name), local_files_only=True), precision)
+    logging.disable_progress_bar()
+    load = functools.partial(SentenceTransformer, device="cpu")
+    if version.startswith("folder:"):
+        model = load(os.path.expanduser(name), local_files_only=True)
+    else:
         repository, _, revision = version.rpartition("@")
         try:  # a copy on disk needs no network
             model = load(repository, revision=revision, local_files_only=True)
         except Exception:
             model = load(repository, revision=revision)
-    return _on_best_device(model, precision)
+    return LibraryEncoder(_on_best_device(model, precision))
 
 
 def _on_best_device(model: Any, precision: str) -> Any:
+    """Half precision is bfloat16 where the device has it: in float16, Gemma and T5 overflow."""
     import torch
     from sentence_transformers.util import get_device_name
 
+    device = get_device_name()
+    on_gpu = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+    halved = precision != "float32" and (cpu_has_bfloat16() if device == "cpu" else on_gpu)
+    precision = "bfloat16" if halved else "float32"
+    for weights in model.parameters():  # and not the buffers, which hold rotary frequencies
+        if weights.is_floating_point():
+            weights.data = weights.data.to(getattr(torch, precision))
     try:
-        model.to(get_device_name()).to(getattr(torch, precision))
+        model.to(device)
     except RuntimeError as error:  # out of memory, or a driver that does not match
         log.warning(f"The encoder cannot use the GPU ({str(error).splitlines()[0][:200]}).")
         model.to("cpu").float()
-    log.info(f"The encoder runs on {model.device}, in {precision}")
+    log.info(f"The encoder runs with sentence-transformers on {model.device}, in {precision}")
     return model
 
 
-def token_limit(model: Any) -> int | None:
-    has_tokens = hasattr(getattr(model, "tokenizer", None), "pad_token")
-    return getattr(model, "max_seq_length", None) if has_tokens else None
+class LibraryEncoder:
+    """It also counts the tokens of a user's own object, if that has a tokenizer."""
 
+    def __init__(self, model: Any) -> None:
+        has_tokens = hasattr(getattr(model, "tokenizer", None), "pad_token")
+        self.model = model
+        self.limit: int | None = getattr(model, "max_seq_length", None) if has_tokens else None
 
-def encode_batches(
-    model: Any, texts: list[str]
-) -> Iterator[tuple[list[str], np.ndarray, list[bool]]]:
-    """Batches of about equally many tokens, longest texts first.
+    def token_starts(self, text: str) -> list[int]:
+        tokens = self.model.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        return [start for start, _ in tokens["offset_mapping"]]
 
-    A batch depends only on the texts still to do, so an interrupted job forms the same ones.
-    """
-    limit = token_limit(model)
-    shortened, lengths = shorten(model, texts, limit) if limit else (texts, [64] * len(texts))
-    sizes = [min(length, limit or length) for length in lengths]
-    budget = BATCH_TOKENS.get(model.device.type, ACCELERATOR_BATCH_TOKENS)
-    longest_first = sorted(range(len(texts)), key=lambda i: -sizes[i])
-    batches, start, on_cpu = [], 0, model.device.type == "cpu"
-    while start < len(texts):
-        longest = sizes[longest_first[start]]
-        rows = longest_first[start : start + max(budget // max(longest, 1), 1)]
-        # Rounding to bfloat16 would make a vector depend on its padding, and so on its batch.
-        batches.append([i for i in rows if sizes[i] == longest] if on_cpu else rows)
-        start += len(batches[-1])
+    def measure(self, texts: Sequence[str], prompt: str) -> tuple[Sequence[str], np.ndarray, Any]:
+        """Each text without a tail that would be dropped, its tokens, and whether it has more."""
+        if not (limit := self.limit):
+            return texts, np.full(len(texts), USUAL_TOKENS), np.zeros(len(texts), bool)
+        default = getattr(self.model, "default_prompt_name", None)
+        prompt = prompt or (self.model.prompts[default] if default else "")
 
-    def encode(rows: list[int]) -> np.ndarray:
-        return _encode(model, [shortened[i] for i in rows])
+        def tokenize(some: list[str]) -> list[range]:
+            prompted = [prompt + text for text in some]
+            found = self.model.tokenizer(prompted, truncation=True, max_length=limit + 1)
+            return [range(len(ids)) for ids in found["input_ids"]]
 
-    with progress("Embedding", sum(sizes)) as advance, _mapping(model, len(batches)) as map_all:
-        for rows, vectors in zip(batches, map_all(encode, batches), strict=True):
-            yield [texts[i] for i in rows], vectors, [lengths[i] > sizes[i] for i in rows]
-            advance(sum(sizes[i] for i in rows))
+        openings, tokens = read_openings(tokenize, texts, limit)
+        sizes = np.array(list(map(len, tokens)))
+        keeps_end = self.model.tokenizer.truncation_side == "left"
+        return texts if keeps_end else openings, np.minimum(sizes, limit), sizes > limit
+
+    def batches(
+        self, texts: Sequence[str], prompt: str
+    ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+        """Some texts' indices, their vectors, and whether each was cut short.
+
+        A batch depends only on the texts still to do, so an interrupted job forms the same ones.
+        """
+        openings, sizes, cut = self.measure(texts, prompt)
+        batches, start, on_cpu = [], 0, self.model.device.type == "cpu"
+        budget = CPU_BATCH_TOKENS if on_cpu else ACCELERATOR_BATCH_TOKENS
+        longest_first = np.argsort(-sizes, kind="stable").tolist()
+        while start < len(texts):
+            longest = sizes[longest_first[start]]
+            rows = longest_first[start : start + max(budget // max(longest, 1), 1)]
+            # Rounding to bfloat16 would make a vector depend on its padding, and so on its batch.
+            batches.append([i for i in rows if sizes[i] == longest] if on_cpu else rows)
+            start += len(batches[-1])
+
+        def encode(rows: list[int]) -> np.ndarray:
+            return _encode(self.model, [openings[i] for i in rows], prompt)
+
+        with (
+            progress("Embedding", sizes.sum()) as advance,
+            _mapping(self.model, len(batches)) as map_all,
+        ):
+            for rows, vectors in zip(batches, map_all(encode, batches), strict=True):
+                yield rows, vectors, cut[rows]
+                advance(sizes[rows].sum())
 
 
 @contextmanager
@@ -165,14 +124,14 @@ def _mapping(model: Any, n_batches: int) -> Iterator[Callable]:
     import torch
 
     n_threads = torch.get_num_threads()
-    if model.device.type != "cpu" or n_batches < 4 * MAX_WORKERS:
+    if model.device.type != "cpu" or n_batches < 4 * MOST_THREADS:
         try:
             yield map
         finally:
             torch.cuda.empty_cache()  # PyTorch would keep the GPU memory that training needs next
         return
-    _encode(model, ["This settles the tokeniser's settings, which threads must not change."])
-    n_workers = max(n for n in range(1, MAX_WORKERS + 1) if n_threads % n == 0)
+    _encode(model, ["This settles the tokeniser's settings, which threads must not change."], "")
+    n_workers = max(n for n in range(1, MOST_THREADS + 1) if n_threads % n == 0)
     pool = ThreadPoolExecutor(n_workers, "", torch.set_num_threads, (n_threads // n_workers,))
     try:
         yield pool.map
@@ -181,12 +140,14 @@ def _mapping(model: Any, n_batches: int) -> Iterator[Callable]:
         torch.set_num_threads(n_threads)
 
 
-def _encode(model: Any, batch: list[str]) -> np.ndarray:
+def _encode(model: Any, batch: list[str], prompt: str) -> np.ndarray:
     """JAX may hold most of the GPU already. The batch then shrinks, and at last the CPU serves."""
     import torch
 
     try:
-        vectors = model.encode(batch, batch_size=len(batch), show_progress_bar=False)
+        vectors = model.encode(
+            batch, prompt=prompt or None, batch_size=len(batch), show_progress_bar=False
+        )
         return np.asarray(vectors, np.float32)
     except RuntimeError as error:  # CUDA's is a class of its own, and MPS's is not
         is_full = isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
@@ -194,25 +155,6 @@ def _encode(model: Any, batch: list[str]) -> np.ndarray:
             raise
     if len(batch) == 1:
         log.warning("The GPU has no memory left for the encoder, which goes on with the CPU.")
-        return _encode(model.to("cpu").float(), batch)
+        return _encode(model.to("cpu").float(), batch, prompt)
     half = len(batch) // 2
-    return np.concatenate([_encode(model, batch[:half]), _encode(model, batch[half:])])
-
-
-def shorten(model: Any, texts: list[str], limit: int) -> tuple[list[str], list[int]]:
-    """Each text without a tail that the encoder would drop, and its tokens, up to `limit` + 1."""
-
-    def count(some: list[str]) -> list[int]:
-        tokens = model.tokenizer(some, truncation=True, max_length=limit + 1)
-        return [len(ids) for ids in tokens["input_ids"]]
-
-    def head(text: str) -> str:
-        end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
-        return text if end < 0 or model.tokenizer.truncation_side == "left" else text[:end]
-
-    heads = list(map(head, texts))
-    lengths = [n for start in range(0, len(texts), 512) for n in count(heads[start : start + 512])]
-    for i, text in enumerate(texts):
-        if lengths[i] <= limit and len(heads[i]) < len(text):  # the cut came too early
-            heads[i], lengths[i] = text, count([text])[0]
-    return heads, lengths
+    return np.concatenate([_encode(model, part, prompt) for part in (batch[:half], batch[half:])])

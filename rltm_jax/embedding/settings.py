@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from rltm_jax.embedding.library_encoder import PRECISIONS
+from rltm_jax.embedding.precision import PRECISIONS
 from rltm_jax.settings import NAME, SWITCH, Rule, one_of, or_auto
 
 
@@ -15,7 +15,7 @@ class EmbeddingSettings:
     encoder_precision: Annotated[
         str | None,
         or_auto(one_of(*PRECISIONS)),
-        "`auto` is `float16` on a GPU, and `bfloat16` on a CPU that has instructions for it.",
+        "`auto` is `float16` on a GPU, and `bfloat16` on a TPU or on a CPU that has it.",
     ] = "float32"
     encoder_prompt: Annotated[
         str | None,

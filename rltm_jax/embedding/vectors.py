@@ -1,5 +1,6 @@
 """Sentence embeddings: from an encoder, through the cache, or from the user's own array."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -11,14 +12,10 @@ import numpy as np
 
 from rltm_jax.disk.spool import Spool, join, slices
 from rltm_jax.embedding.cache import EmbeddingCache
-from rltm_jax.embedding.library_encoder import (
-    encode_batches,
-    encoder_version,
-    fast_precision,
-    load_encoder,
-    shorten,
-    token_limit,
-)
+from rltm_jax.embedding.identity import encoder_version, loading
+from rltm_jax.embedding.library_encoder import LibraryEncoder, load_with_library
+from rltm_jax.embedding.precision import fast_precision
+from rltm_jax.embedding.pretrained import NotCovered, Pretrained
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
@@ -33,8 +30,9 @@ class Encoding(NamedTuple):
 
     in_pieces: bool = False  # gives a long text the mean vector of its pieces
     precision: str = "float32"
-    prompt: str = ""
+    prompt: str = ""  # in place of the encoder's default prompt, if it has one
     revision: str | None = None  # of a hub model; None is the one on disk, or else the latest
+    keeps_default_prompt: bool = False  # before `prompt`, as models of formats 1 and 2 had it
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Encoding":
@@ -133,12 +131,28 @@ def embed(texts: Sequence[str], encoder: Any, how: Encoding = PLAIN) -> tuple[np
     return spool.finish(), n_cut
 
 
+@functools.lru_cache(maxsize=1)
+def load_encoder(name: str, version: str, precision: str) -> Any:
+    """A FlaxEncoder if that covers the model, or else a LibraryEncoder."""
+    from rltm_jax.embedding.flax_encoder import FlaxEncoder  # only a text not yet cached needs Flax
+
+    log.info(f"Loading the encoder {name}")
+    with loading(name):
+        try:
+            files = Pretrained(name, version)
+        except NotCovered as reason:
+            log.debug(reason)
+            return load_with_library(name, version, precision)
+    return FlaxEncoder(files, precision)
+
+
 def _embed_with_named(texts: Sequence[str], encoder: str, how: Encoding) -> Embedded:
     version = encoder_version(encoder, how.revision)
+    prefix, prompt = (how.prompt, "") if how.keeps_default_prompt else ("", how.prompt)
 
     def whole(some: Sequence[str]) -> Embedded:
-        prompted = [text and how.prompt + text for text in some]
-        return _embed_whole(prompted, encoder, version, how.precision)
+        prefixed = [text and prefix + text for text in some]
+        return _embed_whole(prefixed, encoder, version, how.precision, prompt)
 
     vectors, cut = whole(texts)
     if how.in_pieces and cut.any():
@@ -149,38 +163,36 @@ def _embed_with_named(texts: Sequence[str], encoder: str, how: Encoding) -> Embe
 
 def _embed_with_own(texts: Sequence[str], encoder: Any, how: Encoding) -> Embedded:
     """Not cached: nothing says when the user's object has changed."""
-    encode = getattr(encoder, "encode", encoder)
+    encode, prefix, prompt = getattr(encoder, "encode", encoder), how.prompt, ""
     if not callable(encode):
         raise InputError("The encoder must be a name, a folder, a function, or have `encode`.")
+    if prefix and hasattr(encoder, "default_prompt_name") and not how.keeps_default_prompt:
+        encode, prefix, prompt = functools.partial(encode, prompt=prefix), "", prefix
 
     def vectors_of(some: Sequence[str]) -> np.ndarray:
         distinct = [text for text in dict.fromkeys(some) if text] or [""]
-        found = encode([how.prompt + text for text in distinct])
+        found = encode([prefix + text for text in distinct])
         found = check_embeddings(found, np.ones(len(distinct), bool))
         rows = {text: row for row, text in enumerate(distinct)}
         return np.pad(found, ((0, 1), (0, 0)))[[rows[text] if text else -1 for text in some]]
 
-    vectors, cut = vectors_of(texts), np.zeros(len(texts), bool)
-    if limit := token_limit(encoder):
-        cut = np.array(shorten(encoder, list(texts), limit)[1]) > limit
-    elif how.in_pieces:
+    model = LibraryEncoder(encoder)
+    if how.in_pieces and not model.limit:
         raise InputError("embed_in_pieces needs a sentence-transformers encoder. Turn it off.")
+    vectors, cut = vectors_of(texts), model.measure([prefix + x for x in texts], prompt)[2]
     if how.in_pieces and cut.any():
-        _redo_in_pieces(vectors, texts, cut, encoder, vectors_of)
+        _redo_in_pieces(vectors, texts, cut, model, vectors_of)
     return vectors, cut
 
 
 def _redo_in_pieces(
     vectors: np.ndarray, texts: Sequence[str], cut: np.ndarray, model: Any, vectors_of: Callable
 ) -> None:
-    room = max(model.max_seq_length - 8, 1)  # a piece that starts inside a word takes more tokens
+    room = max(model.limit - 8, 1)  # a piece that starts inside a word takes more tokens
     pieces, counts = [], []
     for row in np.flatnonzero(cut).tolist():
         text = texts[row]
-        tokens = model.tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        )
-        starts = np.array([start for start, _ in tokens["offset_mapping"]])
+        starts = np.array(model.token_starts(text))
         edges = [0, *(part[0] for part in np.array_split(starts, -(-len(starts) // room))[1:])]
         pieces += [text[start:end] for start, end in itertools.pairwise([*edges, len(text)])]
         counts.append(len(edges))
@@ -190,13 +202,19 @@ def _redo_in_pieces(
     vectors[cut] = unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None]
 
 
-def _embed_whole(texts: Sequence[str], encoder: str, version: str, precision: str) -> Embedded:
-    with closing(EmbeddingCache(f"{version} {precision}")) as cache:
+def _embed_whole(
+    texts: Sequence[str], encoder: str, version: str, precision: str, prompt: str
+) -> Embedded:
+    # Of what earlier releases cached, only vectors in float32 and without a prompt are sound.
+    is_plain = precision == "float32" and not prompt
+    key = f"{version} {precision}" + ("" if is_plain else f" {prompt!r}")
+    with closing(EmbeddingCache(key)) as cache:
         distinct = [text for text in dict.fromkeys(texts) if text] or [""]
         known = {text: entry for text in distinct if (entry := cache.get(text))}
         if missing := [text for text in distinct if text not in known]:
             model = load_encoder(encoder, version, precision)
-            for batch, vectors, cut in encode_batches(model, missing):
+            for rows, vectors, cut in model.batches(missing, prompt):
+                batch = [missing[row] for row in rows]
                 if not np.isfinite(vectors).all():
                     raise InputError(
                         f"The encoder {encoder!r} returns NaN in {precision}. Choose another, or "

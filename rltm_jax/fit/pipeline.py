@@ -16,7 +16,7 @@ from rltm_jax.corpus import Corpus, count_corpus, reads_embeddings, with_embeddi
 from rltm_jax.describe.breakdowns import curves
 from rltm_jax.describe.describing import counted, named, with_words
 from rltm_jax.disk.json_files import plain
-from rltm_jax.embedding.library_encoder import encoder_id
+from rltm_jax.embedding.identity import encoder_id
 from rltm_jax.errors import InputError
 from rltm_jax.fit.consensus import WEAK
 from rltm_jax.fit.final_model import Final, final_model

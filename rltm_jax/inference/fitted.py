@@ -14,7 +14,7 @@ from rltm_jax import __version__
 from rltm_jax.clustering.topic_tree import topic_tree
 from rltm_jax.disk.arrays import load_arrays, save_arrays
 from rltm_jax.disk.atomic import replacing
-from rltm_jax.embedding.library_encoder import encoder_id
+from rltm_jax.embedding.identity import encoder_id
 from rltm_jax.embedding.prediction import Predictor
 from rltm_jax.embedding.scaling import Scaled, Scaling
 from rltm_jax.embedding.vectors import Encoding, check_embeddings, embed

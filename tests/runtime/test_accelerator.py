@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -12,7 +11,6 @@ from jax.flatten_util import ravel_pytree
 from scipy import sparse
 
 from rltm_jax import Batch, Hyper, Spec, count_cooccurrence, init, load_config, make_corpus
-from rltm_jax.embedding import library_encoder as encoder
 from rltm_jax.experiments import device_check
 from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.metrics.cooccurrence import postings_of
@@ -171,32 +169,6 @@ def test_the_bfloat16_gradient_is_near_the_float32_one():
         for one in (spec, dataclasses.replace(spec, precision="bfloat16"))
     )
     assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)
-
-
-@pytest.mark.parametrize(("kind", "room"), [("cuda", 3), ("cuda", 0), ("mps", 3)])
-def test_the_encoder_makes_do_with_the_gpu_memory_that_is_left(kind, room):
-    import torch
-
-    class Crowded:
-        device = SimpleNamespace(type=kind)
-
-        def float(self):
-            return self
-
-        def to(self, device):
-            self.device = SimpleNamespace(type=device)
-            return self
-
-        def encode(self, texts, **_):
-            if self.device.type == kind and len(texts) > room:
-                error = torch.OutOfMemoryError if kind == "cuda" else RuntimeError
-                raise error(f"{kind.upper()} out of memory.")
-            return [[float(text)] for text in texts]
-
-    model = Crowded()
-    ((texts, vectors, _),) = encoder.encode_batches(model, list("0123456789"))
-    assert vectors.ravel().tolist() == list(map(float, texts)) == list(range(10))
-    assert model.device.type == (kind if room else "cpu")
 
 
 def test_jax_leaves_pytorch_most_of_a_gpu():

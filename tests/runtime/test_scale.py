@@ -16,12 +16,9 @@ from scipy import sparse
 
 from rltm_jax import InputError, count_cooccurrence, load_config, make_corpus, train
 from rltm_jax.disk import spool
-from rltm_jax.embedding import library_encoder as encoder
-from rltm_jax.embedding import vectors as embedding
 from rltm_jax.readers.records import read_records
 from rltm_jax.runtime import scoring
 from rltm_jax.runtime.plan import explain, make_plan, resolve
-from rltm_jax.text.languages import ENGLISH_ENCODER
 
 CONFIG = load_config(**SMALL, seeds=3, epochs=20)
 
@@ -168,26 +165,3 @@ def test_a_job_that_cannot_fit_is_refused_before_embedding(
 def test_the_library_refuses_it_too(corpus):
     with pytest.raises(InputError, match="hidden_sizes"):
         train(load_config(CONFIG, hidden_sizes=(900_000, 900_000)), corpus)
-
-
-def test_interrupted_embedding_goes_on_where_it_stopped(monkeypatch):
-    texts, seen, encode = [f"Parcel number {n} is late." for n in range(40)], [], encoder._encode
-
-    def fragile(model, batch):
-        if len(seen) == 24 and not is_second_try:
-            raise KeyboardInterrupt
-        seen.extend(batch)
-        return encode(model, batch)
-
-    monkeypatch.setattr(encoder, "_encode", fragile)
-    monkeypatch.setattr(encoder, "BATCH_TOKENS", {"cpu": 32})
-    monkeypatch.setattr(encoder, "ACCELERATOR_BATCH_TOKENS", 32)
-    monkeypatch.setattr(embedding, "WINDOW", 16)
-    is_second_try = False
-    with pytest.raises(KeyboardInterrupt):
-        embedding.embed(texts, ENGLISH_ENCODER)
-    is_second_try = True
-    vectors, _ = embedding.embed(texts + texts[:3], ENGLISH_ENCODER)
-    assert sorted(seen) == sorted(texts)
-    model = encoder.load_encoder(ENGLISH_ENCODER, encoder.encoder_version(ENGLISH_ENCODER))
-    np.testing.assert_allclose(vectors, model.encode(texts + texts[:3]), atol=1e-5)

@@ -1,0 +1,83 @@
+"""Texts to token ids, reading no more of a long text than the encoder does."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rltm_jax.errors import InputError
+
+CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
+TEXTS_AT_ONCE = 2048  # bounds the memory of the library's results; by judgement
+
+
+def read_openings(
+    tokenize: Callable[[list[str]], list], texts: Sequence[str], limit: int
+) -> tuple[list[str], list]:
+    """Each text without a tail that lies beyond `limit` tokens, and the tokens of what is left."""
+
+    def opening(text: str) -> str:
+        end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
+        return text if end < 0 else text[:end]
+
+    openings, starts = list(map(opening, texts)), range(0, len(texts), TEXTS_AT_ONCE)
+    tokens = [ids for start in starts for ids in tokenize(openings[start : start + TEXTS_AT_ONCE])]
+    for row, text in enumerate(texts):
+        if len(tokens[row]) <= limit and len(openings[row]) < len(text):  # the cut came too early
+            openings[row], (tokens[row],) = text, tokenize([text])
+    return openings, tokens
+
+
+class Tokenizer:
+    """A tokenizer.json, as sentence-transformers sets it up. `limit` counts all of a text's ids."""
+
+    def __init__(self, path: Path, settings: Mapping[str, Any], limit: int, lower: bool) -> None:
+        import tokenizers
+        from tokenizers import normalizers
+
+        self.limit, self._library = limit, tokenizers.Tokenizer.from_file(str(path))
+        self._library.no_padding()  # the file may hold either, at a length that is not the model's
+        self._library.no_truncation()
+        normalizer = self._library.normalizer
+        takes_file_as_is = settings.get("tokenizer_class", "").startswith(("PreTrained", "Token"))
+        if isinstance(normalizer, normalizers.BertNormalizer) and not takes_file_as_is:
+            normalizer = normalizers.BertNormalizer(
+                handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+                strip_accents=settings.get("strip_accents"),
+                lowercase=settings.get("do_lower_case", True),
+            )
+        steps = [normalizers.Lowercase()] * lower + [normalizer] * (normalizer is not None)
+        self._library.normalizer = normalizers.Sequence(steps)
+        self._n_closing = self._library.encode("a").special_tokens_mask[::-1].index(0)
+
+    def ids(self, texts: Sequence[str], limit: int) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each text's ids, and whether it was cut short."""
+
+        def tokenize(some: list[str]) -> list[np.ndarray]:
+            return [np.array(x.ids, np.int32) for x in self._library.encode_batch_fast(some)]
+
+        found, kept = read_openings(tokenize, texts, limit)[1], limit - self._n_closing
+        cut = np.array([len(ids) > limit for ids in found], bool)
+        for row in np.flatnonzero(cut):
+            found[row] = np.delete(found[row], slice(kept, len(found[row]) - self._n_closing))
+        return found, cut
+
+    def padded(self, texts: Sequence[str], length: int | None = None, prompt: str = "") -> Any:
+        """[texts, length], with -1 for padding. By default the longest text sets the length."""
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise InputError("Give the tokenizer a list of strings.")
+        if length is not None and length <= self._library.num_special_tokens_to_add(False):
+            raise InputError(f"A length of {length} leaves no room for a text's own tokens.")
+        found, _ = self.ids([prompt + x for x in texts], min(length or self.limit, self.limit))
+        tokens = np.full((len(found), length or max(map(len, found), default=1)), -1, np.int32)
+        for row, ids in zip(tokens, found, strict=True):
+            row[: len(ids)] = ids
+        return tokens
+
+    def count_prompt(self, prompt: str) -> int:
+        """With the special tokens before it."""
+        return len(self._library.encode(prompt)) - self._n_closing if prompt else 0
+
+    def token_starts(self, text: str) -> list[int]:
+        return [start for start, _ in self._library.encode(text, add_special_tokens=False).offsets]
