@@ -13,9 +13,9 @@ from peers import Job
 from scipy import sparse
 
 from rltm_jax import load_config, make_corpus, metrics
-from rltm_jax.clustering.kmeans import renumbered, sums_by
+from rltm_jax.clustering.membership import renumber, sum_by
 from rltm_jax.fit.ranking import top_ids, word_relevance
-from rltm_jax.inference.reward_scorer import TAIL
+from rltm_jax.inference.kernels import TAIL
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.readers.records import read_records
 from rltm_jax.text.languages import ENGLISH_ENCODER
@@ -66,7 +66,7 @@ def runs_of(arguments: Any, name: str, title: str, model: Callable[..., dict]) -
 
 def class_tfidf(counts: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
     """BERTopic's weights: a word's share of its cluster, times log(1 + mean size / its count)."""
-    by_cluster = sums_by(clusters, counts)
+    by_cluster = sum_by(clusters, counts)
     sizes = np.maximum(by_cluster.sum(1, keepdims=True), 1)
     return by_cluster / sizes * np.log1p(sizes.mean() / np.maximum(by_cluster.sum(0), 1))
 
@@ -88,12 +88,12 @@ def score(runs: list[dict], data: Labelled) -> list[str]:
     for run in runs:
         aligned, seen = (
             metrics.alignment(run["documents"], data.labels),
-            renumbered(run["documents"][::2]),
+            renumber(run["documents"][::2] + 1),
         )
         tops = (top_ids(rank(counts[::2], seen), 10) for rank in (class_tfidf, our_ranking))
         npmis = (npmi_from_counts(top, counts[1::2])[1].mean() for top in tops)
         figures.append([aligned["ari"], aligned["nmi"], *npmis])
-        words.append(top_ids(our_ranking(counts, renumbered(run["documents"]))).tolist())
+        words.append(top_ids(our_ranking(counts, renumber(run["documents"] + 1))).tolist())
     instability = f"{metrics.instability(words):.3f}" if len(runs) > 1 else ""
     seconds = min(run["seconds"] for run in runs)  # a first run also compiles
     return [str(len(runs)), *map(spread, np.transpose(figures)), instability, f"{seconds:.0f}"]

@@ -11,7 +11,7 @@ from scipy import sparse
 from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.fit.pipeline import fit_prepared, prepare
+from rltm_jax.fit.pipeline import Options, fit_corpus
 from rltm_jax.runtime.memory import count_workers
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
@@ -25,10 +25,10 @@ class Job(NamedTuple):
 def ours(job: Job, seed: int, config: str = "default", **more: Any) -> dict[str, Any]:
     settings = load_config(config, **{"n_topics": job.n_topics, "seed": seed} | more)
     corpus = dataclasses.replace(job.corpus)  # a copy, so that each fit builds its own graph
-    fit = fit_prepared(prepare(settings, corpus))
-    topics, final = fit.model.topics, fit.model.overview["final"]
+    fit = fit_corpus(settings, corpus, Options())
+    topics, final = fit.model.topics, fit.model.overview.final
     return {
-        "documents": fit.proportions.argmax(1),
+        "documents": fit.assignment.proportions.argmax(1),
         "support": [topic.support or 0 for topic in topics],
         "words": [" | ".join(topic.words) for topic in topics],
         "coherence": [final["npmi_strict"], final["diversity"]],

@@ -147,7 +147,7 @@ def themes(data_dir: Path) -> None:
         names, free = model.details()["name"], fit_of_all(data_dir, name, 20).proportions_.argmax(1)
         seeded = [f1(names == x, labels == y) for x, y in zip(given, lines, strict=True)]
         unseeded = [max(f1(free == k, labels == y) for k in range(20)) for y in lines]
-        absent = [x["name"] for x in model.fitted_.overview["themes"] if x["absent"]]
+        absent = [x["name"] for x in model.fitted_.overview.themes if x["absent"]]
         rows.append((name, np.mean(seeded), np.mean(unseeded), ", ".join(absent)))
     print_table(("corpus", "mean F1, seeded", "unseeded", "reported absent"), rows)
 

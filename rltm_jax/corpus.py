@@ -12,7 +12,7 @@ from scipy import sparse
 from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.embedding.identity import usual_prompt
 from rltm_jax.embedding.prediction import Predictor, are_predictable, learn_predictor
-from rltm_jax.embedding.vectors import Encoding, check_embeddings, embed
+from rltm_jax.embedding.vectors import Encoding, check_embeddings, embed, encoder_revision
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.records import as_texts
@@ -42,6 +42,7 @@ class Corpus:
     preprocessing: Preprocessing
     texts: Sequence[str] = dataclasses.field(repr=False)  # as they were written
     encoder: str | None = None  # None when the embeddings were given
+    encoder_revision: str | None = None
     n_cut_short: int | None = None  # by the encoder
     embed_s: float = 0.0
     n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
@@ -193,7 +194,9 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
         return corpus
     started, encoder = time.perf_counter(), encoder_of(config) if own_encoder is None else None
     texts = corpus.cleaned or corpus.preprocessing.cleaned(corpus.texts)
-    how, n_cut = Encoding.of(config)._replace(prompt=prompt_of(config)), list[int]()
+    revision = encoder and encoder_revision(encoder)
+    how = Encoding.of(config)._replace(prompt=prompt_of(config), revision=revision)
+    n_cut = list[int]()
 
     def embed_some(some: Sequence[str]) -> np.ndarray:
         vectors, cut = embed(some, encoder or own_encoder, how)
@@ -202,8 +205,17 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
 
     if config["embed_all"] or not (changes := _predicted(corpus, config, texts, embed_some)):
         changes = {"embeddings": embed_some(texts), "n_cut_short": n_cut[-1]}
-    seconds = time.perf_counter() - started
-    return dataclasses.replace(corpus, encoder=encoder, embed_s=seconds, cleaned=None, **changes)
+    changes |= {"encoder": encoder, "encoder_revision": revision}
+    changes["cleaned"] = texts if "predictor" in changes else None
+    return dataclasses.replace(corpus, embed_s=time.perf_counter() - started, **changes)
+
+
+def report_cut_short(n_cut: int | None) -> None:
+    if n_cut:
+        log.warning(
+            f"{n_cut:,} documents are longer than the encoder reads, and were cut short for it. "
+            "All their words are counted. Fitting with embed_in_pieces=true embeds them whole."
+        )
 
 
 def _predicted(
@@ -226,10 +238,10 @@ def _predicted(
         f"sample of {learned.n_sampled:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
         f"{option('embed_all', True)} embeds every text."
     )
-    vectors = learned.predictor.completed(texts, corpus.counts, embed_some)
+    vectors = learned.predictor.complete(texts, corpus.counts, embed_some)
     return {
         "embeddings": vectors,
-        "predictor": learned.predictor.calibrated(corpus.counts, corpus.n_terms),
+        "predictor": learned.predictor,
         "n_predicted": int(predictable.sum()),
     }
 

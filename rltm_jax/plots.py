@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from rltm_jax.describe.breakdowns import curves as mean_curves
+from rltm_jax.describe.breakdowns import mean_curves
 from rltm_jax.errors import InputError
+from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report import charts
 from rltm_jax.report.drawing import Chart
 from rltm_jax.report.figures import as_figure
-from rltm_jax.report.tables import part_of
+from rltm_jax.report.tables import breakdown_of, require_part
 
 if TYPE_CHECKING:
     from rltm_jax.topic_model import TopicModel
@@ -36,13 +37,13 @@ def _topics(model: "TopicModel") -> list[Topic]:
     return model.fitted_.topics
 
 
-def _part(model: "TopicModel", name: str) -> Any:
+def _overview(model: "TopicModel") -> Overview:
     check_is_fitted(model)
-    return part_of(model.fitted_.overview, name)
+    return model.fitted_.overview
 
 
-def _for_each_topic(model: "TopicModel", chart: Callable[..., Chart], name: str) -> Figure:
-    topics, part = _topics(model), _part(model, name)
+def _for_each_topic(model: "TopicModel", chart: Callable[..., Chart], by: str) -> Figure:
+    topics, part = _topics(model), breakdown_of(_overview(model), by)
     return as_figure([chart(topics, part, k) for k in range(len(topics))])
 
 
@@ -90,7 +91,7 @@ def topic_map(model: "TopicModel") -> Figure:
     Examples:
         >>> topic_map(model).savefig("topic_map.pdf")
     """
-    return as_figure([charts.topic_map(_topics(model), _part(model, "map"))])
+    return as_figure([charts.topic_map(_topics(model), _overview(model).map or [])])
 
 
 def hierarchy(model: "TopicModel") -> Figure:
@@ -105,7 +106,7 @@ def hierarchy(model: "TopicModel") -> Figure:
     Examples:
         >>> hierarchy(model).savefig("hierarchy.pdf")
     """
-    return as_figure([charts.hierarchy(_topics(model), _part(model, "tree"))])
+    return as_figure([charts.hierarchy(_topics(model), _overview(model).tree or [])])
 
 
 def over_time(model: "TopicModel") -> Figure:
@@ -123,11 +124,12 @@ def over_time(model: "TopicModel") -> Figure:
     return _for_each_topic(model, charts.over_time, "time")
 
 
-def by_group(model: "TopicModel") -> Figure:
+def by_group(model: "TopicModel", column: str = "group") -> Figure:
     """Each topic's mean share in each group, with its 90% interval.
 
     Args:
         model: A fitted or loaded `TopicModel`, with groups from `compare`.
+        column: The name of a column of groups. By default, the first.
 
     Returns:
         A Matplotlib figure.
@@ -135,7 +137,7 @@ def by_group(model: "TopicModel") -> Figure:
     Examples:
         >>> by_group(model.compare(group=["a", "b"] * 200)).savefig("by_group.pdf")
     """
-    return _for_each_topic(model, charts.by_group, "group")
+    return _for_each_topic(model, charts.by_group, column)
 
 
 def by_label(model: "TopicModel") -> Figure:
@@ -150,7 +152,9 @@ def by_label(model: "TopicModel") -> Figure:
     Examples:
         >>> by_label(model.compare(label=labels)).savefig("by_label.pdf")
     """
-    return as_figure([charts.by_label(_topics(model), _part(model, "label"))])
+    return as_figure(
+        [charts.by_label(_topics(model), require_part(_overview(model).label, "label"))]
+    )
 
 
 def curves(model: Any) -> Figure:
@@ -171,7 +175,7 @@ def curves(model: Any) -> Figure:
             raise InputError("Every seed turned NaN, so there are no curves.")
         found = mean_curves({name: x[finished] for name, x in model.by_epoch().items()})
     else:
-        found = _part(model, "curves")
+        found = _overview(model).curves
     return as_figure(charts.curves(found))
 
 
@@ -188,7 +192,6 @@ def topic_counts(model: "TopicModel") -> Figure:
         >>> chosen = rltm_jax.TopicModel("auto", config=config).fit(texts, embeddings=embeddings)
         >>> topic_counts(chosen).savefig("counts.pdf")
     """
-    check_is_fitted(model)
-    if not (choice := model.fitted_.overview.get("topic_counts")):
+    if not (choice := _overview(model).topic_counts):
         raise InputError('The number of topics was given. Fit with n_topics="auto" first.')
     return as_figure(charts.topic_counts(choice))

@@ -1,7 +1,6 @@
 """`TopicModel`: the scikit-learn estimator."""
 
 import copy
-import dataclasses
 import functools
 import os
 import warnings
@@ -18,20 +17,24 @@ from sklearn.utils.validation import check_is_fitted
 from rltm_jax.corpus import count_corpus
 from rltm_jax.describe import search
 from rltm_jax.describe.breakdowns import Columns
-from rltm_jax.describe.describing import compared
 from rltm_jax.describe.document_table import topic_columns
+from rltm_jax.describe.recount import break_down
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment, of_proportions
-from rltm_jax.inference.fitted import Fitted
-from rltm_jax.inference.revisions import first_words, original_of
-from rltm_jax.inference.topic_table import renamed
-from rltm_jax.progress import showing
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.manifest import require_outside_models
+from rltm_jax.inference.reading import read_texts
+from rltm_jax.inference.scorer import first_words
+from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
+from rltm_jax.inference.storage import load_model, save_model
+from rltm_jax.inference.topic_table import rename_topics
+from rltm_jax.progress import log, showing
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.report import tables
-from rltm_jax.revise.edit import edited
+from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.edit_plan import Edits
-from rltm_jax.revise.update import require_updatable, updated
+from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words as stop_lists
 
 SHORTCUTS = (
@@ -57,6 +60,10 @@ def _embeddings_in(y: Any) -> Any:
         stacklevel=4,
     )
     return y if is_wide else None
+
+
+def _index_of(texts: Any) -> Any:
+    return texts.index if isinstance(texts, pd.Series) else None
 
 
 def _taking_x_or_texts(cls: Any) -> Any:
@@ -105,10 +112,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
         8
     """
 
-    fitted_: Fitted
+    fitted_: FittedModel
     # The texts of `proportions_`, and what `compare` was told of them. Neither is ever stored.
     _held: Assignment | None = None
     _columns = Columns()
+    _index: Any = None  # of those texts, if they were a Series
 
     def __init__(
         self,
@@ -160,8 +168,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config
-        from rltm_jax.fit.pipeline import fit_prepared, prepare
-        from rltm_jax.runtime.ahead import compile_before_counting
+        from rltm_jax.fit.pipeline import Options, fit_corpus
         from rltm_jax.runtime.compiled import use_compilation_cache
         from rltm_jax.runtime.plan import check_switches
 
@@ -175,24 +182,21 @@ class TopicModel(TransformerMixin, BaseEstimator):
         themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):
-            texts = as_texts(texts)
-            if own_encoder is None and not themes:
-                compile_before_counting(config, texts, embeddings)
-            corpus = count_corpus(texts, config, embeddings)
-            prepared = prepare(config, corpus, own_encoder, themes)
-            fit = fit_prepared(prepared, keep_text=self.keep_text)
-        return self._holding(fit.model, fit.assignment)
+            corpus = count_corpus(as_texts(texts), config, embeddings)
+            options = Options(encoder=own_encoder, themes=themes, keep_text=self.keep_text)
+            fit = fit_corpus(config, corpus, options)
+        return self._holding(fit.model, fit.assignment, _index_of(texts))
 
     @classmethod
     def _of(cls, fit: Any, config: Any) -> Self:
         return cls(config["n_topics"], config=config)._holding(fit.model, fit.assignment)
 
-    def _holding(self, fitted: Fitted, assignment: Assignment) -> Self:
+    def _holding(self, fitted: FittedModel, assignment: Assignment, index: Any = None) -> Self:
         self.fitted_, self.proportions_ = fitted, assignment.proportions
-        self._held, self._columns = assignment, Columns()
+        self._held, self._index, self._columns = assignment, index, Columns()
         return self
 
-    def _assign(self, texts: Iterable[Any] | None, embeddings: Any, **how: bool) -> Assignment:
+    def _assign(self, texts: Iterable[Any] | None, embeddings: Any, judge: bool) -> Assignment:
         """Without texts, those that the model last learned from."""
         check_is_fitted(self)
         if texts is None:
@@ -200,7 +204,14 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 raise InputError("A loaded model has no documents. Give the `texts`.")
             return self._held
         with showing(self.verbose):
-            return self.fitted_.assign(as_texts(texts), embeddings, self._encoder(), **how)
+            given = as_texts(texts), embeddings, self._encoder()
+            return score_texts(self.fitted_, *given, judge=judge)
+
+    def _judge(self, texts: Iterable[Any] | None, embeddings: Any) -> Assignment:
+        found = self._assign(texts, embeddings, judge=True)
+        if texts is not None:
+            warn_if_unfamiliar(self.fitted_, found)
+        return found
 
     def transform(self, texts: Iterable[Any], embeddings: Any = None) -> np.ndarray:
         """Gives texts their topic proportions. A text's row does not depend on the other texts.
@@ -219,15 +230,23 @@ class TopicModel(TransformerMixin, BaseEstimator):
             [1.0, 1.0, 1.0]
         """
         found = self._assign(as_texts(texts), embeddings, judge=False)
-        self.fitted_.warn_by_sample(found)
+        warn_if_unfamiliar(self.fitted_, found)
         return found.proportions
 
-    def details(self, texts: Iterable[Any] | None = None, embeddings: Any = None) -> pd.DataFrame:
+    def details(
+        self,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        *,
+        keep_index: bool | None = None,
+    ) -> pd.DataFrame:
         """Each text's main topic, and whether it fits that or any topic.
 
         Args:
             texts: N strings. By default, those that the model last learned from.
             embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            keep_index: If true, the rows have the index of the Series that the texts came in, so
+                that they can be joined to its table. By default they do only if `texts` is given.
 
         Returns:
             A row a text: topic, probability, name and fits. They are missing for a blank text.
@@ -236,9 +255,17 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> list(model.details(texts[:3], embeddings[:3]))
             ['topic', 'probability', 'name', 'fits']
         """
-        found = self._assign(texts, embeddings)
+        found = self._judge(texts, embeddings)
         self.fitted_.warn_without_coverage()
-        index = texts.index if isinstance(texts, pd.Series) else None
+        index = self._index if texts is None else _index_of(texts)
+        if keep_index is None and texts is None:
+            if index is not None and not index.equals(pd.RangeIndex(len(index))):
+                log.warning(
+                    "These rows are numbered from 0, and the texts had another index. To join "
+                    "them to their table, call details(keep_index=True)."
+                )
+            keep_index = False
+        index = None if keep_index is False else index
         return tables.details_table(self.fitted_.topics, found, index)
 
     def fit_transform(
@@ -278,12 +305,14 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         fitted = self.fitted_
-        inputs = fitted.inputs(as_texts(texts), embeddings, self._encoder())
+        inputs = read_texts(
+            fitted, fitted.preprocessing.cleaned(as_texts(texts)), embeddings, self._encoder()
+        )
         given = dict(self.config.items()) if hasattr(self.config, "items") else {}
         given |= self.settings or {}
         own = {n: given[n] for n in ("network", "policy") if not isinstance(given.get(n, ""), str)}
         counts, vectors = inputs.take(np.arange(inputs.counts.shape[0]))
-        counts = first_words(counts, original_of(fitted.readout).n_words)
+        counts = first_words(counts, fitted.scorer.fitted.n_words)
         config = fitted.config | own | {"n_topics": len(fitted.params["beta"])}
         return expected_theta(fitted.params, config, counts, vectors)
 
@@ -352,7 +381,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             'Q'
         """
         check_is_fitted(self)
-        self.fitted_ = dataclasses.replace(self.fitted_, topics=renamed(self.fitted_.topics, names))
+        self.fitted_ = self.fitted_.replace(topics=rename_topics(self.fitted_.topics, names))
         return self
 
     def compare(
@@ -375,7 +404,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Args:
             time: [N] dates, years or wave numbers, one for each text.
-            group: [N] groups.
+            group: [N] groups; or a DataFrame or dict of such columns, for a breakdown by each.
             label: [N] labels to score the topics against.
             proportions: [N, topics] from `transform`. `texts` also gives quotes and words.
             date_order: "day-first" or "month-first", for dates such as 01/02/2024.
@@ -397,17 +426,17 @@ class TopicModel(TransformerMixin, BaseEstimator):
         if texts is None and proportions is not None:
             found = of_proportions(proportions, len(self.fitted_.topics), self._held)
         else:
-            found = self._assign(texts, embeddings)
-        self.fitted_ = compared(self.fitted_, found, columns)
+            found = self._judge(texts, embeddings)
+        self.fitted_ = break_down(self.fitted_, found, columns)
         if found is self._held:
-            self._columns = self._columns.updated(columns)
+            self._columns = self._columns.join(columns)
         return self
 
     def breakdown(self, by: str = "time") -> pd.DataFrame:
         """Each topic's share and words in each period or group that `compare` was given.
 
         Args:
-            by: "time" or "group".
+            by: "time", "group" for the first column of groups, or the name of one.
 
         Returns:
             A row for each topic and period or group: the number of texts there, the topic's mean
@@ -418,7 +447,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
             ['2023', '2024']
         """
         check_is_fitted(self)
-        return tables.breakdown_table(self.fitted_.topics, self.fitted_.overview, by)
+        return tables.breakdown_table(
+            self.fitted_.topics, tables.breakdown_of(self.fitted_.overview, by)
+        )
 
     def trends(self) -> pd.DataFrame:
         """Which topics rose or fell over the times that `compare` was given.
@@ -453,9 +484,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
             []
         """
         check_is_fitted(self)
-        require_updatable(self.fitted_)
-        found = self._assign(as_texts(texts), embeddings, warn=False)
-        return copy.copy(self)._holding(*updated(self.fitted_, found, source))
+        with showing(self.verbose):
+            later = update_model(self.fitted_, as_texts(texts), embeddings, self._encoder(), source)
+        return copy.copy(self)._holding(*later, _index_of(texts))
 
     def edit(
         self,
@@ -490,10 +521,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
         ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
         edits = Edits.of(merge, split, drop, n_topics, ban)
         found = self._assign(texts, embeddings, judge=False)
-        model = copy.copy(self)._holding(*edited(self.fitted_, found, edits))
+        index = self._index if texts is None else _index_of(texts)
+        model = copy.copy(self)._holding(*edit_model(self.fitted_, found, edits), index)
         if texts is None and model._held is not None:
             model._columns = self._columns
-            model.fitted_ = compared(model.fitted_, model._held, self._columns)
+            model.fitted_ = break_down(model.fitted_, model._held, self._columns)
         return model
 
     def changes(self) -> list[dict[str, Any]]:
@@ -508,7 +540,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             'Edit: dropped 3.'
         """
         check_is_fitted(self)
-        return copy.deepcopy(self.fitted_.overview.get("changes", []))
+        return [dict(change) for change in copy.deepcopy(self.fitted_.overview.changes)]
 
     def search(
         self,
@@ -564,8 +596,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         from rltm_jax.report.workbook import own_columns, write_workbook
 
-        found = self._assign(texts, embeddings)
-        fitted = compared(self.fitted_, found, self._columns if texts is None else Columns())
+        found = self._judge(texts, embeddings)
+        fitted = break_down(self.fitted_, found, self._columns if texts is None else Columns())
         ids = {"id": x} if texts is None and (x := self._columns.ids) else {}
         own = own_columns(found, columns, with_text)
         write_workbook(Path(path), fitted.topics, fitted.overview, found, ids, own, with_text)
@@ -599,7 +631,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         folder = Path(path)
         if folder.is_file() or {x.name for x in folder.glob("[!.]*")} - {"model.json", "arrays"}:
             raise InputError(f"{folder} exists and is not just a saved model. Choose another path.")
-        self.fitted_.save(folder)
+        require_outside_models(folder)
+        save_model(self.fitted_, folder)
 
     @classmethod
     def load(cls, path: str | os.PathLike, *, encoder: Any = None) -> Self:
@@ -617,7 +650,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> len(TopicModel.load("model").topics())
             4
         """
-        fitted = Fitted.load(path)
+        fitted = load_model(path)
         model = cls(fitted.config["n_topics"], config=fitted.config, encoder=encoder)
         model.fitted_ = fitted
         return model
@@ -643,7 +676,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__().items()
-        return {name: x for name, x in state if name not in ("_held", "_columns")}
+        return {name: x for name, x in state if name not in ("_held", "_columns", "_index")}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

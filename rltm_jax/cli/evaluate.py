@@ -9,7 +9,7 @@ from rltm_jax import metrics
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.reading import read_input
 from rltm_jax.errors import InputError
-from rltm_jax.inference.topic_table import model_folder, read_description
+from rltm_jax.inference.manifest import model_folder, read_manifest
 from rltm_jax.metrics.evaluation import evaluate_sets
 from rltm_jax.progress import log
 from rltm_jax.readers.document_files import read_documents
@@ -59,7 +59,7 @@ def evaluate(arguments: Namespace) -> None:
 
 def _topic_sets(path: Path) -> dict[str, Any]:
     if path.is_dir():
-        return {str(path): [topic.words for topic in read_description(model_folder(path))[0]]}
+        return {str(path): [topic.words for topic in read_manifest(model_folder(path)).topics]}
     return read_topic_sets(path)
 
 
@@ -76,7 +76,7 @@ def _document_files(arguments: Namespace) -> list[Path]:
 
 def _settings(arguments: Namespace) -> dict[str, Any]:
     """A run's words are spelled as its own preprocessing made them."""
-    stored = [read_description(model_folder(p))[1] for p in arguments.topics if p.is_dir()]
+    stored = [read_manifest(model_folder(p)).fixed for p in arguments.topics if p.is_dir()]
     spellings = [{name: fixed["preprocessing"][name] for name in SPELLING} for fixed in stored]
     settings = spellings[0] if spellings else {}
     if any(spelling != settings for spelling in spellings):

@@ -8,7 +8,6 @@ from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
 from rltm_jax.cli.reading import Input, read_described
-from rltm_jax.cli.results import OUTPUTS
 from rltm_jax.cli.run_files import FitJob
 from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
@@ -16,6 +15,7 @@ from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.folder import require_apart
+from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
@@ -28,7 +28,7 @@ def fit(arguments: Namespace) -> None:
     themes = arguments.themes and read_themes(arguments.themes)
     job = FitJob(
         config,
-        read_described(arguments, {}, arguments.details),
+        read_described(arguments, None, arguments.details),
         arguments.out,
         arguments.embeddings,
         themes,

@@ -10,6 +10,7 @@ from typing import Any
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
+from rltm_jax.inference.overview import Overview
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.dates import parse_times
@@ -57,7 +58,7 @@ def read_input(source: str | os.PathLike, arguments: Namespace, **roles: str | N
     return records_of(table, source, texts, names)
 
 
-def read_described(arguments: Namespace, overview: dict[str, Any], keep_all: bool) -> Input:
+def read_described(arguments: Namespace, overview: Overview | None, keep_all: bool) -> Input:
     """What the flags leave unsaid is as in the model's `overview`, if the input has that column."""
     source, offered = arguments.input, vars(arguments)
     given = {role: x for role in ROLES if (x := offered.get(f"{role}_column"))}
@@ -103,9 +104,7 @@ def read_described(arguments: Namespace, overview: dict[str, Any], keep_all: boo
     times = parse_times(found["time"], flags.get("date_order")) if "time" in roles else None
     period = flags.get("period") if "time" in roles else given_flags.get("period")
     by_group = {name: found[f"group {name}"] for name in groups}
-    columns = Columns(
-        times, next(iter(by_group.values()), None), found.get("label"), found.get("id"), period
-    )
+    columns = Columns(times, by_group or None, found.get("label"), found.get("id"), period)
     columns.check(len(records.texts))
     own = None
     if keep_all:
@@ -116,10 +115,13 @@ def read_described(arguments: Namespace, overview: dict[str, Any], keep_all: boo
 
 
 def _remembered(
-    overview: dict[str, Any], arguments: Namespace
+    overview: Overview | None, arguments: Namespace
 ) -> tuple[dict[str, str], dict[str, Any]]:
     """The columns by role, and the flags, of the command that wrote the model."""
-    names, flags = dict(overview.get("columns", {})), dict(overview.get("flags", {}))
+    names, flags = (
+        dict(overview.columns if overview else {}),
+        dict(overview.flags if overview else {}),
+    )
     names.pop("split", None)  # only a fit has one
     if (group := names.pop("group", None)) and not flags.get("stack"):
         flags.setdefault("group_column", [group])  # all that models before format 3 have

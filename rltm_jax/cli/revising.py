@@ -1,6 +1,5 @@
 """`rltm update` and `rltm edit`: from a model to a new folder."""
 
-import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
@@ -8,31 +7,33 @@ from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.reading import Input, read_described
 from rltm_jax.cli.results import (
     FORMAT_VERSION,
-    OUTPUTS,
-    described,
-    publishing,
+    describe_input,
+    replacing_outputs,
     require_ours,
     write_model_files,
 )
 from rltm_jax.disk.folder import claim, require_apart, require_unused, require_writable
 from rltm_jax.disk.json_files import write_json
+from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.fitted import Fitted
-from rltm_jax.inference.topic_table import model_folder
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.manifest import model_folder
+from rltm_jax.inference.scoring import score_texts
+from rltm_jax.inference.storage import load_model
 from rltm_jax.report.findings import since_last_file, unfit
-from rltm_jax.revise.edit import edited
+from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.edit_plan import Edits, branches_of
-from rltm_jax.revise.update import require_updatable, updated
+from rltm_jax.revise.update import require_updatable, update_model
 from rltm_jax.text import stop_words
 
 
 def update(arguments: Namespace) -> None:
-    model = _opened(arguments)
+    model = _open(arguments)
     require_updatable(model)
     given = read_described(arguments, model.overview, arguments.details)
-    found = model.assign(given.records.texts, arguments.embeddings, arguments.encoder, warn=False)
-    model = _write(*updated(model, found, given.source), given, arguments)
+    texts = given.records.texts, arguments.embeddings, arguments.encoder
+    model = _write(*update_model(model, *texts, given.source), given, arguments)
     for finding in filter(
         None, (x(model.topics, model.overview) for x in (since_last_file, unfit))
     ):
@@ -44,7 +45,7 @@ def update(arguments: Namespace) -> None:
 
 
 def edit(arguments: Namespace) -> None:
-    former = _opened(arguments)
+    former = _open(arguments)
     if len(split := dict(arguments.split)) < len(arguments.split):
         raise InputError("--split names a topic twice. Give it one number of parts.")
     drop, ban = (
@@ -52,26 +53,30 @@ def edit(arguments: Namespace) -> None:
         stop_words.extra(arguments.extra_stop_words),
     )
     edits = Edits.of(arguments.merge, split, drop, arguments.n_topics, ban)
-    branches_of(edits, len(former.topics), former.overview["tree"])  # refuses before any long work
+    branches_of(
+        edits, len(former.topics), former.overview.tree or []
+    )  # refuses before any long work
     given = read_described(arguments, former.overview, arguments.details)
-    found = former.assign(given.records.texts, arguments.embeddings, arguments.encoder, judge=False)
-    model = _write(*edited(former, found, edits), given, arguments)
+    found = score_texts(
+        former, given.records.texts, arguments.embeddings, arguments.encoder, judge=False
+    )
+    model = _write(*edit_model(former, found, edits), given, arguments)
     rows: list[tuple] = [("old", "new", "name")]
-    for old, new in enumerate(model.overview["changes"][-1]["mapping"]):
+    for old, new in enumerate(model.overview.changes[-1]["mapping"]):
         rows += [(old, k, model.topics[k].name) for k in new] or [(old, "-", "(dropped)")]
     show_columns(rows)
     _point_to(arguments.out)
 
 
-def _opened(arguments: Namespace) -> Fitted:
+def _open(arguments: Namespace) -> FittedModel:
     out, source = arguments.out, model_folder(arguments.folder).resolve()
     if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve() / "model"):
         raise InputError(f"{arguments.folder} is left as it is. Give another folder with --out.")
     require_apart(Path(arguments.input), [out / name for name in OUTPUTS])
     require_writable(out)
     _require_free(arguments)
-    model = Fitted.load(source)
-    return dataclasses.replace(model, keeps_text=model.keeps_text and not arguments.no_text)
+    model = load_model(source)
+    return model.replace(keeps_text=model.keeps_text and not arguments.no_text)
 
 
 def _require_free(arguments: Namespace) -> None:
@@ -82,14 +87,16 @@ def _require_free(arguments: Namespace) -> None:
         require_unused(arguments.out, OUTPUTS)
 
 
-def _write(model: Fitted, found: Assignment, given: Input, arguments: Namespace) -> Fitted:
-    model = described(model, found, given)
+def _write(
+    model: FittedModel, found: Assignment, given: Input, arguments: Namespace
+) -> FittedModel:
+    model = describe_input(model, found, given)
     summary = {
         name: model.overview[name] for name in ("final", "documents", "vocabulary_size", "changes")
     }
     with claim(arguments.out):
         _require_free(arguments)  # again: another command may have come and gone meanwhile
-        with publishing(arguments.out) as draft:
+        with replacing_outputs(arguments.out) as draft:
             write_model_files(draft, model, found, given)
             content = {"format_version": FORMAT_VERSION} | summary | {"config": model.config}
             write_json(draft / "summary.json", content)

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 from rltm_jax import __version__
 from rltm_jax.cli.reading import Input
-from rltm_jax.cli.results import FORMAT_VERSION, described, write_model_files
+from rltm_jax.cli.results import FORMAT_VERSION, describe_input, write_model_files
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.json_files import write_json
 from rltm_jax.fit.pipeline import Fit
@@ -36,7 +36,7 @@ class FitJob:
 
 
 def write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any]) -> None:
-    model, corpus = described(fit.model, fit.assignment, job.given), fit.plan.corpus
+    model, corpus = describe_input(fit.model, fit.assignment, job.given), fit.plan.corpus
     overview = model.overview
     write_model_files(folder, model, fit.assignment, job.given)
     for name, params in (("seed", fit.runs.state.params), ("best_epoch", fit.runs.best_params)):
@@ -47,17 +47,17 @@ def write_outputs(folder: Path, job: FitJob, fit: Fit, identity: dict[str, Any])
     )
     summary = {
         "format_version": FORMAT_VERSION,
-        "final": overview["final"],
-        "documents": overview["documents"],
+        "final": overview.final,
+        "documents": overview.documents,
         "vocabulary_size": len(corpus.vocabulary),
         "timing": {"embed_s": corpus.embed_s} | fit.runs.timing,
-        "seeds": fit.seeds,
+        "seeds": fit.seeds.figures,
         "config": model.config,
         "versions": {"rltm_jax": __version__, "python": platform.python_version()}
         | {name: _version(name) for name in PACKAGES},
         "device": describe_devices(fit.plan.program.n_devices),
-        "topic_counts": overview.get("topic_counts"),
-        "themes": overview.get("themes"),
+        "topic_counts": overview.topic_counts,
+        "themes": overview.themes or None,
     }
     write_json(folder / "summary.json", summary | identity)
 

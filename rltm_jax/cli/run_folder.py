@@ -1,10 +1,11 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
 import dataclasses
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.cli.results import FORMAT_VERSION, OUTPUTS, publishing, require_ours
+from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
 from rltm_jax.config import as_begun
 from rltm_jax.corpus import count_corpus
@@ -16,11 +17,11 @@ from rltm_jax.disk.folder import (
     require_writable,
 )
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
+from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.errors import InputError
-from rltm_jax.fit.pipeline import Fit, fit_prepared, prepare
-from rltm_jax.inference.fitted import Fitted
+from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
+from rltm_jax.inference.storage import load_model
 from rltm_jax.progress import log
-from rltm_jax.runtime.ahead import compile_before_counting
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import entered_on_first, on_first
@@ -38,19 +39,27 @@ def run_fit(job: FitJob) -> None:
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
     split = job.given.records.columns.get("split")
-    if split is None and not job.resume and not job.themes:
-        compile_before_counting(config, texts, job.embeddings)
     corpus = count_corpus(texts, config, job.embeddings, split)
     data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
         return
-    prepared = prepare(config, corpus, themes=job.themes)
-    with entered_on_first(claim(out)):
-        checkpoints = Checkpoints(out / "checkpoints")
-        on_first(lambda: _begin(job, identity, checkpoints.folder))
-        fit = fit_prepared(prepared, keep_text=job.keep_text, checkpoints=checkpoints)
+    checkpoints = Checkpoints(out / "checkpoints")
+    with ExitStack() as claimed:
+
+        def open_checkpoints() -> Checkpoints:
+            claimed.enter_context(entered_on_first(claim(out)))
+            on_first(lambda: _begin(job, identity, checkpoints.folder))
+            return checkpoints
+
+        options = Options(
+            themes=job.themes,
+            keep_text=job.keep_text,
+            source=job.given.source,
+            open_checkpoints=open_checkpoints,
+        )
+        fit = fit_corpus(config, corpus, options)
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
 
 
@@ -69,7 +78,7 @@ def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
 
 
 def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
-    with publishing(job.out) as draft:
+    with replacing_outputs(job.out) as draft:
         write_outputs(draft, job, fit, identity)
     remove(checkpoints / "run.json")
     remove(checkpoints)
@@ -78,7 +87,7 @@ def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) 
 def _check_finished(job: FitJob) -> None:
     """Refuses to call a run finished that is not what this command would have written."""
     try:
-        topics = Fitted.load(job.out).topics
+        topics = load_model(job.out).topics
     except InputError as error:
         raise InputError(
             f"The run in {job.out} was finished, but its model cannot be opened; --overwrite fits "

@@ -4,13 +4,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.cli.renaming import rename_in_csv
 from rltm_jax.errors import InputError
-from rltm_jax.inference.topic_table import (
-    model_folder,
-    read_description,
-    renamed,
-    write_description,
-)
+from rltm_jax.inference.manifest import model_folder, read_manifest, write_manifest
+from rltm_jax.inference.topic_table import Topic, rename_topics
+from rltm_jax.progress import log
 
 SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
 SCORES |= {"ari": "ARI", "nmi": "NMI"}
@@ -27,13 +25,24 @@ def topics(arguments: Namespace) -> None:
                 raise InputError(f"--rename {text!r} is not NUMBER=NAME. Write, say, 3=Billing.")
             names[int(number)] = name
         folder = model_folder(arguments.folder)
-        table, fixed = read_description(folder)
-        write_description(folder, renamed(table, names), fixed)
+        manifest = read_manifest(folder)
+        manifest = manifest._replace(topics=rename_topics(manifest.topics, names))
+        write_manifest(folder, manifest)
+        if folder.resolve().name == "model":
+            _rename_in_run(folder.resolve().parent, manifest.topics)
     show_topics(arguments.folder, arguments.words)
 
 
+def _rename_in_run(run: Path, table: list[Topic]) -> None:
+    if (documents := run / "documents.csv").exists():
+        rename_in_csv(documents, [topic.name for topic in table])
+    if (run / "report.html").exists():
+        log.info("report.html has the old names until `rltm report` writes it again.")
+
+
 def show_topics(folder: Path, n_words: int = 10) -> None:
-    table, fixed = read_description(model_folder(folder))
+    manifest = read_manifest(model_folder(folder))
+    table, overview = manifest.topics, manifest.overview
     rows = [
         (
             number,
@@ -44,31 +53,36 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
         for number, topic in enumerate(table)
     ]
     show_columns([("topic", "share", "support", "[name] top words"), *rows])
-    final = fixed["overview"]["final"]
+    final = dict(overview.final)
     show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
-    if absent := [x["name"] for x in fixed["overview"].get("themes", []) if x["absent"]]:
+    if absent := [x["name"] for x in overview.themes or [] if x["absent"]]:
         show(f"Themes that are absent from the texts: {', '.join(absent)}")
-    if choice := fixed["overview"].get("topic_counts"):
-        columns = ("counts", "stability", "quality", "score")
-        rows = [
+    if choice := overview.topic_counts:
+        curve = [
             (*row, "#" * round(30 * row[-1] / (max(choice["score"]) or 1)))
-            for row in zip(*map(choice.get, columns), strict=True)
+            for row in zip(
+                choice["counts"],
+                choice["stability"],
+                choice["quality"],
+                choice["score"],
+                strict=True,
+            )
         ]
         show("")
-        show_columns([("topics", *columns[1:], ""), *rows])
+        show_columns([("topics", "stability", "quality", "score", ""), *curve])
         show(choice["reason"])
 
 
 def report(arguments: Namespace) -> None:
     from rltm_jax.report.page import write_report
 
-    table, fixed = read_description(model_folder(arguments.folder))
-    if "tree" not in fixed["overview"]:  # version 1 has it only in its arrays
-        from rltm_jax.inference.fitted import Fitted
+    manifest = read_manifest(model_folder(arguments.folder))
+    if not (overview := manifest.overview).tree:  # format 1 has it only in its arrays
+        from rltm_jax.inference.storage import load_model
 
-        fixed["overview"] = Fitted.load(arguments.folder).overview
+        overview = load_model(arguments.folder).overview
     path = arguments.out or arguments.folder / "report.html"
     if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
         raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-    write_report(path, table, fixed["overview"], fixed["config"], not arguments.no_text)
+    write_report(path, manifest.topics, overview, manifest.fixed["config"], not arguments.no_text)
     show(f"Wrote {path}")

@@ -5,13 +5,17 @@ from argparse import Namespace
 from pathlib import Path
 
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.reading import read_described
-from rltm_jax.cli.results import described, details_of
+from rltm_jax.cli.reading import Input, read_described
+from rltm_jax.cli.results import describe_input, details_of
 from rltm_jax.describe import search as searching
 from rltm_jax.describe.document_table import write_documents
 from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
-from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.manifest import require_outside_models
+from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
+from rltm_jax.inference.storage import load_model
 from rltm_jax.report.drawing import shortened
 
 SHOWN_CHARACTERS = 300
@@ -20,20 +24,27 @@ SHOWN_CHARACTERS = 300
 def _require_free(arguments: Namespace) -> None:
     out = arguments.out
     require_apart(Path(arguments.input), [out])
+    require_outside_models(out)
     require_writable(out.parent)
     if out.is_dir() or (out.exists() and not arguments.overwrite):
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
 
 
+def _judge(model: FittedModel, given: Input, arguments: Namespace) -> Assignment:
+    found = score_texts(model, given.records.texts, arguments.embeddings, arguments.encoder)
+    warn_if_unfamiliar(model, found)
+    return found
+
+
 def transform(arguments: Namespace) -> None:
     _require_free(arguments)
-    model = Fitted.load(arguments.folder)
-    given = read_described(arguments, {}, arguments.details)
+    model = load_model(arguments.folder)
+    given = read_described(arguments, None, arguments.details)
     if arguments.out.suffix.lower() == ".xlsx":
         from rltm_jax.disk.xlsx_files import require_room
 
         require_room(len(given.records.texts), len(model.topics))
-    found = model.assign(given.records.texts, arguments.embeddings, arguments.encoder)
+    found = _judge(model, given, arguments)
     write_documents(arguments.out, found, given.ids, details_of(model, given, with_text=True))
     unfit = "" if found.n_unfit is None else f"; {found.n_unfit:,} fit no topic"
     blank = f"{found.is_blank.sum():,} of them blank"
@@ -45,13 +56,13 @@ def export(arguments: Namespace) -> None:
 
     _require_free(arguments)
     check_workbook(arguments.out, 0, 0)
-    model = Fitted.load(arguments.folder)
+    model = load_model(arguments.folder)
     given = read_described(arguments, model.overview, keep_all=True)
     with_text = not arguments.no_text
     columns = given.own_columns(with_text)
     check_workbook(arguments.out, len(given.records.texts), len(columns))
-    found = model.assign(given.records.texts, arguments.embeddings, arguments.encoder)
-    model = described(model, found, given)
+    found = _judge(model, given, arguments)
+    model = describe_input(model, found, given)
     write_workbook(
         arguments.out, model.topics, model.overview, found, given.ids, columns, with_text
     )
@@ -59,11 +70,11 @@ def export(arguments: Namespace) -> None:
 
 
 def search(arguments: Namespace) -> None:
-    model, wanted = Fitted.load(arguments.folder), (arguments.topic, arguments.top)
+    model, wanted = load_model(arguments.folder), (arguments.topic, arguments.top)
     given = read_described(arguments, model.overview, keep_all=False)
     vector = searching.query_vector(model, arguments.query, *wanted, arguments.encoder)
     texts, ids = given.records.texts, given.columns.ids
-    found = model.assign(texts, arguments.embeddings, arguments.encoder, judge=False)
+    found = score_texts(model, texts, arguments.embeddings, arguments.encoder, judge=False)
     hits = searching.nearest(vector, found, *wanted)
     for row, similarity, topic, text in hits:
         source = f"row {row}" + (f", {given.names['id']} {ids[row]}" if ids else "")

@@ -1,111 +1,74 @@
-"""Spherical k-means, and a tree of merges over its clusters."""
+"""Spherical k-means from a greedy k-means++ start, as one pure function."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+import functools
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from scipy import sparse
+from jax import Array
 
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.clustering.blocks import dot_rows, normalise, pad_rows, padded_size
+from rltm_jax.clustering.membership import renumber
 
-TRIES = 5  # for each centre of greedy k-means++
-ROUNDS = 10
-LEAST_LEAVES = 100  # of a tree of merges
-SEEDING_SAMPLE = 3000
-MOVING_SAMPLE = 6000  # points that move the centres, in all rounds but the last
-UNLINKED = 1e-3  # the share of links at which two clusters count as having none
+CANDIDATES = 5  # for each centre; scikit-learn tries 2 + log K
+ROUNDS = 10  # its clusters are merged or trained on afterwards, so they need not converge
+SAMPLE, PER_CLUSTER = 6144, 40  # points that move the centres; half as many seed them
 
 
-def members(clusters: np.ndarray, n_clusters: int | None = None) -> sparse.csr_array:
-    """[clusters, documents] of 0 and 1. Its product with any values sums them by cluster."""
-    entries = np.ones(len(clusters), np.float32), (clusters, np.arange(len(clusters)))
-    return sparse.csr_array(entries, (n_clusters or clusters.max() + 1, len(clusters)))
+class Draws(NamedTuple):
+    """A run's random numbers. They are arguments, since a generator is slow to compile."""
+
+    candidates: Any  # [room for clusters, CANDIDATES], uniform on 0 to 1
+    n_clusters: Any  # []: how much of that room is used
+    seeding: Any = None  # rows from which centres are picked; by default all
+    moving: Any = None  # rows that move them, in every round but the last
 
 
-def _dense(x: Any) -> np.ndarray:
-    return x.toarray() if sparse.issparse(x) else x
+@functools.partial(jax.jit, static_argnames="rounds")
+def kmeans(points: Array, draws: Draws, rounds: int = ROUNDS) -> tuple[Array, Array]:
+    """Unit centres of unit points, and each point's cluster. Rows of zeros are padding."""
+    room = len(draws.candidates)
+    seeding, moving = (points if rows is None else points[rows] for rows in draws[2:])
 
-
-def sums_by(clusters: np.ndarray, values: Any, n_clusters: int | None = None) -> np.ndarray:
-    return _dense(members(clusters, n_clusters) @ values)
-
-
-def renumbered(clusters: np.ndarray) -> np.ndarray:
-    return np.unique(clusters, return_inverse=True)[1]
-
-
-def kmeans(points: Any, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Each unit point's cluster; they may be sparse. Empty clusters get no number."""
-    moving = points[rng.permutation(points.shape[0])[: max(MOVING_SAMPLE, 40 * n_clusters)]]
-    some = moving[: max(SEEDING_SAMPLE, 10 * n_clusters)]
-    distances, centres = np.full(some.shape[0], 2, np.float32), 0 * _dense(points[:n_clusters])
-    for number in range(len(centres)):
-        ends = np.cumsum(distances)
-        candidates = _dense(some[np.searchsorted(ends[:-1], rng.random(TRIES) * ends[-1])])
-        shortened = np.clip(1 - (some @ candidates.T).T, 0, distances)
+    def add_centre(number: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        distances, centres = carry
+        ends = jnp.cumsum(distances)
+        targets = draws.candidates[number] * ends[-1]
+        candidates = seeding[jnp.searchsorted(ends[:-1], targets, method="compare_all")]
+        shortened = jnp.clip(1 - dot_rows(candidates, seeding), 0, distances)
         best = shortened.sum(1).argmin()
-        distances, centres[number] = shortened[best], candidates[best]
-    for some in [moving] * (ROUNDS - 1) + [points]:
-        sums = sums_by((some @ centres.T).argmax(1), some, len(centres))
-        centres = unit_rows(sums + 1e-3 * centres)  # an empty cluster stays where it is
-    return renumbered((points @ centres.T).argmax(1))
+        return shortened[best], centres.at[number].set(candidates[best])
+
+    def assign(some: Array, centres: Array) -> Array:
+        return jnp.where(jnp.arange(room) < draws.n_clusters, dot_rows(some, centres), -2).argmax(1)
+
+    def move(some: Array, centres: Array) -> Array:
+        # A product, as a GPU does not sum a scatter's floats in the same order twice.
+        belongs = jax.nn.one_hot(assign(some, centres), room, axis=0)
+        sums = jnp.matmul(belongs, some, precision="highest")
+        return normalise(sums + 1e-3 * centres)  # an empty cluster stays where it is
+
+    start = 2 * seeding.any(1).astype(points.dtype), jnp.zeros((room, points.shape[1]))
+    _, centres = jax.lax.fori_loop(0, draws.n_clusters, add_centre, start)
+    centres = jax.lax.fori_loop(1, rounds, lambda _, x: move(moving, x), centres)
+    centres = move(points, centres)
+    return centres, assign(points, centres)
 
 
-class Linkage(NamedTuple):
-    """The cost of merging clusters of n and m documents.
-
-    It is their distance, times (nm / (n + m)) ^ size, over (the share of their links that join
-    them) ^ links.
-    """
-
-    size: float  # 1 favours clusters of equal size, and 0 has no preference
-    links: float = 0.0
-    euclidean: bool = False  # the squared distance of their means, in place of 1 − cosine
+def draw(n_points: int, n_clusters: int, rng: np.random.Generator, room: int = 0) -> Draws:
+    """For points that are padded to `padded_size`. Runs with the same `room` share a program."""
+    room, size = -(-max(room, n_clusters) // 32) * 32, padded_size(n_points)
+    rows = np.r_[rng.permutation(n_points), n_points:size].astype(np.int32)
+    n_moving = max(SAMPLE, PER_CLUSTER * room)
+    candidates = rng.random((room, CANDIDATES), np.float32)
+    n_seeding = max(SAMPLE, PER_CLUSTER * room // 2) // 2
+    return Draws(candidates, np.int32(min(n_clusters, n_points)), rows[:n_seeding], rows[:n_moving])
 
 
-def merges(
-    points: Any,
-    clusters: np.ndarray,
-    linkage: Linkage,
-    links: sparse.csr_array | None = None,
-) -> Iterator[np.ndarray]:
-    """Each cluster's group: before any merge, and after each, the cheapest first."""
-    by_cluster = members(clusters)
-    sums, sizes = (
-        _dense(by_cluster @ points).astype(np.float64),
-        by_cluster.sum(1).astype(np.float64),
+def find_clusters(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Each unit point's cluster, from and to the host. Empty clusters get no number."""
+    padded = pad_rows(np.asarray(points, np.float32), padded_size(len(points)))
+    return renumber(
+        np.asarray(kmeans(padded, draw(len(points), n_clusters, rng))[1])[: len(points)]
     )
-    gram, groups = sums @ sums.T, np.arange(len(sizes))
-    flows = np.eye(len(sizes)) if links is None else (by_cluster @ links @ by_cluster.T).toarray()
-    volumes = flows.sum(1) + 1e-9
-
-    def costs_of(a: int) -> np.ndarray:
-        own = gram.diagonal()
-        if linkage.euclidean:
-            distances = own[a] / sizes[a] ** 2 + own / sizes**2 - 2 * gram[a] / (sizes[a] * sizes)
-        else:
-            distances = 1 - gram[a] / np.sqrt(own[a] * own + 1e-30)
-        joined = flows[a] / volumes[a] + flows[a] / volumes + UNLINKED
-        costs = distances * (sizes[a] * sizes / (sizes[a] + sizes)) ** linkage.size
-        is_other = (groups == np.arange(len(groups))) & (groups != a)
-        return np.where(is_other, costs / joined**linkage.links, np.inf)
-
-    costs = np.stack([costs_of(a) for a in range(len(groups))])
-    yield groups
-    for _ in range(len(groups) - 1):
-        a, b = divmod(int(costs.argmin()), len(groups))
-        for table in (gram, flows):
-            table[a] += table[b]
-            table[:, a] += table[:, b]
-        sizes[a], volumes[a] = sizes[a] + sizes[b], volumes[a] + volumes[b]
-        groups = np.where(groups == b, a, groups)
-        costs[a] = costs[:, a] = costs_of(a)
-        costs[b] = costs[:, b] = np.inf
-        yield groups
-
-
-def cut(tree: Iterable[np.ndarray], clusters: np.ndarray, n_groups: int) -> np.ndarray:
-    """Each document's group where the tree has that many, or at its leaves if they are fewer."""
-    n_merges = max(clusters.max() + 1 - n_groups, 0)
-    return renumbered(next(itertools.islice(tree, n_merges, None)))[clusters]

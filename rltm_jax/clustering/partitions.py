@@ -1,17 +1,22 @@
 """The graph start: several ways to divide the documents, of which their words choose one."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import jax
 import numpy as np
-from scipy import special
+from jax import Array
+from scipy import sparse, special
 from scipy.spatial import distance
 
-from rltm_jax.clustering.kmeans import LEAST_LEAVES, Linkage, cut, kmeans, merges, sums_by
-from rltm_jax.clustering.neighbours import Graph
+from rltm_jax.clustering.blocks import pad_rows, padded_size
+from rltm_jax.clustering.graph import Graph
+from rltm_jax.clustering.kmeans import Draws, draw, kmeans
+from rltm_jax.clustering.membership import members, renumber, sum_by
+from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
 from rltm_jax.embedding.scaling import unit_rows
 
 HOPS = 4
-DIMENSIONS = 160
 # From themes of very unequal size to equal ones.
 LINKAGES = (
     Linkage(0.5, 0.5, euclidean=True),
@@ -27,81 +32,107 @@ CLEAR = 1.3
 APART = 0.02  # clusters that leak a smaller share of their links than this are plainly apart
 
 
-def principal(points: np.ndarray, n_dimensions: int = DIMENSIONS) -> np.ndarray:
-    return points @ np.linalg.eigh(points.T @ points)[1][:, -n_dimensions:]
+class Partition(NamedTuple):
+    """Clusters, with sums over their documents. Merging them need not read those again."""
 
+    clusters: np.ndarray  # [documents]
+    sizes: np.ndarray
+    smooth: np.ndarray  # [clusters, dimensions], of the smoothed points
+    plain: np.ndarray  # and of the points themselves
+    flows: np.ndarray  # [clusters, clusters], of the links' weights
+    # [clusters, words]: the documents with the word, and as the imaginary part their 1 / √length.
+    words: sparse.csr_array
 
-def size_entropy(clusters: np.ndarray) -> float:
-    return float(special.entr(np.bincount(clusters) / len(clusters)).sum())
+    def merge(self, groups: np.ndarray) -> "Partition":
+        by_group = members(groups)
+        sums = (by_group @ x for x in (self.sizes, self.smooth, self.plain))
+        flows = by_group @ (by_group @ self.flows).T
+        return Partition(groups[self.clusters], *sums, flows, by_group @ self.words)  # type: ignore[call-arg]
+
+    def tree(self, linkage: Linkage) -> Iterator[np.ndarray]:
+        sums = self.plain if linkage.euclidean else self.smooth
+        return merge_clusters(sums, self.sizes, linkage, self.flows)
+
+    @property
+    def entropy(self) -> float:
+        return float(special.entr(self.sizes / self.sizes.sum()).sum())
+
+    @property
+    def leakage(self) -> float:
+        """The mean over clusters of the share of their links that leave them."""
+        return float(1 - (self.flows.diagonal() / np.maximum(self.flows.sum(1), 1e-9)).mean())
 
 
 class Partitioner:
     """What all starts on one graph have in common."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.centred = graph, principal(graph.centred)
-        self.plain = unit_rows(self.centred)
-        self.smooth = unit_rows(graph.walked(self.plain, HOPS))
-        self.around = graph.walked(self.centred, 2)
+        self.graph, plain = graph, unit_rows(graph.points)
+        self.smooth = unit_rows(graph.walk(plain, HOPS))
+        self.around = graph.walk(graph.points, 2)
+        padded = [pad_rows(x, padded_size(len(x))) for x in (self.smooth, plain)]
+        with jax.core.eval_context():
+            self._on_device = jax.device_put(padded)
         self.lengths = np.maximum(graph.present.sum(1), 1)
-        self.distinct = np.diff(graph.present.indptr)
-        self.damping = np.repeat(self.lengths**-0.5, self.distinct).astype(np.float64)
-        self.squared_lengths = np.square(self.around).sum(1)
+        weights = sparse.diags_array((1 + 1j * self.lengths**-0.5).astype(np.complex64))
+        self._words = sparse.csr_array(weights @ graph.present)
         totals = graph.present.sum(0)
-        self.rates = np.maximum(totals, 1) / totals.sum()
+        self.rates = np.maximum(totals, 1) / max(totals.sum(), 1)
 
-    def tree(self, leaves: np.ndarray, linkage: Linkage) -> Iterator[np.ndarray]:
-        points = self.centred if linkage.euclidean else self.smooth
-        return merges(points, leaves, linkage, self.graph.links)
+    def draw(self, n_topics: int, rng: np.random.Generator) -> list[Draws]:
+        """For the leaves of the trees, and for two divisions by k-means alone."""
+        room = count_leaves(n_topics)
+        return [draw(len(self.smooth), n, rng, room) for n in (room, n_topics, n_topics)]
 
-    def candidates(self, n_topics: int, rng: np.random.Generator) -> list[np.ndarray]:
-        leaves = kmeans(self.smooth, max(LEAST_LEAVES, 2 * n_topics), rng)
-        merged = [cut(self.tree(leaves, linkage), leaves, n_topics) for linkage in LINKAGES]
-        return [*merged, *(kmeans(points, n_topics, rng) for points in (self.smooth, self.plain))]
+    def divide(self, draws: list[Draws]) -> list[Array]:
+        """The device's part of a start. It is a pure function of the draws, which may be traced."""
+        smooth, plain = self._on_device
+        pairs = zip((smooth, smooth, plain), draws, strict=False)
+        return [kmeans(points, some)[1] for points, some in pairs]
+
+    def summarise(self, clusters: Array | np.ndarray) -> Partition:
+        clusters = renumber(np.asarray(clusters)[: len(self.smooth)])
+        by_cluster = members(clusters)
+        flows = (by_cluster @ self.graph.links @ by_cluster.T).toarray()
+        sums = sum_by(clusters, self.smooth), sum_by(clusters, self.graph.points)
+        return Partition(clusters, np.bincount(clusters), *sums, flows, by_cluster @ self._words)
+
+    def candidates(self, divisions: list[Array], n_topics: int) -> list[Partition]:
+        leaves, *direct = map(self.summarise, divisions)
+        return [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES] + direct
+
+    def choose(self, divisions: list[Array], n_topics: int) -> np.ndarray:
+        """Clusters that stand clear of each other win, whatever the words say of their parts."""
+        candidates = self.candidates(divisions, n_topics)
+        return max(candidates, key=lambda x: (self.clearance(x) > CLEAR, self.score(x))).clusters
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        """Clusters that stand clear of each other win, whatever the words say of their parts."""
-        candidates = self.candidates(n_topics, rng)
-        return max(candidates, key=lambda x: (self.clearance(x) > CLEAR, self.score(x)))
+        return self.choose(self.divide(self.draw(n_topics, rng)), n_topics)
 
-    def clearance(self, clusters: np.ndarray) -> float:
+    def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
-        means = sums_by(clusters, self.centred) / np.bincount(clusters)[:, None]
-        means = means.astype(np.float32)
-        along = np.einsum("de,de->d", self.around, means[clusters])
-        squares = self.squared_lengths - 2 * along + np.square(means).sum(1)[clusters]
-        radius = np.sqrt(max(np.quantile(squares, 0.99), 0))
-        return float(distance.pdist(means).min() / (radius + 1e-9)) if len(means) > 1 else 0.0
+        means = (partition.plain / partition.sizes[:, None]).astype(np.float32)
+        some = slice(None, None, 1 + len(self.around) // 2000)
+        radii = np.linalg.norm(self.around[some] - means[partition.clusters[some]], axis=1)
+        nearest = distance.pdist(means).min() if len(means) > 1 else 0
+        return float(nearest / (np.quantile(radii, 0.99) + 1e-9))
 
-    def score(self, clusters: np.ndarray) -> float:
+    def score(self, partition: Partition) -> float:
         """What a document's cluster says of its words, less the cost of naming that cluster.
 
         Cutting a large theme up always explains a few more words. The entropy of the sizes, and
         the links that are cut, are its price. Sizes that are all but equal suggest that the themes
         are, and that any large cluster is two of them.
         """
-        leakage = self.leakage(clusters)
-        cost = size_entropy(clusters) + CUT_WEIGHT * leakage / (leakage + APART)
-        evenness = max(EVEN - (np.log(clusters.max() + 1) - size_entropy(clusters)), 0)
-        return float(WORD_WEIGHT * self.word_gain(clusters) + EVEN_WEIGHT * evenness - cost)
+        entropy, leakage = partition.entropy, partition.leakage
+        cost = entropy + CUT_WEIGHT * leakage / (leakage + APART)
+        evenness = max(EVEN - (np.log(len(partition.sizes)) - entropy), 0)
+        return float(WORD_WEIGHT * self.word_gain(partition) + EVEN_WEIGHT * evenness - cost)
 
-    def word_gain(self, clusters: np.ndarray) -> float:
+    def word_gain(self, partition: Partition) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""
-        shape = clusters.max() + 1, len(self.rates)
-        cells = np.repeat(clusters * shape[1], self.distinct) + self.graph.present.indices
-        counts, damped = (
-            np.bincount(cells, weights, np.prod(shape)).reshape(shape)
-            for weights in (None, self.damping)
-        )
-        others = np.maximum(counts - 1, 0) / self.rates + PRIOR_WORDS
-        totals = counts.sum(1)[clusters] - self.lengths + PRIOR_WORDS
-        gain = (damped * np.log(others)).sum() - np.sqrt(self.lengths) @ np.log(totals)
-        return float(gain / len(clusters))
-
-    def leakage(self, clusters: np.ndarray) -> float:
-        """The mean over clusters of the share of their links that leave them."""
-        links = self.graph.links
-        origins = np.repeat(clusters, np.diff(links.indptr))
-        inside = links.data * (origins == clusters[links.indices])
-        kept, whole = (np.bincount(origins, x) for x in (inside, links.data))
-        return float(1 - (kept / np.maximum(whole, 1e-9)).mean())
+        words = partition.words
+        others = (words.data.real - 1) / self.rates[words.indices] + PRIOR_WORDS
+        totals = words.sum(1).real[partition.clusters] - self.lengths + PRIOR_WORDS
+        gains = words.data.imag.astype(np.float64) @ np.log(others)
+        return float(gains - np.sqrt(self.lengths, dtype=np.float64) @ np.log(totals)) / len(totals)

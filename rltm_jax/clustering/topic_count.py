@@ -7,43 +7,21 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from rltm_jax.clustering.kmeans import LEAST_LEAVES, Linkage, cut, kmeans
-from rltm_jax.clustering.neighbours import graph_of
-from rltm_jax.clustering.partitions import Partitioner, size_entropy
+from rltm_jax.clustering.graph import graph_of
+from rltm_jax.clustering.kmeans import find_clusters
+from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
+from rltm_jax.clustering.partitions import Partition, Partitioner
 from rltm_jax.corpus import Corpus
 from rltm_jax.progress import progress
 
-COUNTS = (
-    2,
-    3,
-    4,
-    5,
-    6,
-    7,
-    8,
-    10,
-    12,
-    14,
-    17,
-    20,
-    25,
-    30,
-    35,
-    42,
-    50,
-    60,
-    72,
-    85,
-    100,
-    120,
-    150,
-    200,
-)
+# The numbers of topics that are tried, about a fifth apart.
+COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100, 120, 150, 200)
 LEAST_DOCUMENTS = 10  # of a mean topic
-TRIALS = 3
-LINKAGE = Linkage(0.75, 0.25)
+TRIALS = 3  # the fewest that give more than one pair to compare
+LINKAGE = Linkage(0.75, 0.25)  # midway between the start's own
+# The prices of cut links and of the sizes' entropy; tuned on the labelled corpora.
 LEAKAGE_PRICE, ENTROPY_PRICE = 3.0, 0.03
-NEAR = 0.96  # of the best score
+NEAR = 0.96  # counts with this much of the best score are named as well
 METHOD = (
     "Quality is how much a text's topic says about its words, separation is the share of links "
     "between neighbouring texts that stay inside a topic, and the score weighs the two. Stability "
@@ -57,21 +35,22 @@ def choose_count(corpus: Corpus, config: ConfigDict) -> dict[str, Any]:
 
     partitioner = Partitioner(graph_of(corpus, config.graph_size))
     rng = np.random.default_rng(config.seed)
-    tried = [k for k in COUNTS if k <= max(len(partitioner.graph.rows) // LEAST_DOCUMENTS, 2)]
+    tried = [k for k in COUNTS if k <= max(len(partitioner.smooth) // LEAST_DOCUMENTS, 2)]
     trials = []
     with progress("Choosing the number of topics", TRIALS) as advance:
         for _ in range(TRIALS):
-            leaves = kmeans(partitioner.smooth, max(LEAST_LEAVES, 2 * tried[-1]), rng)
-            tree = list(partitioner.tree(leaves, LINKAGE))
-            trials.append([cut(tree, leaves, n_topics) for n_topics in tried])
+            clusters = find_clusters(partitioner.smooth, count_leaves(tried[-1]), rng)
+            leaves = partitioner.summarise(clusters)
+            tree = list(leaves.tree(LINKAGE))
+            trials.append([leaves.merge(cut(tree, n_topics)) for n_topics in tried])
             advance(1)
 
-    def mean(figure: Callable[[np.ndarray], float]) -> np.ndarray:
+    def mean(figure: Callable[[Partition], float]) -> np.ndarray:
         return np.mean([list(map(figure, trial)) for trial in trials], axis=0)
 
-    gain, leakage = mean(partitioner.word_gain), mean(partitioner.leakage)
-    prices = LEAKAGE_PRICE * leakage + ENTROPY_PRICE * mean(size_entropy)
-    pairs = itertools.combinations(trials, 2)
+    gain, leakage = mean(partitioner.word_gain), mean(lambda x: x.leakage)
+    prices = LEAKAGE_PRICE * leakage + ENTROPY_PRICE * mean(lambda x: x.entropy)
+    pairs = itertools.combinations(([x.clusters for x in trial] for trial in trials), 2)
     curve = {
         "counts": tried,
         "stability": np.mean([list(map(adjusted_rand_score, *pair)) for pair in pairs], axis=0),

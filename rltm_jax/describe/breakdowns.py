@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.clustering.membership import members as membership
 from rltm_jax.describe import trends
 from rltm_jax.describe.periods import periods_of
 from rltm_jax.disk.json_files import plain
 from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.overview import Breakdown, Labels
 from rltm_jax.metrics.intervals import mean_interval
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.records import as_texts
 
-MAX_GROUPS = 24
-MAX_LABELS = 40
+MAX_GROUPS, MAX_LABELS = 24, 40  # as many as a chart has room for
 CURVE_POINTS = 100
 CELL_WORDS = 6  # of a topic in one period or group
 LEAST_CELL, LEAST_USES = 5, 2  # texts; fewer would spell one text out
@@ -27,7 +28,7 @@ class Columns(NamedTuple):
     """What is known of each text beside its words."""
 
     times: np.ndarray | None = None
-    groups: Sequence[str] | None = None
+    groups: Mapping[str, Sequence[str]] | None = None  # by the name of their column
     labels: Sequence[str] | None = None
     ids: Sequence[str] | None = None
     period: str | None = None
@@ -36,68 +37,77 @@ class Columns(NamedTuple):
     def of(
         cls, time: Any, group: Any, label: Any, ids: Any, period: str | None, date_order: str | None
     ) -> "Columns":
-        """From lists, arrays or Series."""
-        groups, labels, ids = (
-            None if x is None else as_texts(x, "column") for x in (group, label, ids)
-        )
-        return cls(
-            None if time is None else parse_times(time, date_order), groups, labels, ids, period
-        )
+        """From lists, arrays or Series. `group` may be a table of several columns."""
+        labels, ids = (None if x is None else as_texts(x, "column") for x in (label, ids))
+        is_table = isinstance(group, Mapping) or hasattr(group, "columns")
+        named = group.items() if is_table else [("group", group)] * (group is not None)
+        groups = {str(name): as_texts(cells, "column") for name, cells in named} or None
+        times = None if time is None else parse_times(time, date_order)
+        return cls(times=times, groups=groups, labels=labels, ids=ids, period=period)
 
-    def updated(self, later: "Columns") -> "Columns":
+    def join(self, later: "Columns") -> "Columns":
         given = {name: x for name, x in later._asdict().items() if x is not None}
         merged = self._replace(**given)
         return merged if later.times is None else merged._replace(period=later.period)
 
     def check(self, n_rows: int) -> None:
-        for column in self[:4]:
-            if column is not None and len(column) != n_rows:  # type: ignore[arg-type]
-                raise InputError(f"A column has {len(column)} rows, and the texts {n_rows}.")  # type: ignore[arg-type]
+        for column in (self.times, *(self.groups or {}).values(), self.labels, self.ids):
+            if column is not None and len(column) != n_rows:
+                raise InputError(f"A column has {len(column)} rows, and the texts {n_rows}.")
         if self.times is not None:
             periods_of(self.times, self.period)
         elif self.period:
             raise InputError(f"{option('period')} needs times. Give {option('time')} as well.")
 
 
-def breakdowns(
+def by_time(
     assignment: Assignment, columns: Columns, vocabulary: Sequence[str] = ()
-) -> dict[str, Any]:
-    """A word that is "" in the vocabulary is not shown.
+) -> Breakdown | None:
+    used = ~assignment.is_blank
+    if columns.times is None or np.isnan(columns.times[used]).all():
+        return None
+    names, places, members, length = periods_of(columns.times[used], columns.period)
+    shares, tested = _divide(assignment, members, names, vocabulary)
+    return plain(shares | {"places": places, "period": length, "trends": trends.trends(*tested)})
+
+
+def by_group(
+    assignment: Assignment, columns: Columns, vocabulary: Sequence[str] = ()
+) -> list[Breakdown]:
+    """One for each column that names any group."""
+    used, found = ~assignment.is_blank, []
+    for column, cells in (columns.groups or {}).items():
+        if any(np.array(cells, object)[used]):
+            shares, tested = _divide(assignment, *_commonest(cells, used, MAX_GROUPS), vocabulary)
+            found.append(shares | {"column": column, "differences": trends.differences(*tested)})
+    return plain(found)
+
+
+def by_label(assignment: Assignment, columns: Columns) -> Labels | None:
+    used, n_topics = ~assignment.is_blank, len(assignment.sizes)
+    if columns.labels is None or not any(np.array(columns.labels, object)[used]):
+        return None
+    members, names = _commonest(columns.labels, used, MAX_LABELS)
+    counts = trends.tally(assignment.main_topics[used], members, n_topics, len(names))
+    return plain({"names": names, "counts": counts, "left_out": (members < 0).sum()})
+
+
+def _divide(
+    assignment: Assignment, members: np.ndarray, names: list[str], vocabulary: Sequence[str]
+) -> tuple[dict[str, Any], tuple]:
+    """Shares and words by cell, and what the tests take. A word that is "" is not shown.
 
     The tests count main topics. Texts that fit none are counted as one more topic, numbered K, so
     that a new theme makes no trend in an old topic.
     """
-    proportions, used = assignment.proportions, ~assignment.is_blank
-    columns.check(len(used))
-    rows, found = np.flatnonzero(used), {}
-
-    def divided(members: np.ndarray, names: list[str]) -> tuple[dict[str, Any], tuple]:
-        part = _means(proportions, rows, members, names)
-        if assignment.documents is not None and vocabulary:
-            cells = assignment.main_topics[rows], members, part["mean"].shape
-            part["words"] = _cell_words(assignment.documents.counts, rows, *cells, vocabulary)
-        has_unfit = assignment.fits is not None
-        shape = proportions.shape[1] + has_unfit, len(names)
-        counts = trends.tally(assignment.fitting_topics[rows], members, *shape)
-        return part, (counts, trends.bases_of(counts, has_unfit), names)
-
-    if columns.times is not None and not np.isnan(columns.times[used]).all():
-        names, places, members, length = periods_of(columns.times[used], columns.period)
-        part, tested = divided(members, names)
-        found["time"] = part | {
-            "places": places,
-            "period": length,
-            "trends": trends.trends(*tested),
-        }
-    if columns.groups is not None and any(np.array(columns.groups, object)[used]):
-        part, tested = divided(*_commonest(columns.groups, used, MAX_GROUPS))
-        found["group"] = part | {"differences": trends.differences(*tested)}
-    if columns.labels is not None and any(np.array(columns.labels, object)[used]):
-        members, names = _commonest(columns.labels, used, MAX_LABELS)
-        main_topics = assignment.main_topics[rows]
-        counts = trends.tally(main_topics, members, proportions.shape[1], len(names))
-        found["label"] = {"names": names, "counts": counts, "left_out": (members < 0).sum()}
-    return plain(found)
+    rows, has_unfit = np.flatnonzero(~assignment.is_blank), assignment.fits is not None
+    shares = _means(assignment.proportions, rows, members, names)
+    if assignment.documents is not None and vocabulary:
+        cells = assignment.main_topics[rows], members, shares["mean"].shape
+        shares["words"] = _cell_words(assignment.documents.counts, rows, *cells, vocabulary)
+    shape = len(assignment.sizes) + has_unfit, len(names)
+    counts = trends.tally(assignment.fitting_topics[rows], members, *shape)
+    return shares, (counts, trends.bases_of(counts, has_unfit), names)
 
 
 def _cell_words(
@@ -114,8 +124,7 @@ def _cell_words(
     cells[rows] = np.where(members < 0, n_cells, topics * shape[1] + members)
     uses = sparse.csr_array((n_cells + 1, counts.shape[1]))
     for some, block in row_blocks(counts, rows):
-        entries = np.ones(len(some)), (cells[some], np.arange(len(some)))
-        uses += sparse.csr_array(entries, (n_cells + 1, len(some))) @ block.sign()
+        uses += membership(cells[some], n_cells + 1) @ block.sign()
     overall, sizes = uses.sum(0) / len(rows), np.bincount(cells[rows], minlength=n_cells)
     is_shown = np.array(list(map(bool, vocabulary)))
 
@@ -165,7 +174,7 @@ def _means(
     }
 
 
-def curves(epochs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def mean_curves(epochs: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """From [seeds, epochs] of each metric, its mean and interval over seeds at some epochs."""
     n_epochs = epochs["loss"].shape[1]
     shown = np.unique(np.linspace(0, n_epochs - 1, CURVE_POINTS).round().astype(int))

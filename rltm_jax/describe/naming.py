@@ -1,13 +1,19 @@
 """A topic's default name: the phrase that its texts use for its top words."""
 
+import dataclasses
 import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+import numpy as np
+
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.text.words import Preprocessing
 
+# These were chosen by reading the names that they gave.
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
 MAX_TOKENS = 4
 LEADING = 3  # a phrase holds one of this many top terms, and only a better one may join it
@@ -22,6 +28,21 @@ LIGHT = frozenset(
 _CLAUSE = re.compile(r"[^.,;:!?()\[\]\"“”—\n]+")
 _TOKEN = re.compile(r"\w(?:[\w'’&-]*\w)?[+#]*")
 Phrase = tuple[str, ...]
+
+
+def name_topics(model: FittedModel, assignment: Assignment, which: Collection[int]) -> FittedModel:
+    """These topics get a new default name, and take it unless a user has named them."""
+    assert assignment.texts is not None
+    topics, main_topics = list(model.topics), assignment.main_topics
+    taken = [topic.name for k, topic in enumerate(topics) if k not in which]
+    namer = Namer(model.preprocessing, filter(None, model.shown_vocabulary), model.banned, taken)
+    for k in sorted(which):
+        rows, topic = np.flatnonzero(main_topics == k), topics[k]
+        sample = [assignment.texts[row] for row in rows[:: 1 + len(rows) // SAMPLE_TEXTS].tolist()]
+        default = namer.name(topic.words, topic.weights, sample)
+        name = topic.name if topic.is_renamed else default
+        topics[k] = dataclasses.replace(topic, name=name, default_name=default)
+    return model.replace(topics=topics)
 
 
 class Namer:

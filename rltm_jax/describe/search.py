@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rltm_jax.describe.describing import require_texts
+from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.disk.spool import slices
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
-from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.assignment import Assignment, require_texts
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.reading import read_texts
 
 
 class Hit(NamedTuple):
@@ -19,21 +20,24 @@ class Hit(NamedTuple):
     text: str
 
 
-def query_vector(model: Fitted, query: str, topic: int | None, n: int, encoder: Any) -> np.ndarray:
+def query_vector(
+    model: FittedModel, query: str, topic: int | None, n: int, encoder: Any
+) -> np.ndarray:
     """It checks the whole request, before any long work on the texts."""
     model.require_embeddings("A search by meaning")
     if topic not in (None, *range(len(model.topics))):
         raise InputError(f"There is no topic {topic!r}. They are 0 to {len(model.topics) - 1}.")
     if n < 1:
         raise InputError(f"A search cannot give {n} texts. Ask for 1 or more.")
-    if not isinstance(query, str) or not model.preprocessing.cleaned([query.strip()])[0]:
+    if not isinstance(query, str) or not query.strip():
         raise InputError(f"The query {query!r} has no words. Say what to look for.")
     if encoder is None and model.encoder is None:
         raise InputError(
             "The query must be embedded, and the model does not know the encoder of its "
             f"embeddings. Name it with {option('encoder')}."
         )
-    return unit_rows(model.inputs([query.strip()], None, encoder).vectors(np.array([0]))[0])  # type: ignore[index]
+    cleaned = model.preprocessing.cleaned([query.strip()])[0] or query.strip()
+    return unit_rows(read_texts(model, [cleaned], None, encoder).vectors(np.array([0])))  # type: ignore[arg-type]
 
 
 def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: int) -> list[Hit]:
@@ -43,7 +47,7 @@ def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: in
     assert texts is not None and documents is not None
     rows = np.flatnonzero(topics >= 0 if topic is None else topics == topic)
     blocks = (documents.vectors(rows[part]) for part in slices(len(rows)))
-    cosines = np.concatenate([unit_rows(block) @ vector for block in blocks])  # type: ignore[arg-type]
+    cosines = np.concatenate([multiply_rows(unit_rows(x), vector)[:, 0] for x in blocks])  # type: ignore[arg-type]
     best = np.argsort(-cosines, kind="stable")[:n]
     found = zip(rows[best].tolist(), cosines[best].tolist(), strict=True)
     return [Hit(row, cosine, int(topics[row]), texts[row]) for row, cosine in found]

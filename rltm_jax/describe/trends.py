@@ -7,6 +7,7 @@ import numpy as np
 import scipy  # it loads `stats` at first use, which a run without dates or groups never reaches
 from scipy import special
 
+from rltm_jax.inference.overview import Shift
 from rltm_jax.metrics.significance import holm
 
 LEVEL = 0.05  # the chance of any false finding, over all topics
@@ -32,7 +33,7 @@ def exact_p(inside: Any, n_inside: Any, total: Any, n: Any) -> np.ndarray:
     return np.minimum(2 * np.nan_to_num(tail, nan=1), 1)
 
 
-def verdicts(before: np.ndarray, after: np.ndarray, p: np.ndarray) -> list[dict[str, Any]]:
+def verdicts(before: np.ndarray, after: np.ndarray, p: np.ndarray) -> list[Shift]:
     """For each topic: its two shares, Holm's p, and "rose", "fell" or None."""
     return [
         {
@@ -46,7 +47,7 @@ def verdicts(before: np.ndarray, after: np.ndarray, p: np.ndarray) -> list[dict[
     ]
 
 
-def two_samples(before: np.ndarray, after: np.ndarray) -> list[dict[str, Any]]:
+def two_samples(before: np.ndarray, after: np.ndarray) -> list[Shift]:
     """From each topic's documents in two collections."""
     n_before, n_after = before.sum(), after.sum()
     p = exact_p(after, n_after, before + after, n_before + n_after)
@@ -61,7 +62,7 @@ def bases_of(counts: np.ndarray, has_unfit: bool) -> np.ndarray:
     return bases
 
 
-def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
+def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[Shift]:
     """From [topics, periods] of documents. Each topic is tested for a step, and for a slope."""
     if len(names) < 2:
         return []
@@ -74,7 +75,7 @@ def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[
     by_step = len(starts) * exact_p(early, n_early, totals, n)
     p = by_step if len(starts) == 1 else 2 * np.minimum(by_step, _slope_p(counts, bases))
     found = verdicts(_share(early, n_early), _share(totals - early, n - n_early), np.minimum(p, 1))
-    return [x | {"since": names[start]} for x, start in zip(found, starts[best], strict=True)]
+    return [{**x, "since": names[start]} for x, start in zip(found, starts[best], strict=True)]
 
 
 def _share(hits: Any, n: Any) -> np.ndarray:

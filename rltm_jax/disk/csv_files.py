@@ -13,7 +13,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # a spreadsheet would run a text th
 _NUMBER = re.compile(r"[-+]([0-9]+([.,][0-9]+)?|[.][0-9]+)([eE][-+]?[0-9]+)?")
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
     if isinstance(value, float):
@@ -24,5 +24,5 @@ def _cell(value: Any) -> Any:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        writer.writerow(map(as_cell, header))
+        writer.writerows(map(as_cell, row) for row in rows)

@@ -1,6 +1,6 @@
 """Long texts' embeddings, predicted from their words. docs/method.md describes it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.text.weighting import rarity_of, tfidf
 
 LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
 LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
@@ -17,7 +18,7 @@ READ_CHARACTERS = 1200  # about what an encoder reads of a text
 LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
 GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
-STRANGE = 0.005  # the share of training texts that have too many unknown words to fit
+UNKNOWN_SHARE = 0.005  # the share of training texts that have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
 
@@ -38,7 +39,7 @@ class Predictor(NamedTuple):
         centred = words @ self.by_word + latent.astype(np.float64) @ self.by_latent
         return (self.mean + self.radius * unit_rows(centred)).astype(np.float32)
 
-    def completed(
+    def complete(
         self, texts: Sequence[str], counts: sparse.csr_array, embed: Callable[[list[str]], Any]
     ) -> np.ndarray:
         """Every text's vector. `embed` gets the texts with the predictable ones made blank."""
@@ -52,24 +53,16 @@ class Predictor(NamedTuple):
 
         return join(of_block(*pair) for pair in row_blocks(counts))
 
-    def calibrated(self, counts: sparse.csr_array, n_terms: np.ndarray) -> "Predictor":
+    def calibrate(self, counts: sparse.csr_array, n_terms: np.ndarray) -> "Predictor":
         """`n_terms` counts each text's distinct terms, whether or not the vocabulary has them."""
         known = np.diff(counts.indptr)
         shares = (known / np.maximum(n_terms, 1))[known >= LEAST_WORDS]
-        return self._replace(least_known=np.array(np.quantile(shares, STRANGE), np.float32))
+        return self._replace(least_known=np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32))
 
-    def is_strange(self, counts: sparse.csr_array, n_terms: np.ndarray) -> np.ndarray:
+    def knows_enough(self, counts: sparse.csr_array, n_terms: np.ndarray) -> np.ndarray:
         """A predicted vector looks familiar whatever the text. Its unknown words give it away."""
         known = np.diff(counts.indptr)
-        return (known >= LEAST_WORDS) & (known < self.least_known * n_terms)
-
-    def stored(self) -> dict[str, np.ndarray]:
-        return {f"predictor-{name}": x for name, x in self._asdict().items()}
-
-    @classmethod
-    def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> "Predictor | None":
-        names = [f"predictor-{name}" for name in cls._fields]
-        return cls(*(arrays[name] for name in names)) if names[0] in arrays else None
+        return (known < LEAST_WORDS) | (known >= self.least_known * n_terms)
 
 
 class Learned(NamedTuple):
@@ -108,7 +101,7 @@ def learn_predictor(
     rarity, to_latent = _word_space(sparse.csr_array(counts[np.sort(order[:LATENT_SAMPLE])]))
     vectors = embed_rows(order[:size])
     while True:
-        learned = _regressed(sparse.csr_array(counts[order[:size]]), vectors, rarity, to_latent)
+        learned = _regress(sparse.csr_array(counts[order[:size]]), vectors, rarity, to_latent)
         if learned.cosine >= GOOD:
             return learned
         if 2 * size > most:
@@ -123,16 +116,10 @@ def _opening(text: str) -> str:
     return text[: OPENING + 30 if end < 0 else end]
 
 
-def _weighted(counts: sparse.csr_array, rarity: np.ndarray) -> sparse.csr_array:
-    weighted = counts.sign().astype(np.float32) @ sparse.diags_array(rarity)
-    lengths = np.sqrt(np.maximum(weighted.power(2).sum(1), 1e-12))
-    return sparse.csr_array(sparse.diags_array(1 / lengths) @ weighted, dtype=np.float32)
-
-
 def _features(
     counts: sparse.csr_array, rarity: np.ndarray, to_latent: np.ndarray
 ) -> tuple[sparse.csr_array, np.ndarray]:
-    words = _weighted(counts, rarity)
+    words = tfidf(counts, rarity)
     return words, unit_rows(words @ to_latent)
 
 
@@ -140,13 +127,12 @@ def _word_space(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Each word's weight in binary tf-idf, and its place in a latent semantic analysis."""
     from sklearn.utils.extmath import randomized_svd
 
-    with_word = np.maximum(counts.sign().sum(0), 1)
-    rarity = (1 + np.log(counts.shape[0] / with_word)).astype(np.float32)
-    axes = randomized_svd(_weighted(counts, rarity), LATENT_SIZE, n_iter=3, random_state=0)[2]
+    rarity = rarity_of(counts)
+    axes = randomized_svd(tfidf(counts, rarity), LATENT_SIZE, n_iter=3, random_state=0)[2]
     return rarity, np.ascontiguousarray(axes.T, np.float32)
 
 
-def _regressed(
+def _regress(
     counts: sparse.csr_array, vectors: np.ndarray, rarity: np.ndarray, to_latent: np.ndarray
 ) -> Learned:
     words, latent = _features(counts, rarity, to_latent)

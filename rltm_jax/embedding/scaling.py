@@ -1,7 +1,7 @@
 """What is done to counts and embeddings before a model reads them, in training and after."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +30,7 @@ class Scaled(NamedTuple):
     counts: sparse.csr_array
     embeddings: np.ndarray | None
     scaling: Scaling
+    n_terms: Any = None  # each text's distinct terms, with those that the vocabulary lacks
 
     def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
         return self.scaling.counts(sparse.csr_array(self.counts[rows])), self.vectors(rows)

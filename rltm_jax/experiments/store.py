@@ -11,11 +11,12 @@ from rltm_jax.disk.folder import require_own, require_unused
 from rltm_jax.disk.json_files import read_versioned, write_json
 from rltm_jax.errors import InputError, option
 from rltm_jax.experiments.plan import Planned, SweepPlan
-from rltm_jax.fit.final_model import main_topics
-from rltm_jax.fit.pipeline import make_model
+from rltm_jax.fit.combine_runs import main_topics
+from rltm_jax.fit.pipeline import Options, finish_fit
 from rltm_jax.fit.ranking import top_ids
+from rltm_jax.inference.storage import save_model
 from rltm_jax.runtime.checkpoints import Checkpoints
-from rltm_jax.runtime.inputs import stack
+from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.resuming import identity_of, obstacles
 from rltm_jax.runtime.runner import Outcome
 from rltm_jax.runtime.seeds import as_runs
@@ -95,13 +96,14 @@ class RunStore:
         record |= {"history": outcome.history, "best_epoch": run.best_epoch}
         record |= {"steps": run.state.step, "failed": run.state.failed}
         plan = one.plan.with_embedded(one.data.embedded, runs_held=1)
+        inputs = Inputs(plan.config, plan.corpus)
         if not run.state.failed and one.data.source.labels is not None:
-            record["documents"] = main_topics(plan, run.state.params)
+            record["documents"] = main_topics(plan, inputs, run.state.params)
         if not run.state.failed and (self.keep_models or self._model(one, seed).exists()):
             runs = as_runs(stack([outcome]), 0, plan.program, {})
-            model = make_model(plan, runs, seed=0).model
-            model.overview["final"]["seed"] = seed
-            model.save(self._model(one, seed))
+            model = finish_fit(plan, inputs, runs, Options(seed=0)).model
+            model.overview.final["seed"] = seed
+            save_model(model, self._model(one, seed))
         with replacing(self._path(one, seed)) as draft, draft.open("wb") as file:
             np.savez_compressed(file, **record)
 

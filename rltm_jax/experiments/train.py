@@ -94,7 +94,7 @@ class Result(Runs):
             >>> result.model(corpus, seed=1).topics().shape[0]
             4
         """
-        from rltm_jax.fit.pipeline import make_model
+        from rltm_jax.fit.pipeline import Options, fit_corpus
         from rltm_jax.topic_model import TopicModel
 
         config = self._origin.config
@@ -112,7 +112,7 @@ class Result(Runs):
                 f"There is no seed {seed!r}. They are 0 to {len(self.best_epoch) - 1}."
             )
         runs = Runs(*jax.device_get(tuple(self)))
-        fit = make_model(make_plan(config, corpus), runs, seed=seed)
+        fit = fit_corpus(config, corpus, Options(runs=runs, seed=seed))
         return TopicModel._of(fit, config)
 
 

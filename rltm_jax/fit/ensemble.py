@@ -2,62 +2,46 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
+from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.inference.reward_scorer import Readout
+from rltm_jax.inference.scorer import RewardScorer, Scorer
 
 FOUND = 0.7  # the similarity at which a seed's topic counts as the same topic
 SEARCHES = 2  # each starts from one seed's topics
-LEAST_GAIN = 1e-3
-VIEW_SAMPLE, VIEW_SIGMAS = 1000, 4.0
+LEAST_GAIN = 1e-3  # of a swap; less is rounding
 
 
-def describe(proportions: np.ndarray) -> np.ndarray:
-    """[topics, documents]. The product of two rows is the correlation of their proportions."""
-    return unit_rows((proportions - proportions.mean(0)).T.astype(np.float32))
+def merge_scorers(
+    members: Sequence[RewardScorer], counts: sparse.csr_array, embeddings: np.ndarray | None
+) -> RewardScorer:
+    """A topic's vector first moves to the mean of its documents: training fits it to mixtures."""
+    moved, profiles = [], []
+    for member in (one.calibrate(counts, embeddings) for one in members):
+        proportions = Scorer(member).proportions(counts, embeddings).astype(np.float32)
+        vectors = None if embeddings is None else unit_rows(proportions.T @ embeddings)
+        moved.append(dataclasses.replace(member, vectors=vectors))
+        # The product of two such rows is the correlation of two topics' proportions.
+        profiles.append(unit_rows((proportions - proportions.mean(0)).T))
+    return _merge(moved, profiles, counts, embeddings)
 
 
-def views_agree(counts: sparse.csr_array, embeddings: Any) -> bool:
-    """Whether documents with like embeddings have like words, well beyond chance.
-
-    Seeds can agree on a split of pure noise, or of embeddings in the wrong order. This needs no
-    model, so it cannot be fooled in that way.
-    """
-    rows = slice(None, None, -(-len(embeddings) // VIEW_SAMPLE))
-    words = sparse.csr_array(counts[rows].sign(), dtype=np.float32)
-    words = sparse.diags_array(1 / np.sqrt(words.sum(1))) @ words
-    by_words = (words @ words.T).toarray()
-    by_words += by_words.mean() - by_words.mean(0) - by_words.mean(1, keepdims=True)
-    vectors = unit_rows(embeddings[rows] - embeddings[rows].mean(0))
-    pairs = np.triu_indices(len(vectors), k=1)
-    first, second = (unit_rows(x[pairs] - x[pairs].mean()) for x in (by_words, vectors @ vectors.T))
-    return bool(first @ second * np.sqrt(len(first)) > VIEW_SIGMAS)
-
-
-def recentred(member: Readout, proportions: np.ndarray, embeddings: np.ndarray | None) -> Readout:
-    """With each topic's vector at the mean of its documents. Training fits them for mixtures."""
-    if embeddings is None:
-        return member
-    return dataclasses.replace(member, vectors=unit_rows(proportions.T @ embeddings))
-
-
-def merge(
-    members: Sequence[Readout],
-    described: Sequence[np.ndarray],
+def _merge(
+    members: Sequence[RewardScorer],
+    profiles: Sequence[np.ndarray],
     counts: sparse.csr_array,
     embeddings: np.ndarray | None,
-) -> Readout:
+) -> RewardScorer:
     """Averages each pooled topic with its likes, and keeps those that together fit best.
 
     Clustering the pool instead would decide between rival topics by a vote of few seeds, which
     is close to a coin's toss. The documents decide it the same way every time.
     """
     n_topics = len(members[0].log_probs)
-    pooled = np.concatenate(described)
+    pooled = np.concatenate(profiles)
     similarity = (pooled @ pooled.T).reshape(len(pooled), len(members), n_topics)
     likes = (similarity == similarity.max(2, keepdims=True)) & (similarity >= FOUND)
     weights = (likes.reshape(len(pooled), -1) | np.eye(len(pooled), dtype=bool)).astype(np.float32)
@@ -69,11 +53,11 @@ def merge(
     else:
         vectors = unit_rows(weights @ np.concatenate([member.vectors for member in members]))
         vectors = vectors.astype(np.float32)
-        scores = unit_rows(embeddings) @ vectors.T
+        scores = multiply_rows(unit_rows(embeddings), vectors)
     starts = np.arange(len(pooled)).reshape(-1, n_topics)[:SEARCHES]
     kept = max((best_columns(scores, x) for x in starts), key=lambda x: scores[:, x].max(1).sum())
     vectors = None if vectors is None else vectors[kept]
-    return Readout(log_probs[kept], vectors, members[0].embedding_weight)
+    return RewardScorer(log_probs[kept], vectors, members[0].embedding_weight)
 
 
 def best_columns(scores: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -8,41 +8,42 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.clustering.neighbours import REWARD_HOPS, Graph, graph_of
+from rltm_jax.clustering.graph import REWARD_HOPS, Graph, graph_of, graph_rows
+from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.corpus import prompt_of
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.errors import InputError, option
-from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.overview import Theme
 from rltm_jax.model.rewards.themes import themes as themes_reward
 from rltm_jax.progress import log
 from rltm_jax.runtime.inputs import scaled_of
 from rltm_jax.runtime.plan import Plan, make_spec
 from rltm_jax.text.words import count_words
 
-NEAREST, PROBES = 10, 500
-# Both scale with how near the corpus's texts lie to each other: a factor, and two bounds.
+NEAREST = 10  # texts that stand for a theme's centre
+PROBES = 500  # texts whose neighbours show how near texts usually lie
+# Both scale with how near the corpus's texts lie to each other: a factor, and two bounds. They
+# were tuned on Banking77 and CLINC150.
 PRESENT = 0.55, 0.35, 0.46  # the cosine of a description to its nearest neighbourhoods
 REACH = 0.8, 0.3, 0.65  # of a theme, as a part of the cosine at its centre
 
 
 class Seeding(NamedTuple):
-    themes: list[dict[str, Any]]  # name, description, and whether it is absent
-    anchors: np.ndarray  # for each of the graph's documents: its theme among those present, or −1
+    themes: list[Theme]
+    anchors: np.ndarray | None  # for each of the graph's documents: a present theme, or −1
 
     @property
     def names(self) -> list[str]:
         return [theme["name"] for theme in self.themes if not theme["absent"]]
 
-    def naming(self, model: Fitted) -> Fitted:
-        topics = list(model.topics)
-        for k, name in enumerate(self.names):
-            topics[k] = dataclasses.replace(topics[k], name=name)
-        overview = model.overview | {"themes": self.themes}
-        return dataclasses.replace(model, topics=topics, overview=overview)
+
+NO_THEMES = Seeding([], None)
 
 
-def check_themes(config: ConfigDict, themes: Mapping[str, str]) -> None:
+def check_themes(config: ConfigDict, themes: Mapping[str, str] | None) -> None:
+    if not themes:
+        return
     spec = make_spec(config, vocab_size=2, n_topics=2)
     is_default = spec.assigns_by_policy and spec.reads_neighbours and config.start == "graph"
     if not is_default or config.final_model == "ensemble" or not config.center_embeddings:
@@ -57,28 +58,35 @@ def check_themes(config: ConfigDict, themes: Mapping[str, str]) -> None:
         )
 
 
-def seeded(plan: Plan, themes: Mapping[str, str], own_encoder: Any) -> tuple[Plan, Seeding]:
+def seed_themes(
+    plan: Plan, themes: Mapping[str, str] | None, own_encoder: Any
+) -> tuple[Plan, Seeding]:
     """The plan with the themes' reward. An absent theme leaves its topic to be found freely."""
-    graph = graph_of(plan.corpus, plan.config.graph_size)
-    points = unit_rows(graph.centred)
+    if not themes:
+        return plan, NO_THEMES
+    corpus, size = plan.corpus, plan.config.graph_size
+    graph, documents = graph_of(corpus, size), scaled_of(plan.config, corpus)
+    points: Any = documents.vectors(graph_rows(corpus, size))
     n_nearest = int(np.clip(len(points) // (4 * plan.config.n_topics), 1, NEAREST))
     probes = points[:: 1 + len(points) // PROBES]
-    usual = float(np.median(np.sort(probes @ points.T)[:, -n_nearest - 1 : -1].mean(1)))
-    around = graph.walked(points, REWARD_HOPS)
+    usual = float(
+        np.median(np.sort(multiply_rows(points, probes).T)[:, -n_nearest - 1 : -1].mean(1))
+    )
+    around = graph.walk(points, REWARD_HOPS)
     texts = [f"{name}: {text}" if text else name for name, text in themes.items()]
     if encoder := own_encoder or plan.corpus.encoder or plan.config.encoder:
-        directions = _embedded(texts, plan, encoder)
-        nearness = np.sort(directions @ unit_rows(around).T)[:, -n_nearest:].mean(1)
+        directions = documents.scaling.embeddings(_embed(texts, plan, encoder))
+        nearness = np.sort(multiply_rows(unit_rows(around), directions).T)[:, -n_nearest:].mean(1)
         is_present = nearness >= np.clip(PRESENT[0] * usual, *PRESENT[1:])
     else:
-        directions, is_present = _by_words(texts, plan, graph)
+        directions, is_present = _by_words(texts, plan, graph, points)
 
-    peaks = np.sort(directions @ around.T)[:, -n_nearest:].mean(1)
-    gauges = directions / np.maximum(np.clip(REACH[0] * usual, *REACH[1:]) * peaks, 1e-6)[:, None]
-    readings = np.where(is_present, around @ gauges.T, 0)
-    anchors = np.where(readings.max(1) > 1, readings.argmax(1), -1)
+    peaks = np.sort(multiply_rows(around, directions).T)[:, -n_nearest:].mean(1)
+    scaled = directions / np.maximum(np.clip(REACH[0] * usual, *REACH[1:]) * peaks, 1e-6)[:, None]
+    closeness = np.where(is_present, multiply_rows(around, scaled), 0)
+    anchors = np.where(closeness.max(1) > 1, closeness.argmax(1), -1)
     is_present &= np.isin(np.arange(len(texts)), anchors)  # another theme may have taken them all
-    listed = [
+    listed: list[Theme] = [
         {"name": name, "description": text, "absent": not present}
         for (name, text), present in zip(themes.items(), is_present.tolist(), strict=True)
     ]
@@ -89,24 +97,28 @@ def seeded(plan: Plan, themes: Mapping[str, str], own_encoder: Any) -> tuple[Pla
         )
     if is_present.any():
         spec = plan.program.spec
-        reward = themes_reward(gauges[is_present].astype(np.float32), spec.n_topics)
+        reward = themes_reward(scaled[is_present].astype(np.float32), spec.n_topics)
         spec = dataclasses.replace(spec, rewards=(*spec.rewards, reward))
         plan = plan._replace(program=dataclasses.replace(plan.program, spec=spec))
     return plan, Seeding(listed, np.where(anchors < 0, -1, is_present.cumsum()[anchors] - 1))
 
 
-def _embedded(texts: list[str], plan: Plan, encoder: Any) -> np.ndarray:
-    how = Encoding.of(plan.config)._replace(prompt=prompt_of(plan.config))
+def _embed(texts: list[str], plan: Plan, encoder: Any) -> np.ndarray:
+    how = Encoding.of(plan.config)._replace(
+        prompt=prompt_of(plan.config), revision=plan.corpus.encoder_revision
+    )
     vectors, width = embed(texts, encoder, how)[0], plan.program.spec.embedding_size
     if vectors.shape[1] != width:
         raise InputError(
             f"The encoder's vectors are {vectors.shape[1]} wide, and the embeddings {width}. Name "
             f"the embeddings' own encoder with {option('encoder')}."
         )
-    return scaled_of(plan.config, plan.corpus).scaling.embeddings(vectors)
+    return vectors
 
 
-def _by_words(texts: list[str], plan: Plan, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+def _by_words(
+    texts: list[str], plan: Plan, graph: Graph, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The direction of the documents that use a theme's words, and whether it has half of them."""
     log.warning(
         "The embeddings' encoder is not known, so themes are found by their words alone. Name it "
@@ -114,7 +126,7 @@ def _by_words(texts: list[str], plan: Plan, graph: Graph) -> tuple[np.ndarray, n
     )
     known, _ = count_words(texts, plan.corpus.preprocessing, plan.corpus.vocabulary)
     every, _ = count_words(texts, plan.corpus.preprocessing)
-    rarity = np.log1p(len(graph.rows) / np.maximum(graph.present.sum(0), 1))
+    rarity = np.log1p(len(points) / np.maximum(graph.present.sum(0), 1))
     matches = (known.sign() @ sparse.diags_array(rarity) @ graph.present.T).toarray()
-    directions = unit_rows(unit_rows(matches) ** 4 @ unit_rows(graph.centred))
+    directions = unit_rows(unit_rows(matches) ** 4 @ points)
     return directions, (2 * known.sign().sum(1) >= every.sign().sum(1)) & matches.any(1)

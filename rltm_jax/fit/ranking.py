@@ -1,13 +1,14 @@
-"""Which words stand for an ensemble's topics. docs/method.md gives the reason for each factor."""
+"""Which words stand for a topic. docs/method.md gives the reason for each factor."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.clustering.membership import sum_by
 from rltm_jax.disk.spool import row_blocks
 from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.fitted import Fitted
+from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.text.phrases import phrase_shares
 
 TOP_WORDS = 50
@@ -35,8 +36,7 @@ def own_words(
     """
     together = np.zeros(weights.shape)
     for some, block in row_blocks(counts, np.flatnonzero(main_topics >= 0)):
-        entries = (np.ones(len(some)), (main_topics[some], np.arange(len(some))))
-        together += (sparse.csr_array(entries, (len(weights), len(some))) @ block.sign()).toarray()
+        together += sum_by(main_topics[some], block.sign(), len(weights))
     sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))[:, None]
     rates = together / np.maximum(sizes, 1)
     is_own = (rates >= together.sum(0) / sizes.sum()) & (rates >= OWN_RATE * rates.max(0))
@@ -88,12 +88,16 @@ def company(weights: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
     return np.stack([(shared / (shared + 0.5)).mean(0) ** 2 for shared in meetings])
 
 
-def ranked_words(model: Fitted, assignment: Assignment) -> tuple[np.ndarray, list[np.ndarray]]:
-    """[topics, words] of weights, and each topic's own top words, by these texts alone."""
+def rank_words(
+    model: FittedModel, assignment: Assignment, rows: np.ndarray | None = None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """[topics, words] of weights by these rows or all, and each topic's own top words."""
     assert assignment.texts is not None and assignment.documents is not None
-    counts = assignment.documents.counts
-    rows = np.flatnonzero(~assignment.is_blank)
+    counts, topics = assignment.documents.counts, assignment.main_topics
+    rows = np.flatnonzero(topics >= 0) if rows is None else rows
     in_phrases = phrase_shares(assignment.texts, model.preprocessing, model.vocabulary)
     weights = word_relevance(assignment.proportions, counts, rows, in_phrases)
     weights *= counts.sum(0) > 0
-    return weights, own_words(weights, assignment.main_topics, counts, model.vocabulary)
+    among = np.full(len(topics), -1)
+    among[rows] = topics[rows]
+    return weights, own_words(weights, among, counts, model.vocabulary)

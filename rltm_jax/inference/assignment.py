@@ -1,5 +1,6 @@
 """Texts together with what a model makes of them."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -42,8 +43,28 @@ class Assignment(NamedTuple):
         return np.where(self.fits | self.is_blank, self.main_topics, self.proportions.shape[1])
 
     @property
+    def fitting_sizes(self) -> np.ndarray:
+        n_topics = self.proportions.shape[1]
+        return np.bincount(self.fitting_topics + 1, minlength=n_topics + 2)[1:-1]
+
+    @property
     def n_unfit(self) -> int | None:
         return None if self.fits is None else int((~self.fits & ~self.is_blank).sum())
+
+
+def digest_texts(assignment: Assignment) -> str | None:
+    """It tells one file of texts from another, and gives none of them away."""
+    if assignment.texts is None:
+        return None
+    digest = hashlib.sha256()
+    for text in assignment.texts:
+        digest.update(text.encode("utf-8", "surrogatepass") + b"\0")
+    return digest.hexdigest()[:16]
+
+
+def require_texts(assignment: Assignment) -> None:
+    if assignment.is_blank.all():
+        raise InputError("All of the texts are blank. Check that they are the right ones.")
 
 
 def of_proportions(proportions: Any, n_topics: int, known: Assignment | None) -> Assignment:

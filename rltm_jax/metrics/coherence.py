@@ -111,9 +111,9 @@ def npmi_from_counts(top_ids: np.ndarray, counts: sparse.csr_array) -> tuple[np.
 
 
 def npmi_of_lists(topics: Sequence[np.ndarray], counts: sparse.csr_array) -> np.ndarray:
-    """The same for topics of unequal lengths. One of a single word scores 0."""
+    """The same for topics of unequal lengths. One without a pair of words scores 0."""
     scores = np.zeros((2, len(topics)))
-    for length in {len(ids) for ids in topics} - {1}:
+    for length in {len(ids) for ids in topics} - {0, 1}:
         some = [k for k, ids in enumerate(topics) if len(ids) == length]
         scores[:, some] = npmi_from_counts(np.array([topics[k] for k in some]), counts)
     return scores

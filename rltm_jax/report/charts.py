@@ -1,10 +1,11 @@
 """Every chart, drawn once for both the page and `rltm_jax.plots`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from rltm_jax.inference.overview import Breakdown, Files, Labels
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.drawing import Chart, Mark, Ticks, percent, shortened
 
@@ -114,27 +115,35 @@ def _time_ticks(places: Sequence[float], names: Sequence[str]) -> Ticks:
     return list(dict.fromkeys([ticks[0], *[nearest] * has_room, ticks[-1]]))
 
 
-def over_time(topics: Sequence[Topic], time: dict[str, Any], k: int) -> Chart:
-    mean, low, high = (time[name][k] for name in ("mean", "low", "high"))
-    top, ticks = _share_scale(mean, high), _time_ticks(time["places"], time["names"])
-    chart = _curve(
-        title(topics, k), time["places"], (mean, low, [min(y, top) for y in high]), ticks
-    )
+def _share_curve(
+    heading: str, places: Sequence[float], names: Sequence[str], *series: Sequence[float]
+) -> Chart:
+    mean, low, high = series
+    top, ticks = _share_scale(mean, high), _time_ticks(places, names)
+    chart = _curve(heading, places, (mean, low, [min(y, top) for y in high]), ticks)
     return chart._replace(y=(0, top), y_ticks=[(0, "0"), (top, percent(top))])
 
 
-def by_file(files: dict[str, Any]) -> dict[str, Any]:
-    """The files that a model has learned from as periods, with Wilson's intervals."""
-    counts, z = np.array(files["counts"], float), 1.645
-    n = np.maximum(counts.sum(0), 1)
+def over_time(topics: Sequence[Topic], time: Breakdown, k: int) -> Chart:
+    series = time["mean"][k], time["low"][k], time["high"][k]
+    return _share_curve(title(topics, k), time["places"], time["names"], *series)
+
+
+def by_file(topics: Sequence[Topic], files: Files, k: int) -> Chart | None:
+    """Over the files in which the topic's texts are known, with Wilson's intervals."""
+    counts, z = np.array(files["counts"][k], float), 1.645
+    if not len(known := np.flatnonzero(np.isfinite(counts))):
+        return None
+    totals = files.get("totals") or np.array(files["counts"], float).sum(0)
+    counts, n = counts[known], np.maximum(totals, 1)[known]
     centre, half = counts + z**2 / 2, z * np.sqrt(counts * (1 - counts / n) + z**2 / 4)
-    bounds = {"low": (centre - half) / (n + z**2), "high": (centre + half) / (n + z**2)}
-    series = {name: x.tolist() for name, x in ({"mean": counts / n} | bounds).items()}
-    return series | {"names": files["names"], "places": list(range(len(n)))}
+    series = counts / n, (centre - half) / (n + z**2), (centre + half) / (n + z**2)
+    names = [files["names"][place] for place in known]
+    return _share_curve(title(topics, k), known.tolist(), names, *(x.tolist() for x in series))
 
 
-def by_group(topics: Sequence[Topic], group: dict[str, Any], k: int) -> Chart:
-    mean, low, high = (group[name][k] for name in ("mean", "low", "high"))
+def by_group(topics: Sequence[Topic], group: Breakdown, k: int) -> Chart:
+    mean, low, high = group["mean"][k], group["low"][k], group["high"][k]
     top, marks = _share_scale(mean, high), []
     for row, size in enumerate(group["sizes"]):
         hint = f"{percent(mean[row])} of {size:,} texts"
@@ -146,7 +155,7 @@ def by_group(topics: Sequence[Topic], group: dict[str, Any], k: int) -> Chart:
     return Chart(title(topics, k), marks, (0, top), _rows(len(names)), height, ticks, names)
 
 
-def by_label(topics: Sequence[Topic], label: dict[str, Any]) -> Chart:
+def by_label(topics: Sequence[Topic], label: Labels) -> Chart:
     """Topics go by their commonest label, so that agreement shows as a diagonal."""
     counts, marks = label["counts"], []
     order = sorted(
@@ -173,7 +182,7 @@ def curves(found: dict[str, Any]) -> list[Chart]:
     ]
 
 
-def topic_counts(choice: dict[str, Any]) -> list[Chart]:
+def topic_counts(choice: Mapping[str, Any]) -> list[Chart]:
     """The counts that were tried are evenly spaced."""
     counts, charts = choice["counts"], []
     places, chosen = list(range(len(counts))), counts.index(choice["chosen"])

@@ -1,8 +1,10 @@
 """What a reader should learn first, in sentences. The page, workbook and command share them."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from rltm_jax.inference.overview import Breakdown, Overview, Shift
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.drawing import percent, shortened
 
@@ -23,8 +25,9 @@ class Finding(NamedTuple):
     note: str = ""
 
 
-def findings(topics: Sequence[Topic], overview: dict[str, Any]) -> list[Finding]:
-    parts = (_largest, since_last_file, themes, _trends, _groups, _weak, unfit)
+def findings(topics: Sequence[Topic], overview: Overview) -> list[Finding]:
+    by_group = (functools.partial(_groups, groups=x) for x in overview.groups)
+    parts: tuple = (_doubt, _largest, since_last_file, themes, _trends, *by_group, _weak, unfit)
     return [found for part in parts if (found := part(topics, overview))]
 
 
@@ -38,65 +41,73 @@ def _n(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _changes(topics: Sequence[Topic], tested: list[dict], verbs: dict[str, str]) -> list[Point]:
-    def remark(x: dict[str, Any]) -> str:
+def _changes(topics: Sequence[Topic], tested: list[Shift], verbs: dict[str, str]) -> list[Point]:
+    def remark(x: Shift) -> str:
         when = f" before {x['since']}" if "since" in x else ""
         after = percent(x["after"]) + " since" * bool(when)
-        return f"{verbs[x['change']]} from {percent(x['before'])}{when} to {after}"
+        others = " and ".join(_point(topics, k, "").subject for k in x.get("parts", [])[1:])
+        change = f"{verbs[str(x['change'])]} from {percent(x['before'])}{when} to {after}"
+        return f"and {others}, which were one topic, {change}" if others else change
 
     found = [(k, x) for k, x in enumerate(tested) if x["change"]]
     found.sort(key=lambda pair: -abs(pair[1]["after"] - pair[1]["before"]))
     return [_point(topics, k, remark(x)) for k, x in found]
 
 
-def _largest(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
+def _doubt(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    return Finding("Do not trust these topics", [], overview.doubt) if overview.doubt else None
+
+
+def _largest(topics: Sequence[Topic], overview: Overview) -> Finding:
     order = sorted(range(len(topics)), key=lambda k: -topics[k].share)[:LARGEST]
     remarks = (f"has {percent(topics[k].share)}" for k in order)
     points = [_point(topics, k, remark) for k, remark in zip(order, remarks, strict=True)]
     return Finding("The largest topics", points)
 
 
-def since_last_file(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
-    if not (update := overview.get("update")):
+def since_last_file(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    if not (update := overview.update) or not overview.files:
         return None
-    new = [_point(topics, k, f"is new, with {_n(topics[k].size, 'text')}") for k in update["new"]]
+    sizes = {k: overview.files["counts"][k][-1] for k in update["new"]}
+    new = [
+        _point(topics, k, f"is new, with {_n(n, 'text')}" if n else "is new")
+        for k, n in sizes.items()
+    ]
     changed = _changes(topics, update["shifts"], {"rose": "grew", "fell": "faded"})
     notes = [
         "" if new else "There is no new theme.",
         "" if changed else "No topic grew or faded by more than chance would explain.",
-        "Shares leave the new topics' texts out." if new and changed else "",
+        "Shares leave out texts that fit no topic, or a new one." if changed else "",
         CORRECTED if changed else "",
     ]
     return Finding(f"Since {update['since']}", new + changed, " ".join(filter(None, notes)))
 
 
-def themes(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
-    if not (given := overview.get("themes")):
+def themes(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    if not (given := overview.themes):
         return None
     absent = [Point(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]]
     note = f"{len(given) - len(absent)} of {_n(len(given), 'theme')} had texts when the model was "
     return Finding("Your themes", absent, note + "fitted, and got a topic of that name.")
 
 
-def _trends(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
-    if "time" not in overview:
+def _trends(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    if not overview.time:
         return None
-    if "trends" not in overview["time"]:
+    if "trends" not in overview.time:
         return Finding("What rose and fell", [], _untested("times"))
-    points = _changes(topics, overview["time"]["trends"], {"rose": "rose", "fell": "fell"})
+    points = _changes(topics, overview.time["trends"], {"rose": "rose", "fell": "fell"})
     note = CORRECTED if points else "No topic rose or fell by more than chance would explain."
-    if len(overview["time"]["names"]) < 2:
+    if len(overview.time["names"]) < 2:
         note = "All texts lie in one period."
     return Finding("What rose and fell", points, note)
 
 
-def _groups(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding | None:
-    if "group" not in overview:
-        return None
-    heading = f"What differs by {overview.get('columns', {}).get('group', 'group')}"
-    if "differences" not in overview["group"]:
+def _groups(topics: Sequence[Topic], overview: Overview, groups: Breakdown) -> Finding:
+    heading = f"What differs by {overview.group_column(groups)}"
+    if "differences" not in groups:
         return Finding(heading, [], _untested("groups"))
-    found = sorted(overview["group"]["differences"], key=lambda x: x["others"] - x["share"])
+    found = sorted(groups["differences"], key=lambda x: x["others"] - x["share"])
     remarks = (
         f"is {percent(x['share'])} for {x['group']}, and {percent(x['others'])} for the rest"
         for x in found
@@ -113,7 +124,7 @@ def _untested(what: str) -> str:
     )
 
 
-def _weak(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
+def _weak(topics: Sequence[Topic], overview: Overview) -> Finding:
     def remark(topic: Topic) -> str:
         if not topic.size:
             return "is no text's main topic"
@@ -121,7 +132,7 @@ def _weak(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
 
     points = [_point(topics, k, remark(topic)) for k, topic in enumerate(topics) if topic.weak]
     n_untested = sum(topic.support is None for topic in topics)
-    if overview["finished_seeds"] == 1:
+    if overview.finished_seeds == 1:
         note = "The model ran once, so nothing shows which topics would come back."
     else:
         note = "Another fit may divide these texts differently." if points else "No topic is weak."
@@ -130,8 +141,8 @@ def _weak(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
     return Finding("What is weak", points, note)
 
 
-def unfit(topics: Sequence[Topic], overview: dict[str, Any]) -> Finding:
-    if not (fits := overview.get("fits")):
+def unfit(topics: Sequence[Topic], overview: Overview) -> Finding:
+    if not (fits := overview.fits):
         note = (
             "This was not measured. It needs a model with embeddings, and the texts themselves: "
             "`rltm edit DIR --input TEXTS --out DIR2` measures it."

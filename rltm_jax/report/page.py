@@ -8,8 +8,11 @@ import jinja2
 
 from rltm_jax import __version__
 from rltm_jax.disk.atomic import write_text
+from rltm_jax.inference.manifest import require_outside_models
+from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report import charts
+from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import percent
 from rltm_jax.report.findings import findings
 from rltm_jax.report.svg import as_svg
@@ -40,10 +43,11 @@ SET_ASIDE = {
 def write_report(
     path: Path,
     topics: list[Topic],
-    overview: dict[str, Any],
+    overview: Overview,
     config: dict[str, Any],
     with_text: bool = True,
 ) -> None:
+    require_outside_models(path)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -59,6 +63,7 @@ def write_report(
             config=config,
             charts=charts,
             findings=findings(topics, overview),
+            changes=change_log(topics, overview.changes),
             version=__version__,
             set_aside=SET_ASIDE,
             with_text=with_text,

@@ -1,23 +1,35 @@
 """A model's breakdowns and tests as tables, for the workbook and for Python."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from rltm_jax.describe.document_table import Details, document_table
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.overview import Breakdown, Overview
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.findings import UNFIT
 
+Part = TypeVar("Part")
 TREND_COLUMNS = ["topic", "name", "change", "since", "before", "after", "p"]
 
 
-def part_of(overview: dict[str, Any], name: str) -> Any:
-    if name not in overview:
+def require_part(part: Part | None, name: str) -> Part:
+    if part is None:
         raise InputError(f"The model has no {name} column. Call model.compare({name}=...) first.")
-    return overview[name]
+    return part
+
+
+def breakdown_of(overview: Overview, by: str) -> Breakdown:
+    """`by` is "time", "group" for the first column of groups, or the name of one."""
+    named = {overview.group_column(groups): groups for groups in overview.groups}
+    known = named | {"time": overview.time, "group": next(iter(overview.groups), None)}
+    if by not in known:
+        choices = ", ".join(f'"{name}"' for name in known)
+        raise InputError(f"Topics are broken down by one of {choices}, and not by {by!r}.")
+    return require_part(known[by], by)
 
 
 def details_table(topics: Sequence[Topic], assignment: Assignment, index: Any) -> pd.DataFrame:
@@ -27,35 +39,32 @@ def details_table(topics: Sequence[Topic], assignment: Assignment, index: Any) -
     return table.astype({"topic": "Int64", "fits": "boolean"})
 
 
-def breakdown_table(topics: Sequence[Topic], overview: dict[str, Any], by: str) -> pd.DataFrame:
-    if by not in ("time", "group"):
-        raise InputError(f'Topics are broken down by "time" or "group", and not by {by!r}.')
-    part = part_of(overview, by)
+def breakdown_table(topics: Sequence[Topic], part: Breakdown) -> pd.DataFrame:
     rows = [
         (
             k,
             topic.name,
             name,
             part["sizes"][g],
-            *(part[x][k][g] for x in ("mean", "low", "high")),
+            *(x[k][g] for x in (part["mean"], part["low"], part["high"])),
             words,
         )
         for k, topic in enumerate(topics)
         for g, name in enumerate(part["names"])
         for words in [part["words"][k][g] if "words" in part else []]
     ]
-    cell = "period" if by == "time" else "group"
+    cell = "period" if "places" in part else "group"
     return pd.DataFrame(
         rows, columns=["topic", "name", cell, "texts", "share", "low", "high", "words"]
     )
 
 
-def trend_table(topics: Sequence[Topic], overview: dict[str, Any]) -> pd.DataFrame:
-    if "trends" not in part_of(overview, "time"):
+def trend_table(topics: Sequence[Topic], overview: Overview) -> pd.DataFrame:
+    if "trends" not in (time := breakdown_of(overview, "time")):
         raise InputError(
             "An earlier release stored these times. Call model.compare(time=...) again."
         )
     subjects = [*((k, topic.name) for k, topic in enumerate(topics)), (None, UNFIT)]
-    tested = zip(subjects, overview["time"]["trends"], strict=False)
-    rows = [{"topic": k, "name": name} | trend for (k, name), trend in tested]
+    tested = zip(subjects, time["trends"], strict=False)
+    rows = [{"topic": k, "name": name, **trend} for (k, name), trend in tested]
     return pd.DataFrame(rows, columns=TREND_COLUMNS).astype({"topic": "Int64"})

@@ -11,8 +11,10 @@ from rltm_jax.describe.document_table import Details, document_table
 from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.readers.records import as_texts
+from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import shortened
 from rltm_jax.report.findings import findings
 from rltm_jax.report.tables import breakdown_table, trend_table
@@ -57,7 +59,7 @@ def own_columns(assignment: Assignment, given: Any, with_text: bool) -> dict[str
 def write_workbook(
     path: Path,
     topics: Sequence[Topic],
-    overview: dict[str, Any],
+    overview: Overview,
     assignment: Assignment,
     ids: Mapping[str, Sequence[Any]],
     columns: Mapping[str, Sequence[Any]],
@@ -71,14 +73,20 @@ def write_workbook(
         _topics(topics, assignment.texts if with_text else None),
         Sheet("Texts", *document_table(assignment, ids, details, with_proportions=False), [2]),
     ]
-    for by, name in (("time", "By period"), ("group", "By group")):
-        if by in overview:
-            table = breakdown_table(topics, overview, by)
+    guide = [(sheet.name, GUIDE[sheet.name]) for sheet in sheets]
+    parts = [("By period", overview.time, GUIDE["By period"])]
+    for number, groups in enumerate(overview.groups, 1):
+        meaning = f"By {overview.group_column(groups)}. {GUIDE['By group']}"
+        parts.append(("By group" + f" {number}" * (number > 1), groups, meaning))
+    for name, part, meaning in parts:
+        if part:
+            table = breakdown_table(topics, part)
             sheets.append(_sheet(name, table.assign(words=table["words"].map(", ".join))))
-    if overview.get("time", {}).get("trends"):
+            guide.append((name, meaning))
+    if overview.time and overview.time.get("trends"):
         sheets.append(_sheet("Trends", trend_table(topics, overview)))
-    guide = [("How to read the sheets", sheet.name, GUIDE[sheet.name]) for sheet in sheets]
-    summary = [*_summary(topics, overview), *guide]
+        guide.append(("Trends", GUIDE["Trends"]))
+    summary = [*_summary(topics, overview), *(("How to read the sheets", *x) for x in guide)]
     write_xlsx(
         path, [Sheet("Summary", ("section", "what", "finding"), summary, wraps=True), *sheets]
     )
@@ -97,19 +105,19 @@ def _sheet(name: str, table: pd.DataFrame) -> Sheet:
     return Sheet(name, list(table), rows, are_shares.nonzero()[0].tolist())
 
 
-def _summary(topics: Sequence[Topic], overview: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
-    tally = overview["documents"]
+def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str, str, str]]:
+    tally = overview.documents
     counted = f"{len(topics)} topics in {tally['read'] - tally['blank']:,} texts"
     yield (
         "Input",
-        overview.get("source", ""),
+        overview.source or "",
         counted + f"; {tally['blank']:,} more are blank" * bool(tally["blank"]),
     )
     for heading, points, note in findings(topics, overview):
         yield from ((heading, point.subject, point.remark) for point in points)
         yield from [(heading, "", note.replace("`", ""))] * bool(note)
-    for change in overview.get("changes", []):
-        yield "Changes since the fit", "", change["summary"]
+    for sentence in change_log(topics, overview.changes):
+        yield "Changes since the fit", "", sentence
 
 
 def _topics(topics: Sequence[Topic], texts: Sequence[str] | None) -> Sheet:

@@ -1,112 +1,115 @@
 """Merging, splitting and dropping topics, and banning words, with no training."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from rltm_jax.clustering.kmeans import sums_by
+from rltm_jax.clustering.graph import build_graph
+from rltm_jax.clustering.membership import sum_by
+from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.clustering.partitions import Partitioner
-from rltm_jax.describe import describing, trends
+from rltm_jax.describe import history, trends
+from rltm_jax.describe.naming import name_topics
+from rltm_jax.describe.recount import describes, recount
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fit.ranking import ranked_words
-from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.coverage import Coverage, learn_coverage, sample_of
-from rltm_jax.inference.fitted import Fitted
-from rltm_jax.inference.revisions import Revision, fit_gates, gate_values, revised
-from rltm_jax.inference.reward_scorer import CLEAR_QUANTILE, MIN_GAP
+from rltm_jax.fit.learn_coverage import learn_coverage, sample_texts
+from rltm_jax.fit.ranking import LEADING, TOP_WORDS, rank_words, top_ids
+from rltm_jax.inference.assignment import Assignment, require_texts
+from rltm_jax.inference.coverage import Coverage
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.kernels import Revision
+from rltm_jax.inference.scorer import Terms, clear_lead
+from rltm_jax.inference.scoring import score_documents, with_fits
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
 from rltm_jax.revise.edit_plan import Edits, branches_of
-from rltm_jax.revise.new_themes import graph_among
+from rltm_jax.revise.rules import fit_rules
 
 LEAST_PART = 3  # different texts for each part of a split
-SPLIT_SAMPLE, SPLIT_RIDGE = 5000, 0.02
+SPLIT_SAMPLE = 5000  # texts, which bounds a split's time
+SPLIT_RIDGE = 0.02  # weak, as the parts were drawn from the same embeddings
 SAME_TEXTS = 0.95  # a topic that gains more from dropped ones loses its support
-LEAST_FOR_WORDS = 3  # texts; a merged topic with fewer in the input keeps its parents' words
 
 
-def edited(model: Fitted, assignment: Assignment, edits: Edits) -> tuple[Fitted, Assignment]:
+def edit_model(
+    former: FittedModel, before: Assignment, edits: Edits
+) -> tuple[FittedModel, Assignment]:
     """The new model, which describes these texts; and the texts as it assigns them."""
-    describing.require_texts(assignment)
-    texts, documents = assignment.texts, assignment.documents
-    assert texts is not None and documents is not None
-    branches = branches_of(edits, len(model.topics), model.overview["tree"])
-    if model.coverage is None:
-        model = _with_coverage(model, assignment)
-    former, before = model, assignment
-    model = dataclasses.replace(model, banned=tuple(dict.fromkeys(model.banned + edits.ban)))
-    is_made = [len(some) > 1 or some[0] in edits.split for some in branches]
-    if any(is_made) or edits.drop:
-        model = _rearranged(model, before, branches, edits)
-    assignment = model.assigned(texts, documents, before.is_blank)
-    model = _reworded(model, former, assignment, branches, is_made)
-
-    flows = trends.tally(
-        before.main_topics, assignment.main_topics, len(former.topics), len(branches)
+    require_texts(before)
+    assert before.texts is not None and before.documents is not None
+    branches = branches_of(edits, len(former.topics), former.overview.tree or [])
+    is_same, files = describes(former, before), history.files_of(former, before)
+    model = former if former.coverage else _with_coverage(former, before, is_same)
+    model = model.replace(banned=tuple(dict.fromkeys(model.banned + edits.ban)))
+    if edits.drop or edits.split or len(branches) < len(former.topics):
+        model = _rearrange(model, before, branches, edits, history.texts_seen(former, files))
+    after = score_documents(model.scorer, before.texts, before.documents, before.is_blank)
+    after = with_fits(model, after)
+    model = _reword(model, former, after, branches)
+    model = recount(_with_support(model, before, after, branches), after, is_same=is_same)
+    model = model.with_overview(
+        files=history.carry_files(files, branches, after),
+        update=history.carry_update(former.overview.update, files, branches),
     )
-    topics = [
-        dataclasses.replace(topic, support=None, closeness=None)
-        if flows[some, k].sum() < SAME_TEXTS * flows[:, k].sum()
-        else topic
-        for k, (topic, some) in enumerate(zip(model.topics, branches, strict=True))
-    ]
-    overview = dict(model.overview)
-    if "files" in overview:
-        overview["files"] = _carried(overview["files"], flows, branches)
-    model = dataclasses.replace(model, topics=topics, overview=overview)
-    model = describing.counted(model, assignment, model.keeps_text)
-    mapping = [[k for k, some in enumerate(branches) if old in some] for old in range(len(flows))]
+    olds = range(len(former.topics))
+    mapping = [[k for k, some in enumerate(branches) if old in some] for old in olds]
     change = {"kind": "edit", "summary": edits.summary(), "mapping": mapping} | edits._asdict()
-    return describing.recorded(model, change), assignment
+    change["dropped_names"] = [former.topics[k].name for k in edits.drop]
+    return history.record_change(model, change), after
 
 
-def _with_coverage(model: Fitted, assignment: Assignment) -> Fitted:
+def _with_coverage(model: FittedModel, assignment: Assignment, is_same: bool) -> FittedModel:
     assert assignment.documents is not None
     coverage = learn_coverage(assignment.documents, assignment.main_topics)
-    if coverage and not describing.describes(model, assignment):
+    if coverage and not is_same:
         log.warning(
             "These are not the texts that the model was fitted on, but from now on a text fits a "
             "topic if it is like one of these."
         )
-    return dataclasses.replace(model, coverage=coverage)
+    return model.replace(coverage=coverage)
 
 
-def _rearranged(
-    model: Fitted, assignment: Assignment, branches: list[list[int]], edits: Edits
-) -> Fitted:
-    """The read-out, coverage and word weights of the new topics. Their table is still to come."""
+def _rearrange(
+    model: FittedModel,
+    assignment: Assignment,
+    branches: list[list[int]],
+    edits: Edits,
+    n_seen: np.ndarray,
+) -> FittedModel:
+    """The scorer, coverage and word weights of the new topics. Their table is still to come."""
     parents = np.array([np.isin(range(len(model.topics)), some) for some in branches])
-    sizes = parents * np.array([topic.size + 1.0 for topic in model.topics])
-    mixture = (sizes / sizes.sum(1, keepdims=True)).astype(np.float32)
-    vectors = model.readout.vectors
+
+    def mix(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        mixture = parents * weights
+        return (mixture / mixture.sum(1, keepdims=True)).astype(np.float32) @ values
+
+    vectors = model.scorer.vectors
     width = 0 if vectors is None else vectors.shape[1]
-    vectors = None if vectors is None else unit_rows(mixture @ vectors)
-    families = np.array([some[0] for some in branches], np.int32)
-    revision = Revision(parents, families, np.zeros((len(branches), width + 1), np.float32))
+    vectors = None if vectors is None else unit_rows(mix(vectors, n_seen + 1))
+    siblings = np.array([some[0] for some in branches], np.int32)
+    revision = Revision(parents, siblings, np.zeros((len(branches), width + 1), np.float32))
     for topic, n_parts in edits.split.items():
         model.require_embeddings("Splitting a topic")
-        kin = families == topic
-        revision.gates[kin], vectors[kin] = _split(assignment, topic, n_parts)  # type: ignore[index]
-    return dataclasses.replace(
-        model,
-        readout=revised(model.readout, revision, vectors),
-        word_weights=mixture @ model.word_weights,
-        coverage=model.coverage and _relabelled(model.coverage, revision),
+        parts = siblings == topic
+        revision.rules[parts], vectors[parts] = _split(assignment, topic, n_parts)  # type: ignore[index]
+    return model.replace(
+        scorer=model.scorer.revise(revision, vectors),
+        # Weights fall about as the root of their rank, so each parent gets its share of top words.
+        word_weights=mix(model.word_weights, np.sqrt(n_seen + 1)),
+        coverage=model.coverage and _relabel(model.coverage, revision),
     )
 
 
 def _split(assignment: Assignment, topic: int, n_parts: int) -> tuple[np.ndarray, np.ndarray]:
-    """The parts' gates and directions, the largest first. They are found as a fit's start is."""
+    """The parts' rules and directions, the largest first. They are found as a fit's start is."""
     assert assignment.documents is not None
-    sample = sample_of(assignment.documents, np.where(assignment.main_topics == topic, 0, -1))
+    sample = sample_texts(assignment.documents, np.where(assignment.main_topics == topic, 0, -1))
     rows, points = sample.rows[:SPLIT_SAMPLE], sample.points[:SPLIT_SAMPLE]
     parts = np.zeros(len(rows), int)
     if len(rows) >= LEAST_PART * n_parts:
-        centred = points - points.mean(0)
-        graph = graph_among(unit_rows(centred), assignment.documents.take(rows)[0])
-        parts = Partitioner(graph._replace(centred=centred)).best(n_parts, np.random.default_rng(0))
+        graph = build_graph(points - points.mean(0), assignment.documents.take(rows)[0])
+        parts = Partitioner(graph).best(n_parts, np.random.default_rng(0))
     if parts.max(initial=0) + 1 < n_parts:
         raise InputError(
             f"Topic {topic} has {len(rows)} different texts in the input, too few for {n_parts} "
@@ -114,56 +117,67 @@ def _split(assignment: Assignment, topic: int, n_parts: int) -> tuple[np.ndarray
         )
     parts = np.argsort(np.argsort(-np.bincount(parts), kind="stable"))[parts]
     weights = len(parts) / n_parts / np.bincount(parts)[parts]
-    gates = fit_gates(points, np.eye(n_parts)[parts], np.sqrt(weights), 0, SPLIT_RIDGE)
-    second, first = np.sort(gate_values(gates, points))[:, -2:].T
-    gap = max(np.quantile(first - second, CLEAR_QUANTILE), MIN_GAP)
-    return gates / gap, unit_rows(sums_by(parts, points))
+    rules = fit_rules(points, np.eye(n_parts)[parts], np.sqrt(weights), 0, SPLIT_RIDGE)
+    lead = clear_lead(multiply_rows(points, rules[:, :-1]) + rules[:, -1])
+    return rules / lead, unit_rows(sum_by(parts, points))
 
 
-def _relabelled(coverage: Coverage, revision: Revision) -> Coverage | None:
+def _relabel(coverage: Coverage, revision: Revision) -> Coverage | None:
     """Without the groups of dropped topics, so that texts like theirs fit no topic."""
     groups = coverage.groups.take(revision.parents[:, coverage.groups.topics].sum(0) > 0)
     if not len(groups.topics):
         return None
     scores = np.where(np.arange(revision.parents.shape[1]) == groups.topics[:, None], 0.0, -np.inf)
-    topics = revision.applied(scores, groups.means).argmax(1).astype(np.int32)
-    return coverage._replace(groups=groups._replace(topics=topics))
+    topics = Terms.given(scores).evaluate(groups.means.astype(np.float32), (revision,)).argmax(1)
+    return coverage._replace(groups=groups._replace(topics=topics.astype(np.int32)))
 
 
-def _reworded(
-    model: Fitted,
-    former: Fitted,
-    assignment: Assignment,
-    branches: list[list[int]],
-    is_made: list[bool],
-) -> Fitted:
-    """A topic that was made gets its own words. The others lose only those that are banned."""
-    places, weights = model.word_places, model.word_weights.copy()
-    fresh, ranked = ranked_words(model, assignment) if any(is_made) else (weights, [])
-    model, sizes = dataclasses.replace(model, word_weights=weights), assignment.sizes
-    topics, to_name = [], []
+def _reword(
+    model: FittedModel, former: FittedModel, assignment: Assignment, branches: list[list[int]]
+) -> FittedModel:
+    """A part of a split gets its words from the input, and a merged topic from its parents."""
+    is_part = [branches.count(some) > 1 for some in branches]
+    weights = model.word_weights.copy()
+    fresh, ranked = rank_words(model, assignment) if any(is_part) else (weights, [])
+    weights[is_part] = fresh[is_part]
+    model, topics, to_name = model.replace(word_weights=weights), [], []
     for k, some in enumerate(branches):
         parents = sorted((former.topics[old] for old in some), key=lambda topic: -topic.size)
-        ids: Any = [places[word] for word in parents[0].words if word in places]
-        if is_made[k] and sizes[k] >= LEAST_FOR_WORDS:
-            weights[k], ids = fresh[k], ranked[k]
+        ids = list(ranked[k]) if is_part[k] else former.word_ids(parents[0])
+        if some[1:]:
+            pooled = {i for parent in parents for i in former.word_ids(parent)}
+            ids = sorted(pooled, key=lambda i: (-weights[k, i], i))[:TOP_WORDS]
+        is_made = is_part[k] or len(some) > 1
         given = " / ".join(topic.name for topic in parents if topic.is_renamed)
-        topics.append(
-            describing.with_words(model, k, ids, Topic(given) if is_made[k] else parents[0])
-        )
-        if is_made[k] or model.says_banned(topics[k].default_name):
+        ids = _replace_banned(model, k, ids)
+        topics.append(model.make_topic(k, ids, Topic(given) if is_made else parents[0]))
+        if is_made or model.says_banned(topics[k].default_name):
             to_name.append(k)
-    topics = describing.named(dataclasses.replace(model, topics=topics), assignment, to_name).topics
+    topics = name_topics(model.replace(topics=topics), assignment, to_name).topics
     for k, topic in enumerate(topics):  # the parts of a named topic must be told apart
-        if topic.is_renamed and branches.count(branches[k]) > 1:
+        if topic.is_renamed and is_part[k]:
             topics[k] = dataclasses.replace(topic, name=f"{topic.name}: {topic.default_name}")
-    return dataclasses.replace(model, topics=topics)
+    return model.replace(topics=topics)
 
 
-def _carried(files: dict[str, Any], flows: np.ndarray, branches: list[list[int]]) -> dict[str, Any]:
-    """Earlier files are gone, so their texts are taken to move as the input's do."""
-    flows = flows.astype(float)
-    for k, some in enumerate(branches):
-        flows[some, k] += 1e-6
-    moves = flows / np.maximum(flows.sum(1, keepdims=True), 1e-9)
-    return files | {"counts": (moves.T @ np.array(files["counts"])).round().astype(int).tolist()}
+def _replace_banned(model: FittedModel, k: int, ids: list[int]) -> list[int]:
+    """Where a ban leaves a topic too few words to read, its next best take their places."""
+    shown, weights = [i for i in ids if model.shown_vocabulary[i]], model.word_weights[k]
+    if (n_missing := min(len(ids), LEADING) - len(shown)) <= 0:
+        return shown
+    is_free = np.array(list(map(bool, model.shown_vocabulary))) & (weights > 0)
+    is_free[shown] = False
+    return shown + [i for i in top_ids(weights * is_free, n_missing).tolist() if is_free[i]]
+
+
+def _with_support(
+    model: FittedModel, before: Assignment, after: Assignment, branches: list[list[int]]
+) -> FittedModel:
+    flows = trends.tally(before.main_topics, after.main_topics, len(before.sizes), len(branches))
+    topics = [
+        dataclasses.replace(topic, support=None, closeness=None)
+        if flows[some, k].sum() < SAME_TEXTS * flows[:, k].sum()
+        else topic
+        for k, (topic, some) in enumerate(zip(model.topics, branches, strict=True))
+    ]
+    return model.replace(topics=topics)

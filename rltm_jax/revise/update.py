@@ -6,72 +6,53 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.describe import describing, trends
+from rltm_jax.describe import history
+from rltm_jax.describe.naming import name_topics
+from rltm_jax.describe.recount import recount
 from rltm_jax.errors import InputError
-from rltm_jax.fit.ranking import TOP_WORDS, ranked_words
-from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.fitted import Fitted
-from rltm_jax.revise.correction import learn
-from rltm_jax.text.words import count_words, keep_words, learn_words
+from rltm_jax.fit.ranking import TOP_WORDS, rank_words
+from rltm_jax.inference.assignment import Assignment, require_texts
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.scoring import score_documents, score_texts, with_fits
+from rltm_jax.revise.correction import correct_scorer
+from rltm_jax.text.words import count_terms, count_words, keep_words, learn_words
 
 NEW_WORDS = 500  # that one update may add
 LEAST_USES, MOST_SHARE = 3, 0.5  # of the texts, and of those that fit, for a new word
 
 
-def updated(
-    model: Fitted, assignment: Assignment, source: str | None = None
-) -> tuple[Fitted, Assignment]:
+def update_model(
+    former: FittedModel,
+    texts: Sequence[str],
+    embeddings: Any = None,
+    encoder: Any = None,
+    source: str | None = None,
+) -> tuple[FittedModel, Assignment]:
     """The new model describes the new texts, which are also returned as it sees them."""
-    describing.require_texts(assignment)
-    former, before, texts = model, assignment, assignment.texts
-    assert former.coverage is not None and texts is not None and before.documents is not None
-    readout, coverage = learn(former.readout, former.coverage, before)
-    cleaned = former.preprocessing.cleaned(texts)
-    model = dataclasses.replace(
-        _with_new_words(former, cleaned, before), readout=readout, coverage=coverage
-    )
-    counts, _ = count_words(cleaned, model.preprocessing, model.vocabulary)
-    assignment = model.assigned(texts, before.documents._replace(counts=counts), before.is_blank)
-
-    files, n_old = _files_of(former), len(former.topics)
-    history, new = np.array(files["counts"]), list(range(n_old, len(assignment.sizes)))
-    model = describing.named(_reworded(model, assignment, history.sum(1)), assignment, new)
-    model = describing.counted(model, assignment, model.keeps_text)
-
-    # The former model counts both files, so that a correction of it is not taken for a change.
-    is_old = (assignment.main_topics < n_old) & ~before.is_blank
-    shifts = trends.two_samples(
-        history[:, -1], np.bincount(before.main_topics[is_old], minlength=n_old)
-    )
-    name = source or f"update {len(files['names'])}"
-    counted = np.c_[np.pad(history, ((0, len(new)), (0, 0))), assignment.sizes]
-    overview = model.overview | {
-        "update": {"since": files["names"][-1], "new": new, "shifts": shifts},
-        "files": {"names": [*files["names"], name], "counts": counted.tolist()},
-    }
-    moves = {x: [k for k, y in enumerate(shifts) if y["change"] == x] for x in ("rose", "fell")}
-    lists = {"new": new, "grew": moves["rose"], "faded": moves["fell"]}
-    said = "; ".join(f"{x}: {', '.join(map(str, some)) or 'none'}" for x, some in lists.items())
-    summary = (
-        f"Update from {source or 'new texts'} ({assignment.sizes.sum():,} texts). Topics {said}."
-    )
-    change = {"kind": "update", "summary": summary} | lists
-    return describing.recorded(dataclasses.replace(model, overview=overview), change), assignment
+    require_updatable(former)
+    before = score_texts(former, texts, embeddings, encoder)
+    require_texts(before)
+    assert former.coverage is not None and before.documents is not None
+    scorer, coverage = correct_scorer(former.scorer, former.coverage, before)
+    cleaned, files = former.preprocessing.cleaned(texts), history.files_of(former, before)
+    model = _with_new_words(former, cleaned, before).replace(scorer=scorer, coverage=coverage)
+    counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
+    documents = before.documents._replace(counts=counts, n_terms=n_terms)
+    after = with_fits(model, score_documents(scorer, texts, documents, before.is_blank))
+    model = _reword(model, after, history.texts_seen(former, files))
+    model = name_topics(model, after, range(len(former.topics), len(model.topics)))
+    model = recount(model, after, is_same=False)
+    return history.record_update(model, files, before, after, source), after
 
 
-def require_updatable(model: Fitted) -> None:
+def require_updatable(model: FittedModel) -> None:
     if model.coverage is None:
         raise InputError(f"This model cannot be updated. {model.why_no_coverage()}")
 
 
-def _files_of(model: Fitted) -> dict[str, Any]:
-    """Each topic's texts in each file that the model has learned from."""
-    sizes = [[topic.size] for topic in model.topics]
-    first = {"names": [model.overview.get("source", "the fit")], "counts": sizes}
-    return model.overview.get("files", first)
-
-
-def _with_new_words(model: Fitted, cleaned: Sequence[str], assignment: Assignment) -> Fitted:
+def _with_new_words(
+    model: FittedModel, cleaned: Sequence[str], assignment: Assignment
+) -> FittedModel:
     """Old words must be counted as before, so new ones join no phrase and no old word."""
     former = model.preprocessing
     has_forms = bool(model.config.get("merge_inflections")) and not former.stem
@@ -97,24 +78,25 @@ def _with_new_words(model: Fitted, cleaned: Sequence[str], assignment: Assignmen
     vocabulary = model.vocabulary + keep_words(counts, words, is_new, NEW_WORDS)[1]
     kept = {a: b for a, b in forms.items() if b in vocabulary[len(model.vocabulary) :]}
     preprocessing = dataclasses.replace(former, forms={**former.forms, **kept})
-    return dataclasses.replace(model, vocabulary=vocabulary, preprocessing=preprocessing)
+    return model.replace(vocabulary=vocabulary, preprocessing=preprocessing)
 
 
-def _reworded(model: Fitted, assignment: Assignment, n_seen: np.ndarray) -> Fitted:
+def _reword(model: FittedModel, assignment: Assignment, n_seen: np.ndarray) -> FittedModel:
     """An old topic's words are the mean of its old and new ones, by their numbers of texts."""
-    weights, ranked = ranked_words(model, assignment)
-    sizes, n_old = assignment.sizes, len(model.topics)
+    sizes, n_old = assignment.fitting_sizes, len(model.topics)
+    rows = np.flatnonzero(assignment.fits) if sizes.any() else None  # type: ignore[arg-type]
+    weights, ranked = rank_words(model, assignment, rows)
     for k, old in enumerate(model.word_weights):
         part = sizes[k] / max(sizes[k] + n_seen[k], 1)
         scale = max(old.max(), 0) / max(weights[k].max(), 1e-9)  # β has a scale of its own
         weights[k] *= part * scale
         weights[k, : len(old)] += (1 - part) * old
-        ids = {model.word_places[x] for x in model.topics[k].words if x in model.word_places}
+        ids = set(model.word_ids(model.topics[k]))
         ids |= set(ranked[k].tolist()) if sizes[k] >= LEAST_USES else set()
         ranked[k] = np.array(sorted(ids, key=lambda i: (-weights[k, i], i))[:TOP_WORDS], int)
-    model = dataclasses.replace(model, word_weights=weights)
+    model = model.replace(word_weights=weights)
     topics = [
-        describing.with_words(model, k, ids, model.topics[k] if k < n_old else None)
+        model.make_topic(k, ids, model.topics[k] if k < n_old else None)
         for k, ids in enumerate(ranked)
     ]
-    return dataclasses.replace(model, topics=topics)
+    return model.replace(topics=topics)

@@ -12,7 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.clustering.neighbours import REWARD_HOPS, graph_of
+from rltm_jax.clustering.graph import REWARD_HOPS, graph_of
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices
 from rltm_jax.embedding.scaling import Scaled, Scaling
@@ -98,13 +98,12 @@ class Inputs:
 
     @functools.cached_property
     def starts(self) -> GraphStarts:
-        graph = functools.partial(graph_of, self.corpus, self.config.graph_size)
-        return GraphStarts(graph, self.scaled, self._anchors)
+        return GraphStarts(self.corpus, self.config.graph_size, self.scaled, self._anchors)
 
     @functools.cached_property
     def _neighbourhoods(self) -> np.ndarray:
         graph = graph_of(self.corpus, self.config.graph_size)
-        return graph.walked(self.scaled.vectors(graph.rows), REWARD_HOPS)  # type: ignore[arg-type]
+        return graph.walk(self.scaled.vectors(self.train_rows), REWARD_HOPS)  # type: ignore[arg-type]
 
     def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray | None]:
         """Counts, and vectors as in `Documents`. Outside the graph, a text has only itself."""

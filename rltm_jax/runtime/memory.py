@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from ml_collections import ConfigDict
 
-from rltm_jax.clustering.neighbours import BLOCK
+from rltm_jax.clustering.neighbours import QUERIES
 from rltm_jax.corpus import Corpus
 from rltm_jax.errors import InputError
 from rltm_jax.model.counts import PIECE
@@ -110,12 +110,12 @@ def count_workers(n_devices: int = 1) -> int:
 def choose_width(config: ConfigDict, program: Program, n_runs: int) -> int:
     """A chunk's runs. On each device: what fits a core's cache, or half an accelerator's memory."""
     n_groups = program.n_devices // program.n_shards
-    n_runs, lanes = -(-n_runs // n_groups), config.chunk_size
-    if lanes is None:
+    n_runs, at_once = -(-n_runs // n_groups), config.chunk_size
+    if at_once is None:
         budget = 4 * CACHE_FLOATS if on_cpu() else device_bytes(config) // 2
         fitting = int(budget // sum(need.size for need in _run_needs(program)))
-        lanes = max(min(fitting, n_runs // count_workers(program.n_devices)), 1)
-    n_chunks = -(-n_runs // lanes)
+        at_once = max(min(fitting, n_runs // count_workers(program.n_devices)), 1)
+    n_chunks = -(-n_runs // at_once)
     return n_groups * -(-n_runs // n_chunks)
 
 
@@ -125,12 +125,12 @@ def estimate(
     """Memory that no file backs. Several CPU devices count as one."""
     spec, width = program.spec, choose_width(config, program, n_runs)
     copies = jax.local_device_count() if on_cpu() and program.n_devices > 1 else 1
-    lanes = width * program.n_shards // program.n_devices
-    stepping = copies * lanes * min(count_workers(program.n_devices), -(-n_runs // width))
+    at_once = width * program.n_shards // program.n_devices
+    stepping = copies * at_once * min(count_workers(program.n_devices), -(-n_runs // width))
     needs = [
         need._replace(
             size=stepping * need.size,
-            remedy="Lower chunk_size" if config.chunk_size and lanes > 1 else need.remedy,
+            remedy="Lower chunk_size" if config.chunk_size and at_once > 1 else need.remedy,
         )
         for need in _run_needs(program)
     ]
@@ -150,7 +150,7 @@ def estimate(
     linked = min(corpus.counts.shape[0], config.graph_size) * (
         spec.reads_neighbours or config.start == "graph"
     )
-    graph = linked * (24 * BLOCK + 20 * spec.embedding_size)
+    graph = linked * (24 * QUERIES + 20 * spec.embedding_size)
     return [
         *needs,
         Need(8 * n_held * weight_bytes(spec), False, "results", f"Lower seeds, {SIZES}"),

@@ -49,7 +49,7 @@ def seed_keys(meta_seed: int | Array, n_seeds: int) -> Array:
     return jax.random.key_data(fold(as_threefry(key), np.arange(n_seeds, dtype=np.uint32)))
 
 
-def lane(stacked: Any, number: int) -> Any:
+def take_run(stacked: Any, number: int) -> Any:
     return jax.tree.map(lambda x: x[number], stacked)
 
 
@@ -71,14 +71,13 @@ def run_seeds(
     keys: Array | None = None,
     states: State | None = None,
     callback: Callable[[Progress], Any] | None = None,
-    anchors: np.ndarray | None = None,
+    inputs: Inputs | None = None,
 ) -> Runs:
-    """`anchors` are the starting topics of the graph's documents, or −1 for those left free."""
     config, program = plan.config, plan.program
     keys = seed_keys(config.seed, config.seeds) if keys is None else keys
     tasks, epochs_before = [], []
     for seed, key in enumerate(np.asarray(keys)):
-        state = None if states is None else lane(jax.device_get(states), seed)
+        state = None if states is None else take_run(jax.device_get(states), seed)
         n_before, total_steps, hyper = _continued(plan, state)
         tasks.append(Task(f"seed-{seed}", key, hyper, int(total_steps), seed, state))
         epochs_before.append(n_before)
@@ -93,7 +92,7 @@ def run_seeds(
     if done:
         log.info(f"Resuming after {done:,} of {total:,} steps")
     started = time.perf_counter()
-    inputs = Inputs(config, plan.corpus, anchors)
+    inputs = inputs or Inputs(config, plan.corpus)
     if program.start == "graph" and states is None and not done:
         inputs.starts.begin((task.key for task in tasks), config.n_topics)
     engine = Engine(plan, inputs, choose_width(config, program, len(tasks)))
@@ -122,14 +121,16 @@ def run_seeds(
     return as_runs(stacked, np.array(epochs_before, np.int32), program, timing)
 
 
-def run_last(plan: Plan, clusters: Clusters, checkpoints: Checkpoints | None) -> Params:
+def run_last(
+    plan: Plan, inputs: Inputs, clusters: Clusters, checkpoints: Checkpoints | None
+) -> Params:
     """One more run, and a longer one, from given clusters. It shares the seeds' compilation."""
     config, total = plan.config, LAST_RUN_FACTOR * plan.total_steps
     program = dataclasses.replace(plan.program, start="graph")
     hyper = plan.hyper._replace(total_steps=np.float32(total), patience=np.float32(0))
     key = np.asarray(seed_keys(config.seed, config.seeds + 1))[-1]
     width = choose_width(config, program, config.seeds)
-    engine = Engine(plan._replace(program=program), Inputs(config, plan.corpus), width)
+    engine = Engine(plan._replace(program=program), inputs, width)
     outcomes: list[Outcome] = []
     with progress("Training on the runs' consensus", total) as on_steps:
         runner = Runner(engine, checkpoints, config.checkpoint_seconds, on_steps)
@@ -148,15 +149,8 @@ def run_seeds_traced(plan: Plan, keys: Array, states: State | None) -> Runs:
     documents = inputs.resident(program)
 
     def given(key: Array) -> Any:
-        if program.start != "graph":
-            return documents
-        find, like = inputs.starts.of, blank_clusters(program.spec)
-        return jax.pure_callback(
-            lambda x: find(np.asarray(x), program.spec.n_topics),
-            like,
-            key,
-            vmap_method="sequential",
-        )
+        is_graph = program.start == "graph"
+        return inputs.starts.trace(key, blank_clusters(program.spec)) if is_graph else documents
 
     def one(key: Array, state: State | None) -> tuple[Outcome, Array]:
         n_before, total_steps, hyper = _continued(plan, state)

@@ -1,15 +1,16 @@
-"""The graph start's work on the host: from a run's key to its clusters."""
+"""The graph start: from a run's key to its clusters."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.clustering.kmeans import members
-from rltm_jax.clustering.neighbours import Graph, graph_rows
+from rltm_jax.clustering.graph import graph_of, graph_rows
+from rltm_jax.clustering.membership import members
 from rltm_jax.clustering.partitions import Partitioner
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import Scaled
@@ -27,24 +28,23 @@ def training_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
     return graph_rows(corpus, config.graph_size) if needs_neighbours(config) else corpus.train_rows
 
 
-def summarised(
+def summarise_clusters(
     clusters: np.ndarray, counts: sparse.csr_array, embeddings: np.ndarray | None, n_topics: int
 ) -> Clusters:
     """Counts and embeddings are scaled as in training. A topic without a cluster starts empty.
 
     A document whose cluster is −1 is left out.
     """
-    by_cluster = members(clusters + 1, n_topics + 1)[1:]
+    by_cluster = members(clusters, n_topics)
     vectors = np.zeros((len(clusters), 0), np.float32) if embeddings is None else embeddings
-    sizes = by_cluster.sum(1)
-    means, totals = (
-        by_cluster @ vectors / np.maximum(sizes, 1)[:, None],
-        (by_cluster @ counts).toarray(),
-    )
+    sizes, totals = by_cluster.sum(1), (by_cluster @ counts).toarray()
+    means = by_cluster @ vectors / np.maximum(sizes, 1)[:, None]
     return Clusters(means.astype(np.float32), totals.astype(np.float32), sizes)
 
 
-def beside(anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarray]) -> np.ndarray:
+def divide_rest(
+    anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarray]
+) -> np.ndarray:
     """The anchors, with the documents that are −1 divided among any topics that are left."""
     clusters, n_held, is_free = anchors.copy(), anchors.max() + 1, anchors < 0
     if n_held < n_topics and (is_free.all() or is_free.sum() >= LEAST_FREE):
@@ -52,23 +52,18 @@ def beside(anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarra
     return clusters
 
 
-def _free_part(graph: Graph, anchors: np.ndarray) -> Graph:
-    (rows, links, centred, present), free = graph, np.flatnonzero(anchors < 0)
-    if not LEAST_FREE <= len(free) < len(rows):
-        return graph
-    return Graph(rows[free], links[free][:, free], centred[free], present[free])
-
-
 class GraphStarts:
     """Documents that are not −1 in `anchors` start in those topics, and the rest are divided."""
 
     def __init__(
-        self, graph: Callable[[], Graph], documents: Scaled, anchors: np.ndarray | None = None
+        self, corpus: Corpus, graph_size: int, documents: Scaled, anchors: np.ndarray | None = None
     ) -> None:
         def prepare() -> tuple[np.ndarray, Partitioner, Any]:
-            whole = graph()
-            held = np.full(len(whole.rows), -1) if anchors is None else anchors
-            return held, Partitioner(_free_part(whole, held)), documents.take(whole.rows)
+            graph, rows = graph_of(corpus, graph_size), graph_rows(corpus, graph_size)
+            held = np.full(len(rows), -1) if anchors is None else anchors
+            if LEAST_FREE <= len(free := np.flatnonzero(held < 0)) < len(rows):
+                graph = graph.among(free)
+            return held, Partitioner(graph), documents.take(rows)
 
         self._pool = ThreadPoolExecutor(1)
         self._prepared = self._pool.submit(prepare)
@@ -77,8 +72,8 @@ class GraphStarts:
     def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
         anchors, partitioner, (counts, vectors) = self._prepared.result()
         rng = np.random.default_rng(key)
-        clusters = beside(anchors, n_topics, lambda n: partitioner.best(n, rng))
-        return summarised(clusters, counts, vectors, n_topics)
+        clusters = divide_rest(anchors, n_topics, lambda n: partitioner.best(n, rng))
+        return summarise_clusters(clusters, counts, vectors, n_topics)
 
     def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:
         """Works ahead on these runs' starts, while the step compiles."""
@@ -88,3 +83,18 @@ class GraphStarts:
     def of(self, key: np.ndarray, n_topics: int) -> Clusters:
         begun = self._begun.pop((key.tobytes(), n_topics), None)
         return begun.result() if begun else self._make(key, n_topics)
+
+    def trace(self, key: Any, like: Clusters) -> Clusters:
+        """`of` for a traced key. k-means is part of the trace, as a callback must not call JAX."""
+        _, partitioner, (counts, vectors) = self._prepared.result()
+        n_topics = len(like.sizes)
+
+        def draw(key: Any) -> Any:
+            return partitioner.draw(n_topics, np.random.default_rng(np.asarray(key)))
+
+        def choose(divisions: Any) -> Clusters:
+            clusters = partitioner.choose(divisions, n_topics)
+            return summarise_clusters(clusters, counts, vectors, n_topics)
+
+        draws = jax.pure_callback(draw, draw([0]), key, vmap_method="sequential")
+        return jax.pure_callback(choose, like, partitioner.divide(draws), vmap_method="sequential")

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rltm_jax.clustering.blocks import normalise
+from rltm_jax.clustering.kmeans import CANDIDATES, Draws, kmeans
 from rltm_jax.model.counts import project_transposed
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
@@ -18,12 +20,11 @@ from rltm_jax.training.optimizer import make_optimizer
 from rltm_jax.training.program import SAMPLE, Program
 from rltm_jax.training.step import State, as_threefry, init
 
-CANDIDATES = 5  # for each centroid of greedy k-means++
-ROUNDS = 15
+ROUNDS = 15  # of k-means; few documents still move by then
 BLOCK = 1024  # documents whose words are summed at once
 PRIOR_WORDS = 0.5  # a cluster's counts are smoothed with this many average clusters
-BETA_SCALE = 0.1
-SKIP_SCALE = 5.0
+# How strongly the clusters show in β and in the skip path; tuned on the labelled corpora.
+BETA_SCALE, SKIP_SCALE = 0.1, 5.0
 
 
 def _keys(key: Array) -> Array:
@@ -71,32 +72,6 @@ def run_from(state: State, key: Array, total_steps: Any, program: Program) -> Ru
     )
 
 
-def _unit(x: Array) -> Array:
-    return x * jax.lax.rsqrt(jnp.square(x).sum(-1, keepdims=True) + 1e-12)
-
-
-def spherical_kmeans(key: Array, points: Array, n_clusters: int) -> tuple[Array, Array]:
-    """Unit centroids of unit points, and each point's cluster."""
-    draws = jax.random.uniform(key, (n_clusters, CANDIDATES))
-
-    def add_centroid(distances: Array, draw: Array) -> tuple[Array, Array]:
-        ends = jnp.cumsum(distances)
-        candidates = points[jnp.searchsorted(ends[:-1], draw * ends[-1], method="compare_all")]
-        shortened = jnp.clip(1 - points @ candidates.T, 0, distances[:, None])
-        best = shortened.sum(0).argmin()
-        return shortened[:, best], candidates[best]
-
-    _, centroids = jax.lax.scan(add_centroid, jnp.full(len(points), 2.0), draws)
-
-    def move(_: Array, centroids: Array) -> Array:
-        # A product, as a GPU does not sum a scatter's floats in the same order twice.
-        sums = jax.nn.one_hot((points @ centroids.T).argmax(1), n_clusters).T @ points
-        return _unit(sums + 1e-3 * centroids)  # an empty cluster stays where it is
-
-    centroids = jax.lax.fori_loop(0, ROUNDS, move, centroids)
-    return centroids, (points @ centroids.T).argmax(1)
-
-
 def _words_by_cluster(
     documents: Documents, rows: Array, clusters: Array, program: Program
 ) -> Array:
@@ -115,8 +90,9 @@ def _from_kmeans(
     params: Params, key: Array, documents: Documents, rows: Array, program: Program
 ) -> Params:
     spec, beta = program.spec, params["beta"]
-    points = _unit(documents.embeddings[rows, : spec.embedding_size])
-    centroids, clusters = spherical_kmeans(key, points, len(beta))
+    points = normalise(documents.embeddings[rows, : spec.embedding_size])
+    draws = Draws(jax.random.uniform(key, (len(beta), CANDIDATES)), len(beta))
+    centroids, clusters = kmeans(points, draws, ROUNDS)
     counts = _words_by_cluster(documents, rows, clusters, program)
     if spec.network == "linear":
         return from_clusters(

@@ -160,7 +160,7 @@ def test_arrays_that_do_not_fit_fail_cleanly(tmp_path):
 
 
 def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, monkeypatch):
-    monkeypatch.setattr("rltm_jax.cli.run_folder.fit_prepared", None)
+    monkeypatch.setattr("rltm_jax.cli.run_folder.fit_corpus", None)
     monkeypatch.chdir(tmp_path)
     np.save("short.npy", toy.embeddings[:7])
     np.save("nan.npy", np.where(np.arange(400)[:, None] == 9, np.nan, toy.embeddings))

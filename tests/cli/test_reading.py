@@ -6,6 +6,7 @@ import pytest
 from rltm_jax.cli.arguments import make_parser
 from rltm_jax.cli.reading import read_described
 from rltm_jax.cli.settings import settings_from
+from rltm_jax.inference.overview import Overview
 
 SURVEY = pd.DataFrame(
     {
@@ -25,7 +26,10 @@ def read(tmp_path):
         frame.to_csv(tmp_path / "a.csv", index=False)
         command = ["update", "model"] if former else ["fit"]
         command += [str(tmp_path / "a.csv"), "--out", "b", *flags.split()]
-        return read_described(make_parser().parse_args(command), former or {}, True)
+        overview = former and Overview(
+            final={}, finished_seeds=1, curves={}, documents={}, **former
+        )
+        return read_described(make_parser().parse_args(command), overview, True)
 
     return read
 
@@ -62,7 +66,7 @@ def test_stacked_questions_are_documents_with_their_question_as_group(read):
             *("the soup was cold", "the bus was late", "no seats on the tram"),
             "too much salt in it",
         ]
-        assert given.columns.groups == ["Lunch?", "Travel?", "Travel?", "Lunch?"]
+        assert given.columns.groups == {"question": ["Lunch?", "Travel?", "Travel?", "Lunch?"]}
         assert given.ids == {"id": list("aabc")} and given.own["site"] == list("xxxy")
 
 

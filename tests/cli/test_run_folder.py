@@ -10,6 +10,7 @@ from helpers import read_csv
 from rltm_jax.cli import main
 from rltm_jax.cli.arguments import make_parser
 from rltm_jax.cli.reading import read_input
+from rltm_jax.disk.atomic import remove
 
 QUICK = ["--config", "paper", "--seeds", "2", "--set", "epochs=20"]
 
@@ -48,9 +49,9 @@ def test_overwriting_keeps_the_names_that_were_given(fit, rltm, run):
     assert [(row["topic"], row["name"]) for row in rows] == [("1", "Billing"), ("1", "Parking")]
 
 
-@pytest.mark.parametrize("lost", ["model", "model/arrays", "model/arrays/d"])
+@pytest.mark.parametrize("lost", ["model", "model/arrays", "model/arrays/arrays.safetensors"])
 def test_a_run_without_its_arrays_is_not_called_finished(lost, fit, run):
-    shutil.rmtree(run / lost)
+    remove(run / lost)
     status, _, message = fit("--resume")
     assert status == 2 and "cannot be opened; --overwrite" in message
 

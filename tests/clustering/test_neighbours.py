@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.cluster import hierarchy
@@ -11,16 +11,57 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from rltm_jax import load_config, make_corpus
-from rltm_jax.clustering.kmeans import Linkage, cut, kmeans, merges
-from rltm_jax.clustering.neighbours import graph_of, largest, link
+from rltm_jax.clustering.blocks import padded_size
+from rltm_jax.clustering.graph import build_graph, graph_of, graph_rows
+from rltm_jax.clustering.kmeans import find_clusters
+from rltm_jax.clustering.merge_tree import Linkage, cut, merge_clusters
+from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
 from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
+from rltm_jax.clustering.walks import walk
 from rltm_jax.embedding.scaling import unit_rows
 
 
-@given(st.integers(1, 9), st.integers(9, 700), st.integers(0, 99))
-def test_the_grouped_search_finds_the_largest(n, width, seed):
-    values = np.random.default_rng(seed).normal(size=(3, width))
-    assert (np.sort(largest(values, n)) == np.sort(np.argsort(values)[:, -n:])).all()
+@given(st.integers(0, 10**7))
+def test_padding_is_bounded(n_rows):
+    assert n_rows <= padded_size(n_rows) <= max(1.25 * n_rows, n_rows + 1024)
+
+
+@settings(max_examples=12)
+@given(st.integers(1, 1024), st.integers(1, 9), st.integers(0, 99))
+def test_the_search_finds_the_nearest_of_the_same_label(n_points, n_labels, seed):
+    rng = np.random.default_rng(seed)
+    points, labels = (
+        unit_rows(project(rng.normal(size=(n_points, 8)))),
+        rng.integers(n_labels, size=n_points),
+    )
+    is_other = (labels[:, None] == labels) & ~np.eye(n_points, dtype=bool)
+    table = np.pad(
+        np.where(is_other, points @ points.T, -np.inf), (0, NEAREST), constant_values=-np.inf
+    )
+    cosines, rows = find_nearest(points, labels)
+    np.testing.assert_allclose(cosines, -np.sort(-table[:n_points])[:, :NEAREST], atol=1e-5)
+    is_found = np.isfinite(cosines)
+    np.testing.assert_allclose(
+        np.take_along_axis(table[:n_points], rows, 1)[is_found], cosines[is_found], atol=1e-5
+    )
+
+
+def test_the_projection_is_the_leading_singular_vectors():
+    vectors = np.random.default_rng(0).normal(size=(1500, 140)) * np.linspace(0.2, 3, 140)
+    left, values, _ = np.linalg.svd(vectors, full_matrices=False)
+    found, expected = project(vectors)[:50], (left * values)[:50, :128]
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=0.02)
+
+
+@pytest.mark.parametrize(("shape", "hops"), [((), 1), ((200,), 3)])
+def test_a_walk_is_a_power_of_the_transition_matrix(shape, hops):
+    rng = np.random.default_rng(0)
+    links = rng.random((700, 700)) * (rng.random((700, 700)) < 0.01)
+    links[3], links[5] = 1, 0  # a hub, and a node without links
+    values = rng.normal(size=(700, *shape))
+    step = links / np.maximum(links.sum(1, keepdims=True), 1e-9)
+    expected = np.linalg.matrix_power(step, hops) @ values
+    np.testing.assert_allclose(walk(sparse.csr_array(links), values, hops), expected, atol=1e-5)
 
 
 def test_the_graph_matches_brute_force():
@@ -34,45 +75,33 @@ def test_the_graph_matches_brute_force():
             np.argsort(-cosines[row])[:50], key=(-cosines - by_words / 2)[row].__getitem__
         )
         expected[row, near[:15]] = np.exp(-np.arange(15) / 7.5)
-    found = link(points, sparse.csr_array(present)).toarray()
+    found = build_graph(points, sparse.csr_array(present)).links.toarray()
     np.testing.assert_allclose(found, expected + expected.T, atol=1e-6)
-
-
-def test_a_search_by_cells_finds_nearly_all_links(monkeypatch):
-    rng = np.random.default_rng(0)
-    points = unit_rows(
-        rng.normal(size=(30, 12))[np.arange(3000) % 30] + rng.normal(size=(3000, 12))
-    )
-    present = sparse.csr_array(1.0 * (rng.random((3000, 40)) < 0.2))
-    exact = link(points, present)
-    monkeypatch.setattr("rltm_jax.clustering.neighbours.SEARCHED_WHOLE", 1000)
-    found = link(points, present)
-    assert 0.95 < exact.multiply(found.sign()).sum() / exact.sum() < 1
-    assert not found.diagonal().any()
 
 
 @pytest.mark.parametrize(("size", "method"), [(1, "ward"), (0, "centroid")])
 def test_merges_agree_with_scipys_linkages(size, method):
     points, leaves = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)
-    tree, groups = list(merges(points, leaves, Linkage(size, euclidean=True))), leaves.copy()
+    tree, groups = (
+        list(merge_clusters(points, np.ones(40), Linkage(size, euclidean=True))),
+        leaves.copy(),
+    )
     for step, (a, b, *_) in enumerate(hierarchy.linkage(points, method)):
         groups[np.isin(groups, (a, b))] = 40 + step
-        assert adjusted_rand_score(groups, cut(tree, leaves, 39 - step)) == 1
+        assert adjusted_rand_score(groups, cut(tree, 39 - step)) == 1
 
 
-def test_kmeans_finds_separate_clusters_in_dense_and_sparse_points():
-    truth = np.arange(300) % 6
-    points = unit_rows(np.eye(6)[truth] + 0.1 * np.random.default_rng(0).random((300, 6))).astype(
-        "f"
-    )
-    for given_points in (points, sparse.csr_array(points)):
-        assert adjusted_rand_score(truth, kmeans(given_points, 6, np.random.default_rng(0))) == 1
+def test_kmeans_finds_separate_clusters_and_survives_too_few_points():
+    truth, rng = np.arange(300) % 6, np.random.default_rng(0)
+    points = unit_rows(project(np.eye(6)[truth] + 0.1 * rng.random((300, 6))))
+    assert adjusted_rand_score(truth, find_clusters(points, 6, rng)) == 1
+    assert adjusted_rand_score([0, 1, 0], find_clusters(points[[0, 1, 0]], 6, rng)) == 1
 
 
 def test_the_word_gain_leaves_each_document_out(toy):
     corpus = make_corpus(toy.texts, load_config(n_topics=4), embeddings=toy.embeddings)
     graph = graph_of(corpus, 150)
-    present, labels = graph.present.toarray(), toy.labels[graph.rows]
+    present, labels = graph.present.toarray(), toy.labels[graph_rows(corpus, 150)]
     assert len(present) == 150
     rates, gains = present.sum(0) / present.sum(), []
     for row, words in enumerate(present > 0):
@@ -80,5 +109,11 @@ def test_the_word_gain_leaves_each_document_out(toy):
         own = (others + PRIOR_WORDS * rates) / (others.sum() + PRIOR_WORDS)
         gains.append(np.log(own[words] / rates[words]).sum() / np.sqrt(words.sum()))
     partitioner = Partitioner(graph)
-    assert partitioner.word_gain(labels) == pytest.approx(np.mean(gains), rel=1e-3)
-    assert partitioner.word_gain(np.arange(150) % 4) < 0 < np.mean(gains)
+    assert partitioner.word_gain(partitioner.summarise(labels)) == pytest.approx(
+        np.mean(gains), rel=1e-3
+    )
+    leaves = partitioner.summarise(2 * labels + np.arange(150) % 2)
+    assert partitioner.score(leaves.merge(np.arange(8) // 2)) == pytest.approx(
+        partitioner.score(partitioner.summarise(labels)), rel=1e-4
+    )
+    assert partitioner.word_gain(leaves.merge(np.arange(8) % 2)) < 0 < np.mean(gains)

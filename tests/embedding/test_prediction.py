@@ -52,7 +52,7 @@ def embedded(texts, encoder, config="default", **settings):
 def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
     counts, vectors = sparse.csr_array(RNG.poisson(0.15, (30, 50))), RNG.random((30, 6))
     space = prediction._word_space(counts)
-    learned = prediction._regressed(counts, vectors, *space)
+    learned = prediction._regress(counts, vectors, *space)
     words, latent = prediction._features(counts, *space)
     is_common = (counts > 0).sum(0) >= 3
     assert not is_common.all() and not learned.predictor.by_word[~is_common].any()
@@ -72,6 +72,7 @@ def test_a_model_embeds_a_sample_and_texts_with_few_known_words(tmp_path):
     assert len(encoder.seen) == 45 and {*SHORT, FOREIGN} < set(encoder.seen)
     assert adjusted_rand_score(LABELS, model.proportions_[:600].argmax(1)) == 1
     model.save(tmp_path / "model")
+    assert model.details(texts).equals(model.details())
     loaded, encoder.seen = TopicModel.load(tmp_path / "model", encoder=encoder), []
     np.testing.assert_allclose(loaded.transform(texts), model.proportions_, atol=1e-6)
     assert encoder.seen == [*SHORT, FOREIGN]
@@ -94,10 +95,8 @@ def test_only_a_sampled_texts_opening_is_embedded():
 
 
 def test_a_poor_prediction_gets_a_larger_sample_and_then_gives_way(monkeypatch):
-    sizes, regressed = [], prediction._regressed
-    monkeypatch.setattr(
-        prediction, "_regressed", lambda *x: sizes.append(len(x[1])) or regressed(*x)
-    )
+    sizes, regressed = [], prediction._regress
+    monkeypatch.setattr(prediction, "_regress", lambda *x: sizes.append(len(x[1])) or regressed(*x))
     encoder = Encoder(noise=3)
     corpus = embedded(LONG, encoder)
     assert sizes == [40, 80, 160] and corpus.predictor is None

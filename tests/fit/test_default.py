@@ -1,4 +1,4 @@
-"""The default recipe: the graph start, the neighbours reward, the consensus and the read-out."""
+"""The default recipe: the graph start, the neighbours reward, the consensus and the scorer."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score, jaccard_score
 
 import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
-from rltm_jax.clustering.neighbours import graph_of
+from rltm_jax.clustering.graph import graph_of
 from rltm_jax.config import CORPUS_SETTINGS, as_begun
 from rltm_jax.experiments.grid import expand
 from rltm_jax.fit import consensus
@@ -57,6 +57,21 @@ def test_training_helps(model, blurred, tmp_path):
     assert 0.3 < before < after - 0.2 and after > 0.9
     start.report(tmp_path / "start.html")
     assert "was not trained" in (tmp_path / "start.html").read_text()
+
+
+def test_a_fit_without_structure_says_so(blurred, caplog, tmp_path):
+    faded = TopicModel(config=CONFIG, settings={"neighbour_weight": 0, "rewards": ["neighbours"]})
+    faded.fit(blurred[0], embeddings=blurred[1]).report(tmp_path / "a.html")
+    assert faded.topics()["weak"].all() and "add `words` to the rewards" in caplog.text
+    assert "found no structure" in (tmp_path / "a.html").read_text()
+
+
+def test_the_default_finds_the_labels_of_a_real_corpus(shared_data):
+    """Every 19th post of 20 Newsgroups."""
+    posts = pd.read_json(shared_data / "20newsgroups.jsonl.gz", lines=True)[::19]
+    vectors = np.load(shared_data / "20newsgroups.all-MiniLM-L6-v2.npy")[::19]
+    found = TopicModel(20, seeds=4).fit_transform(posts["text"], embeddings=vectors)
+    assert adjusted_rand_score(posts["label"], found.argmax(1)) > 0.4
 
 
 def test_proportions_come_from_the_policy_and_not_from_the_batch(model, blurred, tmp_path):
@@ -143,7 +158,9 @@ def test_runs_that_each_miss_a_topic_agree_on_all_and_support_says_which_are_sur
         [1, 0, 3, 2, 4, 2],
     ]
     votes = [consensus.votes_of(np.eye(6)[np.array(x)[truth]]) for x in mistakes]
-    assert adjusted_rand_score(truth, consensus.consensus(votes, np.random.default_rng(0))) == 1
+    assert (
+        adjusted_rand_score(truth, consensus.find_consensus(votes, np.random.default_rng(0))) == 1
+    )
     share = consensus.support(truth, votes).share
     assert (share[:2] == 1).all() and (share[3:] < 1).all()
     other = np.random.default_rng(0).integers(6, size=600)

@@ -11,7 +11,7 @@ from rltm_jax import InputError, TopicModel, load_config, make_corpus, plots, tr
 from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.fit import ensemble
 from rltm_jax.fit.ranking import company, word_relevance
-from rltm_jax.inference.reward_scorer import Readout
+from rltm_jax.inference.scorer import RewardScorer
 from rltm_jax.text.phrases import phrase_shares
 
 AUTO = load_config(n_topics="auto")
@@ -33,9 +33,10 @@ def test_seeds_that_each_miss_a_topic_merge_into_all_of_them(has_vectors):
     counts, members = sparse.csr_array(np.eye(4)[truth]), []
     for found in ([0, 1, 2, 2], [1, 2, 3, 3], [3, 0, 2, 2]):
         vectors = np.eye(4)[found]
-        members.append(Readout(np.log(0.01 + 0.96 * vectors), vectors if has_vectors else None, 1))
-    described = [ensemble.describe(one.proportions(counts, embeddings)) for one in members]
-    merged = ensemble.merge(members, described, counts, embeddings)
+        members.append(
+            RewardScorer(np.log(0.01 + 0.96 * vectors), vectors if has_vectors else None, 1)
+        )
+    merged = ensemble.merge_scorers(members, counts, embeddings)
     words = merged.log_probs.argmax(1)
     assert sorted(words) == [0, 1, 2, 3]
 

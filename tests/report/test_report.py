@@ -10,7 +10,7 @@ from scipy import stats
 
 from rltm_jax import InputError, TopicModel, plots
 from rltm_jax.cli import main
-from rltm_jax.describe.breakdowns import Columns, breakdowns
+from rltm_jax.describe.breakdowns import Columns, by_group, by_time
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.report.page import write_report
@@ -101,14 +101,9 @@ def test_the_page_stays_under_10_mb(run, tmp_path):
     fitted = TopicModel.load(run).fitted_
     typical = [{"row": 0, "probability": 1.0, "text": '"' * 5000}] * 10
     topics = [dataclasses.replace(fitted.topics[1], typical=typical)] * 1000
-    overview = {
-        name: x
-        for name, x in fitted.overview.items()
-        if name not in ("time", "group", "label", "tree")
-    }
-    write_report(
-        tmp_path / "a.html", topics, overview | {"map": overview["map"] * 250}, fitted.config
-    )
+    without = {"time": None, "groups": [], "label": None, "tree": None}
+    overview = dataclasses.replace(fitted.overview, map=fitted.overview.map * 250, **without)
+    write_report(tmp_path / "a.html", topics, overview, fitted.config)
     assert (tmp_path / "a.html").stat().st_size < 10e6 and "topic-999" in (
         tmp_path / "a.html"
     ).read_text()
@@ -126,7 +121,8 @@ def test_breakdowns_match_pandas_and_scipy():
     shares = rng.dirichlet([5, 5], 500)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1400, 500), "D")
     groups = [f"g{n}" for n in rng.integers(0, 60, 499)] + [""]
-    found = breakdowns(Assignment(shares), Columns(parse_times(dates), groups))
+    given = Assignment(shares), Columns(parse_times(dates), {"team": groups})
+    found = {"time": by_time(*given), "group": by_group(*given)[0]}
     quarters = pd.Series(shares[:, 1]).groupby(dates.to_period("Q"))
     assert found["time"]["names"][:2] == ["2020-01", "2020-04"]
     np.testing.assert_allclose(found["time"]["mean"][1], quarters.mean(), atol=1e-5)
@@ -134,4 +130,4 @@ def test_breakdowns_match_pandas_and_scipy():
     np.testing.assert_allclose(found["time"]["high"][1], highs, atol=1e-5)
     assert found["group"]["names"][-1] == "(37 others)" and sum(found["group"]["sizes"]) == 499
     with pytest.raises(InputError, match="3 rows, and the texts 500"):
-        breakdowns(Assignment(shares), Columns(groups=["a"] * 3))
+        Columns(groups={"team": ["a"] * 3}).check(500)

@@ -7,7 +7,8 @@ from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
 from rltm_jax import InputError, TopicModel
-from rltm_jax.inference.revisions import Revision
+from rltm_jax.inference.kernels import Revision
+from rltm_jax.inference.scorer import Terms
 from rltm_jax.revise.edit_plan import Edits, branches_of
 
 
@@ -25,7 +26,11 @@ def test_the_command_prints_the_mapping_and_leaves_the_rest(may_run, model, mont
     assert later.changes()[0]["summary"] == "Edit: merged 0, 3; split 2 into 2."
     assert later.transform(months["may"].texts).argmax(1).tolist() == [int(x["topic"]) for x in new]
     page = (tmp_path / "report.html").read_text()
-    assert "support does not apply" in page and "merged 0, 3" in page and 'id="time"' in page
+    assert (
+        "support does not apply" in page
+        and "merged 2 topics into 0 · " in page
+        and 'id="time"' in page
+    )
 
 
 def test_a_split_undoes_a_merge_also_for_unseen_texts(model, months):
@@ -92,7 +97,7 @@ def test_no_revision_takes_a_text_from_a_topic_that_stays(seed):
     parents = np.array([np.isin(range(7), some) for some in branches])
     revision = Revision(parents, parents.argmax(1), rng.normal(size=(len(parents), 6)))
     scores = rng.normal(size=(200, 7))
-    new = revision.applied(scores, rng.normal(size=(200, 5))).argmax(1)
+    new = Terms.given(scores).evaluate(rng.normal(size=(200, 5)), (revision,)).argmax(1)
     scores[:, d] = -np.inf
     assert parents[new, scores.argmax(1)].all()
 

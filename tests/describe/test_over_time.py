@@ -9,7 +9,7 @@ from scipy import stats
 
 from rltm_jax import InputError
 from rltm_jax.describe import trends
-from rltm_jax.describe.breakdowns import Columns, breakdowns
+from rltm_jax.describe.breakdowns import Columns, by_group, by_time
 from rltm_jax.describe.periods import periods_of
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.readers.dates import parse_times
@@ -43,8 +43,9 @@ def test_shuffled_dates_seldom_make_a_trend_and_a_doubling_does():
 
 def test_a_new_theme_makes_no_trend_in_an_old_topic():
     topics, fits = np.r_[np.arange(2000) % 4, [0] * 600], np.arange(2600) < 2000
-    columns = Columns(np.repeat([1.0, 2.0], [1000, 1600]), ["a"] * 1000 + ["b"] * 1600)
-    found = breakdowns(Assignment(np.eye(4)[topics], fits=fits), columns)
+    columns = Columns(np.repeat([1.0, 2.0], [1000, 1600]), {"g": ["a"] * 1000 + ["b"] * 1600})
+    given = Assignment(np.eye(4)[topics], fits=fits), columns
+    found = {"time": by_time(*given), "group": by_group(*given)[0]}
     assert [x["change"] for x in found["time"]["trends"]] == [None] * 4 + ["rose"]
     assert [(x["topic"], x["group"]) for x in found["group"]["differences"]] == [(4, "b")]
 

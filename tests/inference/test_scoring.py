@@ -1,0 +1,98 @@
+"""One way to score a text: the kernels, and that every command agrees with `transform`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import encode
+from scipy import optimize, special
+
+from rltm_jax import TopicModel
+from rltm_jax.inference.kernels import TAIL, Revision
+from rltm_jax.inference.scorer import Terms
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_proportions_are_the_nearest_point_of_the_simplex(kind):
+    scores = (
+        np.random.default_rng(0).normal(size=(40, 4)) * np.logspace(-3, 1, 40)[:, None]
+    ).round(3)
+    scores[0] = 7  # a tie
+    found = Terms.given(scores.astype(kind)).evaluate(np.zeros((40, 24), "f"), as_proportions=True)
+    for row, shares in zip(scores, found, strict=True):
+        edge = optimize.brentq(
+            lambda x, row=row: np.maximum(row - x, 0).sum() - 1, -99, 99, xtol=1e-14
+        )
+        expected = (1 - TAIL) * np.maximum(row - edge, 0) + TAIL * special.softmax(row)
+        np.testing.assert_allclose(shares, expected, atol=50 * np.finfo(kind).eps)
+
+
+def test_a_revision_matches_brute_force():
+    rng = np.random.default_rng(0)
+    parents = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [0, 1, 0, 0]], bool)
+    rules, scores, vectors = (rng.normal(size=x) for x in ((3, 6), (9, 4), (9, 5)))
+    found = Terms.given(scores).evaluate(vectors, (Revision(parents, np.array([0, 1, 1]), rules),))
+    for row, vector, revised in zip(scores, vectors, found, strict=True):
+        a, b = rules[1:] @ np.r_[vector / np.linalg.norm(vector), 1]
+        expected = [max(row[0], row[2]), row[1] + min(a - b, 0), row[1] + min(b - a, 0)]
+        np.testing.assert_allclose(revised, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
+    seed, may_run, months, five, rltm, tmp_path
+):
+    rng, folder = np.random.default_rng(seed), may_run
+    (tmp_path / "ban.txt").write_text("\n".join(five.topics[0][:3]))
+    steps = rng.permutation(["update", "update", "merge", "split", "drop", "ban", "save"])
+    for number, step in enumerate(steps):
+        month, out = months[rng.choice(list(months))], tmp_path / str(number)
+        model = TopicModel.load(folder, encoder=encode)
+        if step == "save":
+            model.save(folder := out)
+            continue
+        sizes = np.bincount(model.transform(month.texts).argmax(1), minlength=len(model.topics()))
+        a, b = rng.permutation(len(sizes))[:2]
+        flags = {
+            "update": [],
+            "merge": ["--merge", f"{a},{b}"],
+            "split": ["--split", sizes.argmax()],
+            "drop": ["--drop", a],
+            "ban": ["--extra-stop-words", tmp_path / "ban.txt"],
+        }[step]
+        command = ["update", folder] if step == "update" else ["edit", folder, "--input"]
+        status, _, message = rltm(*command, *month.flags, *flags, "--details", "--out", out)
+        assert status == 0, message
+        model, written = (
+            TopicModel.load(folder := out, encoder=encode),
+            pd.read_csv(out / "documents.csv"),
+        )
+        np.testing.assert_allclose(
+            model.transform(month.texts), written.filter(regex=r"^topic_\d"), atol=1e-6
+        )
+        details = model.details(month.texts)
+        assert all(details[x].tolist() == written[x].tolist() for x in ("topic", "name", "fits"))
+        assert (
+            model.topics()["size"].tolist()
+            == np.bincount(written["topic"], minlength=len(model.topics())).tolist()
+        )
+
+
+def test_another_file_of_as_many_rows_keeps_none_of_the_tallies(may_run, model, months, five):
+    fitted = json.loads((may_run / "summary.json").read_text())["documents"]
+    assert model.edit(months["may"].texts).fitted_.overview.documents == fitted
+    other = [text for text, label in zip(five.texts, five.labels, strict=True) if label < 4][-400:]
+    for later in (model.edit(other), model.update(other), model.compare(texts=other)):
+        assert later.fitted_.overview.documents == {"read": 400, "blank": 0}
+
+
+def test_details_can_be_joined_to_a_filtered_table(model, months, caplog):
+    table = pd.DataFrame({"text": months["july"].texts}).iloc[::-2]
+    later = model.edit(table["text"])
+    assert later.details().index.equals(pd.RangeIndex(100)) and "keep_index=True" in caplog.text
+    joined = table.join(later.edit(merge=[0, 1]).details(keep_index=True))
+    assert (
+        joined["topic"].tolist()
+        == later.edit(merge=[0, 1]).details(table["text"])["topic"].tolist()
+    )
