@@ -19,8 +19,8 @@ class _Dialect(NamedTuple):
 
 
 _DIALECTS = (
-    _Dialect(re.compile(r"([A-Z][A-Z\d])  -(?: |$)(.*)"), "TY"),
-    _Dialect(re.compile(r"(?=.{4}-)([A-Z]{2,4}) *-(?: |$)(.*)"), "PMID"),
+    _Dialect(re.compile(r"([A-Z][A-Z\d])  [-–](?: |$)(.*)"), "TY"),
+    _Dialect(re.compile(r"(?=.{4}[-–])([A-Z]{2,4}) *[-–](?: |$)(.*)"), "PMID"),
     _Dialect(re.compile(r"([A-Z][A-Z\d])(?: |$)(.*)"), "PT"),
 )
 _SYNONYMS = {"N2": "AB", "T1": "TI"}  # in RIS
@@ -50,7 +50,7 @@ def read_bibliography(text: TextFile, request: Request) -> Table:
     def records() -> Iterator[dict[str, str]]:
         record: dict[str, str] = {}
         tag = ""
-        for line in (line.replace("\xa0", " ").rstrip() for line in text):
+        for line in map(str.rstrip, text):
             if match := dialect.field.fullmatch(line):
                 tag = _SYNONYMS.get(match[1], match[1])
                 if record and tag in (dialect.first_tag, *_ENDS):

@@ -149,7 +149,10 @@ def _beyond_utf8(path: Path) -> bytes:
     decoder, n_decoded = codecs.getincrementaldecoder("utf-8")("replace"), 0
     with open_bytes(path) as file:
         start = file.read(CHUNK)
-        if b"\0" in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        is_wide = b"\0" in start and (
+            start.isascii() or "\ufffd" in start.decode(errors="replace")[:-1]
+        )
+        if is_wide or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return start  # whole, since its lines do not end in one byte
         for chunk in itertools.chain([start], iter(lambda: file.read(CHUNK), b"")):
             text = decoder.decode(chunk)

@@ -13,6 +13,13 @@ START_LINES, START_CHARACTERS = 2000, 1_000_000  # that tell a file's format; by
 _FENCE = re.compile(r"\s*(`{3,}|~{3,}) ?[\w+-]*\s*")
 
 
+def _tidied(line: str) -> str:
+    """Without a terminal's colour codes, a fixed-width export's padding, or no-break spaces."""
+    if "\x1b" in line:
+        line = re.sub(r"\x1b\[[\d;]*m", "", line)
+    return line.replace("\0", "").replace("\xa0", " ")
+
+
 class TextFile:
     """It can be read many times. Lines that are left out come as blanks, so numbers stay right."""
 
@@ -20,7 +27,7 @@ class TextFile:
         self.path, self.encoding = path, encoding or detect_encoding(path)
         with open_text(path, self.encoding) as file:
             start = io.StringIO(file.read(START_CHARACTERS).lstrip("\ufeff"))
-        lines = list(itertools.islice(start, START_LINES))
+        lines = list(map(_tidied, itertools.islice(start, START_LINES)))
         self.first, self.last = self._inside_fence(lines)
         self.start = ["\n"] * self.first + lines[self.first : self.last]  # to tell the format by
 
@@ -34,7 +41,7 @@ class TextFile:
         return next((line.strip() for line in self.start if line.strip()), "")
 
     def _lines(self, limited: bool) -> Iterator[str]:
-        lines = read_lines(self.path, self.encoding, limited)
+        lines = map(_tidied, read_lines(self.path, self.encoding, limited))
         return itertools.chain(["\n"] * self.first, itertools.islice(lines, self.first, self.last))
 
     def _inside_fence(self, start: list[str]) -> tuple[int, int | None]:

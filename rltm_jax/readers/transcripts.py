@@ -14,7 +14,7 @@ from rltm_jax.readers.files import import_extra
 from rltm_jax.readers.text_files import TextFile
 
 _CLOCK = r"[\[(]?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?[\])]?"
-_NAME = r"[^\W\d_][\w.'’-]{0,30}(?: [\w.'’()-]{1,30}){0,3}?"
+_NAME = r"[^\W\d_][\w.'’-]{0,30}(?:\s[\w.'’()-]{1,30}){0,3}?"
 # "Ann Lee: ...", perhaps with a time before or after the name; or a line "Ann Lee  0:03".
 _TURN = re.compile(
     rf"\s*(?:{_CLOCK} ?-? ?)?({_NAME})(?:(?: {_CLOCK})? ?(?::(?:\s|$)|：)|\s+{_CLOCK}\s*$)"
@@ -22,7 +22,7 @@ _TURN = re.compile(
 _CUE_TIMES = re.compile(r"\s*[\d:]+[.,]\d+ *--> *[\d:]+[.,]\d+")
 # WhatsApp on Android, "13/03/2024, 20:03 - ", and on iOS, "[13.03.24, 20:03:11] ".
 _STAMP = r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4},? \d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[apAP]\.?\s?[mM]\.?)?"
-_MESSAGE = re.compile(rf"\u200e?(?:\[({_STAMP})\]|({_STAMP}) -) (?:([^:\n\"“]{{1,60}}):\s)?")
+_MESSAGE = re.compile(rf"\u200e?(?:\[({_STAMP})\]|({_STAMP}) [-–]) (?:([^:\n\"“]{{1,60}}):\s)?")
 # iOS starts what the app itself wrote with a direction mark.
 _NOTICE = re.compile(r"\u200e.*|<[^<>]*>|This message was deleted|.*\(file attached\)", re.DOTALL)
 
@@ -111,7 +111,9 @@ def read_chat(text: TextFile, request: Request) -> Table:
     def records() -> Iterator[Iterable[tuple[str, str]]]:
         nonlocal n_notices
         for head, lines in messages():
-            words = re.sub(r"\u200e?<This message was edited>", "", "".join(lines)).strip()
+            words = re.sub(
+                r"\u200e?<This message was edited>", "", "\n".join(map(str.rstrip, lines))
+            ).strip()
             if head[3] and not _NOTICE.fullmatch(words):
                 sender = head[3].strip("~\u200e\u202a\u202c\u202f ")
                 yield {"text": words, "speaker": sender, "time": head[1] or head[2]}.items()

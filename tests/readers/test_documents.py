@@ -80,6 +80,7 @@ SPOKEN = {
         '13/03/2024, 08:00 - Bo created group "Flat: 3"\n',
         wrapped,
     ),
+    "retyped.txt": each("{i}/03/2024,\xa008:05 – {who}:\xa0{text} \n"),
     "ios.txt": each(
         "[3/{i}/24, 8:05:09\u202fPM] {who}: {text}\n",
         "\u200e[3/13/24, 8:00:00\u202fPM] Bo: \u200eimage omitted\n",

@@ -37,6 +37,7 @@ SAVED = {
     "clean.csv": CSV.encode(),
     "UPPER.CSV.GZ": gzip.compress(CSV.encode()),
     "windows.csv": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "padded.csv": CSV.replace("null", "\x1b[32mnull\x1b[0m\0\0").encode(),
     "old_mac.csv": CSV.replace("\n", "\r").encode(),
     "ansi.csv": CSV.encode("cp1252"),
     "wide_without_mark.csv": CSV.encode("utf-16-le"),
