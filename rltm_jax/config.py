@@ -113,8 +113,8 @@ def as_begun(
 ) -> ConfigDict:
     """The config with which a command began a run, if the default was then what `kmeans` is now."""
     default, former = _built_in("default"), _built_in("kmeans")
-    if "policy" in stored:
-        return config
+    if "policy" in stored:  # a run of format 2 stored no rules for its texts
+        return load_config(config, text_rules=stored.get("text_rules", 2))
     unchanged = [name for name in SETTINGS if config[name] == default[name]]
     back = {n: former[n] for n in unchanged if stored.get(n, plain(former[n])) == plain(former[n])}
     back |= {name: former[name] for name in unchanged if name in axes}

@@ -17,7 +17,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.records import as_texts
 from rltm_jax.text import languages, stop_words, words
-from rltm_jax.text.cleaning import REMOVED, learn_cleaning
+from rltm_jax.text.cleaning import REMOVED, RULES, Removal, learn_cleaning
 from rltm_jax.text.copies import spare_copies
 from rltm_jax.text.language_check import check_language
 from rltm_jax.text.words import Preprocessing
@@ -46,6 +46,7 @@ class Corpus:
     n_cut_short: int | None = None  # by the encoder
     embed_s: float = 0.0
     n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
+    removed: Sequence[Removal] = dataclasses.field(default=(), repr=False)  # the commonest first
     predictor: Predictor | None = dataclasses.field(default=None, repr=False)  # of long texts
     n_predicted: int = 0
     n_terms: Any = dataclasses.field(default=None, repr=False)  # distinct, with the unknown ones
@@ -127,6 +128,7 @@ def preprocessing_of(config: Settings) -> Preprocessing:
         stop_words.chosen(config["stop_words"], language, lists),
         config["stem"],
         stop_words.extra(config.get("extra_stop_words")),
+        rules=config.get("text_rules", RULES),
     )
 
 
@@ -145,31 +147,42 @@ def count_corpus(
     if embeddings is not None:
         embeddings = check_embeddings(embeddings, ~is_blank)
     preprocessing = preprocessing_of(config)
-    cleaned, n_cleaned = texts, dict[str, int]()
+    cleaned, n_cleaned, removed = texts, dict[str, int](), list[Removal]()
     if config["clean"]:
-        cleaning, cleaned, n_cleaned = learn_cleaning(texts)
+        cleaning, cleaned, tally = learn_cleaning(
+            texts, preprocessing.stop_words, preprocessing.rules
+        )
+        n_cleaned, removed = tally.n_texts, tally.commonest()
         preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
         was_blank, is_blank = is_blank, np.array([not text for text in cleaned], bool)
         n_cleaned["emptied"] = int((is_blank & ~was_blank).sum())
         _report_cleaning(n_cleaned)
     check_language(cleaned, config["language"])
-    preprocessing, counts, found = words.learn_words(
-        cleaned,
-        preprocessing,
+    tokenized = words.TokenizedTexts(cleaned, preprocessing)
+    preprocessing, counts, found = tokenized.learn(
         inflections=config["merge_inflections"] and not config["stem"],
         phrases=config["phrases"],
     )
     if not found:
         raise words.no_words_error(cleaned, preprocessing)
-    n_terms = np.diff(counts.indptr)
-    counts, vocabulary = _choose_vocabulary(counts, found, config)
+    vocabulary = _choose_vocabulary(counts, found, config)
+    # Counted again by what the model stores, so that a fit and a later transform cannot differ.
+    preprocessing = preprocessing.narrowed_to(vocabulary)
+    del counts
+    counts, n_terms = tokenized.count(preprocessing, vocabulary)
     spare = np.zeros_like(is_blank)
     if config["limit_copies"]:
         spare = spare_copies(counts, is_test, config["n_topics"], near=config["clean"])
-    preprocessing = preprocessing.narrowed_to(vocabulary)
     arrays = (embeddings, is_blank, is_test, spare)
     corpus = Corpus(
-        counts, vocabulary, *arrays, preprocessing, texts, n_cleaned=n_cleaned, n_terms=n_terms
+        counts,
+        vocabulary,
+        *arrays,
+        preprocessing,
+        texts,
+        n_cleaned=n_cleaned,
+        removed=removed,
+        n_terms=n_terms,
     )
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     will_embed = embeddings is None and reads_embeddings(config)
@@ -267,9 +280,7 @@ def _test_mask(split: Iterable[Any], is_blank: np.ndarray) -> np.ndarray:
     return np.isin(names, TEST_NAMES)
 
 
-def _choose_vocabulary(
-    counts: sparse.csr_array, found: list[str], config: Settings
-) -> tuple[sparse.csr_array, list[str]]:
+def _choose_vocabulary(counts: sparse.csr_array, found: list[str], config: Settings) -> list[str]:
     n_documents = int((np.diff(counts.indptr) > 0).sum())
     documents_with = np.zeros(len(found), np.int64)
     for _, block in row_blocks(counts):
@@ -287,4 +298,4 @@ def _choose_vocabulary(
             f"more than max_document_share={config['max_document_share']} of them. Give more "
             "varied texts, or relax that filter."
         )
-    return words.keep_words(counts, found, keep, size)
+    return [found[i] for i in words.commonest_words(counts, found, keep, size)]

@@ -66,7 +66,7 @@ def test_marks_and_non_joiners_stay_inside_a_word(word):
 
 def test_counts_do_not_depend_on_the_blocks(toy, monkeypatch):
     whole, words = count_words(toy.texts, DEFAULT)
-    monkeypatch.setattr("rltm_jax.text.tokens.BLOCK_TEXTS", 3)
+    monkeypatch.setattr("rltm_jax.text.blocks.BLOCK_TEXTS", 3)
     parts, same_words = count_words(toy.texts, DEFAULT)
     assert words == same_words and (whole != parts).nnz == 0 and parts.has_canonical_format
 

@@ -15,6 +15,7 @@ from rltm_jax.readers import choices
 from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
 from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.formats import read_table
+from rltm_jax.readers.unicode_forms import normalize
 
 # Unicode's stream-safe format allows 30 marks in a row. To `re`, a mark is no part of a word.
 _JOINER = "\u034f"
@@ -41,7 +42,7 @@ def as_text(value: Any) -> str:
     if not value.isascii():
         value = re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\xa0", " ")
         value = _NON_WORD_RUN.sub(_broken_up, value)
-        value = unicodedata.normalize("NFC", value).strip().strip("\ufeff\u200b")
+        value = normalize("NFC", value).strip().strip("\ufeff\u200b")
     return str(value).strip()
 
 

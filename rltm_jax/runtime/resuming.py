@@ -42,7 +42,9 @@ def obstacles(
 
 def as_of_today(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """A setting that came after a run was stored had, in effect, its declared default."""
-    return {name: plain(SETTINGS[name].default) for name in new} | dict(old)
+    # Any rules for texts will do that give the same counts, which the fingerprint checks.
+    rules = {name: new[name] for name in new.keys() & {"text_rules"}}
+    return {name: plain(SETTINGS[name].default) for name in new} | rules | dict(old)
 
 
 def open_checkpoints(folder: Path, plan: Plan, origin: Any) -> None:

@@ -1,73 +1,168 @@
 """Texts as they were written to texts as they are counted and embedded."""
 
 import dataclasses
+import functools
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rltm_jax.disk.spool import Cells
-from rltm_jax.text import markup
-from rltm_jax.text.passages import Keys, find_passages, without_passages
-from rltm_jax.text.tokens import text_blocks
+from rltm_jax.text import markup, rules_2
+from rltm_jax.text.blocks import in_threads, text_blocks
+from rltm_jax.text.boilerplate import find_boilerplate, find_placeholders, is_placeholder
+from rltm_jax.text.shingles import Keys, without_passages
 
-SAMPLE_TEXTS, SAMPLE_CHARACTERS = 50_000, 12_000_000  # in which repeats are looked for
-ENDS = 10_000  # characters at each end of a long text, where such passages stand
-MARKUP = {
-    "html": markup.without_html,
-    "headers": markup.without_headers,
-    "addresses": markup.without_addresses,
-}
+RULES = 3  # today's, named after the model format that brought them
+# Boilerplate is looked for in a sample, which takes about half a second, and there only at the
+# ends of a long text. By judgement.
+SAMPLE_TEXTS, SAMPLE_CHARACTERS, ENDS = 50_000, 12_000_000, 10_000
+EXAMPLE_TEXTS, EXAMPLE_LENGTH, MOST_REMOVALS = 200, 100, 12  # for the list that a user sees
 REMOVED = {
     "html": "HTML",
     "headers": "e-mail headers",
     "addresses": "URLs or addresses",
-    "passages": "repeated passages",
+    "passages": "boilerplate",
 }
 _LETTER = re.compile(r"[^\W\d_]")
 
 
+class Removal(NamedTuple):
+    """Something that cleaning removed: one repeated passage, or all of one kind of markup."""
+
+    kind: str  # a value of REMOVED
+    example: str  # shortened. It is the user's text, and may hold an address
+    n_texts: int
+
+
+class Tally:
+    """What cleaning has removed from the texts so far."""
+
+    def __init__(self) -> None:
+        self.n_texts = dict.fromkeys(REMOVED, 0)
+        self._markup: dict[str, list[tuple[str, str]]] = {kind: [] for kind in REMOVED}
+        self._passages: Counter[str] = Counter()
+
+    def add_markup(self, kind: str, before: list[str], after: list[str]) -> None:
+        changed = [(a[:1000], b[:1000]) for a, b in zip(before, after, strict=True) if a != b]
+        self.n_texts[kind] += len(changed)
+        self._markup[kind] += changed[: EXAMPLE_TEXTS - len(self._markup[kind])]
+
+    def add_passages(self, by_text: Iterable[list[str]]) -> None:
+        for passages in by_text:
+            self.n_texts["passages"] += 1
+            paragraphs = "\n\n".join(passages).split("\n\n")
+            self._passages.update(
+                {" ".join(x[: 2 * EXAMPLE_LENGTH].split()) for x in paragraphs} - {""}
+            )
+
+    def commonest(self) -> list[Removal]:
+        found = [("passages", *x) for x in self._passages.most_common(MOST_REMOVALS)]
+        for kind, pairs in self._markup.items():
+            if examples := Counter(filter(None, (_lost_words(*pair) for pair in pairs))):
+                found.append((kind, examples.most_common(1)[0][0], self.n_texts[kind]))
+        found.sort(key=lambda x: (-x[2], x[1]))
+        return [Removal(REMOVED[kind], _short(text), n) for kind, text, n in found[:MOST_REMOVALS]]
+
+
+def _lost_words(before: str, after: str) -> str:
+    left = set(after.split())
+    return " ".join(word for word in before.split() if word not in left)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= EXAMPLE_LENGTH else f"{text[: EXAMPLE_LENGTH - 1].rstrip()}…"
+
+
 @dataclasses.dataclass(frozen=True)
 class Cleaning:
-    """What a corpus repeats, as hashes. A text's result depends on nothing else."""
+    """A corpus's boilerplate, as hashes. A text's result depends on nothing else."""
 
     passages: str = ""
-    widespread: str = ""
+    widespread: str = ""  # may be all of a text: placeholders, and under rules 2 common passages
+    rules: int = RULES
 
     def apply(self, texts: Sequence[str]) -> Sequence[str]:
         """A text that is left without a word becomes blank."""
-        return self._finish(_without_markup(texts, Counter()), Counter())
 
-    def _finish(self, texts: Sequence[str], tally: Counter[str]) -> Sequence[str]:
-        cleaned, passages, widespread = Cells(), Keys(self.passages), Keys(self.widespread)
-        for block in text_blocks(texts):
-            left = without_passages(block, passages) if self.passages else list(block)
-            # A text that others quote whole is the original, unless it is everywhere.
-            emptied = [row for row, text in enumerate(left) if not _LETTER.search(text)]
-            originals = without_passages([block[row] for row in emptied], widespread)
-            for row, text in zip(emptied, originals, strict=True):
-                left[row] = text
-            tally["passages"] += sum(a != b for a, b in zip(block, left, strict=True))
-            cleaned.extend(text if _LETTER.search(text) else "" for text in left)
-        return cleaned.settled()
+        def clean(block: list[str]) -> list[str]:
+            return self._without_boilerplate(self._markup_stages(block)[-1])[0]
+
+        return _gathered(in_threads(clean, text_blocks(texts)))
+
+    def with_boilerplate_of(self, texts: Sequence[str], stop_words: Collection[str]) -> "Cleaning":
+        """Also removes what a fit would find in these texts."""
+        sample = self._markup_stages(list(_sample(texts)))[-1]
+        passages = Keys.union(self.passages, find_boilerplate(sample, stop_words)[0])
+        placeholders = Keys.union(self.widespread, find_placeholders(sample))
+        if self.rules == 2:
+            passages = Keys.union(passages, placeholders)
+        return dataclasses.replace(self, passages=passages, widespread=placeholders)
+
+    def _markup_stages(self, block: list[str]) -> list[list[str]]:
+        """The texts at first, then without HTML, headers and addresses in turn, and stripped."""
+        is_old = self.rules == 2
+        stages = [block if is_old else list(map(markup.repaired, block))]
+        steps: list[Callable[[list[str]], Iterable[str]]] = [
+            functools.partial(map, (rules_2 if is_old else markup).without_html),
+            functools.partial(map, (rules_2 if is_old else markup).without_headers),
+            functools.partial(map, rules_2.without_addresses)
+            if is_old
+            else markup.without_addresses,
+            functools.partial(map, str.strip),
+        ]
+        for step in steps:
+            stages.append(list(step(stages[-1])))
+        return stages
+
+    def _without_boilerplate(self, block: list[str]) -> tuple[list[str], dict[int, list[str]]]:
+        """Also the passages that went, by row."""
+        left, gone = without_passages(block, self.passages)
+        # A text that holds nothing but a repeated passage says just that, and keeps it.
+        rows = [row for row in gone if not _LETTER.search(left[row])]
+        for row in rows:
+            left[row] = block[row]
+            del gone[row]
+        if self.rules > 2:
+            rows = [row for row, text in enumerate(left) if is_placeholder(text)]
+        rest, more = without_passages([left[row] for row in rows], self.widespread)
+        for place, passages in more.items():
+            left[rows[place]], gone[rows[place]] = rest[place], passages
+        return [text if _LETTER.search(text) else "" for text in left], gone
 
 
-def learn_cleaning(texts: Sequence[str]) -> tuple[Cleaning, Sequence[str], dict[str, int]]:
-    """Also the cleaned texts, and the number of texts that lost each kind of thing."""
-    tally = Counter(dict.fromkeys(REMOVED, 0))
-    plain = _without_markup(texts, tally)
-    cleaning = Cleaning(*find_passages(list(_sample(plain))))
-    return cleaning, cleaning._finish(plain, tally), dict(tally)
+def learn_cleaning(
+    texts: Sequence[str], stop_words: Collection[str] = (), rules: int = RULES
+) -> tuple[Cleaning, Sequence[str], Tally]:
+    """Also the cleaned texts, and what they lost. Stop words do not count towards a subject."""
+    cleaning, tally = Cleaning(rules=rules), Tally()
+
+    def without_markup() -> Iterator[list[str]]:
+        for stages in in_threads(cleaning._markup_stages, text_blocks(texts)):
+            for kind, *pair in zip(
+                ("html", "headers", "addresses"), stages, stages[1:], strict=False
+            ):
+                tally.add_markup(kind, *pair)
+            yield stages[-1]
+
+    def without_boilerplate() -> Iterator[list[str]]:
+        for left, gone in in_threads(cleaning._without_boilerplate, text_blocks(plain)):
+            tally.add_passages(gone.values())
+            yield left
+
+    plain = _gathered(without_markup())
+    sample = list(_sample(plain))
+    passages, widespread = find_boilerplate(sample, stop_words if rules > 2 else None)
+    placeholders = find_placeholders(sample)
+    if rules == 2:
+        passages, placeholders = (Keys.union(x, placeholders) for x in (passages, widespread))
+    cleaning = Cleaning(passages, placeholders, rules)
+    return cleaning, _gathered(without_boilerplate()), tally
 
 
-def _without_markup(texts: Sequence[str], tally: Counter[str]) -> Sequence[str]:
-    plain = Cells()
-    for text in texts:
-        for name, remove in MARKUP.items():
-            text, before = remove(text), text
-            tally[name] += text != before
-        plain.append(text.strip())
-    return plain.settled()
+def _gathered(blocks: Iterable[list[str]]) -> Sequence[str]:
+    return Cells(text for block in blocks for text in block).settled()
 
 
 def _sample(texts: Sequence[str]) -> Iterator[str]:

@@ -29,22 +29,36 @@ def _joined_for(is_joined: np.ndarray, places: np.ndarray, length: int) -> np.nd
     return places
 
 
-def occurrences(
-    numbers: np.ndarray, is_joined: np.ndarray, phrases: Sequence[Sequence[int]]
-) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    """For each length, the longest first: where phrases start, which they are, and the length."""
-    for length in sorted(set(map(len, phrases)), reverse=True):
-        which = np.array([n for n, phrase in enumerate(phrases) if len(phrase) == length])
-        wanted = np.array([phrases[n] for n in which])
-        keys = _keys(wanted.ravel(), np.arange(len(which)) * length, length)
-        order = np.argsort(keys)
-        places = np.flatnonzero(np.isin(numbers, wanted[:, 0], kind="table"))
-        places = _joined_for(is_joined, places, length)
-        places = places[np.isin(numbers[places + 1], wanted[:, 1], kind="table")]
-        found = _keys(numbers, places, length)
-        nearest = order.take(np.searchsorted(keys[order], found), mode="clip")
-        is_match = keys[nearest] == found
-        yield places[is_match], which[nearest[is_match]], length
+class PhraseFinder:
+    """Finds given sequences of numbers."""
+
+    def __init__(self, phrases: Sequence[Sequence[int] | np.ndarray]) -> None:
+        self.by_length = []
+        for length in sorted(set(map(len, phrases)), reverse=True):
+            which = np.array([n for n, phrase in enumerate(phrases) if len(phrase) == length])
+            wanted = np.array([phrases[n] for n in which])
+            keys = _keys(wanted.ravel(), np.arange(len(which)) * length, length)
+            order = np.argsort(keys)
+            self.by_length.append((length, keys[order], which[order]))
+        # Which words start a phrase, and which come second. Larger numbers read the last entry.
+        pairs = np.array([phrase[:2] for phrase in phrases], int).reshape(-1, 2)
+        self.is_first, self.is_second = np.zeros((2, pairs.max(initial=0) + 2), bool)
+        self.is_first[pairs[:, 0]] = self.is_second[pairs[:, 1]] = True
+
+    def __call__(
+        self, numbers: np.ndarray, is_joined: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+        """For each length, longest first: where phrases start, which they are, and the length."""
+        if not self.by_length:
+            return
+        likely = np.flatnonzero(self.is_first.take(numbers[:-1], mode="clip"))
+        likely = likely[self.is_second.take(numbers[likely + 1], mode="clip")]
+        for length, keys, which in self.by_length:
+            places = _joined_for(is_joined, likely, length)
+            found = _keys(numbers, places, length)
+            nearest = np.minimum(np.searchsorted(keys, found), len(keys) - 1)
+            is_match = keys[nearest] == found
+            yield places[is_match], which[nearest[is_match]], length
 
 
 def find_phrases(
@@ -109,7 +123,7 @@ def spaced_compounds(
         if len(parts) > 1 and all(part in number_of for part in parts):
             compounds[parts] = number
     wanted, spaced = [[number_of[part] for part in x] for x in compounds], np.zeros(len(compounds))
-    for _, which, _ in occurrences(numbers, sample.is_joined, wanted):
+    for _, which, _ in PhraseFinder(wanted)(numbers, sample.is_joined):
         spaced += np.bincount(which, minlength=len(spaced))
     pairs = zip(compounds.items(), spaced, strict=True)
     return {" ".join(x): terms[number] for (x, number), n in pairs if 0 < n < 5 * totals[number]}

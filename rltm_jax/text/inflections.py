@@ -33,6 +33,7 @@ _KOREAN = re.compile(
     "|이랑|이나|이에요|예요|입니다|이|가|은|는|을|를|의|도|만|랑|들)"
 )
 _KOREAN_CLEAR = re.compile("..+(?:[을를]|(?:에서|에게|으로|까지|부터)[는도]?)")
+_ARABIC_ARTICLE = re.compile("[وف]?(?:[بك]?ال|لل)(..+)")
 _TURKISH_ENDINGS = re.compile(
     "(?:l[ae]r)?(?:s?[ıiuü]|[ıiuü]?m(?:[ıiuü]z)?)?(?:[ny]?[ıiuü]n?|[ny]?[ae]|n?[dt][ae]n?|y?l[ae])?"
 )
@@ -42,19 +43,20 @@ _ROMANCE = {"ca", "es", "fr", "it", "pt", "ro"}
 _NEAREST_STEMMER = {"bg": "ru", "hr": "sr", "sk": "cs", "sl": "sr", "uk": "ru"}
 
 
-def shown_forms(totals: Totals, language: str) -> dict[str, str]:
+def shown_forms(totals: Totals, language: str, rules: int = 3) -> dict[str, str]:
     """Each word that is counted as another, with that one: the commonest of its spellings."""
     known, codes = dict(totals), language.split(",")
-    families: dict[str, list[str]] = {}  # by root; most words have none, and cost next to nothing
-    for make in (_without_hyphens, *(_RULES.get(code) or _snowball(code) for code in codes)):
+    groups: dict[str, list[str]] = {}  # by root; most words have none, and cost next to nothing
+    steps = [_without_hyphens, *([_arabic] if "ar" in codes and rules > 2 else [])]
+    for make in (*steps, *(_RULES.get(code) or _snowball(code) for code in codes)):
         root_of = make(known)
         moved = [(word, root) for word in known if (root := root_of(word)) != word]
-        members = [(families.pop(word, [word]), known.pop(word)) for word, _ in moved]
+        members = [(groups.pop(word, [word]), known.pop(word)) for word, _ in moved]
         for (_, root), (words, total) in zip(moved, members, strict=True):
-            families.setdefault(root, [root] * (root in known)).extend(words)
+            groups.setdefault(root, [root] * (root in known)).extend(words)
             known[root] = known.get(root, 0) + total
     forms: dict[str, str] = {}
-    for root, words in families.items():
+    for root, words in groups.items():
         if "ko" in codes and any(_KOREAN.fullmatch(word) for word in words):
             best = root  # a noun is shown without its particle, even if nobody wrote it so
         elif len(words) > 1:
@@ -67,6 +69,18 @@ def shown_forms(totals: Totals, language: str) -> dict[str, str]:
 
 def _without_hyphens(_: Totals) -> Root:
     return lambda word: word.replace("-", "")
+
+
+def _arabic(known: Totals) -> Root:
+    """Snowball cuts "the", but not "and the" or "in the". The short والد, father, has neither."""
+
+    def root(word: str) -> str:
+        found = _ARABIC_ARTICLE.fullmatch(word)
+        return (
+            f"ال{found[1]}" if found and (len(found[1]) > 3 or f"ال{found[1]}" in known) else word
+        )
+
+    return root
 
 
 def _english(known: Totals) -> Root:

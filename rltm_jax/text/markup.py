@@ -1,139 +1,205 @@
-"""What is in a text but is not its prose: HTML, URLs, addresses and an e-mail's headers.
+"""What is surely not a text's own prose: HTML, an e-mail's headers, addresses and broken spelling.
 
-Every repeat in a pattern is bounded or possessive, so the time is linear in any text.
+Whatever could be the writer's own stays. No pattern takes more than linear time.
 """
 
 import html
+import html.entities
 import re
-import string
-from collections.abc import Callable
+from collections.abc import Sequence
 
-_BLOCKS = (
-    "address|article|aside|blockquote|body|br|caption|center|dd|div|dl|dt|fieldset|figcaption|"
-    "figure|footer|form|h[1-6]|head|header|hr|html|li|main|nav|ol|option|p|pre|section|table|"
-    "tbody|td|tfoot|th|thead|title|tr|ul"
-)
-_INLINE = (
-    "a|abbr|b|big|button|cite|code|col|colgroup|del|em|font|i|iframe|img|input|ins|kbd|label|link|"
-    "mark|meta|path|picture|s|script|select|small|source|span|strike|strong|style|sub|sup|svg|"
-    r"textarea|time|tt|u|video|wbr|[a-z]\w{0,9}:[\w-]{1,30}"
-)
-_KNOWN = re.compile(f"{_BLOCKS}|{_INLINE}")
-_ATTRIBUTES = r"""(?:[^<>"']++|"[^"<]*+"|'[^'<]*+'|["'])*+"""
-_TAG = re.compile(
-    rf"<(?:/?(?P<name>[a-z][\w:-]{{0,40}}+)(?:(?P<set>\s[^<>=]{{1,99}}={_ATTRIBUTES}(?:>|$))"
-    r"|(?:\s(?:nowrap|noshade|hidden|controls|disabled))?\s{0,9}/?>)|[!?][a-z\[][^<>]*+>)",
-    re.IGNORECASE,
-)
-_CLOSING = re.compile(r"</([\w:-]{1,41})")
-_HIDDEN = re.compile(r"<(?:(script|style|head)(?=[\s>])|!--)", re.IGNORECASE)
-_ENTITY = re.compile(r"&(?:[a-zA-Z]\w{1,30}|#\d{1,7}|#[xX][\da-fA-F]{1,6});|&nbsp")
-_WITHOUT_AMPERSAND = (re.compile(r"#(?:39|36|14[5-8]|15[01]);"), re.compile(r"quot;"))
-_FORUM_TAG = re.compile(r"\[/?(?:[biu]|url|img|quote|code|color|size|font)(?:=[^\]\n]{0,200})?\]")
+import numpy as np
 
-# These start at a literal, which `re` finds fast. What comes before it is matched backwards.
-_REST = r"[!#-&(*-;=?-Z^-z|~]*+"
-_URL = re.compile(rf"://{_REST}")
-_WWW = re.compile(rf"www\.(?<!\wwww\.)(?=\w){_REST}")
-_HOST = re.compile(
-    r"\.(?<=\w\.)(?:(?:com|org|net|edu|gov|io|co|ly|be|me|gl|uk|de|fr|info)/"
-    rf"{_REST}|[a-z][\w-]{{0,40}}+\.(?:com|org|net|edu|gov|mil|uk)\b(?:/{_REST})?)"
-)
-_ADDRESS = re.compile(r"@[A-Za-z0-9_][A-Za-z0-9_-]*+(?:\.[A-Za-z0-9_-]++)*+")
-_BEFORE = string.ascii_letters + string.digits + "_.+%!$-"
-_ENCODED = re.compile(r"\n(?=[!-~]{60})(?=[^\n]{0,60}[\d<>])[!-~]++(?=\r?\n|$)")
+from rltm_jax.text.blocks import strings
 
-_FIELD = re.compile(r"[> ]{0,9}([A-Z][\w.-]{0,40}+):([^\n]*+(?:\n[ \t]++[^\n]++){0,9}+)(?:\n|$)")
-_SUBJECTS = {"subject", "summary", "keywords"}
-_SURE_FIELDS = {"from", "to", "cc", "sent", "date", "subject", "message-id"}
-_ENVELOPE = _SURE_FIELDS | {"bcc", "lines", "organization", "distribution", "sender", "importance"}
-_ENVELOPE |= {"attachments", "received", "references", "newsgroups", "expires", "originator"}
-_REPLY_MARKS = re.compile(r"(?i)\s*(?:(?:re|fwd?|aw):\s*)*")
-_FORWARDED = re.compile(r"\n(?=[> ]{0,9}From:)")
-_WROTE = re.compile(r":(?:(?<= wrote:)|(?<= writes:))[ \t]*+(?=\n)")
+# A first byte of UTF-8 and one that follows it, as Windows' or the Mac's old code pages show them.
+_MOJIBAKE = re.compile("[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–-›€™]|‚Ä|√[^\x00-\x7f]|вЂ")
+_BROKEN_WORD = re.compile(r"-\n(?<=[^\W\d_]{2}-\n)[ \t]*+(?!and |und |oder )(?=([^\W\d_]))")
+_SOFT_BREAK = re.compile("[\u00ad\u2010]\n")
+
+
+def repaired(text: str) -> str:
+    """Mends text that was encoded twice, and words that were broken at a line's end."""
+    if not text.isascii():
+        if _MOJIBAKE.search(text):
+            import ftfy
+
+            text = ftfy.fix_encoding(text)
+        text = _SOFT_BREAK.sub("-\n", text)
+    return _BROKEN_WORD.sub(_joined_if_lower, text)
+
+
+def _joined_if_lower(found: re.Match) -> str:
+    return "" if found[1].islower() else found[0]
+
+
+_INLINE = re.compile(
+    "a|abbr|b|big|cite|code|del|em|font|i|inf|ins|kbd|mark|s|small|span|strike|strong|su[bp]|tt|u|wbr"
+).fullmatch
+_BLOCK = re.compile(
+    "blockquote|body|br|center|d[dlt]|div|h[1-6r]|head|html|img|li|link|meta|[ou]l|p|pre|table|t[dhr]"
+).fullmatch
+_FLAGS = ("", "nowrap", "noshade", "hidden")  # not the words of "a<b and c>d"
+_HIDDEN = frozenset(["script", "style", "head"])
+_ATTRIBUTES = r"""(?:\s(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+)?"""
+_TAG = re.compile(rf"<(?:(/?)([a-zA-Z][\w:-]*+)({_ATTRIBUTES})/?>|(?![!?][-\[a-zA-Z]))")
+_CUT_TAG = re.compile(r"""<\w++ [\w-]++=["'][^<>]*+$""")  # of an excerpt
+_QUOTED_VALUE = re.compile("=[\"']")
+_SIGN_OF_HTML = re.compile(r"<(?i:/[a-z][\w:-]*+>|br ?/?>|p>|(?:a|img|div|span|font|p) [\w-]++=)")
+_ENTITY = re.compile(r"&(?:amp;)*(?:(\w{2,31};)|#\d{1,7};|#[xX][\da-fA-F]{1,6};|nbsp)")
+_BARE_ENTITY = re.compile(r";(?:(?<=#39;)|(?<=#36;)|(?<=#14[5-8];)|(?<=#15[01];)|(?<=\bquot;))")
+_FORUM_TAG = re.compile(r"\[(/?)([biu]|url|img|quote|code|color|size|font)(?:=[^\]\n]{0,200})?\]")
 
 
 def without_html(text: str) -> str:
-    for _ in range(3):  # feeds and exports often escape their HTML once more
-        if "<" in text:
-            text = _without_tags(_without_hidden(text))
-        text, n_entities = _ENTITY.subn(lambda x: html.unescape(x[0]).replace("\xa0", " "), text)
-        if not n_entities:
-            break
-    for pattern in _WITHOUT_AMPERSAND:
-        text = pattern.sub(lambda entity: html.unescape("&" + entity[0]), text)
-    return _FORUM_TAG.sub(" ", text) if "[/" in text else text
-
-
-def _without_tags(text: str) -> str:
-    closed = set(_CLOSING.findall(text))
-
-    def gap(tag: re.Match) -> str:
-        name = (tag["name"] or "html").lower()
-        if not (tag["set"] or tag["name"] in closed or _KNOWN.fullmatch(name)):
-            return tag[0]  # as in vector<int>
-        return "\n" if re.fullmatch(_BLOCKS, name) else "" if name in ("sub", "sup") else " "
-
-    return _TAG.sub(gap, text)
-
-
-def _without_hidden(text: str) -> str:
-    """Drops scripts, styles and comments with their content."""
-    parts, done, unclosed = [], 0, set()
-    for opening in _HIDDEN.finditer(text):
-        closing = f"</{opening[1].lower()}>" if opening[1] else "-->"
-        if opening.start() >= done and closing not in unclosed:
-            if found := re.compile(closing, re.IGNORECASE).search(text, opening.end()):
-                parts.append(text[done : opening.start()])
-                done = found.end()
-            else:
-                unclosed.add(closing)
-    return " ".join([*parts, text[done:]])
-
-
-def without_addresses(text: str) -> str:
-    """Drops URLs, e-mail addresses, @names and lines of encoded data."""
-    text = _ENCODED.sub("", text)
-    for pattern in (_URL, _ADDRESS, _WWW, _HOST):
-        text = _cut(text, pattern, lambda before: len(before) - len(before.rstrip(_BEFORE)))
+    is_html = "<" in text and _is_html(text)
+    if "&" in text and not is_html:
+        text, n_entities = _ENTITY.subn(_unescaped, text)
+        is_html = n_entities > 0 and _is_html(text)  # feeds often escape their HTML once more
+    if is_html:
+        text = _text_of_html(text)
+    if ";" in text and _BARE_ENTITY.search(text):  # some feeds lose the ampersand
+        text = re.sub(r"#\d{2,3};|\bquot;", lambda entity: html.unescape(f"&{entity[0]}"), text)
+    if "[" in text and "[/" in text:
+        closed = {name for slash, name in _FORUM_TAG.findall(text) if slash}
+        text = _FORUM_TAG.sub(lambda tag: " " if tag[2] in closed else tag[0], text)
     return text
 
 
+def _unescaped(entity: re.Match) -> str:
+    if entity[1] and entity[1] not in html.entities.html5:
+        return entity[0]
+    return html.unescape(re.sub("&(?:amp;)+(?=.)", "&", entity[0])).replace("\xa0", " ")
+
+
+def _is_html(text: str) -> bool:
+    """An element is opened and closed, or lines are broken by tags, or a tag has attributes."""
+    if not _SIGN_OF_HTML.search(text):
+        return False
+    tags = [(slash, name.lower(), attributes) for slash, name, attributes in _TAG.findall(text)]
+    opened = [name for slash, name, _ in tags if not slash]
+    return (
+        not {name for slash, name, _ in tags if slash}.isdisjoint(opened)
+        or any(_QUOTED_VALUE.search(attributes) for _, name, attributes in tags if _is_known(name))
+        or bool(
+            re.search(r"(?i)<(?:br ?/|(?<=[^ ]<)br|(?<=[^ ]<)p|(?<=^<)p)>|<br>(?! [a-z])", text)
+        )
+    )
+
+
+def _is_known(name: str) -> bool:
+    return bool(_INLINE(name) or _BLOCK(name))
+
+
+class _TextOfHtml:
+    """Takes the parser's events, since a tree would drop whatever is nested too deeply."""
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self.hidden = 0
+
+    def start(self, name: str, _: object) -> None:
+        self.hidden += name in _HIDDEN
+        self.parts.append("" if _INLINE(name) else "\n")
+
+    def end(self, name: str) -> None:
+        self.hidden -= name in _HIDDEN
+        self.parts.append("" if _INLINE(name) or name == "br" else "\n")
+
+    def data(self, text: str) -> None:
+        self.parts.append("" if self.hidden else text)
+
+    def close(self) -> str:
+        return "".join(self.parts).replace("\xa0", " ")
+
+
+def _text_of_html(text: str) -> str:
+    from lxml import etree
+
+    closed = {name.lower() for slash, name, _ in _TAG.findall(text) if slash}
+
+    def escaped_unless_tag(tag: re.Match) -> str:
+        """A parser would take "<max" or "<int>" for a tag, and drop it with what follows."""
+        name, attributes = (tag[2] or "").lower(), tag[3] or ""
+        is_known = _is_known(name) and (attributes.strip(" /") in _FLAGS or "=" in attributes)
+        is_tag = name in closed or is_known or _QUOTED_VALUE.search(attributes)
+        return tag[0] if is_tag else f"&lt;{tag[0][1:]}"
+
+    if text.rfind("<!--") > text.rfind("-->"):
+        text = text.replace("<!--", "&lt;!--")
+    parser = etree.HTMLParser(target=_TextOfHtml(), encoding="utf-8", huge_tree=True)
+    page = _TAG.sub(escaped_unless_tag, _CUT_TAG.sub("", text)).encode("utf-8", "replace")
+    return etree.fromstring(page, parser)
+
+
+_FIELDS = re.compile(r"(?:[> ]{0,9}[A-Z][\w.-]{0,40}+:[^\n]*+(?:\n[ \t]++[^\n]++){0,9}+(?:\n|$))++")
+_FORWARDED = re.compile(r"\n(?=[> ]{0,9}From:)")
+_ENVELOPE = (
+    "From|Lines|Organization|To|C[cC]|B[cC]{2}|Sent|Date|Distribution|Sender|Importance|Attachments|"
+    r"Received|References|Newsgroups|Expires|Originator|Path|Supersedes|Approved|X-[\w-]++|"
+    r"(?i:(?:nntp|content|mime|return|dkim|list|thread|news|article|in-reply|reply|followup|"
+    r"delivered|message)-[\w.-]++)"
+)
+# A field of the envelope goes whole, and the subject loses its name and its "Re:".
+_NOT_CONTENT = re.compile(
+    rf"\n[> ]*+(?:(?:{_ENVELOPE}):[^\n]*+(?:\n[ \t]++[^\n]++)*+"
+    r"|(?:Subject|Summary|Keywords): *+(?i:(?:re|fwd?|aw): *+)*+())"
+)
+
+
 def without_headers(text: str) -> str:
-    """Of an e-mail's headers only the subject stays, and "Someone wrote:" goes."""
+    """Of the headers of an e-mail, and of those that it forwards, the subject stays."""
     if "\n" not in text:
         return text
-    text = text.replace("\r\n", "\n")
-    messages = _FORWARDED.split(text) if text.find("From:", 1) > 0 else [text]
-    text = "\n".join(map(_without_envelope, messages))
-    return _cut(text, _WROTE, lambda before: _attribution(before.rpartition("\n")[2]))
+    parts, done, start = [], 0, 0
+    while start >= 0:
+        if header := _FIELDS.match(text, start):
+            parts += [text[done:start], _without_envelope(header[0])]
+            done = start = header.end()
+        forwarded = _FORWARDED.search(text, start) if text.find("From:", start) >= 0 else None
+        start = forwarded.end() if forwarded else -1
+    return "".join([*parts, text[done:]])
 
 
-def _attribution(line: str) -> int:
-    """How much of the line names the writer: all, unless a sentence ends in it."""
-    return len(re.split(r"(?<=[a-z]{3}[.!?]) (?=On |In )", line)[-1])
+def _without_envelope(fields: str) -> str:
+    """Not `email.parser`, which is five times as slow and reads no quoted header."""
+    is_sent = "@" in fields or "Sent:" in fields or "Date:" in fields or "Lines:" in fields
+    if not (is_sent and "From:" in fields and "Subject:" in fields):
+        return fields
+    pieces = _NOT_CONTENT.split(f"\n{fields}")
+    return "\n".join(filter(None, pieces)).lstrip("\n")
 
 
-def _without_envelope(text: str) -> str:
-    fields, end = [], 0
-    while field := _FIELD.match(text, end):
-        fields.append((field[1].lower(), field))
-        end = field.end()
-    if len(_SURE_FIELDS.intersection(name for name, _ in fields)) < 2:
-        return text
-    kept = [
-        _REPLY_MARKS.sub("", field[2], count=1) + "\n" if name in _SUBJECTS else field[0]
-        for name, field in fields
-        if name in _SUBJECTS or not (name in _ENVELOPE or "-" in name)
-    ]
-    return "".join([*kept, text[end:]])
+# These are for RE2, whose automaton reads a text once for all of them. `\w` is ASCII there. A long
+# counted repeat would multiply its states, and make it ten times as slow.
+_DOMAIN = r"(?:[\w-]+\.)+(?:[a-z]{2,}|[A-Z]{2,}|Com|Edu|Org|Gov)\b"  # not "example.com.The"
+_PATH = r"(?:[!#-&(*-;=?-Z^-z|~]*[\w/=#&%~-])?"
+_AFTER_HOST = rf"(?::\d+)?(?:[/?#]{_PATH})?"
+_MAILBOX = rf"(?:<[^\s<>@]+@[^\s<>@]+>|[\w.+%!$-]+@{_DOMAIN})"
+_DATE_AND_NAME = r"(?:(?:[^\sa-z<][^\s<]*|at|[ap]m,?) +){1,12}"
+_BASE64 = r"[A-Za-z\d+/]*"
+_PATTERNS = (
+    rf"\bOn {_DATE_AND_NAME}(?:<[^\s<>]+>\s*wrote:|wrote:\s*\n>)",
+    r"\bIn (?:article |message )?<[^\s<>]+@[^\s<>]+>,?",
+    rf"{_MAILBOX}(?:(?:[\s>]*\([^()@\n]*\))?[\s>]*(?:wrote|writes) ?(?::|\.\.\.))?",
+    rf"^[>|: ]*(?:[A-Z][^\s@]* )+\(?{_MAILBOX}\)? (?:wrote|writes):",
+    r"\bwrites:\s*\n>",
+    rf"\b[A-Za-z]+://(?:{_DOMAIN}|[\w.-]*\w)?{_AFTER_HOST}",
+    rf"\b(?:www|WWW)\.{_DOMAIN}{_AFTER_HOST}",
+    rf"\b(?:[a-z][a-z\d-]*\.){{2,}}(?:com|org|net|edu|gov|mil|uk)\b{_AFTER_HOST}",
+    rf"\b(?:(?:bit|ow|buff)\.ly|t\.co|goo\.gl|youtu\.be|tinyurl\.com)/{_PATH}",
+    rf"\b[a-z][a-z\d-]*\.(?:com|org|edu|gov)/[\w.-]*[\d/?=]{_PATH}",
+    r"\bRT @\w+:?",
+    r"^(?:M[!-`]*[!-&*:-@][!-`]*[a-z]?\n){2,}",  # uuencode
+    rf"^(?:{_BASE64}\d{_BASE64}[a-z][A-Z]{_BASE64}\n){{2,}}(?:{_BASE64}=+$)?",
+    r"\b(?:[Xx]{2}[/-](?:[Xx]{2}|\d\d)[/-](?:[Xx]{2,}|\d+)|[Xx]{4,}\d*)\b|\[(?i:redacted)\]",
+)
 
 
-def _cut(text: str, pattern: re.Pattern, reach: Callable[[str], int]) -> str:
-    """Drops each match, and as many characters before it as `reach` says."""
-    parts, done = [], 0
-    for found in pattern.finditer(text):
-        start = found.start()
-        parts.append(text[done : start - reach(text[max(done, start - 200) : start])])
-        done = found.start() + len(found[0].rstrip(".,;!?"))
-    return " ".join([*parts, text[done:]]) if parts else text
+def without_addresses(texts: Sequence[str]) -> list[str]:
+    """Drops URLs, e-mail addresses, "On Monday, Jo wrote:", encoded data and masks such as XXXX."""
+    import pyarrow.compute as pc
+
+    encoded = [text.encode("utf-8", "replace") for text in texts]
+    block = strings(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+    return pc.replace_substring_regex(block, "(?m)" + "|".join(_PATTERNS), " ").to_pylist()

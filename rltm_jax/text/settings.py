@@ -13,6 +13,7 @@ from rltm_jax.settings import (
     or_auto,
     whole,
 )
+from rltm_jax.text.cleaning import RULES
 from rltm_jax.text.languages import language_code
 from rltm_jax.text.stop_words import LISTS
 from rltm_jax.text.tokens import TOKENS
@@ -48,6 +49,9 @@ class TextSettings:
     clean: Annotated[
         bool, SWITCH, "Removes HTML, addresses and repeated passages before counting and embedding."
     ] = False
+    text_rules: Annotated[
+        int, whole(2, RULES), "2 cleans and splits terms as format 2 did, to resume its runs."
+    ] = RULES
     tokens: Annotated[
         str,
         one_of(*TOKENS),

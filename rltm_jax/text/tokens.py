@@ -1,166 +1,154 @@
-"""Texts to tokens: the paper's runs of letters, or terms as people write them.
+"""A block of texts to tokens: terms as people write them, or whatever stands between spaces.
 
-A spacer turns a text into its tokens. One space stands between two that could be a phrase, and
-other white space between two that punctuation or a line break divides.
+The rules look at all of a block's bytes at once, which is several times as fast as regular
+expressions. Any byte beyond ASCII is part of a word, since `spelling` has removed the others.
 """
 
-import functools
-import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from rltm_jax.text import languages
+from rltm_jax.text.blocks import is_among, is_between, joined, number_distinct, packed, strings
+from rltm_jax.text.spelling import CAPITALS
 
 TOKENS = ("letters", "alphanumeric", "terms")
-BLOCK_CHARACTERS, BLOCK_TEXTS = 1 << 21, 8192
-INVISIBLE = re.compile("[\u00ad\u200d\ufe00-\ufe0f]")  # soft hyphens, and the glue of emoji
-Spacer = Callable[[str], str]
-
-# While all other punctuation is dropped, a control character stands in for a sign inside a term.
-CAPITALS = "^"  # ends a term that is one only in capitals, such as US or the R of "R is"
-_SIGNS = "-+#&.'" + CAPITALS
-_STAND_IN = {sign: chr(number) for number, sign in enumerate(_SIGNS, 1)}
-# Each pattern starts with its sign, since `re` finds a literal far faster than a class.
-_INSIDE_A_TERM = {
-    "-": re.compile(r"-(?<=\w-)(?=\w)(?:(?<!\w{4}-)|(?=\d|\w\w?\b))"),  # e-mail, covid-19, top-up
-    "+": re.compile(r"\+(?:(?<=[a-z]\+)(?=\+(?!\+)|\W|$)|(?<=[a-z]\+\+))"),  # c++, lgbtq+
-    "#": re.compile(r"#(?<=\b[a-z]#)"),
-    "&": re.compile(r"&(?<=[a-z]&)(?<!\w{3}&)(?=[a-z]{1,2}\b)"),  # r&d, at&t
-    ".": re.compile(r"\.(?<=\w\.)(?=(?:js|net|com|org|io)\b)"),
-    "'": re.compile(r"'(?<=\w')(?=\w)"),
-}
-_DOTTED = re.compile(r"\.(?<=\b[A-Za-z]\.)(?=[A-Za-z](?:\.|(?<=[A-Z])\b))")  # U.S., e.g.
-# Acronyms that are spelled like stop words, and letters that can be names.
-_CAPITALS = re.compile(
-    r"[A-Z](?![a-z])(?<![^\s(\"].)(?:(?<=[AU])[INS]|(?<=I)T|(?<=E)U|(?<=W)HO|(?<![AI]))(?![^\s,.;?!)\"])"
-)
-_BESIDE_LOWER_CASE = re.compile(r"(?<=[a-z] )\w+(?![.\w] ?[A-Z]|\w)|\w+ [a-z]|\w\w+\.? [A-Z]?[a-z]")
-_UNSPACED = re.compile(f"[{languages.HAN}{languages.KANA}]+")
-
-
-def fold(text: str, strip_accents: bool) -> str:
-    return text.lower() if text.isascii() else _lower(_normal(text, strip_accents))
-
-
-def _normal(text: str, strip_accents: bool) -> str:
-    text = INVISIBLE.sub("", text)
-    if strip_accents:
-        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFKC", text)
-
-
-def _lower(text: str) -> str:
-    return text.lower().replace("i\u0307", "i")
-
-
-def _gap(character: str) -> str:
-    return " " if character in " -_" else "\t"
-
-
-def _ascii_table(letter: str) -> bytes:
-    table = (c.lower() if re.match(letter, c) else _gap(c) for c in map(chr, range(128)))
-    return "".join(table).encode().ljust(256)
-
-
-@functools.cache
-def _tokenizer(letter: str) -> Callable[[str], list[str]]:
-    # Not NLTK's tokeniser: it takes a second to import, and its `\w` differs between releases.
-    # Hindi and Arabic words are full of combining marks, and Persian ones of non-joiners.
-    marks = "".join(c for c in map(chr, range(0x20000)) if unicodedata.category(c)[0] == "M")
-    return re.compile(f"{letter}+(?:[{marks}\u200c]+{letter}*)*").findall
-
-
-def letter_spacer(with_digits: bool, language: str, strip_accents: bool) -> Spacer:
-    letter = r"\w" if with_digits else r"[^\W\d_]"
-    break_words = languages.word_breaker(language) or str
-    table = _ascii_table(letter)  # for ASCII, it gives the tokeniser's result much faster
-
-    def space(text: str) -> str:
-        if text.isascii():
-            return text.encode().translate(table).decode()
-        clauses = re.split(r"[\n,.:;!?()]", break_words(fold(text, strip_accents)))
-        return "\t".join(" ".join(_tokenizer(letter)(clause)) for clause in clauses)
-
-    return space
-
-
-class _TermCharacters(dict[int, str]):
-    """A table for `str.translate` that keeps letters, marks and digits."""
-
-    def __missing__(self, code: int) -> str:
-        c = chr(code)
-        is_kept = c.isalnum() or unicodedata.category(c)[0] == "M" or c == "\u200c"
-        self[code] = c if is_kept else _gap(c)
-        return self[code]
-
-
-def term_spacer(language: str, strip_accents: bool) -> Spacer:
-    break_words, is_turkish = languages.word_breaker(language), "tr" in language.split(",")
-    table = _TermCharacters({ord(stand_in): sign for sign, stand_in in _STAND_IN.items()})
-
-    def space(text: str) -> str:
-        if not text.isascii():
-            text = text.replace("™", " ").replace("’", "'").replace("\u2011", "-")
-            text = _normal(text, strip_accents)
-        text = _CAPITALS.sub(_mark_capitals, _DOTTED.sub("", text))
-        if is_turkish:  # where I is the capital of ı, a letter that never follows a vowel
-            text = re.sub("(?<![AEIOUÖÜİ])I(?![ST]\x07)", "ı", text)
-        text = _lower(text)
-        for sign, pattern in _INSIDE_A_TERM.items():
-            text = pattern.sub(_STAND_IN[sign], text)
-        if break_words:
-            text = _UNSPACED.sub(lambda run: f"\t{break_words(run[0])}\t", text)
-        return text.translate(table)
-
-    return space
-
-
-def _mark_capitals(found: re.Match) -> str:
-    """Not in a text that shouts, and not a person's initial."""
-    is_term = _BESIDE_LOWER_CASE.match(found.string, found.start())
-    return found[0] + _STAND_IN[CAPITALS] if is_term else found[0]
+ACRONYMS = ("AI", "EU", "IT", "UI", "UN", "US", "WHO")  # spelled like some language's stop words
+SUFFIXES = ("js", "net", "com", "org", "io")  # as in node.js
+_TO_LOWER = np.uint8(32)
 
 
 class Block(NamedTuple):
     """Some texts' tokens, end to end."""
 
     numbers: np.ndarray
-    is_joined: np.ndarray  # to the token before it
+    is_joined: np.ndarray  # to the token before it, by one space or hyphen
     edges: np.ndarray  # where each text starts, and the last one ends
 
 
-def text_blocks(texts: Sequence[str]) -> Iterator[list[str]]:
-    """At least one. Each is small enough for arrays with an entry a character."""
-    block: list[str] = []
-    size = 0
-    for text in texts:
-        if size >= BLOCK_CHARACTERS or len(block) == BLOCK_TEXTS:
-            yield block
-            block, size = [], 0
-        block.append(text)
-        size += len(text)
-    yield block
+Splitter = Callable[[list[bytes]], tuple[pa.Array, Block]]
 
 
-def token_blocks(
-    texts: Sequence[str], space: Spacer, number_of: Callable[[str], int]
-) -> Iterator[Block]:
-    """Python sees a token only once in a block."""
-    for some in text_blocks(texts):
-        spaced = [b"\t" + space(text).encode() for text in some]
-        data = np.frombuffer(b"".join(spaced) + b"\t", np.uint8)
-        inside = data > 32
-        starts, ends = (np.flatnonzero(inside[1:] != inside[:-1]) + 1).reshape(-1, 2).T
-        offsets = np.concatenate([[0], np.cumsum(ends - starts)])
-        buffers = map(pa.py_buffer, (offsets, data[inside]))
-        tokens = pa.LargeStringArray.from_buffers(len(starts), *buffers).dictionary_encode()
-        numbers = np.fromiter(map(number_of, tokens.dictionary.to_pylist()), np.int32)
-        yield Block(
-            numbers[tokens.indices.to_numpy()],
-            (data[starts - 1] == 32) & inside[starts - 2],
-            np.searchsorted(starts, np.cumsum([0, *map(len, spaced)])),
-        )
+def split_at_spaces(encoded: list[bytes]) -> tuple[pa.Array, Block]:
+    """The distinct tokens in order of appearance, and the texts as places among them."""
+    data, offsets = joined(encoded)
+    return _split(data, data > ord(" "), data == ord(" "), offsets)
+
+
+def split_terms(encoded: list[bytes]) -> tuple[pa.Array, Block]:
+    """Like `split_at_spaces`, for texts whose ASCII is as it was written."""
+    data, offsets = joined(encoded)
+    is_letter, inside = _letters_and_words(data)
+    if len(dots := _dots_of_initials(data, is_letter, inside)):
+        data, offsets = np.delete(data, dots), offsets - np.searchsorted(dots, offsets)
+        is_letter, inside = _letters_and_words(data)
+    is_upper = is_between(data, "A", "Z")
+    lowered = data | is_upper.view(np.uint8) * _TO_LOWER
+    inside[_signs_in_terms(lowered, is_letter, inside)] = True
+    capitals = _ends_of_capitals(data, is_upper, is_letter, inside)
+    return _split(lowered, inside, is_among(data, " -_"), offsets, capitals)
+
+
+def _letters_and_words(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    is_letter = is_between(data | _TO_LOWER, "a", "z")
+    return is_letter, is_letter | is_between(data, "0", "9") | (data > 127)
+
+
+def _dots_of_initials(data: np.ndarray, is_letter: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The inner dots of U.S.A and e.g., which are dropped."""
+    at = np.flatnonzero((data[1:-1] == ord(".")) & is_letter[:-2] & is_letter[2:]) + 1
+    is_last = is_between(data[at + 1], "A", "Z") & ~inside[at + 2]
+    return at[~inside[at - 2] & ((data[at + 2] == ord(".")) | is_last)]
+
+
+def _signs_in_terms(data: np.ndarray, is_letter: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    places = np.flatnonzero(is_among(data[1:-1], "-'&.") & inside[:-2] & inside[2:]) + 1
+    signs = data[places]
+
+    def word_length(at: np.ndarray, step: int) -> np.ndarray:
+        """Of the word after (1) or before (−1) each place, in characters. It stops at about 4."""
+        window = at + step * np.arange(1, 13)[:, None]
+        is_counted = np.logical_and.accumulate(inside[window]) & (data[window] >> 6 != 2)
+        return is_counted.sum(0)
+
+    at = places[signs == ord("-")]  # e-mail, covid-19 and top-up, but not long-term
+    is_tight = (word_length(at, -1) < 4) | (word_length(at, 1) < 3)
+    hyphens = at[is_tight | is_between(data[at + 1], "0", "9")]
+
+    at = places[signs == ord("&")]  # r&d, at&t
+    is_short = (word_length(at, -1) < 3) & (word_length(at, 1) < 3)
+    ands = at[is_short & is_letter[at - 1] & is_letter[at + 1] & (is_letter | ~inside)[at + 2]]
+
+    at = places[signs == ord(".")]
+    dots = [at[_reads(data, at + 1, x) & ~inside[at + 1 + len(x)]] for x in SUFFIXES]
+
+    at = np.flatnonzero(is_among(data[1:], "+#") & is_letter[:-1]) + 1
+    sharps = at[(data[at] == ord("#")) & ~inside[at - 2]]  # c#
+    pluses = at[(data[at] == ord("+")) & ~inside[at + 1]]  # lgbtq+, c++
+    second_pluses = pluses[data[pluses + 1] == ord("+")] + 1
+    apostrophes = places[signs == ord("'")]
+    return np.concatenate([hyphens, ands, *dots, sharps, pluses, second_pluses, apostrophes])
+
+
+def _reads(data: np.ndarray, places: np.ndarray, word: str) -> np.ndarray:
+    return packed(data, places, len(word)) == int.from_bytes(word.encode(), "little")
+
+
+def _ends_of_capitals(
+    data: np.ndarray, is_upper: np.ndarray, is_letter: np.ndarray, inside: np.ndarray
+) -> np.ndarray:
+    """Of acronyms and single letters, but not in a text that shouts, nor a person's initial."""
+    is_lower = is_letter ^ is_upper
+    at = np.flatnonzero((is_upper[1:-1] > inside[:-2]) > is_lower[2:]) + 1
+    at = at[(data[at - 1] <= ord(" ")) | is_among(data[at - 1], '("')]
+    lengths = (~is_among(data[at], "AI")).astype(int)
+    for acronym in ACRONYMS:
+        lengths[_reads(data, at, acronym)] = len(acronym)
+    end = at + lengths
+    is_whole = ~inside[end] & ((data[end] <= ord(" ")) | is_among(data[end], ',.;?!)"'))
+    at, end = at[is_whole], end[is_whole]
+
+    def is_spaced(places: np.ndarray, kind: np.ndarray) -> np.ndarray:
+        return (data[places] == ord(" ")) & kind[places + 1]
+
+    has_dot = data[end] == ord(".")
+    is_initial = has_dot & (is_upper[end + 1] | is_spaced(end + 1, is_upper))
+    follows_word = (data[at - 1] == ord(" ")) & is_lower[at - 2] & ~is_initial
+    gap = end + has_dot
+    opens_name = is_spaced(gap, is_lower) | (is_spaced(gap, is_upper) & is_lower[gap + 2])
+    return end[follows_word | is_spaced(end, is_lower) | (opens_name & (end - at > 1))]
+
+
+def _split(
+    data: np.ndarray,
+    inside: np.ndarray,
+    is_link: np.ndarray,
+    offsets: np.ndarray,
+    capitals: np.ndarray | None = None,
+) -> tuple[pa.Array, Block]:
+    bounds = np.flatnonzero(inside[1:] != inside[:-1])
+    bounds += 1
+    if not len(bounds):
+        nothing = Block(np.zeros(0, np.int32), np.zeros(0, bool), np.zeros_like(offsets))
+        return strings(b"", np.zeros(1)), nothing
+    starts, ends = bounds[::2].copy(), bounds[1::2]
+    is_joined = np.roll(is_link[1:] & inside[:-1], 2).take(starts)
+    if capitals is not None:
+        data[capitals] = ord(CAPITALS)
+        ends[np.searchsorted(starts, capitals) - 1] += 1
+    tokens_and_gaps, lengths = strings(data, bounds), ends - starts
+
+    # Numbers are told apart four times as fast as strings. A short token's bytes are its number,
+    # and a long one gets a number that starts with a zero byte, as no token does.
+    keys, long = packed(data, starts, lengths), np.flatnonzero(lengths > 8)
+    keys[long] = number_distinct(tokens_and_gaps.take(_arrow(2 * long)))[0].astype(np.uint64) << 8
+    numbers, distinct = number_distinct(_arrow(keys))
+    examples = np.empty(len(distinct), np.int32)
+    examples[numbers] = np.arange(0, len(bounds), 2, dtype=np.int32)
+    block = Block(numbers, is_joined, np.searchsorted(starts, offsets))
+    return tokens_and_gaps.take(_arrow(examples.astype(np.int64))), block
+
+
+def _arrow(values: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])

@@ -21,7 +21,7 @@ def test_a_model_cleans_new_texts_as_it_did_its_own_and_stores_no_text(tmp_path)
         return HashingVectorizer(n_features=256, stop_words="english").transform(some).toarray()
 
     texts = [f"<p>{text}</p>{FOOTER}" if i % 3 else text for i, text in enumerate(remarks())]
-    texts += ["😀", FOOTER]
+    texts += ["😀", "<p>https://x.org</p>"]
     model = TopicModel(seeds=2, settings=SMALL, encoder=encode, keep_text=False).fit(texts)
     assert adjusted_rand_score(np.arange(200) % 4, model.proportions_[:200].argmax(1)) == 1
     assert np.isnan(model.proportions_[200:]).all() and model.topics()["size"].sum() == 200

@@ -1,19 +1,20 @@
 import dataclasses
 import json
 import random
+import re
+import unicodedata
 
 import numpy as np
 import pytest
 from feedback import counted, remarks, terms_by_row
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rltm_jax import InputError, load_config
 from rltm_jax.corpus import encoder_of, preprocessing_of
+from rltm_jax.readers.unicode_forms import normalize
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.inflections import shown_forms
 from rltm_jax.text.language_check import check_language
-from rltm_jax.text.words import Preprocessing, count_words, learn_words
+from rltm_jax.text.words import Preprocessing, count_terms, count_words, learn_words
 
 
 def terms_of(text, **settings):
@@ -85,15 +86,82 @@ def test_a_phrase_does_not_cross_punctuation_or_texts():
     assert counts.toarray().ravel().tolist() == [0, 0, 0, 1, 1]
 
 
-@given(st.lists(st.sampled_from([*with_phrases()[:9], "tents", "<p>", "", "é"]), max_size=9))
-def test_a_stored_preprocessing_counts_the_training_texts_as_before(extra):
-    texts = [*with_phrases()[:60], *extra]
-    corpus = counted(texts, extra_stop_words=["violins", "the rope"])
-    stored = json.loads(json.dumps(dataclasses.asdict(corpus.preprocessing)))
-    again = Preprocessing.from_stored(stored)
-    counts, _ = count_words(again.cleaned(texts), again, corpus.vocabulary)
-    assert again == corpus.preprocessing
+@pytest.mark.parametrize("seed", range(8))
+def test_a_stored_preprocessing_cleans_and_counts_the_training_texts_as_the_fit_did(
+    seed, monkeypatch
+):
+    rng = random.Random(seed)
+    more = [
+        "tents",
+        "roped",
+        "e-mail",
+        "emails",
+        "<b>é</b>",
+        "US",
+        "jo@x.org",
+        "ferry's",
+        "\nYours",
+    ]
+    more += [f"{a}{b}{ending}" for a in "bcd" for b in ("arn", "olt") for ending in ("", "s", "ed")]
+    texts = [" ".join([text, *rng.sample(more, rng.randrange(4))]) for text in with_phrases()] + [
+        ""
+    ]
+    corpus = counted(
+        texts,
+        extra_stop_words=rng.sample(["violins", "the rope", "e-mail", "solar"], 2),
+        vocab_size=rng.choice([12, 30, 500]),
+        tokens=rng.choice(["terms", "terms", "letters"]),
+        text_rules=2 + seed % 2,
+    )
+    again = Preprocessing.from_stored(
+        json.loads(json.dumps(dataclasses.asdict(corpus.preprocessing)))
+    )
+    monkeypatch.setattr("rltm_jax.text.blocks.BLOCK_TEXTS", 11)
+    assert again == corpus.preprocessing and again.cleaned(texts) == corpus.cleaned
+    counts, n_terms = count_terms(corpus.cleaned, again, corpus.vocabulary)
     np.testing.assert_array_equal(counts.toarray(), corpus.counts.toarray())
+    np.testing.assert_array_equal(n_terms, corpus.n_terms)
+    every, terms = count_words(corpus.cleaned, again)
+    np.testing.assert_array_equal(n_terms, np.count_nonzero(every.toarray(), axis=1))
+    # Nothing that the stored forms leave out would have changed a count.
+    fresh = dataclasses.replace(again, forms={}, phrases={})
+    _, every, terms = learn_words(corpus.cleaned, fresh, inflections=True, phrases=True)
+    columns = list(map(terms.index, corpus.vocabulary))
+    np.testing.assert_array_equal(every.toarray()[:, columns], counts.toarray())
+
+
+def test_terms_are_split_as_regular_expressions_split_them():
+    rng = random.Random(0)
+    pieces = ["a", "I", "R", "US", "WHO", "e", "up", "top", "mail", "Doe", "js", "19", "élan", "ёж"]
+    pieces += ["hippopotamus", "hippopotamuses", *"-.'&+#,(\n", *[" "] * 8]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(12))) for _ in range(3000)]
+    # The expressions of rules 2 let a capital before one of these signs spoil what follows.
+    texts = [text for text in texts if not re.search(r"[A-Z]\.(?:js|[A-Z])|[-'&+#]\(?[A-Z]", text)]
+    today = preprocessing_of(load_config(stop_words="none", min_word_length=1))
+    counts, terms = count_words(texts, today)
+    expected, old_terms = count_words(texts, dataclasses.replace(today, rules=2))
+    assert terms == old_terms and (counts != expected).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("de", "Fahrer:innen, Fahrer*in, Fahrer_innen, Fahrer(innen), FahrerInnen", "fahrer"),
+        ("fr", "Quelqu'un d'aujourd’hui, lorsqu'elle l'aide, ami·e·s", "aujourd'hui aide amis"),
+        ("it", "quest'anno dell'acqua", "anno acqua"),
+        ("ar", "البيت والبيت بالبيت للبيت البَيْت فِي وَمِنْ", "البيت"),
+    ],
+)
+def test_pieces_of_words_are_no_terms(language, text, expected):
+    assert terms_of(text, language=language) == expected.split()
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC", "NFKD"])
+def test_long_runs_of_marks_are_normalised_as_python_does_it(form):
+    rng, marks = random.Random(0), "\u0301\u0316\u0323\u0344\u05b0\u0f73\uff9e\u0903😀"
+    for _ in range(30):
+        text = "".join(rng.choice("aéか한") + "".join(rng.choices(marks, k=50)) for _ in range(2))
+        assert normalize(form, text) == unicodedata.normalize(form, text)
 
 
 @pytest.mark.parametrize("tokens", ["terms", "letters"])
