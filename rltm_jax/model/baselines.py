@@ -51,4 +51,5 @@ def approximate_swaps(
         stand_in = jnp.exp(jnp.minimum(stand_in - normaliser, 30))
         rescale = 1 / (1 - jnp.exp(weights - normaliser) + stand_in + 1e-12)
     swapped = swaps(theta, stand_in * dropout - theta, rescale)
-    return swapped + term.value(mean_theta)[:, None] - swaps(mean_theta, jnp.zeros_like(theta), 1.0)
+    error = term.value(mean_theta) - swaps(mean_theta, jnp.zeros_like(theta), 1.0)[:, 0]
+    return swapped + error[:, None]

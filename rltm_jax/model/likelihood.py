@@ -15,23 +15,31 @@ from rltm_jax.model.counts import (
     project_transposed,
     word_totals,
 )
-from rltm_jax.model.products import product
+from rltm_jax.model.products import multiply, product
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
 
 
-def _exponentials(precision: str, scaled: Array, columns: Array) -> tuple[Array, ArrayLike]:
-    """[words, documents] of exp(logits − shift), and the shift.
+def _exponentials(
+    precision: str, scaled: Array, columns: Array, stored: str = "float32"
+) -> tuple[Array, ArrayLike]:
+    """[words, documents] of exp(logits − shift), as the type `stored`, and the shift.
 
     Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
     fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
     """
     by_topic = jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
-    logits = product(columns, by_topic, precision)
     shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
     if shift <= SAFE_EXPONENT:
-        return jnp.exp(logits - shift if shift else logits), shift
+
+        def finish(logits: Array) -> Array:
+            return jnp.exp(logits - shift if shift else logits).astype(stored)
+
+        if stored == "bfloat16":
+            return multiply(precision, "wk,kd->wd", columns, by_topic, finish), shift
+        return finish(product(columns, by_topic, precision)), shift
+    logits = product(columns, by_topic, precision)
     largest = logits.max(0)
     return jnp.exp(logits - largest), largest
 
@@ -58,7 +66,7 @@ def folded_likelihood(
 def _forward(
     precision: str, scaled: Array, columns: Array, scores: Array, counts: Counts, rows: Array
 ) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(precision, scaled, columns)
+    exponentials, shift = _exponentials(precision, scaled, columns, precision)
     # A row of ones makes the same product give the sum as well.
     sums = product(jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1), exponentials, precision)
     sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead

@@ -1,7 +1,5 @@
 """Networks from a batch to a distribution's parameters."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
@@ -9,7 +7,7 @@ from jax import Array
 
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.counts import project, word_totals
-from rltm_jax.model.layers import activate, weight_initializer
+from rltm_jax.model.layers import hidden_units, weight_initializer
 from rltm_jax.model.noise import Dropout
 from rltm_jax.model.products import product
 from rltm_jax.settings import build
@@ -52,31 +50,49 @@ class Linear(Network):
         return {name: build(LinearHead, self, name=name)(batch) for name in self.heads}
 
 
+class Layer(nn.Module):
+    """A dense layer's parameters, under the names that Flax gives them."""
+
+    initializer: nn.initializers.Initializer
+
+    @nn.compact
+    def __call__(self, *shape: int) -> tuple[Array, Array]:
+        kernel = self.param("kernel", self.initializer, shape, jnp.float32)
+        return kernel, self.param("bias", nn.initializers.zeros, shape[1:], jnp.float32)
+
+
 class MLP(Network):
+    """Activations are stored in the products' precision.
+
+    They are [units, documents], so that no product has to transpose one.
+    """
+
     hidden_sizes: tuple[int, ...]
     activation: str
 
     @nn.compact
     def __call__(self, batch: Batch, dropout: Dropout, first_layer: int) -> Array:
-        initializer = weight_initializer(self.initializer)
-
-        def multiply(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-            return product(x, kernel, self.precision)
-
+        initializer, precision = weight_initializer(self.initializer), self.precision
         first, *later = (*self.hidden_sizes, self.n_topics)
-        x = self.param("bias", nn.initializers.zeros, (first,), jnp.float32)
+        bias, terms = self.param("bias", nn.initializers.zeros, (first,), jnp.float32), []
         if self.inputs != "bow":
-            shape = (first, self.embedding_size)  # this way round, its gradient is faster
-            weights = self.param("embeddings", initializer, shape, jnp.float32)
-            x = x + product(batch.embeddings, weights, self.precision, "de,he->dh")
+            weights = self.param(
+                "embeddings", initializer, (first, self.embedding_size), jnp.float32
+            )
+            stored = precision if later else "float32"
+            terms.append(product(weights, batch.embeddings, precision, "he,de->hd", stored))
         if self.inputs != "embedding":
-            shape = (self.vocab_size, first)
-            x = x + project(batch.counts, self.param("words", initializer, shape, jnp.float32))
+            weights = self.param("words", initializer, (self.vocab_size, first), jnp.float32)
+            terms.append(project(batch.counts, weights).T)
+        x = sum(terms[1:], terms[0])
         for layer, width in enumerate(later):
-            x = dropout(activate(x, self.activation), first_layer + layer)
-            name = f"layer_{layer + 1}"
-            x = nn.Dense(width, kernel_init=initializer, dot_general=multiply, name=name)(x)
-        return x
+            mask = dropout(jnp.ones(x.shape[::-1], jnp.float32), first_layer + layer).T
+            x = hidden_units(x, bias, mask, self.activation, precision)
+            kernel, bias = Layer(initializer, name=f"layer_{layer + 1}")(len(x), width)
+            if layer == len(later) - 1:
+                return product(x, kernel, precision, "id,ij->dj") + bias
+            x = product(kernel, x, precision, "ij,id->jd", precision)
+        return x.T + bias
 
 
 class MLPs(Network):

@@ -4,11 +4,14 @@ Left to itself, XLA multiplies float32 in bfloat16 on a TPU and in TF32 on a GPU
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+Finish = Callable[[Array], Array] | None
 
 
 def exact_product(left: Array, right: Array) -> Array:
@@ -16,18 +19,29 @@ def exact_product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision="highest")
 
 
-def product(left: Any, right: Array, precision: str, subscripts: str = "ij,jk->ik") -> Array:
-    kind = jnp.result_type(left, right)
-    return _product(precision, subscripts, jnp.asarray(left, kind), right.astype(kind))
+def product(
+    left: Any, right: Any, precision: str, subscripts: str = "ij,jk->ik", stored: Any = "float32"
+) -> Array:
+    """The result is rounded to bfloat16 if it is `stored` so, as such an operand's gradient is."""
+    left = jnp.asarray(left)
+    if not jnp.issubdtype(left.dtype, jnp.floating):
+        left = left.astype(right.dtype)
+    return _product(precision, subscripts, jnp.dtype(stored), left, right)
 
 
-def multiplied(precision: str, subscripts: str, left: Array, right: Array) -> Array:
-    """`product`, where no gradient is needed."""
+def multiply(
+    precision: str, subscripts: str, left: Array, right: Array, finish: Finish = None
+) -> Array:
+    """`product` without a gradient. `finish` is applied to each number before it is stored."""
     first, _, out = subscripts.replace("->", ",").split(",")
-    plain = functools.partial(_einsum, precision, subscripts)
-    if first[-1] not in out:
+
+    def plain(left: Array, right: Array) -> Array:
+        found = _einsum(precision, subscripts, left, right)
+        return finish(found) if finish else found
+
+    if first[-1] not in out and not finish:
         return plain(left, right)
-    for_cpu = functools.partial(_along_rows, precision, subscripts)
+    for_cpu = functools.partial(_multiply_on_cpu, precision, subscripts, finish)
     return jax.lax.platform_dependent(left, right, cpu=for_cpu, default=plain)
 
 
@@ -38,35 +52,49 @@ def _einsum(precision: str, subscripts: str, left: Array, right: Array) -> Array
     return jnp.einsum(subscripts, *operands, preferred_element_type=jnp.float32)
 
 
-def _along_rows(precision: str, subscripts: str, left: Array, right: Array) -> Array:
+def _multiply_on_cpu(
+    precision: str, subscripts: str, finish: Finish, left: Array, right: Array
+) -> Array:
     """A CPU's fast kernels need the sum to run along the rows of the left operand."""
     first, second, out = subscripts.replace("->", ",").split(",")
-    if second[-1] not in out or right.size < left.size:
+    fits, other_fits = first[-1] not in out, second[-1] not in out
+    if fits and other_fits:
+        swaps = out[0] in second  # the result then needs no transposing
+    else:
+        swaps = other_fits or (not fits and right.size < left.size)
+    if swaps:
         left, right, first, second = right, left, second, first
     if is_turned := first[-1] in out:  # a spare row keeps XLA from undoing the transposition
         left, first = jnp.pad(left.T, ((0, 1), (0, 0))), first[::-1]
     natural = first[0] + second.replace(first[1], "")
     found = _einsum(precision, f"{first},{second}->{natural}", left, right)
-    found = found[:-1] if is_turned else found
+    if finish:
+        # An accelerator finishes a product as it writes it. XLA does so on a CPU only where the
+        # result meets a sum, so it gets one: of zeros, from the smaller operand.
+        small, axis = (left, 1) if left.size < right.size else (right, second.index(first[1]))
+        zeros = jnp.subtract(*[small.astype(jnp.float32)] * 2).sum(axis)
+        found = finish(found + (zeros[:, None] if small is left else zeros))
+    if is_turned:  # as integers, or bfloat16 would be widened to be cut
+        found = found.view(f"uint{8 * found.itemsize}")[:-1].view(found.dtype)
     return found if natural == out else found.T
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _product(precision: str, subscripts: str, left: Array, right: Array) -> Array:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
+def _product(precision: str, subscripts: str, stored: Any, left: Array, right: Array) -> Array:
     """With its own gradient, since that of the casts would be rounded to bfloat16 too."""
-    return multiplied(precision, subscripts, left, right)
+    narrow = (lambda x: x.astype(stored)) if stored == jnp.bfloat16 else None
+    return multiply(precision, subscripts, left, right, narrow)
 
 
-def _forward(precision: str, subscripts: str, left: Array, right: Array) -> tuple[Array, tuple]:
-    return _product(precision, subscripts, left, right), (left, right)
+def _forward(precision: str, subscripts: str, stored: Any, *operands: Array) -> tuple[Array, tuple]:
+    return _product(precision, subscripts, stored, *operands), operands
 
 
-def _backward(precision: str, subscripts: str, saved: tuple, cotangent: Array) -> tuple:
-    left, right, out = subscripts.replace("->", ",").split(",")
-    return (
-        _product(precision, f"{out},{right}->{left}", cotangent, saved[1]),
-        _product(precision, f"{left},{out}->{right}", saved[0], cotangent),
-    )
+def _backward(precision: str, subscripts: str, _: Any, saved: tuple, cotangent: Array) -> tuple:
+    (first, second, out), (left, right) = subscripts.replace("->", ",").split(","), saved
+    of_left = _product(precision, f"{out},{second}->{first}", left.dtype, cotangent, right)
+    of_right = _product(precision, f"{first},{out}->{second}", right.dtype, left, cotangent)
+    return of_left.astype(left.dtype), of_right.astype(right.dtype)
 
 
 _product.defvjp(_forward, _backward)

@@ -1,7 +1,7 @@
 """The static settings: shapes, switches and parts."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import optax
@@ -149,7 +149,7 @@ class Spec:
             object.__setattr__(self, name, setting.rule.check(name, getattr(self, name)))
         _refuse_clashes(self)
 
-    def _look_up(self, given: Any, table: Mapping[str, Callable]) -> Any:
+    def _look_up(self, given: Any, table: Mapping[str, Any]) -> Any:
         return build(table[given], self) if isinstance(given, str) else given
 
     @property

@@ -143,11 +143,15 @@ class MicroBatches:
         prepared, through_rewards = jax.vjp(lambda x: prepare_rewards(x, spec), params)
         of_policy = {name: params[name] for name in ("policy", "prior") if name in params}
 
+        n_documents = self._sum_over_devices(self.batch.mask.sum(dtype=jnp.float32))
+
         def of_part(index: Array | int) -> tuple:
             documents, noise, earlier = self.take(index, draws)
-            differentiate = jax.grad(surrogate_loss, argnums=(0, 1), has_aux=True)
-            found, aux = differentiate(of_policy, prepared, documents, noise, hyper, spec, earlier)
-            return found, aux[0]
+            given = documents, noise, hyper, spec, earlier
+            _, backward, (totals, _) = jax.vjp(
+                lambda *x: surrogate_loss(*x, *given), of_policy, prepared, has_aux=True
+            )
+            return backward(1 / jnp.maximum(n_documents, 1)), totals
 
         if self.part_size == self.size:
             sums = of_part(0)
@@ -160,6 +164,7 @@ class MicroBatches:
         (direct, of_prepared), totals = sums
         (gradient,) = through_rewards(of_prepared)
         gradient |= {name: optax.tree.add(gradient[name], direct[name]) for name in direct}
-        if self.shard:
-            gradient, totals = jax.lax.psum((gradient, totals), self.shard.axis)
-        return optax.tree.scale(1 / jnp.maximum(totals.documents, 1), gradient), totals
+        return self._sum_over_devices((gradient, totals))
+
+    def _sum_over_devices(self, tree: Any) -> Any:
+        return jax.lax.psum(tree, self.shard.axis) if self.shard else tree

@@ -79,5 +79,5 @@ def _kl(policy: Params, prior: Params) -> Array:
     """The paper's Equation 6."""
     prior_variance = jnp.square(prior["std"])
     spread = jnp.square(policy["mean"] - prior["mean"]) + jnp.exp(2 * policy["log_std"])
-    log_ratio = jnp.log(prior_variance) - 2 * policy["log_std"]
-    return 0.5 * (spread / prior_variance + log_ratio - 1).sum(-1)
+    of_policy = (spread * (0.5 / prior_variance) - policy["log_std"]).sum(-1)
+    return of_policy + 0.5 * (jnp.log(prior_variance) - 1).sum(-1)

@@ -27,3 +27,9 @@ class Swapped(NamedTuple):
         whole = (self.theta * applied).sum(-1, keepdims=True)
         changed = whole + self.change * (2 * applied + self.change * diagonal)
         return self.rescale**2 * jnp.maximum(changed, 0)
+
+    def diagonal(self, weights: Array) -> Array:
+        """Σ weights · θ²."""
+        whole = exact_product(jnp.square(self.theta), weights[:, None])
+        changed = whole + self.change * (2 * self.theta + self.change) * weights
+        return self.rescale**2 * jnp.maximum(changed, 0)

@@ -92,8 +92,10 @@ def with_background(beta: Any, contrast: float) -> Any:
 
 def _fold(beta: Array) -> Folded:
     rows = beta - beta.mean(1, keepdims=True)
-    own = stop_gradient(jax.nn.logsumexp(layer_norm(beta), axis=1))
-    return Folded(rows, rows.T, exact_product(rows, rows.T) / beta.shape[1], own)
+    half = exact_product(rows, stop_gradient(rows).T) / beta.shape[1]
+    gram = half + (half - stop_gradient(half)).T  # by symmetry, one product gives the gradient
+    logits = stop_gradient(rows * jax.lax.rsqrt(jnp.diag(gram) + NORM_EPS)[:, None])
+    return Folded(rows, rows.T, gram, jax.nn.logsumexp(logits, axis=1))
 
 
 def _bind(decoder: Folded, batch: Batch) -> tuple[Folded, Array]:
@@ -121,9 +123,7 @@ def _swaps(bound: tuple[Folded, Array], batch: Batch, theta: Array, *how: Any) -
     (decoder, scores), swapped = bound, Swapped(theta, *how)
     variances = jnp.diag(decoder.gram)
     excess = variances * (decoder.own_log_partition - math.log(decoder.rows.shape[1]))
-    mean_excess = swapped.quadratic(theta * excess, excess) / (
-        swapped.quadratic(theta * variances, variances) + NORM_EPS
-    )
+    mean_excess = swapped.diagonal(excess) / (swapped.diagonal(variances) + NORM_EPS)
     spread = swapped.quadratic(exact_product(theta, decoder.gram), variances)
     total = swapped.linear(scores) * jax.lax.rsqrt(spread + NORM_EPS)
     return total - word_totals(batch.counts)[:, None] * mean_excess
