@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from rltm_jax.config import GROUPS, load_config
-from rltm_jax.experiments.grid import spell
+from rltm_jax.config import GROUPS, load_config, spell
 from rltm_jax.settings import declared
 
 

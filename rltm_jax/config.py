@@ -5,21 +5,24 @@ import functools
 import os
 import re
 import runpy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
+from rltm_jax.corpus import reads_embeddings
 from rltm_jax.disk.json_files import plain
 from rltm_jax.embedding.settings import EmbeddingSettings
-from rltm_jax.errors import InputError, suggest
+from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.model.hyper import Hyper
+from rltm_jax.model.naming import stored_form
 from rltm_jax.model.spec import Spec
 from rltm_jax.progress import log
 from rltm_jax.settings import declared
 from rltm_jax.text.settings import TextSettings
 from rltm_jax.training.settings import MachineSettings, SweepSettings, TrainingSettings
+from rltm_jax.training.unused_settings import find_unused
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 
@@ -37,7 +40,7 @@ GAUSSIAN_SETTINGS = (
     *("hidden_sizes", "activation", "skip_path", "inference_dropout", "normalization"),
     *("rl_policy", "learn_mean", "theta_softmax", "policy_dropout", "embedding_weight"),
 )
-_say_once = functools.cache(log.warning)
+RECIPES = ("default", "kmeans", "paper")
 
 
 def configs_folder() -> Path:
@@ -66,17 +69,8 @@ def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDic
     if not SETTINGS.keys() <= given.keys():
         is_released = "policy" not in given and given.keys() >= WHOLE_CONFIG_MARKS
         given, chosen = _read("paper" if is_released else "default") | given, given | settings
-    values = {name: checked(name, value) for name, value in (given | settings).items()}
-    if cause := needs_gaussian(values):
-        _say_once(
-            f"{cause} is a setting of the paper's policy, so the model is that of the config "
-            "`kmeans`."
-        )
-        values |= {
-            name: x
-            for name, x in gaussian_recipe(values).items()
-            if name not in chosen or name == "policy"
-        }
+    values = {name: check_setting(name, value) for name, value in (given | settings).items()}
+    (values,) = fall_back_on_gaussian([values], chosen)
     values["embedding_reward"] |= "embedding" in values["rewards"]
     if values["policy_dropout"] * values["policy_dropout_final"] >= 1:
         raise InputError("policy_dropout × policy_dropout_final must stay below 1. Lower one.")
@@ -84,28 +78,75 @@ def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDic
     return loaded.lock()
 
 
-def needs_gaussian(values: Mapping[str, Any]) -> str | None:
-    """Under policy=auto, a setting that only the paper's policy can honour."""
-    if values["policy"] is not None or values["network"] != "linear":
-        return None
-    usual = _built_in("kmeans")
-    changed = [name for name in GAUSSIAN_SETTINGS if values[name] != usual[name]]
-    changed += ["estimator"] * (values["estimator"] == "pathwise") + ["inputs"] * (
-        values["inputs"] == "bow"
-    )
-    if values["embedding_reward"] or not values["embedding_weight"]:
-        changed = [name for name in changed if name != "embedding_weight"]
-    return f"{changed[0]}={values[changed[0]]}" if changed else None
+def fall_back_on_gaussian(points: list[dict], chosen: Collection[str]) -> list[dict]:
+    """Gives the points the model of `kmeans`, and says so, if one has a setting that needs it.
 
-
-def gaussian_recipe(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The model of the config `kmeans`, for each setting that is still the default's."""
+    All get it, or an axis would compare two models. The `chosen` settings keep their values.
+    """
+    causes = {name: point[name] for point in points for name in _find_gaussian_settings(point)}
+    if not causes:
+        return points
     default = _built_in("default")
-    return {
+    recipe = {
         name: value
         for name, value in _built_in("kmeans").items()
-        if name not in CORPUS_SETTINGS and values[name] == default[name] != value
+        if name not in CORPUS_SETTINGS and value != default[name]
+        if name == "policy" or name not in chosen
     }
+    changes = [{n: x for n, x in recipe.items() if point[n] == default[n]} for point in points]
+    log.warning(
+        f"The default's linear, categorical policy cannot use {_list(causes)}, so the recipe "
+        "`kmeans` takes its place, with the paper's Gaussian policy. Texts are prepared as before, "
+        f"and these settings change: {_list(max(changes, key=len))}. Ask for that recipe with "
+        f"{option('config', 'kmeans')}, or for the paper's with {option('config', 'paper')}. To "
+        f"keep the default, leave out {' and '.join(causes)}."
+    )
+    return [point | change for point, change in zip(points, changes, strict=True)]
+
+
+def _find_gaussian_settings(values: Mapping[str, Any]) -> list[str]:
+    """Under policy=auto, those that only the paper's policy can honour."""
+    if values["policy"] is not None or values["network"] != "linear":
+        return []
+    usual = _built_in("kmeans")  # the default is made from it
+    changed = [name for name in GAUSSIAN_SETTINGS if values[name] != usual[name]]
+    if values["embedding_reward"] or not values["embedding_weight"]:
+        changed = [name for name in changed if name != "embedding_weight"]
+    return changed + [
+        n for n, x in (("estimator", "pathwise"), ("inputs", "bow")) if values[n] == x
+    ]
+
+
+def _list(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={spell(stored_form(x))}" for name, x in values.items())
+
+
+def warn_of_unused(configs: Iterable[Mapping[str, Any]], *, is_sweep: bool = False) -> set[str]:
+    """Says which settings were changed from the nearest recipe to no effect, and returns them."""
+    by_reason: dict[str, dict[str, None]] = {}
+    for config in configs:
+        unused = find_unused(config)
+        if not reads_embeddings(config):
+            names = (*declared(EmbeddingSettings), "center_embeddings")
+            unused |= dict.fromkeys(names, "this model reads no embeddings")
+        if is_sweep:
+            unused["final_model"] = "a sweep scores each run alone"
+        else:
+            unused["diversity_words"] = "only a sweep reads it"
+            unused["grid"] = (
+                "this trains one model, with the config's settings outside the grid. "
+                "`rltm_jax.sweep` runs every point"
+            )
+        changed = min(
+            ([n for n, x in _built_in(name).items() if config[n] != x] for name in RECIPES), key=len
+        )
+        for name in filter(unused.__contains__, changed):
+            by_reason.setdefault(unused[name], {})[name] = None
+    for reason, found in by_reason.items():
+        log.warning(
+            f"{' and '.join(found)} {'have' if len(found) > 1 else 'has'} no effect: {reason}."
+        )
+    return {name for found in by_reason.values() for name in found}
 
 
 def as_begun(
@@ -126,7 +167,7 @@ def _built_in(name: str) -> Mapping[str, Any]:
     return _read(name)
 
 
-def checked(name: str, value: Any) -> Any:
+def check_setting(name: str, value: Any) -> Any:
     """The value in its setting's own type."""
     if name not in SETTINGS:
         raise InputError(f"There is no setting {name!r}. {suggest(name, SETTINGS)}")
@@ -149,12 +190,21 @@ def _read(name: str | os.PathLike) -> dict[str, Any]:
         ) from error
 
 
+def spell(value: Any) -> str:
+    """A setting's value as `--set` takes it."""
+    if isinstance(value, bool) or value is None:
+        return {True: "true", False: "false", None: "auto"}[value]
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def parse_setting(text: str) -> tuple[str, Any]:
     """KEY=VALUE, as typed on a command line."""
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise InputError(f"{text!r} is not KEY=VALUE. Write, for example, epochs=100.")
-    return name, checked(name, parse_value(name, value))
+    return name, check_setting(name, parse_value(name, value))
 
 
 def parse_value(name: str, text: str) -> Any:

@@ -29,6 +29,7 @@ FLAGS = {
         *("seeds", "seed", "vocab_size", "encoder", "stop_words", "extra_stop_words", "language"),
         *("embeddings", "out", "overwrite", "data_dir", "date_order", "baseline_point"),
         *("encoding", "no_header", "sheet", "themes", "period", "merge", "split", "drop"),
+        "config",
     )
 }
 FLAGS |= {"n_topics": "--topics", "texts": "--text-column"}

@@ -167,7 +167,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             (400, 4)
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
-        from rltm_jax.config import load_config
+        from rltm_jax.config import load_config, warn_of_unused
         from rltm_jax.fit.pipeline import Options, fit_corpus
         from rltm_jax.runtime.compiled import use_compilation_cache
         from rltm_jax.runtime.plan import check_switches
@@ -179,6 +179,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             settings["encoder"] = self.encoder
         config = load_config(self.config, **dict(self.settings or {}) | settings)
         check_switches(config)
+        warn_of_unused([config])
         themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):

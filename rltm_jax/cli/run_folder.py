@@ -7,7 +7,7 @@ from typing import Any
 
 from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
-from rltm_jax.config import as_begun
+from rltm_jax.config import as_begun, warn_of_unused
 from rltm_jax.corpus import count_corpus
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
@@ -35,6 +35,7 @@ def run_fit(job: FitJob) -> None:
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
     check_switches(config)
+    warn_of_unused([config])
     on_first(lambda: require_writable(out))
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from rltm_jax.cli.arguments import warn_of_repeat
-from rltm_jax.config import checked, parse_setting
+from rltm_jax.config import check_setting, parse_setting
 from rltm_jax.errors import option
 
 FLAGS: tuple[str, ...] = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "language")
@@ -13,7 +13,9 @@ FLAGS += ("stop_words", "extra_stop_words")
 
 def settings_from(arguments: Namespace) -> dict[str, Any]:
     given = {name: getattr(arguments, name, None) for name in FLAGS}
-    settings = {name: checked(name, value) for name, value in given.items() if value is not None}
+    settings = {
+        name: check_setting(name, value) for name, value in given.items() if value is not None
+    }
     assigned = dict(map(parse_setting, arguments.set))
     for name in settings.keys() & assigned.keys():
         warn_of_repeat(f"{option(name)} (also with --set)", settings[name], assigned[name])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, checked, gaussian_recipe, load_config, needs_gaussian
+from rltm_jax.config import SETTINGS, check_setting, fall_back_on_gaussian, load_config, spell
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.datasets import on_corpus
@@ -15,18 +15,8 @@ from rltm_jax.model.naming import stored_form
 
 # Changing these leaves a point the same cell of the paper's table.
 SAME_CELL = (
-    *(
-        "estimator",
-        "baseline",
-        "actions",
-        "metrics",
-        "epochs",
-        "seed",
-        "seeds",
-        "grid",
-        "published",
-    ),
-    *("chunk_size", "micro_batch_size", "checkpoint_seconds"),
+    *("estimator", "baseline", "actions", "metrics", "epochs", "seed", "seeds", "grid"),
+    *("published", "chunk_size", "micro_batch_size", "checkpoint_seconds"),
 )
 TUPLES = ("hidden_sizes", "rewards", "metrics", "optimizer")  # one value of these is a tuple
 
@@ -50,7 +40,7 @@ def _values(name: str, given: Any) -> list[Any]:
         is_axis = False
     if is_axis and not given:
         raise InputError(f"The grid gives no values for {name}. List some.")
-    return [checked(name, value) for value in (given if is_axis else [given])]
+    return [check_setting(name, value) for value in (given if is_axis else [given])]
 
 
 def _product(block: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -81,12 +71,8 @@ def expand(config: ConfigDict, overrides: Mapping[str, Any]) -> list[Point]:
         names = _values("corpus", overrides.pop("corpus"))
         own = [point for name in names for point in _on_corpus(own, name)]
     changed = [point | change for point in own for change in _product(overrides)]
-    if any(map(needs_gaussian, changed)):  # then all get it, or an axis would compare two models
-        chosen = {*overrides, *(name for block in config.grid for name in block)}
-        changed = [
-            point | {name: x for name, x in gaussian_recipe(point).items() if name not in chosen}
-            for point in changed
-        ]
+    chosen = {*overrides, *(name for block in config.grid for name in block)}
+    changed = fall_back_on_gaussian(changed, chosen)
     points = list({signature(point, ()): point for point in changed}.values())
 
     ordered = [*(name for block in config.grid for name in block), *overrides]
@@ -116,15 +102,6 @@ def over_topics(config: ConfigDict, points: list[Point]) -> dict[str, dict[str, 
         if counts == where.get("n_topics") and all(point.published for point in there):
             means[where["corpus"]] = entry["figures"]
     return means
-
-
-def spell(value: Any) -> str:
-    """A setting's value as `--set` takes it."""
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "auto"}[value]
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(spell, value))}]"
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def describe(axes: Mapping[str, Any]) -> str:

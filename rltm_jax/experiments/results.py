@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltm_jax.config import spell
 from rltm_jax.disk.atomic import remove, write_text
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
 from rltm_jax.experiments.comparison import compare_points, comparison_table
-from rltm_jax.experiments.grid import describe, spell
+from rltm_jax.experiments.grid import describe
 from rltm_jax.experiments.plan import Planned, SweepPlan
 from rltm_jax.experiments.plots import write_plots
 from rltm_jax.experiments.store import Record, RunStore

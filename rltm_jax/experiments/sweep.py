@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.config import ConfigLike, as_begun, load_config
+from rltm_jax.config import ConfigLike, as_begun, load_config, warn_of_unused
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, option
 from rltm_jax.experiments import results
@@ -103,9 +103,11 @@ def plan_sweep(
             raise InputError(
                 f"There are {len(source.labels)} labels for {len(source.texts)} texts."
             )
-        points = expand(config, {**settings, "corpus": None})
-        return plan_points([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
+        settings = {**settings, "corpus": None}
     points = expand(config, settings)
+    warn_of_unused((point.config for point in points), is_sweep=True)
+    if source is not None:
+        return plan_points([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
     if any(point.config.corpus is None for point in points):
         raise InputError(
             f"The config names no corpus. Add {option('corpus', 'NAME')}, or your own texts."

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rltm_jax.experiments.grid import Point, spell
+from rltm_jax.config import spell
+from rltm_jax.experiments.grid import Point
 from rltm_jax.experiments.typesetting import Table
 from rltm_jax.metrics.intervals import mean_interval
 

@@ -15,7 +15,7 @@ import optax
 from jax import Array
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, ConfigLike, load_config
+from rltm_jax.config import SETTINGS, ConfigLike, load_config, warn_of_unused
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, suggest
@@ -183,7 +183,12 @@ def train(
         state = _by_seed(state, seeds)
         seeds = len(state.step)
     settings |= {n: x for n, x in (("seeds", seeds), ("optimizer", optimizer)) if x is not None}
-    plan = make_plan(load_config(config, **settings), corpus)
+    config = load_config(config, **settings)
+    fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
+    # A tracer's value is unknown, so NaN stands for it: that equals no recipe's.
+    unused = warn_of_unused([dict(config.items()) | dict.fromkeys(traced, np.nan) | fixed])
+    fixed = {name: x for name, x in fixed.items() if name not in unused}
+    plan = make_plan(config, corpus)
     values = {n: x if callable(x) else jnp.asarray(x, jnp.float32) for n, x in traced.items()}
     plan = plan._replace(hyper=plan.hyper._replace(**values))
     keys = seed_keys(plan.config.seed if key is None else key, plan.config.seeds)
@@ -200,7 +205,6 @@ def train(
         raise InputError(
             "`checkpoints` and `callback` need the host. Call train outside jit and vmap."
         )
-    fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
     return Result(*runs)._with(
         _Origin(load_config(plan.config, **fixed), plan.program, corpus.vocabulary)
     )
