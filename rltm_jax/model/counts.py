@@ -132,7 +132,7 @@ def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
 
     def turn(block: Array, total: Array) -> Array:
         pieces = block * BLOCK + jnp.arange(BLOCK)
-        documents = jnp.searchsorted(ends[:-1], pieces, side="right", method="scan_unrolled")
+        documents = jnp.searchsorted(ends[:-1], pieces, side="right", method="scan")
         offsets = pieces - _rows(ends - counts.lengths, documents)
         return add_block(total, documents, *_read(counts, documents, offsets))
 

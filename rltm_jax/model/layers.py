@@ -31,7 +31,7 @@ def _layer_norm_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
 
 def real_words(beta: Array, is_padded: bool) -> Array | None:
     """[words], false for the padding of a `PaddedSpec`."""
-    return (beta != 0).any(0) if is_padded else None
+    return jnp.abs(beta).sum(0) > 0 if is_padded else None
 
 
 def batch_norm(x: Array, mask: Array) -> Array:

@@ -50,7 +50,9 @@ def advance_chunk(
     runs: Run, hypers: Hyper, documents: Documents, table: Table | None, program: Program
 ) -> tuple[Run, Array]:
     def on_device(runs: Run, hypers: Hyper, documents: Documents, table: Any) -> Any:
-        step = partial(advance, table=table, program=program)
+        # An accelerator runs ahead of the host only in a loop of fixed length.
+        left = None if program.dense else (runs.total_steps - runs.position).max()
+        step = partial(advance, table=table, program=program, n_steps=left)
         if program.streamed:
             return _map_runs(step, runs, hypers, jax.tree.map(lambda x: x[:, 0], documents))
         return _map_runs(partial(step, documents=documents), runs, hypers)

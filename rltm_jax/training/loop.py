@@ -39,11 +39,17 @@ class HeldOut(NamedTuple):
 
 
 def advance(
-    run: Run, hyper: Hyper, documents: Documents, table: Table | None, program: Program
+    run: Run,
+    hyper: Hyper,
+    documents: Documents,
+    table: Table | None,
+    program: Program,
+    n_steps: Array | None = None,
 ) -> tuple[Run, Array]:
     """Takes a segment's steps, and returns [steps, columns]. Steps past its end do nothing.
 
     `documents` is the corpus or, if the program is streamed, the segment's batches in order.
+    Given `n_steps`, which no run may have more of left, it spends no time on the later ones.
     """
     if documents.size is not None:
         program = dataclasses.replace(program, n_documents=documents.size)  # traced, from here on
@@ -62,9 +68,17 @@ def advance(
         if table is not None:
             ends_epoch = is_due & (run.position % program.steps_per_epoch == 0)
             run = judge_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
-        return run, jnp.stack([metrics.get(name, jnp.nan) for name in program.columns])
+        return run, jnp.stack([metrics.get(x, jnp.nan) for x in program.columns], dtype="float32")
 
-    return jax.lax.scan(step, run, jnp.arange(program.segment_steps))
+    if n_steps is None:
+        return jax.lax.scan(step, run, jnp.arange(program.segment_steps))
+
+    def record(turn: Array, carried: tuple[Run, Array]) -> tuple[Run, Array]:
+        run, figures = step(carried[0], turn)
+        return run, jax.lax.dynamic_update_index_in_dim(carried[1], figures, turn, 0)
+
+    history = jnp.full((program.segment_steps, len(program.columns)), jnp.nan, jnp.float32)
+    return jax.lax.fori_loop(0, n_steps.clip(0, program.segment_steps), record, (run, history))
 
 
 def judge_epoch(run: Run, hyper: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
