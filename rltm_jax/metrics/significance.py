@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # it loads `stats` at first use, which most commands never reach
 from jax.typing import ArrayLike
 
-from rltm_jax.metrics.intervals import CONFIDENCE, mean_interval
+from rltm_jax.metrics.intervals import CONFIDENCE
 
 
 def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
@@ -14,20 +14,21 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
 
     The effect's interval inverts the noncentral t distribution.
     """
-    differences = np.asarray(second, np.float64) - np.asarray(first, np.float64)
-    n, (mean, half_width) = len(differences), map(float, mean_interval(differences))
-    spread = float(differences.std(ddof=1))
-    if spread > 1e-12 * abs(mean):
-        effect = mean / spread
-        t, tail = effect * math.sqrt(n), (1 - CONFIDENCE) / 2
-        p = float(2 * scipy.stats.t.sf(abs(t), n - 1))
-        low, high = (_noncentrality(t, n - 1, x) / math.sqrt(n) for x in (1 - tail, tail))
+    first, second = np.asarray(first, np.float64), np.asarray(second, np.float64)
+    n, mean = len(first), float(np.mean(second - first))
+    if np.std(second - first, ddof=1) > 1e-12 * abs(mean):
+        test = scipy.stats.ttest_rel(second, first)
+        t, p, tail = float(test.statistic), float(test.pvalue), (1 - CONFIDENCE) / 2
+        interval = test.confidence_interval(CONFIDENCE)
+        ends = (_noncentrality(t, n - 1, x) for x in (1 - tail, tail))
+        effect, low, high = (x / math.sqrt(n) for x in (t, *ends))
     else:  # every seed differs by the same amount, which gives no variance to test against
-        p, effect, low, high = (math.nan if mean else 1.0), math.nan, math.nan, math.nan
+        p, interval = math.nan if mean else 1.0, (mean, mean)
+        effect = low = high = math.nan
     return {
         "difference": mean,
-        "difference_low": mean - half_width,
-        "difference_high": mean + half_width,
+        "difference_low": float(interval[0]),
+        "difference_high": float(interval[1]),
         "effect": effect,
         "effect_low": low,
         "effect_high": high,
