@@ -1,4 +1,8 @@
-"""`rltm fit` for one epoch on 20 Newsgroups twice over, and twenty times over."""
+"""`rltm fit` for one epoch on 20 Newsgroups twice over, and twenty times over.
+
+The default trains on at most `graph_size` documents, so both rows train on 20,000. What grows is
+reading, cleaning, counting, and giving every post its topics.
+"""
 
 import json
 import os
@@ -34,9 +38,10 @@ def main() -> None:
             os.environ["RLTM_CACHE"] = str(folder / "cache")
             taken, memory = rltm("fit", *write_copies(data_dir, copies, folder), "--out", folder)
             summary = json.loads((folder / "summary.json").read_text())
-        posts = f"{summary['documents']['read']:,}"
-        rows.append((posts, taken, taken / (rows[0][1] if rows else taken), memory))
-    print_table(["posts", "s", "times the first", "peak resident GB"], rows)
+        posts = summary["documents"]["read"]
+        sizes = f"{posts:,}", f"{min(posts, summary['config']['graph_size']):,}"
+        rows.append((*sizes, taken, taken / (rows[0][2] if rows else taken), memory))
+    print_table(["posts", "trained on", "s", "times the first", "peak resident GB"], rows)
 
 
 if __name__ == "__main__":
