@@ -14,7 +14,7 @@ from rltm_jax.model.spec import Spec
 from rltm_jax.readers.records import as_texts
 from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.plan import check_switches, make_plan, make_spec
-from rltm_jax.training.batches import batch_of
+from rltm_jax.training.batches import assemble_batch
 
 
 def make_corpus(
@@ -86,4 +86,4 @@ def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None
     counts, vectors = Inputs(config, corpus).take(rows)
     width = 0 if corpus.embeddings is None else corpus.embeddings.shape[1]
     spec = make_spec(config, n_topics=2, vocab_size=counts.shape[1], embedding_size=width)
-    return batch_of(vectors, counts.toarray(), None, spec)
+    return assemble_batch(vectors, counts.toarray(), None, spec)

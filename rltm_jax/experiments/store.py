@@ -17,7 +17,7 @@ from rltm_jax.fit.ranking import top_ids
 from rltm_jax.inference.storage import save_model
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import Inputs, stack
-from rltm_jax.runtime.resuming import identity_of, obstacles
+from rltm_jax.runtime.resuming import find_obstacles, identity_of
 from rltm_jax.runtime.runner import Outcome
 from rltm_jax.runtime.seeds import as_runs
 
@@ -122,5 +122,5 @@ def _changes(earlier: dict, points: list[dict], data: dict[str, dict]) -> list[s
     changes = []
     for number, (old, new) in enumerate(zip(earlier["points"], points, strict=True)):
         old_data, new_data = earlier["data"].get(str(number), {}), data.get(str(number), {})
-        changes += obstacles(old, new, old_data, new_data)
+        changes += find_obstacles(old, new, old_data, new_data)
     return list(dict.fromkeys(changes))[:5]

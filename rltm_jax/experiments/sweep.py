@@ -132,7 +132,7 @@ def run_plan(
         vectors = read_word_vectors(word_vectors, words)
     with entered_on_first(claim(store.folder)):
         on_first(lambda: store.open(plan, overwrite))
-        to_do = [(group, _unfinished(group, store)) for group in plan.groups]
+        to_do = [(group, _find_unfinished(group, store)) for group in plan.groups]
         n_runs = count_runs(plan.planned)
         if n_done := n_runs - sum(len(runs) for _, runs in to_do):
             log.info(f"Resuming: {n_done} of {n_runs} runs are finished")
@@ -168,7 +168,7 @@ def _check_baseline(plan: SweepPlan, baseline: int) -> None:
         raise InputError(f"{name} needs two points on one corpus, each with two or more seeds.")
 
 
-def _unfinished(group: list[Planned], store: RunStore) -> list[tuple[Planned, int]]:
+def _find_unfinished(group: list[Planned], store: RunStore) -> list[tuple[Planned, int]]:
     runs = [(one, seed) for one in group for seed in range(one.config.seeds)]
     return list(itertools.compress(runs, on_first(lambda: [not store.is_done(*x) for x in runs])))
 

@@ -7,7 +7,7 @@ from rltm_jax.config import load_config
 from rltm_jax.corpus import Corpus, preprocessing_of
 from rltm_jax.disk.spool import join, slices, stack_counts
 
-WIDTH = 384
+WIDTH = 384  # the default encoder's
 SPREAD = 1.0  # of the log of a document's length, as in posts and reviews
 
 

@@ -180,7 +180,7 @@ def train(
         known = [*Hyper._fields, *PARTS]
         raise InputError(f"{name!r} is no traced setting, and no part. {suggest(name, known)}")
     if state is not None:
-        state = _by_seed(state, seeds)
+        state = _add_seed_axis(state, seeds)
         seeds = len(state.step)
     settings |= {n: x for n, x in (("seeds", seeds), ("optimizer", optimizer)) if x is not None}
     config = load_config(config, **settings)
@@ -192,12 +192,12 @@ def train(
     values = {n: x if callable(x) else jnp.asarray(x, jnp.float32) for n, x in traced.items()}
     plan = plan._replace(hyper=plan.hyper._replace(**values))
     keys = seed_keys(plan.config.seed if key is None else key, plan.config.seeds)
-    state = state and _fitted_to(state, plan.program.spec)
+    state = state and _adapt_state(state, plan.program.spec)
 
     given = key, values, state
     if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((keys, given))):
         store = None if checkpoints is None else Checkpoints(Path(checkpoints), keeps_finished=True)
-        with _claimed(store, plan, (None if key is None else keys[0], values, state)):
+        with _claim(store, plan, (None if key is None else keys[0], values, state)):
             runs = run_seeds(plan, store, keys=keys, states=state, callback=callback)
     elif checkpoints is None and callback is None:
         runs = run_seeds_traced(plan, keys, state)
@@ -211,7 +211,7 @@ def train(
 
 
 @contextmanager
-def _claimed(store: Checkpoints | None, plan: Plan, given: Any) -> Iterator[None]:
+def _claim(store: Checkpoints | None, plan: Plan, given: Any) -> Iterator[None]:
     if store is None:
         yield
         return
@@ -224,7 +224,7 @@ def _claimed(store: Checkpoints | None, plan: Plan, given: Any) -> Iterator[None
         yield
 
 
-def _by_seed(state: State, seeds: int | None) -> State:
+def _add_seed_axis(state: State, seeds: int | None) -> State:
     if not isinstance(state, State):
         raise InputError(
             f"`state` is a {type(state).__name__}. Give a State, such as result.state."
@@ -238,7 +238,7 @@ def _by_seed(state: State, seeds: int | None) -> State:
     return state
 
 
-def _fitted_to(state: State, spec: Spec) -> State:
+def _adapt_state(state: State, spec: Spec) -> State:
     """Refuses another model's state. Another kind of optimiser starts afresh."""
 
     def layout(tree: Any, first_axis: int) -> Any:

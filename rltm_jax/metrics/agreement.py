@@ -12,7 +12,7 @@ from rltm_jax.metrics.coherence import top_terms
 from rltm_jax.metrics.overlap import Ranking, agreements
 from rltm_jax.readers.records import as_texts
 
-DOCUMENT_P = 0.9
+DOCUMENT_P = 0.9  # how slowly the ranks' weights fall, as in `inverse_rbo`
 DOCUMENT_DEPTH = 200  # deeper ranks weigh less than 1e-9 together
 
 

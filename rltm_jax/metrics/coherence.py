@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rltm_jax.disk.spool import row_blocks
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.overlap import top_of
+from rltm_jax.metrics.overlap import take_top
 from rltm_jax.metrics.windows import TABLE_CELLS, Joint, Reference, count_pairs, make_reference
 
 Topics = Sequence[Sequence[str]]
@@ -25,10 +25,10 @@ def distinct_words(topics: Topics) -> list[str]:
 
 
 def top_terms(topics: Topics, top: int) -> list[list[str]]:
-    """`top_of`, where some topics may have no word."""
+    """`take_top`, where some topics may have no word."""
     if isinstance(topics, str) or all(not len(topic) for topic in topics):
-        return top_of(topics, top)  # which refuses
-    return [top_of([topic], top)[0] if len(topic) else [] for topic in topics]
+        return take_top(topics, top)  # which refuses
+    return [take_top([topic], top)[0] if len(topic) else [] for topic in topics]
 
 
 def npmi(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-CONFIDENCE = 0.9
+CONFIDENCE = 0.9  # of every interval that a sweep reports
 
 
 def mean_interval(values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

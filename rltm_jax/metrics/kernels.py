@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-TOP_WORDS = 10
+TOP_WORDS = 10  # as in the paper
 
 
 class Cooccurrence(NamedTuple):

@@ -12,7 +12,7 @@ from rltm_jax.errors import InputError
 Ranking = Sequence[Any]
 
 
-def top_of(topics: Sequence[Ranking], top: int) -> list[list]:
+def take_top(topics: Sequence[Ranking], top: int) -> list[list]:
     """Each topic's first `top` distinct words."""
     if isinstance(topics, str) or not len(topics) or any(isinstance(t, str) for t in topics):
         raise InputError("Give the topics as a list that holds a list of words for each.")
@@ -35,7 +35,7 @@ def diversity(topics: Sequence[Ranking], top: int = 10) -> float:
         >>> diversity([["cat", "dog"], ["cat", "tax"]])
         0.75
     """
-    words = [word for topic in top_of(topics, top) for word in topic]
+    words = [word for topic in take_top(topics, top) for word in topic]
     return len(set(words)) / len(words)
 
 
@@ -74,7 +74,7 @@ def inverse_rbo(topics: Sequence[Ranking], top: int = 10, p: float = 0.9) -> flo
         >>> inverse_rbo([["cat", "dog"], ["tax", "law"]])
         1.0
     """
-    lists = top_of(topics, top)
+    lists = take_top(topics, top)
     if not 0 < p < 1:
         raise InputError(f"p cannot be {p}. Give a number between 0 and 1.")
     if len(lists) < 2:

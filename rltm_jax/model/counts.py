@@ -10,6 +10,7 @@ from jax import Array
 from rltm_jax.model.narrow_counts import NarrowCounts
 from rltm_jax.model.products import exact_product
 
+# By judgement: small enough that little is padding, and large enough to hide the loop's cost.
 PIECE = 16  # words of one document that are read together
 BLOCK = 128  # pieces in one turn of the loop
 

@@ -14,7 +14,7 @@ import optax
 from rltm_jax.metrics.recorded import METRICS, Metric
 
 OWN = "own:"
-DEPTH = 12
+DEPTH = 12  # of nested closures; enough for Optax's chains, and it ends any cycle
 
 
 def stored_form(value: Any) -> Any:

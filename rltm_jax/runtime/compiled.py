@@ -16,12 +16,12 @@ from rltm_jax.model.interfaces import Params
 from rltm_jax.model.objective import Totals
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, spread
 from rltm_jax.training.batches import Documents
-from rltm_jax.training.loop import HeldOut, Run, advance, held_out, judge_epoch
+from rltm_jax.training.loop import HeldOut, Run, advance, held_out, keep_best_epoch
 from rltm_jax.training.program import Program
 from rltm_jax.training.start import start_run
 
-MAX_CACHE_BYTES = 500_000_000  # by judgement: the programs of hundreds of fits
-MIN_CACHED_SECONDS = 0.2  # of compiling; by judgement, a quicker program is not worth a file
+MAX_CACHE_BYTES = 500_000_000  # by keepment: the programs of hundreds of fits
+MIN_CACHED_SECONDS = 0.2  # of compiling; by keepment, a quicker program is not worth a file
 
 _jit = partial(jax.jit, static_argnames="program")
 
@@ -76,9 +76,11 @@ def top_words_chunk(betas: Array, program: Program) -> Array:
 
 
 @_jit
-def judge_chunk(runs: Run, hypers: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
-    judge = jax.vmap(partial(judge_epoch, program=program))
-    return spread(judge, program, *[by_run(program)] * 4)(runs, hypers, npmi, ends_epoch)
+def keep_best_chunk(
+    runs: Run, hypers: Hyper, npmi: Array, ends_epoch: Array, program: Program
+) -> Run:
+    keep = jax.vmap(partial(keep_best_epoch, program=program))
+    return spread(keep, program, *[by_run(program)] * 4)(runs, hypers, npmi, ends_epoch)
 
 
 def held_out_figures(

@@ -15,7 +15,7 @@ from rltm_jax.runtime import compiled
 from rltm_jax.runtime.devices import by_run, fetch, place, sharding
 from rltm_jax.runtime.inputs import Inputs, place_clusters, stack
 from rltm_jax.runtime.plan import Plan
-from rltm_jax.runtime.rounding import rounded, with_words
+from rltm_jax.runtime.rounding import resize_vocabulary, rounded
 from rltm_jax.runtime.scoring import score_top_words
 from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import Run
@@ -90,16 +90,16 @@ class Engine:
     def place(self, stacked: Any) -> Any:
         return place(stacked, self.program, by_run(self.program))
 
-    def padded(self, run: Run) -> Run:
+    def pad(self, run: Run) -> Run:
         """A run on the host, in the shapes that were compiled."""
         spec = self._compiled_for.spec
-        return with_words(run, spec.vocab_size) if spec.is_padded else run
+        return resize_vocabulary(run, spec.vocab_size) if spec.is_padded else run
 
     def each(self, runs: Run) -> Iterator[Run]:
         """A chunk's runs on the host, without padding."""
         fetched = fetch(runs)
         if self._compiled_for.spec.is_padded:
-            fetched = with_words(fetched, self.program.spec.vocab_size)
+            fetched = resize_vocabulary(fetched, self.program.spec.vocab_size)
         for lane in range(self.width):
             yield jax.tree.map(lambda x, lane=lane: np.asarray(x[lane]), fetched)
 
@@ -139,7 +139,7 @@ class Engine:
             npmi[lane] = scores["npmi"]
         if not (ends := is_due & (fetch(runs.position) % self.program.steps_per_epoch == 0)).any():
             return runs
-        return compiled.judge_chunk(runs, hypers, *self.place((npmi, ends)), self.program)
+        return compiled.keep_best_chunk(runs, hypers, *self.place((npmi, ends)), self.program)
 
     def held_out(self, runs: Run, hypers: Hyper) -> dict[str, np.ndarray]:
         def score(params: Any, block: Any) -> Any:

@@ -20,7 +20,7 @@ def identity_of(config: Mapping[str, Any], *without: str) -> dict[str, Any]:
     return settings_of(stored_form(dict(config.items())), *without)
 
 
-def obstacles(
+def find_obstacles(
     old: Mapping[str, Any],
     new: Mapping[str, Any],
     old_data: Mapping[str, str],
@@ -54,7 +54,7 @@ def open_checkpoints(folder: Path, plan: Plan, origin: Any) -> None:
     data = plan.corpus.fingerprint() | {"key, state or traced values": checksum(origin)}
     if manifest.exists():
         earlier = read_versioned(manifest, FORMAT_VERSION)
-        if found := obstacles(earlier["settings"], settings, earlier["data"], data):
+        if found := find_obstacles(earlier["settings"], settings, earlier["data"], data):
             raise InputError(
                 f"{folder} holds checkpoints of other runs: {'; '.join(found)}. Repeat their "
                 "settings, or give `checkpoints` another folder."

@@ -14,7 +14,8 @@ from rltm_jax.model.counts import SparseCounts
 from rltm_jax.model.spec import PaddedSpec
 from rltm_jax.training.program import Program
 
-WORDS = 2048  # the vocabulary is padded to a multiple of this
+# By judgement, between time lost to padding and the number of shapes to compile.
+WORDS = 1024  # the vocabulary is padded to a multiple of this
 PIECES = 8  # of words for each document, at least; few corpora need more
 WORD_AXES = {"beta": -1, "words": -2}  # of the parameters, and of the optimiser's moments
 
@@ -57,7 +58,7 @@ def resized(x: Any, size: int, axis: int = 0, fill: int = 0) -> Any:
     return x if x.shape[axis] == size else np.pad(x, widths, constant_values=fill)
 
 
-def with_words(tree: Any, vocab_size: int) -> Any:
+def resize_vocabulary(tree: Any, vocab_size: int) -> Any:
     """A run's host arrays, for a vocabulary of this size."""
 
     def of_leaf(path: Any, x: Any) -> Any:

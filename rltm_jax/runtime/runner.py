@@ -23,7 +23,7 @@ from rltm_jax.training.loop import Run, is_out_of_patience
 from rltm_jax.training.start import run_from
 from rltm_jax.training.step import State
 
-MAX_CHECKPOINT_SHARE = 0.02  # of the time
+MAX_CHECKPOINT_SHARE = 0.02  # of the time; by judgement
 
 
 class Task(NamedTuple):
@@ -145,26 +145,26 @@ class Runner:
 
     def _begin(self, tasks: Sequence[Task]) -> _Chunk:
         engine = self.engine
-        lanes = [*tasks, *[tasks[-1]] * (engine.width - len(tasks))]
-        totals = np.array([task.total_steps for task in lanes], np.int32)
+        filled = [*tasks, *[tasks[-1]] * (engine.width - len(tasks))]
+        totals = np.array([task.total_steps for task in filled], np.int32)
         totals[len(tasks) :] = 0
-        found = [self._resumed(task) for task in tasks]
+        found = [self._resume(task) for task in tasks]
         histories = [(self._no_history() if x is None else x.history,) for x in found]
         if all(found):
             last = found[-1].run  # type: ignore[union-attr]
-            others: Iterable[Run] = [last._replace(total_steps=last.position)] * len(lanes)
+            others: Iterable[Run] = [last._replace(total_steps=last.position)] * len(filled)
         else:
-            runs = engine.start(stack(task.key for task in lanes), totals, tasks[0].clusters)
+            runs = engine.start(stack(task.key for task in filled), totals, tasks[0].clusters)
             others = engine.each(runs)
         if any(found):
             each = (x.run if x else other for x, other in zip_longest(found, others))
-            runs = engine.place(engine.padded(stack(each)))
-        return _Chunk(tasks, runs, engine.place(stack(task.hyper for task in lanes)), histories)
+            runs = engine.place(engine.pad(stack(each)))
+        return _Chunk(tasks, runs, engine.place(stack(task.hyper for task in filled)), histories)
 
     def _no_history(self) -> np.ndarray:
         return np.zeros((0, len(self.engine.program.columns)), np.float32)
 
-    def _resumed(self, task: Task) -> Snapshot | None:
+    def _resume(self, task: Task) -> Snapshot | None:
         """Where a run stands, unless it is yet to be started. It may have been given more steps."""
         program, like = self.engine.program, self.engine.run_shapes
         if saved := self.checkpoints and self.checkpoints.load(task.name, like, program.spec):
@@ -194,11 +194,11 @@ class Runner:
         return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:
-        for lane, (task, (run, history)) in enumerate(chunk.snapshots(self.engine)):
+        for number, (task, (run, history)) in enumerate(chunk.snapshots(self.engine)):
             skipped = task.total_steps - int(run.position)
             self.on_steps(skipped)
             history = np.pad(history, ((0, skipped), (0, 0)), constant_values=np.nan)
-            held_out = {name: np.asarray(x)[lane] for name, x in (chunk.held_out or {}).items()}
+            held_out = {name: np.asarray(x)[number] for name, x in (chunk.held_out or {}).items()}
             on_outcome(task, Outcome(run, history, held_out))
 
     def _save(self, unsaved: dict[str, _Chunk]) -> float:

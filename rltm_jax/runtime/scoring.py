@@ -18,10 +18,12 @@ from rltm_jax.runtime.memory import device_bytes, on_cpu, posting_bytes, word_pa
 from rltm_jax.runtime.rounding import can_round, rounded
 from rltm_jax.training.program import Program, step_flops
 
-MAX_SHARE = 0.1  # of the training time
-MAX_PAIRS = 2**26
-FREE_SECONDS = 2.0
-# A model of the costs, since a clock would make the history differ from run to run.
+# Limits by judgement.
+MAX_SHARE = 0.1  # of the training time, for scoring
+MAX_PAIRS = 2**26  # in a table, which then takes half a gigabyte
+FREE_SECONDS = 2.0  # of counting pairs, which even the shortest run may spend
+# A model of the costs, since a clock would make the history differ from run to run. Only
+# their orders of magnitude matter, and the accelerator's are estimates.
 CPU_FLOPS, ACCELERATOR_FLOPS = 8e10, 2e13
 PAIR_SECONDS, ENTRY_SECONDS, BIT_SECONDS, CALL_SECONDS = 5e-9, 1e-8, 2e-10, 5e-3
 DISTINCT_SECONDS, POSTING_SECONDS, ACCELERATOR_POSTING_SECONDS = 4e-8, 3e-10, 2e-12

@@ -12,7 +12,7 @@ from rltm_jax.model.noise import scramble
 from rltm_jax.model.spec import Spec
 from rltm_jax.training.program import Program
 
-SHUFFLE_ROUNDS = 32
+SHUFFLE_ROUNDS = 32  # each moves half of the documents, so that all but 2⁻³² of them move
 
 
 class Documents(NamedTuple):
@@ -55,10 +55,10 @@ def take_batch(documents: Documents, rows: Array, keep: Array, program: Program)
     embeddings = None if documents.embeddings is None else documents.embeddings[rows]
     if program.dense and program.spec.precision == "float32":  # the device may lack bfloat16
         counts = dense_counts(counts)
-    return batch_of(embeddings, counts, keep, program.spec)
+    return assemble_batch(embeddings, counts, keep, program.spec)
 
 
-def batch_of(vectors: Any, counts: Any, mask: Any, spec: Spec) -> Any:
+def assemble_batch(vectors: Any, counts: Any, mask: Any, spec: Spec) -> Any:
     if not spec.reads_neighbours:
         return Batch(vectors, counts, mask)
     return GraphBatch(

@@ -10,7 +10,8 @@ from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import layer_norm
 from rltm_jax.model.spec import Spec
 
-POLICY_SCALE = 12.0
+# Tuned with the rest of the default, on the corpora of docs/comparison.md.
+POLICY_SCALE = 12.0  # how sure the starting policy is of the nearest mean
 BACKGROUND = 0.1  # the part of the corpus's word rates that is added to each cluster's
 
 

@@ -82,7 +82,7 @@ def loss_and_gradient(
     return totals.loss / jnp.maximum(totals.documents, 1), gradient
 
 
-def checked_batch(batch: Batch, spec: Spec) -> Batch:
+def check_batch(batch: Batch, spec: Spec) -> Batch:
     """As JAX arrays, with a mask."""
     size = len(word_totals(batch.counts))
     if not isinstance(batch.counts, Packed) and batch.counts.shape != (size, spec.vocab_size):
@@ -107,7 +107,7 @@ class MicroBatches:
     """
 
     def __init__(self, batch: Batch, key: Array, spec: Spec, shard: Shard | None = None) -> None:
-        self.batch, self.spec, self.shard = checked_batch(batch, spec), spec, shard
+        self.batch, self.spec, self.shard = check_batch(batch, spec), spec, shard
         self.size = len(self.batch.mask)
         self.part_size = min(spec.micro_batch_size or self.size, self.size)
         self.noise = draw_noise(key, shard.batch_size if shard else self.size, spec)

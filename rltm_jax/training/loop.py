@@ -67,7 +67,7 @@ def advance(
         run = run._replace(state=state, position=run.position + is_due)
         if table is not None:
             ends_epoch = is_due & (run.position % program.steps_per_epoch == 0)
-            run = judge_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
+            run = keep_best_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
         return run, jnp.stack([metrics.get(x, jnp.nan) for x in program.columns], dtype="float32")
 
     if n_steps is None:
@@ -81,7 +81,9 @@ def advance(
     return jax.lax.fori_loop(0, n_steps.clip(0, program.segment_steps), record, (run, history))
 
 
-def judge_epoch(run: Run, hyper: Hyper, npmi: Array, ends_epoch: Array, program: Program) -> Run:
+def keep_best_epoch(
+    run: Run, hyper: Hyper, npmi: Array, ends_epoch: Array, program: Program
+) -> Run:
     """Keeps the best epoch, and stops a run that is out of patience."""
     epoch = run.position // program.steps_per_epoch
     is_best = ends_epoch & (npmi > run.best_npmi)

@@ -9,7 +9,7 @@ from rltm_jax.metrics.recorded import ALWAYS_RECORDED
 from rltm_jax.model.spec import Spec
 
 AXIS = "devices"
-SAMPLE = 20_000  # documents that k-means reads, and on which seeds are compared
+SAMPLE = 20_000  # documents that k-means reads, and on which seeds are compared; by judgement
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rltm_jax.model.interfaces import Params
 from rltm_jax.model.policy import apply_policy, log_shares
 from rltm_jax.model.spec import Spec
 from rltm_jax.model.terms import bind_rewards, prepare_rewards, weighted_sum
-from rltm_jax.training.gradient import checked_batch
+from rltm_jax.training.gradient import check_batch
 from rltm_jax.training.optimizer import at_step
 from rltm_jax.training.step import State
 
@@ -67,7 +67,7 @@ def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -
         >>> shares.shape, round(float(shares[0].sum()), 4)
         ((100, 4), 1.0)
     """
-    params, batch = _params(state), checked_batch(batch, spec)
+    params, batch = _params(state), check_batch(batch, spec)
     batch = batch._replace(mask=batch.mask.astype(jnp.float32))
     if spec.assigns_by_policy:
         policy = apply_policy(params, batch, spec.module, spec.distribution)

@@ -1,4 +1,4 @@
-"""A prize for giving a known theme's topic to the texts about it, and a price for strangers."""
+"""A prize for giving a known theme's topic to the texts about it, and a price for any other."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +9,7 @@ from rltm_jax.model.interfaces import Reward
 from rltm_jax.model.products import exact_product
 
 WEIGHT = 4.0  # about what disagreeing with all neighbours costs
-STEEPNESS = 4.0
+STEEPNESS = 4.0  # of the step from price to prize at a theme's border; by judgement
 
 
 def themes(gauges: np.ndarray, n_topics: int) -> Reward:
