@@ -47,6 +47,12 @@ def data_dir(toy_files, tmp_path):
     return tmp_path / "data"
 
 
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing takes longer than these sweeps' training."""
+    monkeypatch.setattr("rltm_jax.experiments.results.write_plots", lambda *_: None)
+
+
 def test_dry_run_counts_compilations_and_writes_nothing(rltm, data_dir, tmp_path):
     flags = ["--data-dir", data_dir, "--out", tmp_path / "out", "--seeds", 2, "--dry-run"]
     status, printed, _ = rltm("sweep", "--config", "ablation", *flags)
@@ -65,7 +71,8 @@ def test_missing_corpora_say_where_to_get_them(data_dir, caplog):
 def test_a_grid_is_one_vmap_and_equals_its_runs_alone(toy, tmp_path, compilations):
     config = load_config("paper", **SMALL_MLP, epochs=5, seeds=2)
     grid = {"kl_weight": [1, 5], "policy_dropout": [0, 0.3], "chunk_size": 8}
-    rows = rltm_jax.sweep(config, tmp_path, texts=toy.texts, embeddings=toy.embeddings, **grid)
+    given = {"texts": toy.texts, "embeddings": toy.embeddings, "labels": toy.labels}
+    rows = rltm_jax.sweep(config, tmp_path, **given, **grid)
     assert compilations.count("jit(advance_chunk)") == 1
     corpus = rltm_jax.make_corpus(toy.texts, config, embeddings=toy.embeddings)
     assert len(rows) == 8
@@ -86,19 +93,10 @@ def test_a_grid_is_one_vmap_and_equals_its_runs_alone(toy, tmp_path, compilation
 
 
 def test_failed_points_are_reported_and_a_stopped_sweep_repeats_nothing(
-    rltm, toy_files, tmp_path, monkeypatch
+    rltm, toy_files, tmp_path, monkeypatch, no_plots
 ):
-    command = [
-        "sweep",
-        "--config",
-        "paper",
-        "--input",
-        *toy_files,
-        "--seeds",
-        2,
-        "--set",
-        "epochs=9",
-    ]
+    command = ["sweep", "--config=paper", "--input", *toy_files, "--seeds=2", "--set=epochs=9"]
+    command += ["--set", "hidden_sizes=[16]"]
     command += ["--grid", "learning_rate=1e-3,1e30", "--grid", "n_topics=4,900", "--out"]
     status, printed, message = rltm(*command, tmp_path / "whole")
     assert status == 0 and "2 runs finished and 6 failed" in printed and "900 topics" in message
@@ -123,7 +121,7 @@ def test_failed_points_are_reported_and_a_stopped_sweep_repeats_nothing(
     )
 
 
-def test_more_epochs_labels_and_models_repeat_no_step(toy, tmp_path, monkeypatch):
+def test_more_epochs_labels_and_models_repeat_no_step(toy, tmp_path, monkeypatch, no_plots):
     config = load_config(
         "paper", **SMALL_MLP, seeds=2, learning_rate=3e-3, grid={"kl_weight": [1, 5]}
     )

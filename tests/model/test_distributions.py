@@ -1,5 +1,7 @@
 """The Dirichlet and the categorical policy, and their estimators, against integration."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -47,6 +49,11 @@ def enumerated(params, with_step):
     return 0.7 * stats.entropy(p, prior) - p @ rewards
 
 
+@functools.cache
+def expected_logs(*alpha):
+    return [stats.beta(a, sum(alpha) - a).expect(np.log) for a in alpha]
+
+
 def integrated(params, with_step):
     """By breaking the stick: θ₀ and θ₁ / (1 − θ₀) are independent Beta variables."""
     alpha, prior = (
@@ -60,7 +67,7 @@ def integrated(params, with_step):
     theta = np.stack([u, (1 - u) * v, (1 - u) * (1 - v)], -1)
     reward = u_mass @ likelihood(theta, params) @ v_mass / u_mass.sum() / v_mass.sum()
     reward += with_step * 2 * stats.beta.sf(0.5, *alpha[:2])
-    logs = [stats.beta(a, alpha.sum() - a).expect(np.log) for a in alpha]
+    logs = expected_logs(*alpha)
     cross = special.gammaln(prior.sum()) - special.gammaln(prior).sum() + (prior - 1) @ logs
     return 0.7 * (-stats.dirichlet.entropy(alpha) - cross) - reward
 

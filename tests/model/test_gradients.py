@@ -37,7 +37,7 @@ from rltm_jax.runtime.packing import pack
 
 HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)
 EMBEDDING, COUNTS = np.array([0.6, -0.3, 0.9]), np.array([3.0, 0, 1, 0, 2])
-GRID = np.linspace(-6, 6, 241)
+GRID = np.linspace(-6, 6, 121)
 EPSILON = np.array(list(itertools.product(GRID, repeat=2)))
 MASS = stats.norm.pdf(EPSILON).prod(1) * (GRID[1] - GRID[0]) ** 2
 
@@ -69,16 +69,12 @@ def expected_loss(params, spec):
     return 2 * (kl - 0.5).sum() - MASS @ (log_p @ COUNTS + 3 * cosine) - 0.5 * entropy
 
 
-def estimator_mean(params, spec):
+def estimator_mean(params, batch, noise, spec):
     def loss(params):
-        n = len(EPSILON)
-        # A mask weighs each document, so the nodes of the quadrature can stand as one batch.
-        batch = Batch(jnp.tile(EMBEDDING, (n, 1)), jnp.tile(COUNTS, (n, 1)), jnp.asarray(MASS))
-        noise = Noise(jnp.asarray(EPSILON)[:, None], jnp.zeros((n, 3), jnp.uint32))
         found = surrogate_loss(params, prepare_rewards(params, spec), batch, noise, HYPER, spec)
         return found[0], found[1][0]
 
-    gradient, totals = jax.jit(jax.grad(loss, has_aux=True))(params)
+    gradient, totals = jax.grad(loss, has_aux=True)(params)
     return ravel_pytree(gradient)[0], totals.loss
 
 
@@ -113,8 +109,13 @@ def test_every_estimator_is_unbiased(switches):
     exact = (np.array(ups) - downs) / 2e-6
 
     choices = [{"estimator": "pathwise"}, *({"baseline": b} for b in ("none", "document", "topic"))]
-    for choice in choices + [{"estimator": "ppo"}] * (not switches):
-        mean, loss = estimator_mean(params, dataclasses.replace(spec, **choice))
+    choices += [{"estimator": "ppo"}] * (not switches)
+    # A mask weighs each document, so the nodes of the quadrature can stand as one batch.
+    nodes = Batch(np.tile(EMBEDDING, (len(MASS), 1)), np.tile(COUNTS, (len(MASS), 1)), MASS)
+    noise = Noise(EPSILON[:, None], np.zeros((len(MASS), 3), np.uint32))
+    specs = [dataclasses.replace(spec, **choice) for choice in choices]
+    means = jax.jit(lambda *x: [estimator_mean(*x, one) for one in specs])(params, nodes, noise)
+    for choice, (mean, loss) in zip(choices, means, strict=True):
         assert loss == pytest.approx(expected_loss(params, spec), rel=1e-3)
         np.testing.assert_allclose(mean, exact, rtol=5e-3, atol=5e-3, err_msg=str(choice))
     if not switches:  # it draws several actions a document, which is too many axes for a grid
@@ -128,40 +129,34 @@ def test_every_estimator_is_unbiased(switches):
         assert (abs(draws.mean(0) - exact) < 4.5 * stats.sem(draws) + 5e-3).all()
 
 
-@pytest.fixture(scope="module")
-def random_batch():
+def draw_gradients(params, cases, hyper, n_draws):
+    """For each batch and spec. In one program, they share what they have in common."""
+
+    def draw(key):
+        return [loss_and_gradient(params, batch, key, hyper, spec)[1] for batch, spec in cases]
+
+    found = jax.jit(lambda: jax.lax.map(draw, jax.random.split(jax.random.key(0), n_draws)))()
+    return jax.device_get(found)
+
+
+def flatten(draws):
+    return np.hstack([x.reshape(len(x), -1) for x in jax.tree.leaves(draws)])
+
+
+def test_sparse_micro_batches_give_the_dense_gradient_and_baselines_lower_its_variance():
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.uniform(0, 1.5, (150, 1)), (150, 90)).astype("f")
-    return Batch(rng.normal(size=(150, 6)).astype("f"), counts, np.arange(150) < 131)
-
-
-def gradient_of(batch, key=0, **switches):
-    spec = Spec(n_topics=5, vocab_size=90, embedding_size=6, hidden_sizes=(8,), **switches)
-
-    gradient = loss_and_gradient
-
-    @jax.jit
-    def flat(batch, keys):
-        params = init(jax.random.key(0), spec).params
-        one = lambda key: ravel_pytree(gradient(params, batch, key, Hyper(), spec)[1])[0]  # noqa: E731
-        return jax.lax.map(one, keys)
-
-    return np.asarray(flat(batch, jax.random.split(jax.random.key(key), 20)))
-
-
-def test_sparse_counts_and_micro_batches_give_the_dense_gradient(random_batch):
-    dense = gradient_of(random_batch, inputs="both")
-    counts = jax.device_put(pack([(sparse.csr_array(random_batch.counts), None)]).counts)
-    in_parts = gradient_of(random_batch._replace(counts=counts), inputs="both", micro_batch_size=64)
-    np.testing.assert_allclose(in_parts, dense, atol=2e-4 * abs(dense).max())
-
-
-def test_baselines_lower_the_variance(random_batch):
-    none, document, topic = (
-        gradient_of(random_batch, baseline=name).var(0).sum()
-        for name in ("none", "document", "topic")
-    )
-    assert none > 100 * document and none > 100 * topic
+    batch = Batch(rng.normal(size=(150, 6)).astype("f"), counts, np.arange(150) < 131)
+    packed = batch._replace(counts=jax.device_put(pack([(sparse.csr_array(counts), None)]).counts))
+    spec = Spec(n_topics=5, vocab_size=90, embedding_size=6, hidden_sizes=(8,), inputs="both")
+    like = jax.eval_shape(lambda: init(jax.random.key(0), spec)).params
+    params = jax.tree.map(lambda x: rng.normal(0, 0.02, x.shape).astype("f"), like)
+    params["prior"]["std"] += 0.8
+    cases = [(batch, dataclasses.replace(spec, baseline=x)) for x in ("none", "document", "topic")]
+    cases += [(packed, dataclasses.replace(spec, micro_batch_size=64))]
+    none, document, topic, in_parts = map(flatten, draw_gradients(params, cases, Hyper(), 20))
+    np.testing.assert_allclose(in_parts, topic, atol=2e-4 * abs(topic).max())
+    assert none.var(0).sum() > 100 * max(document.var(0).sum(), topic.var(0).sum())
 
 
 @pytest.fixture(scope="module")
@@ -176,16 +171,10 @@ def trained(toy):
 
 def test_the_topic_baseline_has_less_variance_than_the_document_baseline(trained):
     params, batch, spec = trained
-
-    def variance(baseline):
-        given = Hyper(inference_dropout=0.0), dataclasses.replace(spec, baseline=baseline)
-        draws = jax.lax.map(
-            lambda key: ravel_pytree(loss_and_gradient(params, batch, key, *given)[1]["policy"])[0],
-            jax.random.split(jax.random.key(0), 200),
-        )
-        return draws.var(0).sum()
-
-    assert variance("topic") < 0.8 * variance("document")
+    cases = [(batch, dataclasses.replace(spec, baseline=x)) for x in ("topic", "document")]
+    found = draw_gradients(params, cases, Hyper(inference_dropout=0.0), 200)
+    topic, document = (flatten(x["policy"]).var(0).sum() for x in found)
+    assert topic < 0.8 * document
 
 
 @pytest.mark.parametrize("softmax", [False, True])

@@ -217,7 +217,8 @@ def test_a_result_gives_words_proportions_curves_and_models(result, corpus):
     assert model.topics()["words"].tolist() == words[1] != words[0]
     spec, hyper = rltm_jax.configure(CONFIG, corpus)
     state = jax.tree.map(lambda x: x[1], result.state)
-    shares = rltm_jax.proportions(state, rltm_jax.make_batch(CONFIG, corpus), hyper, spec)
+    proportions = jax.jit(rltm_jax.proportions, static_argnums=3)
+    shares = proportions(state, rltm_jax.make_batch(CONFIG, corpus), hyper, spec)
     assert (shares.argmax(1) == model.proportions_.argmax(1)).all()
     curve = rltm_jax.plots.curves(result).axes[1].lines[0].get_ydata()
     np.testing.assert_allclose(curve, result.history["npmi"][:, 3::4].mean(0), atol=1e-6)
@@ -232,14 +233,11 @@ def test_ppo_makes_several_updates_from_one_draw(corpus):
     def change(**parts):
         config = load_config(CONFIG, optimizer=optax.sgd(1e-10), micro_batch_size=64, **parts)
         spec, hyper = rltm_jax.configure(config, corpus)
-        state = rltm_jax.init(jax.random.key(0), spec)
-        after, _ = jax.jit(rltm_jax.train_step, static_argnums=3)(state, batch, hyper, spec)
+        after, _ = rltm_jax.train_step(rltm_jax.init(jax.random.key(0), spec), batch, hyper, spec)
         return after.params["policy"]["log_std"]["bias"]  # it starts at zero
 
-    once = change()
-    np.testing.assert_allclose(
-        change(estimator="ppo", ppo_updates=3), 3 * once, atol=0.1 * abs(once).max()
-    )
+    once, thrice = jax.jit(lambda: (change(), change(estimator="ppo", ppo_updates=3)))()
+    np.testing.assert_allclose(thrice, 3 * once, atol=0.1 * abs(once).max())
 
 
 @pytest.mark.parametrize(

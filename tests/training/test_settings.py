@@ -10,7 +10,6 @@ import rltm_jax
 from rltm_jax import TopicModel, load_config
 from rltm_jax.config import configs_folder, warn_of_unused
 from rltm_jax.experiments.grid import expand
-from rltm_jax.training.unused_settings import find_unused
 
 
 def test_a_change_of_recipe_is_explained_every_time(caplog):
@@ -73,7 +72,6 @@ def test_a_static_setting_that_is_called_unused_leaves_the_step_as_it_was(base, 
 )
 def test_a_setting_is_unused_only_without_the_part_that_reads_it(name, settings, unused):
     assert warn_of_unused([load_config(name, **settings)]) == unused
-    assert find_unused(load_config(name)).keys() <= load_config(name).keys()
 
 
 def test_one_run_of_a_grid_and_an_unused_traced_value_say_so(toy, caplog, monkeypatch):

@@ -143,7 +143,8 @@ def test_older_models_learn_without_embeddings(name, toy):
 
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])
 def test_an_epoch_visits_every_document_once(size):
-    first, second = (shuffled(jnp.arange(size), size, jax.random.key(i)).tolist() for i in (0, 1))
+    places, shuffle = np.arange(1000) % size, jax.jit(shuffled)
+    first, second = (shuffle(places, size, jax.random.key(i)).tolist()[:size] for i in (0, 1))
     assert sorted(first) == list(range(size))
     assert size < 1000 or abs(np.corrcoef([first, second, range(size)]) - np.eye(3)).max() < 0.12
 
