@@ -149,7 +149,7 @@ def warn_of_unused(configs: Iterable[Mapping[str, Any]], *, is_sweep: bool = Fal
     return {name for found in by_reason.values() for name in found}
 
 
-def as_begun(
+def restore_recipe(
     config: ConfigDict, stored: Mapping[str, Any], axes: Collection[str] = ()
 ) -> ConfigDict:
     """The config with which a command began a run, if the default was then what `kmeans` is now."""

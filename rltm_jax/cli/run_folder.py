@@ -7,7 +7,7 @@ from typing import Any
 
 from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
-from rltm_jax.config import as_begun, warn_of_unused
+from rltm_jax.config import restore_recipe, warn_of_unused
 from rltm_jax.corpus import count_corpus
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
@@ -24,13 +24,13 @@ from rltm_jax.inference.storage import load_model
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
-from rltm_jax.runtime.processes import entered_on_first, on_first
-from rltm_jax.runtime.resuming import as_of_today, identity_of
+from rltm_jax.runtime.processes import enter_on_first, on_first
+from rltm_jax.runtime.resuming import fill_in_defaults, identity_of
 
 
 def run_fit(job: FitJob) -> None:
     if job.resume and not job.overwrite and (begun := on_first(lambda: _stored_settings(job.out))):
-        job = dataclasses.replace(job, config=as_begun(job.config, begun))
+        job = dataclasses.replace(job, config=restore_recipe(job.config, begun))
     config, out, texts = job.config, job.out, job.given.records.texts
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
@@ -50,7 +50,7 @@ def run_fit(job: FitJob) -> None:
     with ExitStack() as claimed:
 
         def open_checkpoints() -> Checkpoints:
-            claimed.enter_context(entered_on_first(claim(out)))
+            claimed.enter_context(enter_on_first(claim(out)))
             on_first(lambda: _begin(job, identity, checkpoints.folder))
             return checkpoints
 
@@ -106,7 +106,7 @@ def _check_finished(job: FitJob) -> None:
 def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
     earlier = read_versioned(path, FORMAT_VERSION)
     old_settings, old_data = earlier.get("settings", {}), earlier.get("data", {})
-    old_settings = as_of_today(old_settings, identity["settings"])
+    old_settings = fill_in_defaults(old_settings, identity["settings"])
     return differences(old_settings, identity["settings"], old_data, identity["data"])
 
 

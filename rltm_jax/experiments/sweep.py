@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.config import ConfigLike, as_begun, load_config, warn_of_unused
+from rltm_jax.config import ConfigLike, load_config, restore_recipe, warn_of_unused
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, option
 from rltm_jax.experiments import results
@@ -25,7 +25,7 @@ from rltm_jax.runtime.engine import Engine
 from rltm_jax.runtime.inputs import Inputs, input_settings
 from rltm_jax.runtime.memory import choose_width
 from rltm_jax.runtime.plan import explain
-from rltm_jax.runtime.processes import entered_on_first, on_first
+from rltm_jax.runtime.processes import enter_on_first, on_first
 from rltm_jax.runtime.runner import Outcome, Runner, Task
 from rltm_jax.runtime.seeds import seed_keys
 from rltm_jax.training.program import step_flops
@@ -93,7 +93,9 @@ def plan_sweep(
 ) -> SweepPlan:
     config = load_config(config)
     if resumed and (begun := on_first(resumed.first_point)):
-        config = as_begun(config, begun, {*settings, *(x for block in config.grid for x in block)})
+        config = restore_recipe(
+            config, begun, {*settings, *(x for block in config.grid for x in block)}
+        )
     if (data_dir is None) == (source is None):
         raise InputError(
             f"Give either a folder of corpora ({option('data_dir')}) or your own texts."
@@ -130,7 +132,7 @@ def run_plan(
     if word_vectors is not None:
         words = {word for one in plan.planned for word in one.data.corpus.vocabulary}
         vectors = read_word_vectors(word_vectors, words)
-    with entered_on_first(claim(store.folder)):
+    with enter_on_first(claim(store.folder)):
         on_first(lambda: store.open(plan, overwrite))
         to_do = [(group, _find_unfinished(group, store)) for group in plan.groups]
         n_runs = count_runs(plan.planned)

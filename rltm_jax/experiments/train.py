@@ -26,7 +26,7 @@ from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.epochs import by_epoch
 from rltm_jax.runtime.plan import Plan, make_plan
-from rltm_jax.runtime.processes import entered_on_first, on_first
+from rltm_jax.runtime.processes import enter_on_first, on_first
 from rltm_jax.runtime.resuming import open_checkpoints
 from rltm_jax.runtime.runner import Progress
 from rltm_jax.runtime.seeds import Runs, run_seeds, run_seeds_traced, seed_keys
@@ -219,7 +219,7 @@ def _claim(store: Checkpoints | None, plan: Plan, given: Any) -> Iterator[None]:
         stored_form(x) if callable(x) else hashlib.sha256(np.asarray(x).tobytes()).hexdigest()
         for x in jax.tree.leaves(given)
     ]
-    with entered_on_first(claim(store.folder)):
+    with enter_on_first(claim(store.folder)):
         on_first(lambda: open_checkpoints(store.folder, plan, [sorted(given[1]), origin]))
         yield
 

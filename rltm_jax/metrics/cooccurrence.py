@@ -25,7 +25,7 @@ def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
     return count_in_rows(sparse.csr_array(counts), np.arange(counts.shape[0]))
 
 
-def postings_of(counts: sparse.csr_array) -> Postings:
+def make_postings(counts: sparse.csr_array) -> Postings:
     n_rows, n_words = counts.shape
     bits = np.zeros((n_words, -(-n_rows // 32)), np.uint32)
     for rows, block in row_blocks(counts):

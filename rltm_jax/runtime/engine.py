@@ -15,7 +15,7 @@ from rltm_jax.runtime import compiled
 from rltm_jax.runtime.devices import by_run, fetch, place, sharding
 from rltm_jax.runtime.inputs import Inputs, place_clusters, stack
 from rltm_jax.runtime.plan import Plan
-from rltm_jax.runtime.rounding import resize_vocabulary, rounded
+from rltm_jax.runtime.rounding import resize_vocabulary, round_shapes
 from rltm_jax.runtime.scoring import score_top_words
 from rltm_jax.training.clusters import Clusters, blank_clusters
 from rltm_jax.training.loop import Run
@@ -61,7 +61,7 @@ class Engine:
     @_undisturbed()
     def __init__(self, plan: Plan, inputs: Inputs, width: int) -> None:
         self.program, self.inputs, self.width = plan.program, inputs, width
-        program = self._compiled_for = rounded(plan.program)
+        program = self._compiled_for = round_shapes(plan.program)
         self._gatherer = ThreadPoolExecutor(1)
         keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
         hypers = self.place(stack([plan.hyper] * width))

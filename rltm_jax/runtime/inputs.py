@@ -16,7 +16,7 @@ from rltm_jax.clustering.graph import REWARD_HOPS, graph_of
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices
 from rltm_jax.embedding.scaling import Scaled, Scaling
-from rltm_jax.metrics.cooccurrence import count_in_rows, postings_of
+from rltm_jax.metrics.cooccurrence import count_in_rows, make_postings
 from rltm_jax.metrics.kernels import Cooccurrence, Table
 from rltm_jax.runtime import packing, rounding
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place, sharding
@@ -70,7 +70,7 @@ def _on_host(function: Callable, *arguments: Any) -> Any:
 
 def place_clusters(each: Iterable[Clusters], program: Program) -> Clusters:
     clusters = stack(each)
-    counts = rounding.resized(clusters.counts, program.spec.vocab_size, axis=-1, fill=-1)
+    counts = rounding.resize(clusters.counts, program.spec.vocab_size, axis=-1, fill=-1)
     return place(clusters._replace(counts=counts), program, by_run(program))
 
 
@@ -92,7 +92,7 @@ class Inputs:
         self.corpus, self.scaled = corpus, scaled_of(config, corpus)
         self.train_rows, self.test_rows = training_rows(config, corpus), corpus.test_rows
         self.config, self._anchors = config, anchors
-        self._longest_first = -np.sort(-packing.pieces_of(corpus.counts))
+        self._longest_first = -np.sort(-packing.count_pieces(corpus.counts))
         self._kept: dict[tuple, Any] = {}
         self._keeping = threading.Lock()  # or each core would make its own copy
 
@@ -156,7 +156,7 @@ class Inputs:
                 packed: Any = packing.pack_narrow(blocks, self._large_words)
             else:
                 packed = packing.pack_sparse(blocks)
-            return rounding.padded_counts(packed, program.n_documents) if spec.is_padded else packed
+            return rounding.pad_counts(packed, program.n_documents) if spec.is_padded else packed
 
         kept = self._keep("counts", counts, program)
         return Documents(vectors, kept, size if spec.is_padded else None)
@@ -167,7 +167,7 @@ class Inputs:
                 return None
             blocks = (self._vectors(self.train_rows[x]) for x in slices(len(self.train_rows)))
             joined = join(x.astype(np.float32, copy=False) for x in blocks)
-            return rounding.resized(joined, program.n_documents)
+            return rounding.resize(joined, program.n_documents)
 
         return self._resident(self._keep("vectors", vectors, program), program)
 
@@ -176,8 +176,8 @@ class Inputs:
         corpus, spec = self.corpus, program.spec
 
         def make() -> Table:
-            table = postings_of(corpus.counts) if program.postings else _pairs_of(corpus)
-            return rounding.padded_table(table, spec.vocab_size) if spec.is_padded else table
+            table = make_postings(corpus.counts) if program.postings else _pairs_of(corpus)
+            return rounding.pad_table(table, spec.vocab_size) if spec.is_padded else table
 
         return None if program.npmi_every else self._keep(program.postings, make, program)
 

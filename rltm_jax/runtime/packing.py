@@ -12,13 +12,13 @@ from rltm_jax.model.narrow_counts import MOST, NarrowCounts
 from rltm_jax.training.batches import Documents
 
 
-def pieces_of(counts: sparse.csr_array) -> np.ndarray:
+def count_pieces(counts: sparse.csr_array) -> np.ndarray:
     return (-(-np.diff(counts.indptr) // PIECE)).astype(np.int32)
 
 
 def _in_pieces(counts: sparse.csr_array, first: int, room: int) -> tuple[np.ndarray, np.ndarray]:
     """[room, PIECE] of words and of values, filled from piece `first` on."""
-    lengths = pieces_of(counts)
+    lengths = count_pieces(counts)
     first_entries = PIECE * (first + np.cumsum(lengths, dtype=np.int64) - lengths)
     places = np.repeat(first_entries - counts.indptr[:-1], np.diff(counts.indptr))
     places += np.arange(counts.nnz)
@@ -42,7 +42,7 @@ def pack(blocks: Iterable[tuple[sparse.csr_array, np.ndarray | None]]) -> Docume
 def pack_sparse(blocks: Iterable[sparse.csr_array]) -> SparseCounts:
     words, values, lengths, totals = spools = [Spool() for _ in range(4)]
     for number, counts in enumerate(blocks):
-        first, pieces = int(number == 0), pieces_of(counts)
+        first, pieces = int(number == 0), count_pieces(counts)
         parts = (*_in_pieces(counts, first, first + pieces.sum()), pieces, counts.sum(1))
         for spool, part in zip(spools, parts, strict=True):
             spool.append(part)
@@ -54,7 +54,7 @@ def pack_sparse(blocks: Iterable[sparse.csr_array]) -> SparseCounts:
 def pack_in_room(counts: sparse.csr_array, room: int, most: int) -> SparseCounts:
     """With `room` pieces, of which one document has up to `most`."""
     pieces = _in_pieces(counts, 1, 1 + room)
-    return _as_counts(*pieces, pieces_of(counts), counts.sum(1), counts.shape[1], most)
+    return _as_counts(*pieces, count_pieces(counts), counts.sum(1), counts.shape[1], most)
 
 
 def large_words(blocks: Iterable[sparse.csr_array]) -> np.ndarray:

@@ -15,8 +15,8 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
 from rltm_jax.runtime import devices, memory
-from rltm_jax.runtime.rounding import rounded
-from rltm_jax.runtime.scoring import with_scoring
+from rltm_jax.runtime.rounding import round_shapes
+from rltm_jax.runtime.scoring import choose_scoring
 from rltm_jax.runtime.starts import training_rows
 from rltm_jax.settings import declared
 from rltm_jax.training.program import Program, step_flops
@@ -151,8 +151,8 @@ def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: in
         splits_batch=config.parallel == "batch" and n_devices > 1,
         streamed=memory.is_streamed(config, corpus, spec),
     )
-    program = with_scoring(program, config, corpus)
-    flops, every = step_flops(rounded(program).spec, batch_size), program.npmi_every
+    program = choose_scoring(program, config, corpus)
+    flops, every = step_flops(round_shapes(program).spec, batch_size), program.npmi_every
     steps = int(np.clip(SEGMENT_FLOPS / flops, 1, 32)) if on_cpu else 100
     if program.streamed:
         batch_bytes = batch_size * memory.document_bytes(corpus, spec)

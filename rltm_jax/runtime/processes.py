@@ -57,7 +57,7 @@ def arrays_from_first(read: Callable[[], Arrays]) -> Arrays:
 
 
 @contextmanager
-def entered_on_first(context: AbstractContextManager[None]) -> Iterator[None]:
+def enter_on_first(context: AbstractContextManager[None]) -> Iterator[None]:
     with ExitStack() as stack:
         on_first(lambda: stack.enter_context(context))
         yield

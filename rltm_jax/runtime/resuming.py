@@ -27,7 +27,7 @@ def find_obstacles(
     new_data: Mapping[str, str],
 ) -> list[str]:
     """Why runs begun with the old settings and data cannot go on with the new ones."""
-    old = as_of_today(old, new)
+    old = fill_in_defaults(old, new)
     if None in (old["epochs"], new["epochs"]) or old["epochs"] >= new["epochs"]:
         return differences(old, new, old_data, new_data)
     found = differences(old | {"epochs": new["epochs"]}, new, old_data, new_data)
@@ -40,7 +40,7 @@ def find_obstacles(
     return found
 
 
-def as_of_today(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+def fill_in_defaults(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """A setting that came after a run was stored had, in effect, its declared default."""
     # Any rules for texts will do that give the same counts, which the fingerprint checks.
     rules = {name: new[name] for name in new.keys() & {"text_rules"}}

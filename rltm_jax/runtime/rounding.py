@@ -36,7 +36,7 @@ def can_round(program: Program) -> bool:
     )
 
 
-def rounded(program: Program) -> Program:
+def round_shapes(program: Program) -> Program:
     if not can_round(program):
         return program
     fields: dict[str, Any] = {
@@ -49,7 +49,7 @@ def rounded(program: Program) -> Program:
     return dataclasses.replace(program, spec=spec, n_documents=n_documents, batch_size=batch_size)
 
 
-def resized(x: Any, size: int, axis: int = 0, fill: int = 0) -> Any:
+def resize(x: Any, size: int, axis: int = 0, fill: int = 0) -> Any:
     """An array cut or padded along an axis."""
     widths = [(0, 0)] * x.ndim
     widths[axis] = (0, max(size - x.shape[axis], 0))
@@ -63,31 +63,31 @@ def resize_vocabulary(tree: Any, vocab_size: int) -> Any:
 
     def of_leaf(path: Any, x: Any) -> Any:
         axis = WORD_AXES.get(getattr(path[-1], "key", ""))
-        return x if axis is None else resized(x, vocab_size, axis)
+        return x if axis is None else resize(x, vocab_size, axis)
 
     return jax.tree.map_with_path(of_leaf, tree)
 
 
-def padded_counts(counts: Any, n_documents: int) -> Any:
+def pad_counts(counts: Any, n_documents: int) -> Any:
     by_document = ("starts", "lengths") if isinstance(counts, SparseCounts) else ("low", "excess")
-    arrays = {x: resized(getattr(counts, x), n_documents) for x in (*by_document, "totals")}
+    arrays = {x: resize(getattr(counts, x), n_documents) for x in (*by_document, "totals")}
     if not isinstance(counts, SparseCounts):
         return counts._replace(**arrays)
     n_pieces = power_of_two(max(len(counts.words), PIECES * n_documents))
-    arrays |= {name: resized(getattr(counts, name), n_pieces) for name in ("words", "values")}
+    arrays |= {name: resize(getattr(counts, name), n_pieces) for name in ("words", "values")}
     most = counts.vocab_size  # no part that needs a tighter bound gets padded counts
     return counts.replace(**arrays, max_length=most)  # type: ignore[attr-defined]
 
 
-def padded_table(table: Table, vocab_size: int) -> Table:
-    word_counts = resized(table.word_counts, vocab_size)
+def pad_table(table: Table, vocab_size: int) -> Table:
+    word_counts = resize(table.word_counts, vocab_size)
     if isinstance(table, Postings):
-        bits = resized(table.bits, power_of_two(table.bits.shape[1]), 1)
-        return table._replace(bits=resized(bits, vocab_size), word_counts=word_counts)
+        bits = resize(table.bits, power_of_two(table.bits.shape[1]), 1)
+        return table._replace(bits=resize(bits, vocab_size), word_counts=word_counts)
     n_entries = power_of_two(len(table.columns))
     return table._replace(
-        row_starts=resized(table.row_starts, vocab_size + 1, fill=table.row_starts[-1]),
-        columns=resized(table.columns, n_entries),
-        counts=resized(table.counts, n_entries),
+        row_starts=resize(table.row_starts, vocab_size + 1, fill=table.row_starts[-1]),
+        columns=resize(table.columns, n_entries),
+        counts=resize(table.counts, n_entries),
         word_counts=word_counts,
     )

@@ -15,7 +15,7 @@ from rltm_jax.corpus import Corpus
 from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.metrics.kernels import TOP_WORDS
 from rltm_jax.runtime.memory import device_bytes, on_cpu, posting_bytes, word_pairs
-from rltm_jax.runtime.rounding import can_round, rounded
+from rltm_jax.runtime.rounding import can_round, round_shapes
 from rltm_jax.training.program import Program, step_flops
 
 # Limits by judgement.
@@ -29,11 +29,11 @@ PAIR_SECONDS, ENTRY_SECONDS, BIT_SECONDS, CALL_SECONDS = 5e-9, 1e-8, 2e-10, 5e-3
 DISTINCT_SECONDS, POSTING_SECONDS, ACCELERATOR_POSTING_SECONDS = 4e-8, 3e-10, 2e-12
 
 
-def with_scoring(program: Program, config: ConfigDict, corpus: Corpus) -> Program:
+def choose_scoring(program: Program, config: ConfigDict, corpus: Corpus) -> Program:
     """The program with `npmi_every` and `postings` chosen."""
     spec, room = program.spec, device_bytes(config)
     rate = CPU_FLOPS if on_cpu() else ACCELERATOR_FLOPS
-    step = step_flops(rounded(program).spec, program.batch_size) / rate
+    step = step_flops(round_shapes(program).spec, program.batch_size) / rate
     training = step * program.steps_per_epoch * config.epochs * config.seeds
     pairs, distinct = word_pairs(corpus)
     counting = pairs * PAIR_SECONDS + distinct * DISTINCT_SECONDS

@@ -21,7 +21,7 @@ class Documents(NamedTuple):
     size: Any = None  # of the corpus, where the arrays are padded
 
 
-def shuffled(places: Array, size: Any, key: Array) -> Array:
+def shuffle_places(places: Array, size: Any, key: Array) -> Array:
     """Where a random permutation of range(size) sends `places`, without building all of it.
 
     This is the swap-or-not shuffle of Hoang, Morris and Rogaway. A step needs nothing but its
@@ -47,7 +47,7 @@ def batch_rows(
     places = index * program.batch_size + offsets
     keep = (offsets < program.batch_size) & (places < program.n_documents)
     key = jax.random.fold_in(jax.random.wrap_key_data(shuffle_key, impl="threefry2x32"), epoch)
-    return shuffled(jnp.where(keep, places, 0), program.n_documents, key), keep
+    return shuffle_places(jnp.where(keep, places, 0), program.n_documents, key), keep
 
 
 def take_batch(documents: Documents, rows: Array, keep: Array, program: Program) -> Any:

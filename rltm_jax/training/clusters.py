@@ -28,7 +28,7 @@ def blank_clusters(spec: Spec) -> Clusters:
     return Clusters(*(np.zeros((spec.n_topics, *shape), np.float32) for shape in shapes))
 
 
-def from_clusters(params: Params, clusters: Clusters, spec: Spec) -> Params:
+def start_from_clusters(params: Params, clusters: Clusters, spec: Spec) -> Params:
     """The decoder gets the clusters' word rates, and the policy picks the nearest mean."""
     means, counts, sizes = clusters
     is_word, counts = counts[0] >= 0, jnp.maximum(counts, 0)

@@ -13,8 +13,8 @@ from rltm_jax.model.counts import project_transposed
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import layer_norm
-from rltm_jax.training.batches import Documents, shuffled, take_batch
-from rltm_jax.training.clusters import Clusters, from_clusters
+from rltm_jax.training.batches import Documents, shuffle_places, take_batch
+from rltm_jax.training.clusters import Clusters, start_from_clusters
 from rltm_jax.training.loop import Run
 from rltm_jax.training.optimizer import make_optimizer
 from rltm_jax.training.program import SAMPLE, Program
@@ -36,7 +36,7 @@ def _keys(key: Array) -> Array:
 @functools.partial(jax.jit, static_argnames="program")
 def sample_rows(key: Array, program: Program) -> Array:
     size = program.n_documents
-    return shuffled(jnp.arange(min(size, SAMPLE)), size, _keys(key)[2])
+    return shuffle_places(jnp.arange(min(size, SAMPLE)), size, _keys(key)[2])
 
 
 def start_run(key: Array, total_steps: Array, given: Any, program: Program) -> Run:
@@ -48,7 +48,7 @@ def start_run(key: Array, total_steps: Array, given: Any, program: Program) -> R
     state, spec = init(state_key, program.spec), program.spec
     params = state.params
     if program.start == "graph":
-        params = from_clusters(params, given, spec)
+        params = start_from_clusters(params, given, spec)
     elif program.start == "kmeans":
         rows = sample_rows(key, program)
         rows = jnp.arange(len(rows)) if program.streamed else rows
@@ -95,7 +95,7 @@ def _from_kmeans(
     centroids, clusters = kmeans(points, draws, ROUNDS)
     counts = _words_by_cluster(documents, rows, clusters, program)
     if spec.network == "linear":
-        return from_clusters(
+        return start_from_clusters(
             params, Clusters(centroids, counts, jnp.bincount(clusters, length=len(beta))), spec
         )
     average = counts.mean(0) + 1 / len(beta)

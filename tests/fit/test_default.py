@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score, jaccard_score
 import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
 from rltm_jax.clustering.graph import graph_of
-from rltm_jax.config import CORPUS_SETTINGS, as_begun
+from rltm_jax.config import CORPUS_SETTINGS, restore_recipe
 from rltm_jax.experiments.grid import expand
 from rltm_jax.fit import consensus
 from rltm_jax.model.terms import bind_rewards, prepare_rewards
@@ -197,5 +197,5 @@ def test_released_configs_and_runs_keep_their_recipe():
     assert load_config(released["paper"]) == load_config("paper")
     assert load_config(released["default"]) == load_config("kmeans")
     stored = released["default"] | {"seeds": 2, "batch_size": 512}
-    assert as_begun(load_config(seeds=2, batch_size=512), stored) == load_config(stored)
-    assert as_begun(load_config(seeds=3), stored).seeds == 3
+    assert restore_recipe(load_config(seeds=2, batch_size=512), stored) == load_config(stored)
+    assert restore_recipe(load_config(seeds=3), stored).seeds == 3

@@ -13,7 +13,7 @@ from scipy import sparse
 from rltm_jax import Batch, Hyper, Spec, count_cooccurrence, init, load_config, make_corpus
 from rltm_jax.experiments import device_check
 from rltm_jax.experiments.synthetic import synthetic
-from rltm_jax.metrics.cooccurrence import postings_of
+from rltm_jax.metrics.cooccurrence import make_postings
 from rltm_jax.metrics.kernels import joint_counts, topic_npmi
 from rltm_jax.model.counts import dense_counts, project, project_transposed, take_rows
 from rltm_jax.model.products import product
@@ -89,7 +89,7 @@ def test_narrow_counts_multiply_exactly():
 def test_npmi_from_postings_is_that_by_brute_force():
     counts = np.random.default_rng(0).poisson(0.2, (77, 12))
     documents, topics = [np.flatnonzero(x) for x in counts if x.any()], np.arange(12).reshape(3, 4)
-    found = jax.jit(topic_npmi)(topics, postings_of(sparse.csr_array(counts)))
+    found = jax.jit(topic_npmi)(topics, make_postings(sparse.csr_array(counts)))
     expected = [[brute_npmi(topic, documents, never) for topic in topics] for never in (0, -1)]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 

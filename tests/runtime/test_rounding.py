@@ -22,7 +22,7 @@ def test_padding_changes_nothing(monkeypatch, tmp_path):
     steady = load_config(CONFIG, learning_rate=0.01, learning_rate_final=1)
     train(load_config(steady, epochs=3), corpus, checkpoints=tmp_path)
     padded = train(steady, corpus, checkpoints=tmp_path)
-    assert rounding.rounded(make_plan(steady, corpus).program).spec.vocab_size == 1024
+    assert rounding.round_shapes(make_plan(steady, corpus).program).spec.vocab_size == 1024
     monkeypatch.setattr(rounding, "can_round", lambda _: False)
     plain = train(steady, corpus)
     assert padded.timing["resumed_steps"] == 12

@@ -14,7 +14,7 @@ from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.plan import make_plan
 from rltm_jax.runtime.runner import Runner, Task
 from rltm_jax.runtime.seeds import seed_keys
-from rltm_jax.training.batches import shuffled
+from rltm_jax.training.batches import shuffle_places
 from rltm_jax.training.optimizer import clipped_adamw, schedule_factor
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=10, learning_rate=3e-3)
@@ -143,7 +143,7 @@ def test_older_models_learn_without_embeddings(name, toy):
 
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])
 def test_an_epoch_visits_every_document_once(size):
-    places, shuffle = np.arange(1000) % size, jax.jit(shuffled)
+    places, shuffle = np.arange(1000) % size, jax.jit(shuffle_places)
     first, second = (shuffle(places, size, jax.random.key(i)).tolist()[:size] for i in (0, 1))
     assert sorted(first) == list(range(size))
     assert size < 1000 or abs(np.corrcoef([first, second, range(size)]) - np.eye(3)).max() < 0.12
