@@ -68,7 +68,8 @@ def test_the_analysts_notebook_runs(toy_files, rltm, tmp_path, monkeypatch):
     monkeypatch.setattr("IPython.display.display", lambda data, raw: shown.update(data))
     (notebook, tagged), names, shown = read("file_to_report"), {}, {}
     tagged["install"].source = without_pip(tagged["install"])
-    given = {"INPUT": toy_files[0], "MORE_FLAGS": toy_files[1:], "GROUP_COLUMN": "label"}
+    flags = [*toy_files[1:], "--seeds=2"]
+    given = {"INPUT": toy_files[0], "MORE_FLAGS": flags, "GROUP_COLUMN": "label"}
     for cell in notebook.cells:
         if cell.cell_type == "code":
             exec(cell.source, names)

@@ -65,19 +65,11 @@ def read_described(arguments: Namespace, overview: Overview | None, keep_all: bo
     given_flags = {name: x for name in REMEMBERED if (x := offered.get(name))}
     names, flags = _remembered(overview, arguments)
     names, flags = names | given, flags | given_flags
-    explicit = [
-        *given.values(),
-        *given_flags.get("group_column", ()),
-        *(arguments.text_column or ()),
-    ]
-    former = [*names.values(), *flags.get("group_column", ()), *flags.get("text_column", ())]
-
-    table = _read_table(source, arguments, explicit)
-    if _n_found(table, former) < len(former) and set(former) - set(explicit) and _is_file(source):
-        # A name may be in a further row of the header, where it is found only if asked for.
-        table = max(
-            table, _read_table(source, arguments, former), key=lambda x: _n_found(x, former)
-        )
+    explicit, wanted = _columns_named(given, given_flags), _columns_named(names, flags)
+    table = _read_table(source, arguments, wanted)
+    is_file = source != "-" and Path(source).is_file()  # a pipe gives its content only once
+    if is_file and wanted and not explicit and not any(map(table.matching, wanted)):
+        table = _read_table(source, arguments, ())  # they misled the search for the records
     absent = []
 
     def is_used(name: str) -> bool:
@@ -118,10 +110,9 @@ def _remembered(
     overview: Overview | None, arguments: Namespace
 ) -> tuple[dict[str, str], dict[str, Any]]:
     """The columns by role, and the flags, of the command that wrote the model."""
-    names, flags = (
-        dict(overview.columns if overview else {}),
-        dict(overview.flags if overview else {}),
-    )
+    if overview is None:
+        return {}, {}
+    names, flags = dict(overview.columns), dict(overview.flags)
     names.pop("split", None)  # only a fit has one
     if (group := names.pop("group", None)) and not flags.get("stack"):
         flags.setdefault("group_column", [group])  # all that models before format 3 have
@@ -136,13 +127,8 @@ def _read_table(source: str | os.PathLike, arguments: Namespace, names: Iterable
     return read_table(Path(source), request)
 
 
-def _is_file(source: str) -> bool:
-    """And not a pipe, which gives its content only once."""
-    return source != "-" and Path(source).is_file()
-
-
-def _n_found(table: Table, names: Iterable[str]) -> int:
-    return sum(bool(table.matching(name)) for name in names)
+def _columns_named(names: dict[str, str], flags: dict[str, Any]) -> set[str]:
+    return {*names.values(), *flags.get("group_column", ()), *flags.get("text_column", ())}
 
 
 def _stacked(table: Table, questions: Sequence[str], source: Any) -> Table:

@@ -31,6 +31,13 @@ def read_documents(path: Path, n_rows: int) -> tuple[list[str], np.ndarray | Non
         raise InputError(
             f"{path}: the proportions are not a table of numbers ({error})."
         ) from error
+    if proportions is not None:
+        is_whole = np.isfinite(proportions).all(1) | np.isnan(proportions).all(1)
+        if not is_whole.all():
+            raise InputError(
+                f"{path}: in row {is_whole.argmin()}, some proportions are blank or infinite. "
+                "Give all of them, or none for a blank document."
+            )
     if topics is None and proportions is not None:
         topics = ["" if np.isnan(row[0]) else str(row.argmax()) for row in proportions]
     if topics is None or len(topics) != n_rows:

@@ -59,7 +59,7 @@ def test_the_last_value_holds_and_an_equal_one_is_unremarked(capsys):
     assert "--topics is given twice, so 4" in first and "seeds" in second
 
 
-def test_stacked_questions_are_documents_with_their_question_as_group(read):
+def test_stacked_questions_are_documents_with_their_question_as_group(read, caplog):
     first = read(SURVEY, "--text-column Lunch? --text-column Travel? --stack --id-column id")
     for given in (first, read(SURVEY, former=first.overview)):
         assert given.records.texts == [
@@ -68,15 +68,27 @@ def test_stacked_questions_are_documents_with_their_question_as_group(read):
         ]
         assert given.columns.groups == {"question": ["Lunch?", "Travel?", "Travel?", "Lunch?"]}
         assert given.ids == {"id": list("aabc")} and given.own["site"] == list("xxxy")
+    assert not [x for x in caplog.records if x.levelname == "WARNING"]
 
 
 def test_a_column_that_one_file_lacks_is_warned_of_and_still_remembered(read, caplog):
     flags = "--text-column Lunch? --time-column date --period month --id-column id"
-    first = read(SURVEY, f"{flags} --group-column team")
+    first = read(SURVEY, f"{flags} --group-column team --group-column site")
+    assert first.columns.groups == {name: list(SURVEY[name]) for name in ("team", "site")}
     caplog.clear()
     second = read(SURVEY.drop(columns=["date", "id", "team"]), former=first.overview)
     assert all(f"'{name}'" in caplog.text for name in ("date", "id", "team"))
-    assert second.columns.times is None and second.ids == {} and not second.columns.groups
+    assert (
+        second.columns.times is None and second.ids == {} and [*second.columns.groups] == ["site"]
+    )
     third = read(SURVEY, former=second.overview)
     assert third.overview == first.overview and third.columns[1:] == first.columns[1:]
     assert (third.columns.times == first.columns.times).all()
+
+
+def test_a_file_with_none_of_the_remembered_columns_is_read_afresh(read, tmp_path):
+    former = read(SURVEY, "--text-column Lunch?").overview
+    overview = Overview(final={}, finished_seeds=1, curves={}, documents={}, **former)
+    (tmp_path / "a.json").write_text('{"data": [{"body": "too cold"}, {"body": "too late"}]}')
+    arguments = make_parser().parse_args(["update", "a", str(tmp_path / "a.json"), "--out", "b"])
+    assert read_described(arguments, overview, False).records.texts == ["too cold", "too late"]

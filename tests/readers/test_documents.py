@@ -19,6 +19,7 @@ from helpers import read_csv
 from rltm_jax import InputError
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.records import as_text, read_records
 
 TEXTS = [
@@ -290,3 +291,11 @@ def test_numbers_keep_their_sign_in_csv_and_formulas_are_guarded(tmp_path):
     )
     write_csv(tmp_path / "a.csv", ["id"], [[cell] for cell in plain + guarded])
     assert [x["id"] for x in read_csv(tmp_path / "a.csv")] == plain + [f"'{x}" for x in guarded]
+
+
+@pytest.mark.parametrize("cell", ["", "inf"])
+def test_a_document_has_all_of_its_proportions_or_none(cell, tmp_path):
+    table = "row,topic_0,topic_1\n0,0.25,0.75\n1,,\n"
+    assert read_documents(saved(tmp_path, "a.csv", table), 2)[0] == ["1", ""]
+    with pytest.raises(InputError, match="in row 2"):
+        read_documents(saved(tmp_path, "a.csv", f"{table}2,0.5,{cell}\n"), 3)
