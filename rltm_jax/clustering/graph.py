@@ -18,7 +18,7 @@ from rltm_jax.text.weighting import rarity_of, tfidf
 NEIGHBOURS = 15  # as in UMAP
 WORD_WEIGHT = 0.5  # of the words' cosine beside the embeddings'; tuned on the labelled corpora
 COMPARED_WORDS = 64  # a candidate's rarest, which bounds the work for long texts
-RANK_DECAY = 2.0
+RANK_DECAY = 2.0  # a link's weight falls by e to this power, from the nearest to the last
 REWARD_HOPS = 3  # that make a document's neighbourhood; tuned on the labelled corpora
 
 

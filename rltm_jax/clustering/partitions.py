@@ -1,4 +1,4 @@
-"""The graph start: several ways to divide the documents, of which their words choose one."""
+"""The graph start: four ways to divide the documents, of which their words choose one."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,20 +16,15 @@ from rltm_jax.clustering.membership import members, renumber, sum_by
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
 from rltm_jax.embedding.scaling import unit_rows
 
-HOPS = 4
-# From themes of very unequal size to equal ones.
-LINKAGES = (
-    Linkage(0.5, 0.5, euclidean=True),
-    Linkage(0.25, 0.5),
-    Linkage(0.5, 0.5),
-    Linkage(1, 0.25),
-    Linkage(1.5, 0.25),
-)
+# These were tuned on the labelled corpora. docs/comparison.md has what each rule adds.
+HOPS = 4  # of the walk that smooths the points
+# For one theme that dwarfs the others, for themes of unequal size, and for equal ones.
+LINKAGES = (Linkage(0.5, 0.5, euclidean=True), Linkage(0.25, 0.5), Linkage(1.5, 0.25))
 PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
-WORD_WEIGHT, CUT_WEIGHT = 5.0, 1.5
+WORD_WEIGHT = 2.5  # of the words' gain, against the entropy of the sizes
 EVEN, EVEN_WEIGHT = 0.2, 3.0  # sizes within this entropy of equal ones get a bonus
-CLEAR = 1.3
-APART = 0.02  # clusters that leak a smaller share of their links than this are plainly apart
+CLEAR = 1.3  # the `clearance` of clusters that are plainly apart
+RADIUS_SAMPLE = 2000  # documents, of which 20 then lie beyond the radius
 
 
 class Partition(NamedTuple):
@@ -67,12 +62,10 @@ class Partitioner:
     """What all starts on one graph have in common."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, plain = graph, unit_rows(graph.points)
-        self.smooth = unit_rows(graph.walk(plain, HOPS))
+        self.graph, self.smooth = graph, unit_rows(graph.walk(unit_rows(graph.points), HOPS))
         self.around = graph.walk(graph.points, 2)
-        padded = [pad_rows(x, padded_size(len(x))) for x in (self.smooth, plain)]
         with jax.core.eval_context():
-            self._on_device = jax.device_put(padded)
+            self._on_device = jax.device_put(pad_rows(self.smooth, padded_size(len(self.smooth))))
         self.lengths = np.maximum(graph.present.sum(1), 1)
         weights = sparse.diags_array((1 + 1j * self.lengths**-0.5).astype(np.complex64))
         self._words = sparse.csr_array(weights @ graph.present)
@@ -80,15 +73,13 @@ class Partitioner:
         self.rates = np.maximum(totals, 1) / max(totals.sum(), 1)
 
     def draw(self, n_topics: int, rng: np.random.Generator) -> list[Draws]:
-        """For the leaves of the trees, and for two divisions by k-means alone."""
+        """For the leaves of the trees, and for a division by k-means alone."""
         room = count_leaves(n_topics)
-        return [draw(len(self.smooth), n, rng, room) for n in (room, n_topics, n_topics)]
+        return [draw(len(self.smooth), n, rng, room) for n in (room, n_topics)]
 
     def divide(self, draws: list[Draws]) -> list[Array]:
         """The device's part of a start. It is a pure function of the draws, which may be traced."""
-        smooth, plain = self._on_device
-        pairs = zip((smooth, smooth, plain), draws, strict=False)
-        return [kmeans(points, some)[1] for points, some in pairs]
+        return [kmeans(self._on_device, some)[1] for some in draws]
 
     def summarise(self, clusters: Array | np.ndarray) -> Partition:
         clusters = renumber(np.asarray(clusters)[: len(self.smooth)])
@@ -97,14 +88,13 @@ class Partitioner:
         sums = sum_by(clusters, self.smooth), sum_by(clusters, self.graph.points)
         return Partition(clusters, np.bincount(clusters), *sums, flows, by_cluster @ self._words)
 
-    def candidates(self, divisions: list[Array], n_topics: int) -> list[Partition]:
-        leaves, *direct = map(self.summarise, divisions)
-        return [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES] + direct
-
     def choose(self, divisions: list[Array], n_topics: int) -> np.ndarray:
         """Clusters that stand clear of each other win, whatever the words say of their parts."""
-        candidates = self.candidates(divisions, n_topics)
-        return max(candidates, key=lambda x: (self.clearance(x) > CLEAR, self.score(x))).clusters
+        leaves, direct = map(self.summarise, divisions)
+        merged = [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES]
+        return max(
+            [*merged, direct], key=lambda x: (self.clearance(x) > CLEAR, self.score(x))
+        ).clusters
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
         return self.choose(self.divide(self.draw(n_topics, rng)), n_topics)
@@ -112,7 +102,7 @@ class Partitioner:
     def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
         means = (partition.plain / partition.sizes[:, None]).astype(np.float32)
-        some = slice(None, None, 1 + len(self.around) // 2000)
+        some = slice(None, None, 1 + len(self.around) // RADIUS_SAMPLE)
         radii = np.linalg.norm(self.around[some] - means[partition.clusters[some]], axis=1)
         nearest = distance.pdist(means).min() if len(means) > 1 else 0
         return float(nearest / (np.quantile(radii, 0.99) + 1e-9))
@@ -120,14 +110,13 @@ class Partitioner:
     def score(self, partition: Partition) -> float:
         """What a document's cluster says of its words, less the cost of naming that cluster.
 
-        Cutting a large theme up always explains a few more words. The entropy of the sizes, and
-        the links that are cut, are its price. Sizes that are all but equal suggest that the themes
-        are, and that any large cluster is two of them.
+        Cutting a large theme up always explains a few more words, and the entropy of the sizes is
+        its price. Sizes that are all but equal suggest that the themes are, and that any large
+        cluster is two of them.
         """
-        entropy, leakage = partition.entropy, partition.leakage
-        cost = entropy + CUT_WEIGHT * leakage / (leakage + APART)
+        entropy = partition.entropy
         evenness = max(EVEN - (np.log(len(partition.sizes)) - entropy), 0)
-        return float(WORD_WEIGHT * self.word_gain(partition) + EVEN_WEIGHT * evenness - cost)
+        return float(WORD_WEIGHT * self.word_gain(partition) + EVEN_WEIGHT * evenness - entropy)
 
     def word_gain(self, partition: Partition) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""

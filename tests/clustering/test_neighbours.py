@@ -1,11 +1,14 @@
 """The neighbour graph, the tree of merges, and the choice among divisions."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.spatial import distance
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
@@ -14,7 +17,7 @@ from rltm_jax import load_config, make_corpus
 from rltm_jax.clustering.blocks import padded_size
 from rltm_jax.clustering.graph import build_graph, graph_of, graph_rows
 from rltm_jax.clustering.kmeans import find_clusters
-from rltm_jax.clustering.merge_tree import Linkage, cut, merge_clusters
+from rltm_jax.clustering.merge_tree import UNLINKED, Linkage, cut, merge_clusters
 from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
 from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
 from rltm_jax.clustering.walks import walk
@@ -79,16 +82,33 @@ def test_the_graph_matches_brute_force():
     np.testing.assert_allclose(found, expected + expected.T, atol=1e-6)
 
 
-@pytest.mark.parametrize(("size", "method"), [(1, "ward"), (0, "centroid")])
-def test_merges_agree_with_scipys_linkages(size, method):
-    points, leaves = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)
-    tree, groups = (
-        list(merge_clusters(points, np.ones(40), Linkage(size, euclidean=True))),
-        leaves.copy(),
-    )
-    for step, (a, b, *_) in enumerate(hierarchy.linkage(points, method)):
+def test_euclidean_merges_agree_with_scipys_ward():
+    points, groups = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)
+    tree = list(merge_clusters(points, np.ones(40), Linkage(1, euclidean=True)))
+    for step, (a, b, *_) in enumerate(hierarchy.linkage(points, "ward")):
         groups[np.isin(groups, (a, b))] = 40 + step
         assert adjusted_rand_score(groups, cut(tree, 39 - step)) == 1
+
+
+@pytest.mark.parametrize("linkage", [Linkage(1), Linkage(0.25, 0.5)], ids=str)
+def test_each_merge_is_the_cheapest(linkage):
+    rng = np.random.default_rng(0)
+    sums, sizes, flows = rng.normal(size=(12, 5)), rng.integers(1, 50, 12), rng.random((12, 12))
+    flows += flows.T
+    tree, groups = list(merge_clusters(sums, sizes, linkage, flows)), np.arange(12)
+
+    def cost(pair):
+        a, b = (groups == x for x in pair)
+        between = flows[a][:, b].sum()
+        joined = between / flows[a].sum() + between / flows[b].sum() + UNLINKED
+        size = 1 / (1 / sizes[a].sum() + 1 / sizes[b].sum())
+        apart = distance.cosine(sums[a].sum(0), sums[b].sum(0))
+        return apart * size**linkage.size / joined**linkage.links
+
+    for n_groups in range(11, 1, -1):
+        kept, gone = min(itertools.combinations(set(groups), 2), key=cost)
+        groups[groups == gone] = kept
+        assert adjusted_rand_score(groups, cut(tree, n_groups)) == 1
 
 
 def test_kmeans_finds_separate_clusters_and_survives_too_few_points():
