@@ -170,16 +170,15 @@ def count_corpus(
     preprocessing = preprocessing.narrowed_to(vocabulary)
     del counts
     counts, n_terms = tokenized.count(preprocessing, vocabulary)
-    spare = np.zeros_like(is_blank)
-    if config["limit_copies"]:
-        spare = spare_copies(counts, is_test, config["n_topics"], near=config["clean"])
-    arrays = (embeddings, is_blank, is_test, spare)
     corpus = Corpus(
-        counts,
-        vocabulary,
-        *arrays,
-        preprocessing,
-        texts,
+        counts=counts,
+        vocabulary=vocabulary,
+        embeddings=embeddings,
+        is_blank=is_blank,
+        is_test=is_test,
+        is_spare_copy=_spare_copies(counts, is_test, config),
+        preprocessing=preprocessing,
+        texts=texts,
         n_cleaned=n_cleaned,
         removed=removed,
         n_terms=n_terms,
@@ -187,6 +186,25 @@ def count_corpus(
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     will_embed = embeddings is None and reads_embeddings(config)
     return dataclasses.replace(corpus, cleaned=cleaned) if will_embed else corpus
+
+
+def with_topic_count(corpus: Corpus, config: Settings) -> Corpus:
+    """For a corpus that was counted before the config's number of topics was chosen."""
+    assumed = dict(config.items()) | {"n_topics": TOPICS_UNTIL_CHOSEN}
+    # A predictor reads the vocabulary that it learned from.
+    if _vocabulary_limits(assumed) != _vocabulary_limits(config) and corpus.predictor is None:
+        fresh = count_corpus(corpus.texts, config, split=np.where(corpus.is_test, "test", "train"))
+        names = "counts", "vocabulary", "preprocessing", "n_terms"
+        corpus = dataclasses.replace(corpus, **{name: getattr(fresh, name) for name in names})
+    spare = _spare_copies(corpus.counts, corpus.is_test, config)
+    is_same = np.array_equal(spare, corpus.is_spare_copy)  # and then it keeps its graph
+    return corpus if is_same else dataclasses.replace(corpus, is_spare_copy=spare)
+
+
+def _spare_copies(counts: sparse.csr_array, is_test: np.ndarray, config: Settings) -> np.ndarray:
+    if not config["limit_copies"]:
+        return np.zeros_like(is_test)
+    return spare_copies(counts, is_test, config["n_topics"], near=config["clean"])
 
 
 def _report_cleaning(n_texts: Mapping[str, int]) -> None:
@@ -218,8 +236,7 @@ def with_embeddings(corpus: Corpus, config: Settings, own_encoder: Any = None) -
 
     if config["embed_all"] or not (changes := _predicted(corpus, config, texts, embed_some)):
         changes = {"embeddings": embed_some(texts), "n_cut_short": n_cut[-1]}
-    changes |= {"encoder": encoder, "encoder_revision": revision}
-    changes["cleaned"] = texts if "predictor" in changes else None
+    changes |= {"encoder": encoder, "encoder_revision": revision, "cleaned": None}
     return dataclasses.replace(corpus, embed_s=time.perf_counter() - started, **changes)
 
 
@@ -254,7 +271,7 @@ def _predicted(
     vectors = learned.predictor.complete(texts, corpus.counts, embed_some)
     return {
         "embeddings": vectors,
-        "predictor": learned.predictor,
+        "predictor": learned.predictor.calibrate(corpus.counts, corpus.n_terms),
         "n_predicted": int(predictable.sum()),
     }
 
@@ -280,17 +297,21 @@ def _test_mask(split: Iterable[Any], is_blank: np.ndarray) -> np.ndarray:
     return np.isin(names, TEST_NAMES)
 
 
+def _vocabulary_limits(config: Settings) -> tuple[int, float]:
+    """Its size, and the share of documents that a word may be in: two topics' worth at least."""
+    size = config["vocab_size"] or max(2000, 100 * config["n_topics"])
+    return size, max(config["max_document_share"], min(2 / config["n_topics"], 1))
+
+
 def _choose_vocabulary(counts: sparse.csr_array, found: list[str], config: Settings) -> list[str]:
     n_documents = int((np.diff(counts.indptr) > 0).sum())
     documents_with = np.zeros(len(found), np.int64)
     for _, block in row_blocks(counts):
         documents_with += np.bincount(block.indices, minlength=len(found))
-    size = config["vocab_size"] or max(2000, 100 * config["n_topics"])
+    size, share = _vocabulary_limits(config)
     least = config["min_documents"] or (1 if config["vocab_size"] else 2)
     is_common = documents_with >= least
-    # A word may fill a whole topic or two without being a stop word.
-    most = max(config["max_document_share"], min(2 / config["n_topics"], 1)) * n_documents
-    keep = is_common & (documents_with <= most)
+    keep = is_common & (documents_with <= share * n_documents)
     if keep.sum() < 2:
         raise InputError(
             f"The vocabulary is all but empty: of {len(found)} words, {(~is_common).sum()} are in "

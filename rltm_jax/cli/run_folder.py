@@ -47,6 +47,7 @@ def run_fit(job: FitJob) -> None:
         log.info(f"The run in {out} is already finished.")
         return
     checkpoints = Checkpoints(out / "checkpoints")
+    goes_on = job.resume and on_first(lambda: _same_run(checkpoints.folder / "run.json", identity))
     with ExitStack() as claimed:
 
         def open_checkpoints() -> Checkpoints:
@@ -59,6 +60,7 @@ def run_fit(job: FitJob) -> None:
             keep_text=job.keep_text,
             source=job.given.source,
             open_checkpoints=open_checkpoints,
+            begun_with=checkpoints.n_topics() if goes_on and not config.n_topics else None,
         )
         fit = fit_corpus(config, corpus, options)
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))

@@ -27,7 +27,6 @@ from rltm_jax.inference.topic_table import Topic
 from rltm_jax.model.naming import stored_form
 from rltm_jax.runtime.checkpoints import flatten
 from rltm_jax.runtime.plan import Plan
-from rltm_jax.text.words import count_terms
 
 
 def build_model(
@@ -58,14 +57,19 @@ def build_model(
             encoder=encoder and Path(encoder).name,
             doubt=combined.doubt,
             documents=corpus.tally() | _sampled(plan),
+            removed=[
+                {"kind": x.kind, "example": x.example, "texts": x.n_texts} for x in corpus.removed
+            ],
             digest=digest_texts(found),
         ),
+        predictor=corpus.predictor,
         keeps_text=keep_text,
     )
     with ThreadPoolExecutor(1) as pool:
         trained_on = np.where(corpus.is_test, -1, found.main_topics)
         coverage = pool.submit(learn_coverage, combined.documents, trained_on)
-        model, found = _with_predictor(_with_topics(model, found, combined, corpus), found, corpus)
+        model = _with_topics(model, found, combined, corpus)
+        model = name_topics(model, found, range(config.n_topics))
     model = model.replace(coverage=coverage.result())
     return model, with_fits(model, found)
 
@@ -73,7 +77,6 @@ def build_model(
 def describe_fit(
     model: FittedModel, assignment: Assignment, seeding: Seeding, source: str | None
 ) -> FittedModel:
-    model = name_topics(model, assignment, range(len(model.topics)))
     model = recount(model, assignment, is_same=True).with_overview(source=source)
     topics = list(model.topics)
     for k, name in enumerate(seeding.names):
@@ -108,15 +111,3 @@ def _with_topics(
         return Topic(support=share, closeness=closeness, weak=bool(is_weak[k]))
 
     return model.replace(topics=[model.make_topic(k, x, topic(k)) for k, x in enumerate(ranked)])
-
-
-def _with_predictor(
-    model: FittedModel, found: Assignment, corpus: Corpus
-) -> tuple[FittedModel, Assignment]:
-    """Unknown terms are counted as they will be in new texts, by what the model stores."""
-    if corpus.predictor is None or found.documents is None:
-        return model, found
-    cleaned = corpus.cleaned or corpus.preprocessing.cleaned(corpus.texts)
-    counts, n_terms = count_terms(cleaned, corpus.preprocessing, corpus.vocabulary)
-    model = model.replace(predictor=corpus.predictor.calibrate(counts, n_terms))
-    return model, found._replace(documents=found.documents._replace(n_terms=n_terms))

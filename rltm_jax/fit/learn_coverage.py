@@ -73,7 +73,7 @@ class Grouper:
         directions, zeros = unit_rows(sum_by(members, self.points)), np.zeros(n_groups)
         placed, rest = members >= 0, is_in & (members < 0)
         means = Means(directions, zeros, zeros, _commonest(members[placed], self.topics[placed]))
-        members[rest] = compare(self.points[rest], means, self.topics[rest], APART).nearest
+        members[rest] = compare(self.points[rest], means, self.topics[rest], APART).nearest[:, 0]
         return members[is_in]
 
 

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 from ml_collections import ConfigDict
 from threadpoolctl import threadpool_limits
 
@@ -12,10 +11,10 @@ from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.config import load_config
 from rltm_jax.corpus import (
     Corpus,
-    count_corpus,
     reads_embeddings,
     report_cut_short,
     with_embeddings,
+    with_topic_count,
 )
 from rltm_jax.fit.build_model import build_model, describe_fit
 from rltm_jax.fit.combine_runs import combine_runs
@@ -41,6 +40,7 @@ class Options:
     source: str | None = None  # the texts' name
     # Called once nothing but training can fail, so that a refused job touches no folder.
     open_checkpoints: Callable[[], Checkpoints | None] = lambda: None
+    begun_with: int | None = None  # topics, in the checkpoints of a run that chose their number
     runs: Runs | None = None  # if they are trained already
     seed: int | None = None  # the one run to make the model of
 
@@ -53,15 +53,18 @@ class Fit(NamedTuple):
     seeds: Seeds
 
 
-@threadpool_limits.wrap(1, "blas")  # its idle threads would spin beside JAX's own
 def fit_corpus(config: ConfigDict, corpus: Corpus, options: Options) -> Fit:
-    check_themes(config, options.themes)
-    corpus = _embed(config, corpus, options)
-    config, corpus, choice = _settle_topic_count(config, corpus, len(options.themes or ()))
-    plan, seeding = seed_themes(make_plan(config, corpus), options.themes, options.encoder)
-    inputs, checkpoints = Inputs(plan.config, corpus, seeding.anchors), options.open_checkpoints()
-    runs = options.runs or _train(plan, inputs, checkpoints)
-    fit = finish_fit(plan, inputs, runs, options, seeding, checkpoints)
+    with threadpool_limits(1, "blas"):  # its idle threads would spin beside JAX's own
+        check_themes(config, options.themes)
+        corpus = _embed(config, corpus, options)
+        config, corpus, choice = _settle_topic_count(config, corpus, options)
+        plan, seeding = seed_themes(make_plan(config, corpus), options.themes, options.encoder)
+        inputs, checkpoints = (
+            Inputs(plan.config, corpus, seeding.anchors),
+            options.open_checkpoints(),
+        )
+        runs = options.runs or _train(plan, inputs, checkpoints)
+        fit = finish_fit(plan, inputs, runs, options, seeding, checkpoints)
     return fit._replace(model=fit.model.with_overview(topic_counts=choice))
 
 
@@ -93,19 +96,17 @@ def _embed(config: ConfigDict, corpus: Corpus, options: Options) -> Corpus:
 
 
 def _settle_topic_count(
-    config: ConfigDict, corpus: Corpus, n_themes: int
+    config: ConfigDict, corpus: Corpus, options: Options
 ) -> tuple[ConfigDict, Corpus, Any]:
-    """The vocabulary, and the copies that are spared, follow the number that is chosen."""
     if config.n_topics is not None:
         return config, corpus, None
     choice = choose_count(corpus, config)
-    config = load_config(config, n_topics=max(choice["chosen"], n_themes + 1))
-    counted = count_corpus(corpus.texts, config, split=np.where(corpus.is_test, "test", "train"))
-    fresh = ["is_spare_copy"]
-    if corpus.predictor is None:  # which reads the vocabulary that it learned from
-        fresh += ["counts", "vocabulary", "preprocessing"]
-    corpus = dataclasses.replace(corpus, **{name: getattr(counted, name) for name in fresh})
-    return config, corpus, choice
+    n_topics = max(choice["chosen"], len(options.themes or ()) + 1)
+    if options.begun_with not in (None, n_topics):
+        n_topics = options.begun_with
+        choice["reason"] += f" The run that was resumed had {n_topics}, and keeps them."
+    config = load_config(config, n_topics=n_topics)
+    return config, with_topic_count(corpus, config), choice
 
 
 def _train(plan: Plan, inputs: Inputs, checkpoints: Checkpoints | None) -> Runs:

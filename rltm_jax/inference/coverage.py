@@ -44,7 +44,7 @@ class Coverage(NamedTuple):
 
 class Comparison(NamedTuple):
     closest: np.ndarray  # [texts, CLOSEST] of penalised cosines; −∞ where the means are fewer
-    nearest: np.ndarray  # each text's best mean
+    nearest: np.ndarray  # their means
     is_match: np.ndarray
 
     def mean_of_closest(self, n: int) -> np.ndarray:

@@ -92,8 +92,9 @@ class Means(NamedTuple):
 def compare_block(
     means: Means, own_bonus: Array, vectors: Array, topics: Array
 ) -> tuple[Array, Array, Array]:
-    """Each text's CLOSEST penalised cosines, the first one's mean, and whether any is a match."""
+    """Each text's CLOSEST penalised cosines, their means, and whether any is a match."""
     cosines = dot_rows(vectors, means.vectors)
     values = cosines - means.penalties + own_bonus * (topics[:, None] == means.topics)
+    # Both are returned whole: given a slice of either, XLA sorts each row, 15 times as slowly.
     best, places = jax.lax.top_k(values, CLOSEST)
-    return best, places[:, 0], (cosines >= means.enough).any(1)
+    return best, places, (cosines - means.enough).max(1) >= 0

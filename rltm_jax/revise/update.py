@@ -30,6 +30,7 @@ def update_model(
 ) -> tuple[FittedModel, Assignment]:
     """The new model describes the new texts, which are also returned as it sees them."""
     require_updatable(former)
+    former = former.replace(preprocessing=former.preprocessing.with_boilerplate_of(texts))
     before = score_texts(former, texts, embeddings, encoder)
     require_texts(before)
     assert former.coverage is not None and before.documents is not None

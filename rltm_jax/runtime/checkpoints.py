@@ -74,6 +74,16 @@ class Checkpoints:
     def positions(self, names: Iterable[str]) -> list[int]:
         return on_first(lambda: [max(self.saved(name), default=0) for name in names])
 
+    def n_topics(self) -> int | None:
+        """Of the saved runs, if any of them is whole."""
+
+        def read() -> int | None:
+            names = sorted(path.name.split("@")[0] for path in self.folder.glob("[!.]*@*"))
+            found = (self._read(name, ["params-beta"]) for name in names)
+            return next((len(arrays["params-beta"]) for arrays in found if arrays), None)
+
+        return on_first(read)
+
     def saved(self, name: str) -> dict[int, Path]:
         try:
             entries = [path for path in self.folder.iterdir() if path.name.startswith(f"{name}@")]

@@ -33,7 +33,7 @@ def scaled_of(config: ConfigDict, corpus: Corpus) -> Scaled:
     if config.center_embeddings and vectors is not None:
         sums = [vectors[rows[part]].sum(0, dtype=np.float64) for part in slices(len(rows))]
         center = (np.sum(sums, 0) / len(rows)).astype(np.float32)
-    return Scaled(corpus.counts, vectors, Scaling(config.binary_counts, center))
+    return Scaled(corpus.counts, vectors, Scaling(config.binary_counts, center), corpus.n_terms)
 
 
 def input_settings(config: ConfigDict) -> tuple:

@@ -1,6 +1,7 @@
 """Merging seeds, ranking words, and choosing the number of topics."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -97,6 +98,18 @@ def test_auto_fits_says_why_and_shows_the_curve(rltm, toy, toy_files, tmp_path):
     assert plots.topic_counts(model).axes[0].lines[-1].get_ydata().tolist() == choice["score"]
     with pytest.raises(InputError, match="was given"):
         plots.topic_counts(given)
+
+
+def test_a_resumed_run_keeps_the_number_that_it_chose(rltm, toy_files, tmp_path, monkeypatch):
+    command = ["fit", *toy_files[:3], "--topics", "auto", "--seeds", "2", "--out", tmp_path]
+    command += [f"--set={name}={value}" for name, value in SMALL.items() if name != "n_topics"]
+    with monkeypatch.context() as patched:
+        patched.setattr("rltm_jax.fit.pipeline.combine_runs", Mock(side_effect=KeyboardInterrupt))
+        assert rltm(*command, "--set", "checkpoint_seconds=0")[0] == 130
+    monkeypatch.setattr("rltm_jax.clustering.topic_count.COUNTS", (2, 3))  # as another release may
+    status, printed, _ = rltm(*command, "--resume")
+    assert status == 0 and "had 4, and keeps them" in printed
+    assert len(TopicModel.load(tmp_path).topics()) == 4
 
 
 def test_auto_is_refused_where_it_cannot_work(toy):

@@ -32,6 +32,18 @@ def test_texts_that_fit_no_topic_are_no_topics_growth(model, months):
     assert not any("add" in words for words in later.topics(50)["words"])
 
 
+def test_a_new_footer_is_removed_and_is_no_topic(model, months):
+    footer = (
+        "This message was sent from the Acme portal, and may be confidential. Please reply above."
+    )
+    texts = [
+        f"{text}\n\n{footer}" if row % 3 else text for row, text in enumerate(months["july"].texts)
+    ]
+    later = model.update(texts)
+    assert len(later.topics()) == 4 and "portal" not in later.fitted_.vocabulary
+    np.testing.assert_allclose(later.transform(months["july"].texts), later.proportions_, atol=1e-9)
+
+
 def test_a_merge_keeps_the_words_of_a_topic_that_the_last_file_lacked(model, months, five):
     july = months["july"]
     a, b = (topic_of(model, july, label) for label in (0, 1))
