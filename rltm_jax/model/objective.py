@@ -1,10 +1,12 @@
 """The weighted ELBO, and a surrogate whose gradient estimates its gradient."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
 
@@ -78,11 +80,13 @@ def draw_noise(key: Array, n_documents: int, spec: Spec) -> Noise:
     return Noise(draw(keys), jax.random.bits(dropout_key, shape, jnp.uint32))
 
 
-def _each_action(function: Callable, stacked: Any) -> Any:
+def _each_action(function: Callable, stacked: Any, most_unrolled: int = 1) -> Any:
     """From and to [documents, actions, …]. One action gets no `vmap`, which would slow loops."""
-    if jax.tree.leaves(stacked)[0].shape[1] > 1:
+    n_actions = jax.tree.leaves(stacked)[0].shape[1]
+    if n_actions > most_unrolled:
         return jax.vmap(function, 1, 1)(stacked)
-    return jax.tree.map(lambda x: x[:, None], function(jax.tree.map(lambda x: x[:, 0], stacked)))
+    each = (jax.tree.map(operator.itemgetter(np.s_[:, i]), stacked) for i in range(n_actions))
+    return jax.tree.map(lambda *found: jnp.stack(found, 1), *map(function, each))
 
 
 def surrogate_loss(
@@ -122,7 +126,8 @@ def surrogate_loss(
         actions = _each_action(lambda x: jax.vmap(distribution.sample)(x, source), noise.actions)
     else:
         actions = earlier.actions
-    draw, log_likelihood = _each_action(play, actions)
+    # A one-hot action is cheap to play. Unrolled, a few add their gradients without a large sum.
+    draw, log_likelihood = _each_action(play, actions, 4 if distribution.one_hot else 1)
     fixed = stop_gradient(draw) if earlier is None else earlier
     samples = Samples(fixed.rewards, fixed.advantages, draw.log_probs, fixed.log_probs)
     score = estimator.surrogate(jax.tree.map(lambda x: x.swapaxes(0, 1), samples), hyper)

@@ -149,7 +149,7 @@ class MicroBatches:
             documents, noise, earlier = self.take(index, draws)
             given = documents, noise, hyper, spec, earlier
             _, backward, (totals, _) = jax.vjp(
-                lambda *x: surrogate_loss(*x, *given), of_policy, prepared, has_aux=True
+                lambda x, y: surrogate_loss(x, y, *given), of_policy, prepared, has_aux=True
             )
             return backward(1 / jnp.maximum(n_documents, 1)), totals
 

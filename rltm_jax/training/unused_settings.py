@@ -17,7 +17,8 @@ def find_unused(values: Mapping[str, Any]) -> dict[str, str]:
     has_factors = getattr(policy, "stand_in", policy == "gaussian")
     # A user's own reward or estimator may read any field of `Hyper`.
     is_built_in = all(isinstance(x, str) for x in (estimator, *rewards))
-    rules = [
+    # Whether a rule holds, its reason, and the settings that it makes idle.
+    rules: list[tuple] = [
         (network != "mlp", "the network is no MLP", "hidden_sizes", "activation", "skip_path"),
         (
             is_linear or (network == "mlp" and not values["hidden_sizes"]),
