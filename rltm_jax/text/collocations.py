@@ -7,11 +7,14 @@ import numpy as np
 
 from rltm_jax.text.tokens import Block
 
-SAMPLE_TOKENS = 1_500_000
-LEAST_TEXTS, LEAST_SHARE = 5, 1 / 1000
+SAMPLE_TOKENS = 1_500_000  # in which phrases are looked for; by judgement
+LEAST_TEXTS, LEAST_SHARE = 5, 1 / 1000  # of the texts that have a phrase; by judgement
+# With looser phrases, words that texts share are hidden, and the labelled corpora scored worse.
 LEAST_NPMI = 0.55
 BOUND = 0.4  # one of a phrase's words stands in it at least this often
-FIXED = 0.8  # a phrase with the same neighbours more often than this is a piece of something longer
+# By judgement: a phrase with the same neighbours more often than FIXED is a piece of a longer one,
+# and a compound may be written with a space up to SPACED times as often as with its hyphen.
+FIXED, SPACED = 0.8, 5
 LINKS = {"of", "de", "del", "di", "da", "do", "du"}  # as in "bank of america"
 
 
@@ -78,7 +81,7 @@ def find_phrases(
     # 5G and CO2 are terms by themselves, and would be lost from sight inside a phrase.
     is_plain = np.array([s.isalpha() or not s.isascii() for s in spellings], bool)
     is_part = is_kept & is_plain[sample.numbers] & (totals[numbers] >= least)
-    is_link = np.array([s in LINKS for s in spellings], bool)[sample.numbers]
+    is_link = np.fromiter(map(LINKS.__contains__, spellings), bool)[sample.numbers]
     # A neighbour's number, or −1 for punctuation.
     before = np.where(sample.is_joined, np.roll(numbers, 1), -1)
     after = np.roll(np.where(sample.is_joined, numbers, -1), -1)
@@ -126,7 +129,9 @@ def spaced_compounds(
     for _, which, _ in PhraseFinder(wanted)(numbers, sample.is_joined):
         spaced += np.bincount(which, minlength=len(spaced))
     pairs = zip(compounds.items(), spaced, strict=True)
-    return {" ".join(x): terms[number] for (x, number), n in pairs if 0 < n < 5 * totals[number]}
+    return {
+        " ".join(x): terms[number] for (x, number), n in pairs if 0 < n < SPACED * totals[number]
+    }
 
 
 def _stands_alone(left: np.ndarray, right: np.ndarray, is_word: np.ndarray) -> bool:

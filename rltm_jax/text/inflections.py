@@ -1,4 +1,8 @@
-"""Which spellings are one word: printer and printers, e-mail and email, 배송이 and 배송을."""
+"""Which spellings are one word: printer and printers, e-mail and email, 배송이 and 배송을.
+
+The rules go by the corpus's own words. A dictionary such as simplemma's takes about a second a
+language, lacks Korean, and makes one word of AIDS and aid, or of Windows and window.
+"""
 
 import re
 from collections import Counter

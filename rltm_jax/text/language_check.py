@@ -1,4 +1,8 @@
-"""Notices texts that are plainly not in the language that was set."""
+"""Notices texts that are plainly not in the language that was set.
+
+It goes by scripts and stop words, and abstains where it is unsure. py3langid takes half a second to
+load, and calls up to a fifth of short English titles foreign.
+"""
 
 import random
 import re
@@ -10,7 +14,7 @@ from rltm_jax.progress import log
 from rltm_jax.text.languages import HAN, HANGUL, KANA, NAMES, language_code, title
 from rltm_jax.text.stop_words import of_language, one_list
 
-SAMPLE, CHARACTERS = 400, 500
+SAMPLE, CHARACTERS = 400, 500  # texts, and the start of each; these four are by judgement
 PLAIN_SHARE, PLAIN_TEXTS = 0.08, 5  # a language with fewer of the texts goes unmentioned
 _WORD = re.compile(r"[^\s\d!-/:-@\[-`{-~«»“”„’¿¡…।،]+")
 _UNSPACED = re.compile(f"[{HAN}{KANA}]")

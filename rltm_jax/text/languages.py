@@ -54,6 +54,7 @@ def default_encoder(language: str) -> str:
 
 
 def stemmer(language: str) -> Callable[[str], str]:
+    """NLTK's, since stored models need its stems, and PyStemmer's differ for a few words."""
     from nltk.stem import SnowballStemmer
 
     if NAMES.get(language) not in SnowballStemmer.languages:

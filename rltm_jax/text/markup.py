@@ -1,6 +1,7 @@
 """What is surely not a text's own prose: HTML, an e-mail's headers, addresses and broken spelling.
 
-Whatever could be the writer's own stays. No pattern takes more than linear time.
+Whatever could be the writer's own stays. Repeats in `re`'s patterns are bounded or possessive, so
+that they take linear time.
 """
 
 import html
@@ -15,17 +16,19 @@ from rltm_jax.text.blocks import strings
 # A first byte of UTF-8 and one that follows it, as Windows' or the Mac's old code pages show them.
 _MOJIBAKE = re.compile("[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–-›€™]|‚Ä|√[^\x00-\x7f]|вЂ")
 _BROKEN_WORD = re.compile(r"-\n(?<=[^\W\d_]{2}-\n)[ \t]*+(?!and |und |oder )(?=([^\W\d_]))")
-_SOFT_BREAK = re.compile("[\u00ad\u2010]\n")
+_ASCII = bytes(range(128))
 
 
 def repaired(text: str) -> str:
     """Mends text that was encoded twice, and words that were broken at a line's end."""
     if not text.isascii():
-        if _MOJIBAKE.search(text):
+        beyond_ascii = text.encode("utf-8", "replace").translate(None, _ASCII).decode()
+        if _MOJIBAKE.search(beyond_ascii) and _MOJIBAKE.search(text):  # the first is far quicker
             import ftfy
 
             text = ftfy.fix_encoding(text)
-        text = _SOFT_BREAK.sub("-\n", text)
+        if "\u00ad" in text or "\u2010" in text:
+            text = re.sub("[\u00ad\u2010]\n", "-\n", text)
     return _BROKEN_WORD.sub(_joined_if_lower, text)
 
 
@@ -149,14 +152,14 @@ _NOT_CONTENT = re.compile(
 
 def without_headers(text: str) -> str:
     """Of the headers of an e-mail, and of those that it forwards, the subject stays."""
-    if "\n" not in text:
+    if (last := text.rfind("From:")) < 0:
         return text
     parts, done, start = [], 0, 0
     while start >= 0:
         if header := _FIELDS.match(text, start):
             parts += [text[done:start], _without_envelope(header[0])]
             done = start = header.end()
-        forwarded = _FORWARDED.search(text, start) if text.find("From:", start) >= 0 else None
+        forwarded = _FORWARDED.search(text, start) if start <= last else None
         start = forwarded.end() if forwarded else -1
     return "".join([*parts, text[done:]])
 

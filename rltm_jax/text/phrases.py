@@ -6,10 +6,11 @@ import numpy as np
 
 from rltm_jax.text.words import Preprocessing, word_sequences
 
+# These are by judgement, from the signatures in 20 Newsgroups.
 PHRASE = 4  # vocabulary words in a row
 LONG = 24  # vocabulary words; in a shorter text, a repeated phrase is the subject itself
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 10_000, 20_000_000
-CLEANED_CHARACTERS = 2_000_000  # cleaning leaves only those that run on inside a sentence
+CLEANED_CHARACTERS = 2_000_000  # a smaller sample serves once headers and boilerplate are gone
 
 
 def phrase_shares(

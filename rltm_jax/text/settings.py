@@ -47,7 +47,7 @@ class TextSettings:
         "It picks the stop words, stemmer, word segmenter and encoder. `en,es` names two.",
     ] = "en"
     clean: Annotated[
-        bool, SWITCH, "Removes HTML, addresses and repeated passages before counting and embedding."
+        bool, SWITCH, "Removes HTML, addresses and boilerplate before counting and embedding."
     ] = False
     text_rules: Annotated[
         int, whole(2, RULES), "2 cleans and splits terms as format 2 did, to resume its runs."

@@ -7,7 +7,6 @@ ignored. Stored models hold these hashes, so none of this may change.
 
 import base64
 import functools
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,12 +16,8 @@ from rltm_jax.text.blocks import is_among, is_between, joined, packed
 SHINGLE = 6  # words
 LONG = 60  # bytes of letters: about twelve words, which people do not type alike by chance
 
-_WIDE_SIGNS = {
-    sign.encode(): plain.ljust(len(sign.encode())).encode()
-    for signs, plain in (("。！？।؟", "."), ("’‘–—…，、©®•\xa0", " "), ("“”«»", '"'))
-    for sign in signs
-}
-_WIDE_SIGN = re.compile(b"|".join(_WIDE_SIGNS))
+# Any other byte beyond ASCII counts as a letter.
+_WIDE_SIGNS = {".": "。！？।؟", " ": "’‘–—…，、©®•\xa0", '"': "“”«»"}
 
 
 def _hashed(x: np.ndarray) -> np.ndarray:
@@ -38,9 +33,17 @@ def _key(sums: np.ndarray) -> np.ndarray:
     return sums.view(np.int64)
 
 
-def _with_plain_signs(data: bytes) -> bytes:
-    """Of the same length. Any other byte beyond ASCII counts as a letter."""
-    return data if data.isascii() else _WIDE_SIGN.sub(lambda sign: _WIDE_SIGNS[sign[0]], data)
+def _with_plain_signs(data: np.ndarray) -> np.ndarray:
+    """Of the same length."""
+    if data.max() < 0xC2:
+        return data
+    data, firsts = data.copy(), np.flatnonzero(data >= 0xC2)
+    characters = packed(data, firsts, 2 + (data[firsts] >= 0xE0))
+    for plain, signs in _WIDE_SIGNS.items():
+        at = firsts[np.isin(characters, [int.from_bytes(x.encode(), "little") for x in signs])]
+        data[at[data[at] >= 0xE0] + 2] = data[at + 1] = ord(" ")
+        data[at] = ord(plain)
+    return data
 
 
 class HashedTexts:
@@ -48,7 +51,8 @@ class HashedTexts:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
-        self.data, self.offsets = data, _ = joined(list(map(_with_plain_signs, self.encoded)))
+        data, self.offsets = joined(self.encoded)
+        self.data = data = _with_plain_signs(data)
         is_letter = is_between(data | np.uint8(32), "a", "z")
         inside = is_letter | (data > 127)
         is_start, is_end = inside[1:] > inside[:-1], inside[1:] < inside[:-1]

@@ -18,7 +18,7 @@ from rltm_jax.text.cleaning import RULES, Cleaning
 from rltm_jax.text.collocations import PhraseFinder, find_phrases, sample_of, spaced_compounds
 from rltm_jax.text.inflections import shown_forms
 from rltm_jax.text.spelling import CAPITALS
-from rltm_jax.text.tokens import Block
+from rltm_jax.text.tokens import Block, Splitter
 
 UNKNOWN = -1
 BATCH_BLOCKS = 16  # numbered at once, since each time hashes all known tokens again; about 30 MB
@@ -80,7 +80,7 @@ class Preprocessing:
     def _has_todays_terms(self) -> bool:
         return self.tokens == "terms" and self.rules > 2
 
-    def tokenizer(self) -> tuple[Callable[[str], str], tokens.Splitter]:
+    def tokenizer(self) -> tuple[Callable[[str], str], Splitter]:
         """A function that spells a text for splitting, and one that splits a block of such."""
         how = self.language, self.strip_accents
         if self._has_todays_terms:
@@ -89,16 +89,20 @@ class Preprocessing:
             return rules_2.term_spacer(*how), tokens.split_at_spaces
         return spelling.letter_spacer(self.tokens != "letters", *how), tokens.split_at_spaces
 
-    def spacer(self) -> Callable[[str], str]:
-        """A function from a text to its tokens with spaces between, before any is dropped."""
+    def tokens_of(self, texts: Iterable[str]) -> list[list[str]]:
+        """Each of a few texts' tokens, before any is dropped."""
         spell, split = self.tokenizer()
+        distinct, block = split([spell(text).encode() for text in texts])
+        found = list(map(distinct.to_pylist().__getitem__, block.numbers.tolist()))
+        return [found[start:end] for start, end in itertools.pairwise(block.edges.tolist())]
+
+    def spacer(self) -> Callable[[str], str]:
+        """A function from one text to its tokens with spaces between. For many, use `tokens_of`."""
+        spell, _ = self.tokenizer()
 
         def space(text: str) -> str:
-            text = spell(text)
-            if text.isalnum():  # one token, and splitting takes a third of a millisecond
-                return text.lower()
-            distinct, block = split([text.encode()])
-            return " ".join(map(distinct.to_pylist().__getitem__, block.numbers.tolist()))
+            spelled = spell(text)
+            return spelled.lower() if spelled.isalnum() else " ".join(self.tokens_of([text])[0])
 
         return space if self._has_todays_terms else spell
 
@@ -155,8 +159,7 @@ class Preprocessing:
         if not entries:
             return []
         entries += [entry.replace("-", " ") for entry in entries if "-" in entry]
-        space, clean = self.spacer(), self.cleaner()
-        split = (space(entry).split() for entry in entries)
+        split, clean = self.tokens_of(entries), self.cleaner()
         return [[clean(token) or token for token in some] for some in split if some]
 
 

@@ -2,7 +2,9 @@ import dataclasses
 import json
 import random
 import re
+import runpy
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,6 +201,12 @@ NOUNS = {
     "hi": "घर",
     "vi": "nhà người",
 }
+
+
+def test_the_shipped_lists_are_made_from_their_sources():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_stop_lists.py"))
+    shipped = {path: path.read_text("utf-8") for path in script["FOLDER"].glob("*.txt")}
+    assert script["make_lists"]() == shipped
 
 
 def test_every_language_has_a_list_and_none_drops_these_nouns():
