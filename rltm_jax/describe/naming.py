@@ -1,11 +1,10 @@
 """A topic's default name: the phrase that its texts use for its top words."""
 
 import dataclasses
-import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -56,21 +55,24 @@ class Namer:
         taken: Iterable[str],
     ) -> None:
         self.preprocessing, self.taken = preprocessing, set(taken)
-        space, clean = preprocessing.spacer(), preprocessing.cleaner()
-
-        @functools.cache
-        def word_of(token: str) -> str:
-            words = [preprocessing.forms.get(x, x) for x in map(clean, space(token).split())]
-            return " ".join(filter(None, words))
-
-        self.word_of: Callable[[str], str] = word_of
+        self.clean, self.word_of = preprocessing.cleaner(), dict[str, str]()
+        shown = list(shown)
+        self._look_up(token for term in shown if " " in term for token in term.split())
         self.shown = {word for term in shown for word in self._words(term)} - LIGHT
         self.banned = {f" {entry.lower()} " for entry in banned}
+
+    def _look_up(self, tokens: Iterable[str]) -> None:
+        """Fills `word_of`, for many tokens at once since splitting has a cost for each call."""
+        if new := list(set(tokens).difference(self.word_of)):
+            for token, parts in zip(new, self.preprocessing.tokens_of(new), strict=True):
+                words = [self.preprocessing.forms.get(x, x) for x in map(self.clean, parts)]
+                self.word_of[token] = " ".join(filter(None, words))
 
     def _words(self, term: str) -> list[str]:
         if self.preprocessing.stem or " " not in term:
             return [term]
-        return list(filter(None, map(self.word_of, term.split())))
+        self._look_up(term.split())
+        return [self.word_of[token] for token in term.split() if self.word_of[token]]
 
     def name(self, terms: Sequence[str], weights: Sequence[float], texts: Sequence[str]) -> str:
         """`terms` are the top ones, and `texts` a sample of the topic's own."""
@@ -80,6 +82,7 @@ class Namer:
         terms, weights = zip(*pairs, strict=True)
         cleaned = self.preprocessing.cleaned([text[: 15 * SAMPLE_CHARACTERS] for text in texts])
         sample = list(dict.fromkeys(text[:SAMPLE_CHARACTERS] for text in cleaned))
+        self._look_up(_TOKEN.findall(" ".join(sample)))
         spellings: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
         for text in sample:
             for words, spelling in dict(self._phrases(text)).items():
@@ -102,7 +105,7 @@ class Namer:
         """Runs of tokens that begin and end with a word: their words, and how they are written."""
         for clause in _CLAUSE.findall(text):
             tokens = _TOKEN.findall(clause)
-            words = list(map(self.word_of, tokens))
+            words = [self.word_of[token] for token in tokens]
             for start in (i for i, word in enumerate(words) if word in self.shown):
                 for end in range(start, min(start + MAX_TOKENS, len(words))):
                     if words[end] and words[end] not in self.shown:
