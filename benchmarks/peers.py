@@ -12,6 +12,7 @@ from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.fit.pipeline import Options, fit_corpus
+from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.memory import count_workers
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
@@ -24,6 +25,7 @@ class Job(NamedTuple):
 
 def ours(job: Job, seed: int, config: str = "default", **more: Any) -> dict[str, Any]:
     settings = load_config(config, **{"n_topics": job.n_topics, "seed": seed} | more)
+    use_compilation_cache()
     corpus = dataclasses.replace(job.corpus)  # a copy, so that each fit builds its own graph
     fit = fit_corpus(settings, corpus, Options())
     topics, final = fit.model.topics, fit.model.overview.final

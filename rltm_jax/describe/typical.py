@@ -1,6 +1,5 @@
 """Each topic's most typical documents, varied in wording and in meaning."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from rltm_jax.disk.spool import slices
 from rltm_jax.embedding.scaling import Scaled, unit_rows
 from rltm_jax.inference.assignment import Assignment
 
+# These were chosen by reading the quotes that they gave.
 PER_TOPIC = 10
 MAX_CHARACTERS = 5000
 SAME_WORDS = 0.8  # the Jaccard index above which a document repeats one already chosen
@@ -53,26 +53,29 @@ def _varied(rows: np.ndarray, merits: np.ndarray, documents: Scaled) -> list[int
     """Maximal marginal relevance. Near copies are told by their counted words, since texts as
     written may share a long disclaimer, or differ in a URL."""
     stride = max(len(rows) // (2 * CANDIDATES), 1)
-    places, words = _distinct(rows[::stride], documents.counts)
+    places = _distinct(rows[::stride], documents.counts)
     rows, merits = rows[::stride][places], merits[::stride][places].astype(np.float64)
-    vectors = documents.vectors(rows)
+    words, vectors = documents.counts[rows].sign(), documents.vectors(rows)
+    lengths = np.diff(words.indptr)
     vectors = np.zeros((len(rows), 1)) if vectors is None else unit_rows(vectors)
     chosen: list[int] = []
     likeness = np.zeros(len(rows))
     while len(chosen) < PER_TOPIC and np.isfinite(merits).any():
         best = int(np.argmax(merits - VARIETY * likeness))
-        overlaps = np.array([len(x & words[best]) / (len(x | words[best]) or 1) for x in words])
+        shared = words @ words[[best]].toarray()[0]
+        overlaps = shared / np.maximum(lengths + lengths[best] - shared, 1)
         likeness = np.maximum(likeness, (vectors @ vectors[best] + overlaps) / 2)
         merits[overlaps >= SAME_WORDS] = merits[best] = -np.inf
         chosen.append(int(rows[best]))
     return chosen
 
 
-def _distinct(rows: np.ndarray, counts: sparse.csr_array) -> tuple[list[int], Sequence[frozenset]]:
-    places: dict[frozenset[int], int] = {}
+def _distinct(rows: np.ndarray, counts: sparse.csr_array) -> list[int]:
+    """The places of the first rows that have different words."""
+    places: dict[bytes, int] = {}
     for place, row in enumerate(rows.tolist()):
         words = counts.indices[counts.indptr[row] : counts.indptr[row + 1]]
-        places.setdefault(frozenset(words.tolist()), place)
+        places.setdefault(np.sort(words).tobytes(), place)
         if len(places) == CANDIDATES:
             break
-    return list(places.values()), list(places)
+    return list(places.values())
