@@ -100,8 +100,8 @@ class Engine:
         fetched = fetch(runs)
         if self._compiled_for.spec.is_padded:
             fetched = resize_vocabulary(fetched, self.program.spec.vocab_size)
-        for lane in range(self.width):
-            yield jax.tree.map(lambda x, lane=lane: np.asarray(x[lane]), fetched)
+        for run in range(self.width):
+            yield jax.tree.map(lambda x, run=run: np.asarray(x[run]), fetched)
 
     def start(self, keys: np.ndarray, totals: np.ndarray, clusters: Clusters | None = None) -> Run:
         """`clusters` replace those that the graph start would find."""
@@ -132,11 +132,11 @@ class Engine:
     ) -> Run:
         top_ids = fetch(compiled.top_words_chunk(runs.state.params["beta"], self.program))
         npmi = np.full(self.width, np.nan, np.float32)
-        for lane in np.flatnonzero(is_due):
-            scores = score_top_words(top_ids[lane], self.inputs.corpus.counts)
+        for run in np.flatnonzero(is_due):
+            scores = score_top_words(top_ids[run], self.inputs.corpus.counts)
             for name, score in scores.items():
-                histories[lane][-1, self.program.columns.index(name)] = score
-            npmi[lane] = scores["npmi"]
+                histories[run][-1, self.program.columns.index(name)] = score
+            npmi[run] = scores["npmi"]
         if not (ends := is_due & (fetch(runs.position) % self.program.steps_per_epoch == 0)).any():
             return runs
         return compiled.keep_best_chunk(runs, hypers, *self.place((npmi, ends)), self.program)

@@ -148,10 +148,12 @@ class MicroBatches:
         def of_part(index: Array | int) -> tuple:
             documents, noise, earlier = self.take(index, draws)
             given = documents, noise, hyper, spec, earlier
-            _, backward, (totals, _) = jax.vjp(
-                lambda x, y: surrogate_loss(x, y, *given), of_policy, prepared, has_aux=True
-            )
-            return backward(1 / jnp.maximum(n_documents, 1)), totals
+
+            def mean_loss(policy: Params, rewards: list[Any]) -> tuple[Array, Totals]:
+                total, (totals, _) = surrogate_loss(policy, rewards, *given)
+                return total / jnp.maximum(n_documents, 1), totals
+
+            return jax.grad(mean_loss, argnums=(0, 1), has_aux=True)(of_policy, prepared)
 
         if self.part_size == self.size:
             sums = of_part(0)
