@@ -220,4 +220,8 @@ def _pool(mode: str, x: Array, members: Array, places: Array) -> Array:
     weights = members * (places[:, None] + 1) if mode == "weightedmean" else members
     total = jnp.maximum(weights.sum(-1, keepdims=True), 1)
     divisor = jnp.sqrt(total) if mode == "mean_sqrt_len_tokens" else total
-    return _product("float32", weights, x) / divisor
+    # Sums on each of these two grids are exact, so a text's place in its row changes no bit.
+    coarse = jax.lax.stop_gradient(jnp.round(x * 2**6) / 2**6)
+    fine = x - coarse
+    fine += jax.lax.stop_gradient(jnp.round(fine * 2**22) / 2**22 - fine)
+    return (_product("float32", weights, coarse) + _product("float32", weights, fine)) / divisor

@@ -43,7 +43,9 @@ class FlaxEncoder:
     def __init__(self, files: Pretrained, precision: str, devices: Sequence | None = None) -> None:
         self.files, self.precision, self.limit = files, precision, files.limit
         self.mesh = Mesh(np.array(devices or jax.local_devices()), ("rows",))
-        self.params = self._placed_params()
+        with ThreadPoolExecutor(1) as pool:
+            params = pool.submit(self._placed_params)
+            self.tokenizer, self.params = files.tokenizer, params.result()
         kind = self.mesh.devices[0].device_kind
         log.info(f"The encoder runs on {f'{self.mesh.size} × ' * (self.mesh.size > 1)}{kind}")
 
@@ -58,7 +60,7 @@ class FlaxEncoder:
         return jax.device_put(tree, NamedSharding(self.mesh, layout))
 
     def token_starts(self, text: str) -> list[int]:
-        return self.files.tokenizer.token_starts(text)
+        return self.tokenizer.token_starts(text)
 
     def batches(
         self, texts: Sequence[str], prompt: str
@@ -66,10 +68,13 @@ class FlaxEncoder:
         """Some texts' indices, their vectors, and whether each was cut short."""
         prompt = prompt or self.files.default_prompt
         encoder = Encoder(**self.files.fields(prompt), precision=self.precision)
-        ids, cut = self.files.tokenizer.ids([prompt + text for text in texts], self.limit)
+        ids, cut = self.tokenizer.ids([prompt + text for text in texts], self.limit)
         on_cpu = self.mesh.devices[0].platform == "cpu"
         size = CPU_BATCH_TOKENS if on_cpu else ACCELERATOR_BATCH_TOKENS
-        batches = pack(ids, size, self.mesh.size, CPU_SAVING if on_cpu else ACCELERATOR_SAVING)
+        saving = CPU_SAVING if on_cpu else ACCELERATOR_SAVING
+        batches = list(pack(ids, size, self.mesh.size, saving))
+        leading = {id(batch) for batch in {x.tokens.shape: x for x in batches}.values()}
+        batches.sort(key=lambda x: id(x) not in leading)  # so that the shapes compile side by side
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS) if on_cpu else 2)
         try:
             with progress("Embedding", sum(map(len, ids))) as advance:

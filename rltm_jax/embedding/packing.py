@@ -1,6 +1,7 @@
 """Texts' tokens packed into rows, in batches of few shapes."""
 
 import bisect
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,8 +10,9 @@ import numpy as np
 
 SHORTEST_ROW = 64  # below this, attention is too small a share to matter
 TOKENS_PER_TEXT = 4  # a row has room for a text in so many tokens; a one-word text takes 3
-# Rows up to this length are made to hold three usual texts, which leaves 1 to 3% of them empty.
-ROOMY_ROW, TEXTS_PER_ROW = 256, 3
+# Up to this length, rows are made to hold two usual texts. On four shared corpora that came within
+# 2% of the best length.
+LONGEST_PAIR, ROW_STEP = 256, 32
 
 
 class Packed(NamedTuple):
@@ -31,9 +33,10 @@ def pack(
     for index in reversed(range(len(ids))):
         waiting[len(ids[index])].append(index)
     sizes, n_texts, n_tokens, length = sorted(waiting), len(ids), sum(map(len, ids)), 0
+    pair = ROW_STEP * math.ceil(2 * n_tokens / max(n_texts, 1) / ROW_STEP)
+    usual = min(max(pair, SHORTEST_ROW), LONGEST_PAIR)
     while n_texts:
-        roomy = min(TEXTS_PER_ROW * n_tokens // n_texts, ROOMY_ROW)
-        wanted = 1 << (max(sizes[-1], roomy, SHORTEST_ROW) - 1).bit_length()
+        wanted = usual if sizes[-1] <= usual else 1 << (sizes[-1] - 1).bit_length()
         if not length or n_tokens * (length - wanted) >= least_saving:
             length = wanted
         n_rows = max(batch_tokens // length, 1) * n_devices
