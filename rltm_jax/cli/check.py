@@ -14,7 +14,7 @@ from rltm_jax.experiments.device_check import check_devices
 from rltm_jax.progress import log
 from rltm_jax.runtime.devices import describe_devices, warn_of_unseen_gpu
 
-PACKAGES = ("jax", "libtpu", "flax", "optax", "orbax", "numpy", "torch", "sentence")
+PACKAGES = ("jax", "libtpu", "flax", "optax", "orbax", "numpy", "tokenizers", "torch", "sentence")
 VARIABLES = ("JAX_", "XLA_", "CUDA_VISIBLE")
 
 
@@ -26,16 +26,21 @@ def check(_: Namespace) -> None:
     show(f"environment: {' '.join(variables) or 'nothing set'}")
     show(f"devices: {describe_devices(jax.device_count())}")
     warn_of_unseen_gpu()
-    log.info("Training the paper's model for a few steps, on these devices and on the CPU")
-    precision, trial, findings = check_devices()
+    log.info("Trying the paper's step, the encoder and the default fit, to compare with the CPU")
+    precision, trial, default, findings = check_devices()
     show(
         f"a step of {trial.n_seeds} seeds, with dense counts and {precision} products: "
         f"{1e3 * trial.step_seconds:.2f} ms"
     )
+    show(
+        f"{len(default.vectors)} short texts: {1e3 * default.embed_seconds:.0f} ms in a small "
+        f"encoder with {default.precision} products, and {default.fit_seconds:.1f} s to compile "
+        "and fit the default"
+    )
     for finding in findings:
         show(
             f"{finding.what}: {'ok' if finding.is_right else 'MISMATCH'}, {finding.difference:.1e} "
-            f"from the CPU's, where {finding.tolerance:.0e} is allowed"
+            f"from {finding.reference}, where {finding.tolerance:.0e} is allowed"
         )
     if not all(finding.is_right for finding in findings):
         raise InputError(

@@ -1,18 +1,25 @@
-"""Whether this machine's devices give a CPU's results, and how fast they step."""
+"""Whether this machine's devices give a CPU's results, and how fast they are."""
 
 import dataclasses
-import io
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from rltm_jax.config import load_config
+from rltm_jax.embedding.flax_encoder import FlaxEncoder
+from rltm_jax.embedding.identity import encoder_version
+from rltm_jax.embedding.precision import fast_precision
+from rltm_jax.embedding.pretrained import Pretrained
+from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.experiments.random_encoder import planted_texts, write_random_encoder
 from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.runtime.devices import native_precision
 from rltm_jax.runtime.engine import Engine
@@ -20,6 +27,7 @@ from rltm_jax.runtime.inputs import Inputs, stack
 from rltm_jax.runtime.memory import on_cpu
 from rltm_jax.runtime.plan import make_plan
 from rltm_jax.runtime.seeds import seed_keys
+from rltm_jax.topic_model import TopicModel
 
 SHAPE = 2048, 100, 2000, 20  # documents, their mean length, words and topics
 STEPS = 6
@@ -27,6 +35,11 @@ COMPARED = ("loss", "kl", "npmi")
 # Of the loss and the KL as shares of their size, and of NPMI, which jumps when a top word changes.
 TOLERANCES = {"float32": (1e-3, 1e-3, 0.02), "bfloat16": (2e-2, 2e-2, 0.05)}
 PAPER_SEEDS = 30
+TEXTS = 400, 16, 4  # for the default config: their number, their mean length, and topics
+ENCODER_LAYERS = 2  # all layers run the same program
+# Of the vectors, as a share of their length: ten times what the operands' rounding gives on a CPU.
+VECTOR_TOLERANCES = {"float32": 1e-4, "float16": 3e-3, "bfloat16": 2e-2}
+MISPLACED, PROPORTIONS_TOLERANCE = 0.05, 1e-3  # by judgement; a CPU misplaces no text
 
 
 class Trial(NamedTuple):
@@ -35,10 +48,19 @@ class Trial(NamedTuple):
     step_seconds: float  # for all of them
 
 
+class DefaultTrial(NamedTuple):
+    precision: str  # the encoder's
+    vectors: np.ndarray
+    proportions: np.ndarray
+    embed_seconds: float  # once compiled
+    fit_seconds: float  # with compiling
+
+
 class Finding(NamedTuple):
     what: str
     difference: float
     tolerance: float
+    reference: str = "the CPU's"
 
     @property
     def is_right(self) -> bool:
@@ -70,18 +92,63 @@ def compare(found: np.ndarray, expected: np.ndarray, precision: str) -> Iterator
         yield Finding(name, float(difference), TOLERANCES[precision][place])
 
 
-def check_devices() -> tuple[str, Trial, list[Finding]]:
+def _embed(folder: Path, texts: list[str], precision: str) -> tuple[np.ndarray, float]:
+    """Past the cache, which would answer for the device. The seconds are those of a second pass."""
+    name = str(folder / "encoder")
+    encoder = FlaxEncoder(Pretrained(name, encoder_version(name)), precision)
+    for _ in range(2):
+        started = time.perf_counter()
+        rows, vectors, _ = map(np.concatenate, zip(*encoder.batches(texts, ""), strict=True))
+    return unit_rows(vectors[np.argsort(rows)]), time.perf_counter() - started
+
+
+def default_trial(folder: Path) -> DefaultTrial:
+    """From raw text to a model, which is left in the folder with its vectors."""
+    texts, precision = planted_texts(*TEXTS)[0], fast_precision()
+    vectors, embed_seconds = _embed(folder, texts, precision)
+    started = time.perf_counter()
+    model = TopicModel(TEXTS[-1])
+    proportions = model.fit_transform(texts, embeddings=vectors)
+    fit_seconds = time.perf_counter() - started
+    model.save(folder / "model")
+    np.save(folder / "vectors.npy", vectors)
+    return DefaultTrial(precision, vectors, proportions, embed_seconds, fit_seconds)
+
+
+def compare_default(found: DefaultTrial, expected: Any) -> Iterator[Finding]:
+    distance = np.linalg.norm(found.vectors - expected["vectors"], axis=1).max()
+    yield Finding("the encoder's vectors", float(distance), VECTOR_TOLERANCES[found.precision])
+    planted, topics = planted_texts(*TEXTS)[1], found.proportions.argmax(1)
+    n_placed = sum(np.bincount(planted[topics == topic]).max() for topic in np.unique(topics))
+    yield Finding("the texts' topics", 1 - n_placed / len(topics), MISPLACED, "the planted ones")
+    difference = np.abs(found.proportions - expected["proportions"]).max()
+    yield Finding("the model's proportions", float(difference), PROPORTIONS_TOLERANCE)
+
+
+def check_devices() -> tuple[str, Trial, DefaultTrial, list[Finding]]:
     """The reference runs meanwhile in a process of its own, which JAX_PLATFORMS cannot hinder."""
     precision = native_precision(jax.local_devices()[0])
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-m", __name__]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child:
-        found, written = trial(precision), child.communicate()[0]
-    if child.returncode:
-        return precision, found, [Finding("the CPU's own run", np.nan, 0)]
-    return precision, found, list(compare(found.history, np.load(io.BytesIO(written)), precision))
+    with tempfile.TemporaryDirectory() as name:
+        folder, command = Path(name), [sys.executable, "-m", __name__, name]
+        write_random_encoder(folder / "encoder", planted_texts(*TEXTS)[0], ENCODER_LAYERS)
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as child:
+            paper, default = trial(precision), default_trial(folder)
+            child.communicate(b"the model is saved")
+        if child.returncode:
+            return precision, paper, default, [Finding("the CPU's own run", np.nan, 0)]
+        with np.load(folder / "expected.npz") as expected:
+            findings = compare(paper.history, expected["history"], precision)
+            return precision, paper, default, [*findings, *compare_default(default, expected)]
+
+
+def _write_reference(folder: Path) -> None:
+    history, texts = trial("float32", is_reference=True).history, planted_texts(*TEXTS)[0]
+    vectors = _embed(folder, texts, "float32")[0]
+    if sys.stdin.read():
+        proportions = TopicModel.load(folder / "model").transform(texts, folder / "vectors.npy")
+        np.savez(folder / "expected.npz", history=history, vectors=vectors, proportions=proportions)
 
 
 if __name__ == "__main__":
-    np.save(buffer := io.BytesIO(), trial("float32", is_reference=True).history)
-    sys.stdout.buffer.write(buffer.getvalue())
+    _write_reference(Path(sys.argv[1]))

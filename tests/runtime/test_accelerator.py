@@ -1,7 +1,10 @@
 """The program that an accelerator runs. Without one, the CPU runs that program in its place."""
 
 import dataclasses
+import functools
+import itertools
 import re
+import sys
 
 import jax
 import numpy as np
@@ -10,7 +13,19 @@ from helpers import assert_same_run, brute_npmi, finish_commands, read_csv, star
 from jax.flatten_util import ravel_pytree
 from scipy import sparse
 
-from rltm_jax import Batch, Hyper, Spec, count_cooccurrence, init, load_config, make_corpus
+from rltm_jax import (
+    Batch,
+    Encoder,
+    Hyper,
+    Spec,
+    TopicModel,
+    count_cooccurrence,
+    init,
+    load_config,
+    make_corpus,
+)
+from rltm_jax.embedding import flax_encoder
+from rltm_jax.embedding.pretrained import POOLINGS
 from rltm_jax.experiments import device_check
 from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.metrics.cooccurrence import make_postings
@@ -53,10 +68,56 @@ def test_the_scanned_step_lowers_without_callbacks_or_float64(
     assert program.dense and "stablehlo.while" in text and not FORBIDDEN.search(text)
     assert scatter_updates(text) < 1000
     assert ("xbf16>" in text) == (precision == "bfloat16")
+    assert count_sound_products(text) > 10
+
+
+def count_sound_products(text):
+    """Each is true float32, or sums half-precision operands in float32."""
     products = re.findall(r"stablehlo.dot_general .*", text)
-    assert len(products) > 10
     for line in products:
-        assert "HIGHEST" in line or re.search(r"xbf16>\) -> tensor<\w+xf32>", line)
+        assert "HIGHEST" in line or re.search(r"xb?f16>\) -> tensor<\w+xf32>", line)
+    return len(products)
+
+
+@pytest.mark.parametrize(
+    ("platform", "precision", "length"),
+    [("tpu", "bfloat16", 256), ("tpu", "float32", 64), ("cuda", "float16", 1024)],
+)
+def test_the_encoder_lowers_without_callbacks_float64_or_scatters(platform, precision, length):
+    head, tokens = ((8, "Tanh"), "Normalize"), np.zeros((4, length), np.int32)
+    mpnet = {"padding_id": 1, "relative_bias": True} if platform == "tpu" else {}
+    encoder = Encoder(pooling=tuple(POOLINGS), head=head, precision=precision, **mpnet)
+    params = jax.eval_shape(encoder.init, jax.random.key(0), tokens)["params"]
+    mesh = jax.sharding.Mesh(jax.local_devices()[:1], ("rows",))
+    traced = flax_encoder.encode_rows.trace(encoder, mesh, params, tokens, tokens)
+    text = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert not FORBIDDEN.search(text) and not scatter_updates(text)
+    assert count_sound_products(text) >= 8 and ("f16>" in text) == (precision != "float32")
+
+
+def test_every_jitted_function_of_a_default_fit_lowers(toy, monkeypatch):
+    """Each with the arguments that a fit gives it."""
+    jitted, calls, model = type(jax.jit(abs)), {}, TopicModel(4, seeds=2)
+    modules = [x for name, x in sys.modules.copy().items() if name.startswith("rltm_jax.")]
+    found = [(x, name, f) for x in modules for name, f in vars(x).items() if type(f) is jitted]
+    wanted = {f for *_, f in found if re.search(r"\.(clustering|inference)\.", f.__module__)}
+
+    def record(function, *arguments, **named):
+        if function not in calls:
+            calls[function] = function.trace(*arguments, **named)
+        return function(*arguments, **named)
+
+    for module, name, function in found:
+        if function in wanted:
+            monkeypatch.setattr(module, name, functools.partial(record, function))
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")  # only a CPU scores in float64
+    wide = np.tile(toy.embeddings, 6)  # or the neighbours' search would need no projection
+    model.fit(toy.texts, embeddings=wide).details(toy.texts, wide)
+    assert set(calls) == wanted and len(wanted) >= 8
+    for traced, platform in itertools.product(calls.values(), ("cuda", "tpu")):
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert not FORBIDDEN.search(text) and "f16>" not in text, traced.fun_name
+        count_sound_products(text)
 
 
 def test_a_step_scatters_little_and_passes_over_its_batch_few_times(as_accelerator):
@@ -103,16 +164,29 @@ def test_blocks_are_gathered_where_jax_is_denied_the_cpu(monkeypatch):
 
 
 def test_rltm_check_passes_and_fails_on_a_mismatch(rltm, monkeypatch):
-    compare, seen = device_check.compare, []
+    compare, compare_default, seen = device_check.compare, device_check.compare_default, []
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(device_check, "compare", lambda *x: seen.append(x) or compare(*x))
+    monkeypatch.setattr(
+        device_check,
+        "compare_default",
+        lambda found, cpus: seen.append((found, dict(cpus))) or compare_default(found, cpus),
+    )
     status, printed, _ = rltm("check")
-    assert status == 0 and printed.count(": ok") == 3 and f"jax {jax.__version__}" in printed
-    (found, expected, precision), trial = seen[0], device_check.Trial(None, 1, 0.1)
-    for wrong in (1.05 * found, np.nan * found):
-        result = precision, trial, list(compare(wrong, expected, precision))
+    assert status == 0 and printed.count(": ok") == 6 and f"jax {jax.__version__}" in printed
+    (history, expected, precision), (default, cpus) = seen
+    rng, shares = np.random.default_rng(0), default.proportions
+    for what, findings in (
+        ("loss", compare(1.05 * history, expected, precision)),
+        ("loss", compare(np.nan * history, expected, precision)),
+        ("vectors", compare_default(default._replace(vectors=1.03 * default.vectors), cpus)),
+        ("topics", compare_default(default._replace(proportions=rng.permutation(shares)), cpus)),
+        ("proportions", compare_default(default._replace(proportions=0.99 * shares), cpus)),
+    ):
+        result = precision, device_check.Trial(None, 1, 0.1), default, list(findings)
         monkeypatch.setattr("rltm_jax.cli.check.check_devices", lambda result=result: result)
         status, printed, _ = rltm("check")
-        assert status and "loss: MISMATCH" in printed
+        assert status and f"{what}: MISMATCH" in printed
 
 
 def test_that_check_finds_both():
@@ -172,9 +246,8 @@ def test_the_bfloat16_gradient_is_near_the_float32_one():
 
 
 def test_jax_leaves_pytorch_most_of_a_gpu():
-    import torch
-
-    if jax.default_backend() != "gpu" or not torch.cuda.is_available():
+    torch = pytest.importorskip("torch") if jax.default_backend() == "gpu" else None
+    if not torch or not torch.cuda.is_available():
         pytest.skip("needs a GPU that both JAX and PyTorch see")
     held = jax.numpy.ones(1 << 20).block_until_ready()
     half = torch.ones(torch.cuda.mem_get_info()[1] // 2, dtype=torch.uint8, device="cuda")
