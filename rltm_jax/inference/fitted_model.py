@@ -36,6 +36,7 @@ class FittedModel:
     coverage: Coverage | None = None
     banned: tuple[str, ...] = ()  # words and phrases that are counted, but no longer shown
     keeps_text: bool = True
+    keeps_default_prompt: bool = False  # the encoder's, before the config's; so until format 3
 
     def replace(self, **fields: Any) -> "FittedModel":
         return dataclasses.replace(self, **fields)

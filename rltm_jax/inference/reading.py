@@ -55,7 +55,9 @@ def _embed(
             "of the same kind."
         )
     else:
-        how = Encoding.of(model.config)._replace(revision=model.encoder_revision)
+        how = Encoding.of(model.config)._replace(
+            revision=model.encoder_revision, keeps_default_prompt=model.keeps_default_prompt
+        )
         vectors, n_cut = embed(texts, encoder, how)
         report_cut_short(n_cut)
     if vectors.shape[1] != width:
