@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The accelerator's check and tests, then its benchmark, even if they fail.
-# Needs the runtime packages and pytest, and no network.
+# It needs the runtime packages and pytest, and no network.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"

@@ -44,6 +44,15 @@ def private_cache(tmp_path_factory):
     use_compilation_cache()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def optimised_encoder():
+    """It is the one program that runs for longer than it compiles."""
+    from rltm_jax.embedding import flax_encoder
+
+    plain, options = flax_encoder.encode_rows.__wrapped__, {"xla_backend_optimization_level": 2}
+    flax_encoder.encode_rows = jax.jit(plain, static_argnums=(0, 1), compiler_options=options)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -16,8 +16,8 @@ from rltm_jax.embedding.packing import TOKENS_PER_TEXT, Packed, pack
 from rltm_jax.embedding.pretrained import Pretrained
 from rltm_jax.progress import log, progress
 
-# A device's tokens in a batch. On a CPU, 512 to 2,048 measured alike, and the least wastes least on
-# a few texts. The accelerator's is by judgement.
+# A device's tokens in a batch. On a CPU, 512 and 1,024 measured alike and 2,048 was 7% slower.
+# The accelerator's is by judgement.
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 16_384
 # What attention must save, in tokens × row length, to pay for a compilation. The CPU's is measured
 # with the default encoder, and the accelerator's is by judgement.

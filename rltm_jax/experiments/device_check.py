@@ -37,7 +37,7 @@ TOLERANCES = {"float32": (1e-3, 1e-3, 0.02), "bfloat16": (2e-2, 2e-2, 0.05)}
 PAPER_SEEDS = 30
 TEXTS = 400, 16, 4  # for the default config: their number, their mean length, and topics
 ENCODER_LAYERS = 2  # all layers run the same program
-# Of the vectors, as a share of their length: ten times what the operands' rounding gives on a CPU.
+# Of the vectors, as a share of their length: by judgement, a few times the operands' rounding.
 VECTOR_TOLERANCES = {"float32": 1e-4, "float16": 3e-3, "bfloat16": 2e-2}
 MISPLACED, PROPORTIONS_TOLERANCE = 0.05, 1e-3  # by judgement; a CPU misplaces no text
 
