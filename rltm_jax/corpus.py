@@ -17,6 +17,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.records import as_texts
 from rltm_jax.text import languages, stop_words, words
+from rltm_jax.text.blocks import release_memory
 from rltm_jax.text.cleaning import REMOVED, RULES, Removal, learn_cleaning
 from rltm_jax.text.copies import spare_copies
 from rltm_jax.text.language_check import check_language
@@ -170,6 +171,8 @@ def count_corpus(
     preprocessing = preprocessing.narrowed_to(vocabulary)
     del counts
     counts, n_terms = tokenized.count(preprocessing, vocabulary)
+    del tokenized
+    release_memory()
     corpus = Corpus(
         counts=counts,
         vocabulary=vocabulary,

@@ -3,8 +3,10 @@
 NumPy and Arrow release the interpreter's lock, so threads that work on whole blocks use all cores.
 """
 
+import ctypes
 import itertools
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +18,8 @@ import pyarrow as pa
 # Arrays with an entry a character stay small. Phrases are sampled by block, so another size would
 # change the vocabulary of a large corpus, and its unfinished runs could not resume.
 BLOCK_CHARACTERS, BLOCK_TEXTS = 1 << 21, 8192
-MOST_THREADS = 4  # by judgement: a third of the work holds the lock, and each thread takes memory
+MOST_THREADS = 4  # by judgement: much of the work holds the lock, and each thread takes memory
+RELEASE_EVERY = 32  # blocks; more often, taking memory again would slow a small corpus
 MARGIN = 16  # line breaks before and after a block, so that looking around needs no bounds check
 _FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 
@@ -46,12 +49,21 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
         return
     with ThreadPoolExecutor(n_threads) as pool:
         pending: deque[Future[Result]] = deque()
-        for item in itertools.chain(first, items):
+        for n, item in enumerate(itertools.chain(first, items), 1):
+            if n % RELEASE_EVERY == 0:
+                release_memory()
             pending.append(pool.submit(function, item))
             if len(pending) > n_threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def release_memory() -> None:
+    """Arrow and glibc keep what threads have freed: 400 MB after ten times 20 Newsgroups."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def joined(encoded: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
