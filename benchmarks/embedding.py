@@ -39,7 +39,8 @@ def ours(name: str, precision: str, texts: list[str]) -> np.ndarray:
 def race(encoders: list[Callable], texts: list[str]) -> tuple[float, float, float, str]:
     times, vectors = np.zeros(2), defaultdict(list)
     encoders[0](texts[:8])
-    encoders[1](texts[::TURNS])  # which compiles the shapes
+    for some in (texts[::TURNS], [max(texts, key=len)]):  # these compile the shapes
+        encoders[1](some)
     for part in (texts[turn::TURNS] for turn in range(TURNS)):
         for n, encode in enumerate(encoders):
             times[n] += seconds(lambda n=n, f=encode, x=part: vectors[n].extend(unit_rows(f(x))))
