@@ -10,8 +10,8 @@ import numpy as np
 
 SHORTEST_ROW = 64  # below this, attention is too small a share to matter
 TOKENS_PER_TEXT = 4  # a row has room for a text in so many tokens; a one-word text takes 3
-# Up to this length, rows are made to hold two usual texts. On four shared corpora that came within
-# 2% of the best length.
+# Up to this length, rows are made to hold two usual texts. In a simulation of five corpora
+# that came within 2% of the best length.
 LONGEST_PAIR, ROW_STEP = 256, 32
 
 

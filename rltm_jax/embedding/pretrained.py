@@ -98,6 +98,8 @@ class Pretrained:
         config = self._json(f"{first}config.json")
         self._kind = config.get("model_type")
         self._require(self._kind in NAMES, f"the architecture {self._kind}")
+        has_sizes = all(keys[self._kind == "distilbert"] in config for keys in SIZES.values())
+        self._require(has_sizes, "a config that leaves sizes to their defaults")
         self._tokenizer_file = self._needed(f"{first}tokenizer.json")
         self._tokenizer_settings = self._json(f"{first}tokenizer_config.json")
         self._own = self._module(f"{first}sentence_bert_config.json", OF_TRANSFORMER)
@@ -108,7 +110,7 @@ class Pretrained:
         head = tuple(map(self._head_step, kinds[2:], self._folders[2:]))
         modes = _pooling_modes(pooling)
         self._require(set(modes) <= set(POOLINGS), f"the pooling {modes}")
-        self._fields = _transformer_fields(config) | {"pooling": modes, "head": head}
+        self._fields = dict[str, Any](_transformer_fields(config), pooling=modes, head=head)
         self._weights_file = self._needed(f"{first}model.safetensors")
         offset, n_positions = self._fields["padding_id"], self._fields["n_positions"]
         stated = self._own.get("max_seq_length") or self._tokenizer_settings.get("model_max_length")
