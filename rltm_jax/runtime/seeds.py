@@ -40,13 +40,14 @@ class Runs(NamedTuple):
     timing: dict[str, float]
 
 
-def seed_keys(meta_seed: int | Array, n_seeds: int) -> Array:
+def seed_keys(meta_seed: int | Array, n_seeds: int, first: int = 0) -> Array:
     """Key data for each seed. The i-th does not depend on how many there are."""
     key: Any = meta_seed
     if isinstance(meta_seed, int):
         key = np.array(divmod(meta_seed, 2**32), np.uint32)
     fold = jax.vmap(jax.random.fold_in, (None, 0))
-    return jax.random.key_data(fold(as_threefry(key), np.arange(n_seeds, dtype=np.uint32)))
+    numbers = first + np.arange(n_seeds, dtype=np.uint32)
+    return jax.random.key_data(fold(as_threefry(key), numbers))
 
 
 def take_run(stacked: Any, number: int) -> Any:
@@ -128,7 +129,7 @@ def run_last(
     config, total = plan.config, LAST_RUN_FACTOR * plan.total_steps
     program = dataclasses.replace(plan.program, start="graph")
     hyper = plan.hyper._replace(total_steps=np.float32(total), patience=np.float32(0))
-    key = np.asarray(seed_keys(config.seed, config.seeds + 1))[-1]
+    key = np.asarray(seed_keys(config.seed, config.seeds, first=1))[-1]
     width = choose_width(config, program, config.seeds)
     engine = Engine(plan._replace(program=program), inputs, width)
     outcomes: list[Outcome] = []
