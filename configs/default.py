@@ -43,4 +43,5 @@ def get_config() -> ConfigDict:
         learning_rate_final=0.0,
         beta_rate_factor=0.5,
         weight_decay=0.0,
+        checkpoint_seconds=30.0,  # most fits end sooner, and Ctrl-C saves in any case
     )

@@ -10,17 +10,20 @@ from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.text.weighting import rarity_of, tfidf
 
+# These were tuned on 20 Newsgroups, and LEAST_READ on AG News as well.
 LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
 LEAST_KNOWN = 0.15  # of its tokens; a text in another language has fewer by far
-FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1500, 40, 6000
+FIRST_SAMPLE, PER_TOPIC, LARGEST_SAMPLE = 1200, 40, 6000
+MOST_SAMPLED = 0.4  # of the texts
 LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is saved
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
 LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
 GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
-UNKNOWN_SHARE = 0.005  # the share of training texts that have too many unknown words to fit
+UNKNOWN_SHARE = 0.005  # of training texts, which have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
-RIDGE, LATENT_WEIGHT, LATENT_SIZE, LATENT_SAMPLE = 1.0, 1.5, 128, 20_000
+RIDGE, LATENT_WEIGHT = 1.0, 1.5  # the penalty, and the latent cosine's weight in the kernel
+LATENT_SIZE, LATENT_SAMPLE = 128, 20_000  # dimensions, and the texts that they are found in
 
 
 class Predictor(NamedTuple):
@@ -90,7 +93,7 @@ def learn_predictor(
     order = np.random.default_rng(0).permutation(candidates[predictable[candidates]])
     spent = work[~predictable].sum() + np.cumsum(np.minimum(work[order], OPENING))
     most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
-    most = min(most, len(order) // 2, LARGEST_SAMPLE)
+    most = min(most, int(MOST_SAMPLED * len(order)), LARGEST_SAMPLE)
     size = max(FIRST_SAMPLE, PER_TOPIC * n_topics)
     if size > most or work[order].mean() < LEAST_READ:
         return None

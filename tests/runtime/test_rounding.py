@@ -32,11 +32,25 @@ def test_padding_changes_nothing(monkeypatch, tmp_path):
 
 def test_the_step_compiles_before_there_are_embeddings(compilations):
     toy, config = planted(3, 200), load_config(CONFIG, n_topics=3)
-    ahead.look_ahead(config, count_corpus(toy.texts, config), compiles=True, width=24).result()
+    ahead.before_embedding(
+        config, count_corpus(toy.texts, config), compiles=True, width=24
+    ).result()
     corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
     assert any("advance_chunk" in name for name in compilations)
     compilations.clear()
     train(config, corpus)
+    assert not any("_chunk" in name for name in compilations)
+
+
+def test_the_step_of_long_texts_compiles_before_they_are_counted(compilations, monkeypatch):
+    toy, config = planted(2, 200), load_config(CONFIG, n_topics=2, vocab_size=40)
+    ahead.before_counting(config, toy.texts, toy.embeddings).result()
+    assert compilations == []
+    monkeypatch.setattr(ahead, "LONG_CHARACTERS", 1000)
+    ahead.before_counting(config, toy.texts, toy.embeddings).result()
+    assert any("advance_chunk" in name for name in compilations)
+    compilations.clear()
+    train(config, make_corpus(toy.texts, config, embeddings=toy.embeddings))
     assert not any("_chunk" in name for name in compilations)
 
 
