@@ -42,7 +42,7 @@ from rltm_jax.runtime.plan import make_plan
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 STAGES = {
-    "clean and count": "rltm_jax.cli.run_folder.count_texts",
+    "clean and count": "rltm_jax.cli.run_folder.count_corpus",
     "load the encoder and embed": "rltm_jax.fit.pipeline.with_embeddings",
     "graph, starts and runs": "rltm_jax.fit.pipeline.run_seeds",
     "consensus": "rltm_jax.fit.pipeline.combine_runs",

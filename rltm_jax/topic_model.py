@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from rltm_jax.corpus import count_corpus
 from rltm_jax.describe import search
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.describe.document_table import topic_columns
@@ -167,7 +168,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config, warn_of_unused
-        from rltm_jax.fit.pipeline import Options, count_texts, fit_corpus
+        from rltm_jax.fit.pipeline import Options, fit_corpus
         from rltm_jax.runtime.compiled import use_compilation_cache
         from rltm_jax.runtime.plan import check_switches
 
@@ -182,8 +183,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):
+            corpus = count_corpus(as_texts(texts), config, embeddings)
             options = Options(encoder=own_encoder, themes=themes, keep_text=self.keep_text)
-            corpus = count_texts(config, as_texts(texts), options, embeddings)
             fit = fit_corpus(config, corpus, options)
         return self._holding(fit.model, fit.assignment, _index_of(texts))
 

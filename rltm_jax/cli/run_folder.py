@@ -8,6 +8,7 @@ from typing import Any
 from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
 from rltm_jax.config import restore_recipe, warn_of_unused
+from rltm_jax.corpus import count_corpus
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
     claim,
@@ -18,7 +19,7 @@ from rltm_jax.disk.folder import (
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.errors import InputError
-from rltm_jax.fit.pipeline import Fit, Options, count_texts, fit_corpus
+from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
 from rltm_jax.inference.storage import load_model
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
@@ -39,8 +40,7 @@ def run_fit(job: FitJob) -> None:
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
     split = job.given.records.columns.get("split")
-    options = Options(themes=job.themes, keep_text=job.keep_text, source=job.given.source)
-    corpus = count_texts(config, texts, options, job.embeddings, split)
+    corpus = count_corpus(texts, config, job.embeddings, split)
     data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
@@ -55,9 +55,12 @@ def run_fit(job: FitJob) -> None:
             on_first(lambda: _begin(job, identity, checkpoints.folder))
             return checkpoints
 
-        begun_with = checkpoints.n_topics() if goes_on and not config.n_topics else None
-        options = dataclasses.replace(
-            options, open_checkpoints=open_checkpoints, begun_with=begun_with
+        options = Options(
+            themes=job.themes,
+            keep_text=job.keep_text,
+            source=job.given.source,
+            open_checkpoints=open_checkpoints,
+            begun_with=checkpoints.n_topics() if goes_on and not config.n_topics else None,
         )
         fit = fit_corpus(config, corpus, options)
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))

@@ -91,13 +91,6 @@ def check_embeddings(source: Any, used: np.ndarray) -> np.ndarray:
     return join(map(converted, slices(len(used))))
 
 
-def width_of(source: Any) -> int:
-    """Of embeddings that are not checked yet."""
-    if isinstance(source, str | os.PathLike):
-        source = np.lib.format.open_memmap(source, mode="r")
-    return _as_array(source[:1]).shape[1]
-
-
 def _as_array(source: Any) -> np.ndarray:
     if hasattr(source, "detach"):  # PyTorch's: maybe with gradients, on a GPU, or in bfloat16
         source = source.detach().cpu().float().numpy()

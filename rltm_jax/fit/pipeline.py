@@ -1,7 +1,7 @@
-"""The one pipeline: texts to a fitted model. Each stage takes the last one's value."""
+"""The one pipeline: a counted corpus to a fitted model. Each stage takes the last one's value."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
@@ -11,7 +11,6 @@ from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.config import load_config
 from rltm_jax.corpus import (
     Corpus,
-    count_corpus,
     reads_embeddings,
     report_cut_short,
     with_embeddings,
@@ -24,10 +23,9 @@ from rltm_jax.fit.seed_figures import Seeds, judge_seeds
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.progress import log
-from rltm_jax.runtime import ahead
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import Plan, make_plan
+from rltm_jax.runtime.plan import Plan, make_plan, require_feasible
 from rltm_jax.runtime.seeds import Runs, run_seeds
 
 
@@ -45,11 +43,6 @@ class Options:
     runs: Runs | None = None  # if they are trained already
     seed: int | None = None  # the one run to make the model of
 
-    @property
-    def has_usual_step(self) -> bool:
-        """Themes add a reward, and nothing tells the width of a user's own encoder."""
-        return not self.themes and self.encoder is None
-
 
 class Fit(NamedTuple):
     model: FittedModel
@@ -57,19 +50,6 @@ class Fit(NamedTuple):
     plan: Plan
     runs: Runs
     seeds: Seeds
-
-
-def count_texts(
-    config: ConfigDict,
-    texts: Sequence[str],
-    options: Options,
-    embeddings: Any = None,
-    split: Iterable[Any] | None = None,
-) -> Corpus:
-    """The first stage stands apart, since the command must know the counts to resume a run."""
-    if options.has_usual_step and split is None:
-        ahead.before_counting(config, texts, embeddings)
-    return count_corpus(texts, config, embeddings, split)
 
 
 def fit_corpus(config: ConfigDict, corpus: Corpus, options: Options) -> Fit:
@@ -108,7 +88,7 @@ def finish_fit(
 def _embed(config: ConfigDict, corpus: Corpus, options: Options) -> Corpus:
     if corpus.embeddings is not None or not reads_embeddings(config):
         return corpus
-    ahead.before_embedding(config, corpus, compiles=options.has_usual_step)
+    require_feasible(config, corpus)  # first, since embedding may be the longest stage
     corpus = with_embeddings(corpus, config, options.encoder)
     report_cut_short(corpus.n_cut_short)
     return corpus

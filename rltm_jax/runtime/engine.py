@@ -1,7 +1,6 @@
 """A chunk of runs on the devices: its compiled programs, and what the host feeds them."""
 
 import gc
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,20 +38,16 @@ class Segment(NamedTuple):
     ahead: Ahead | None
 
 
-_compiling = threading.RLock()  # or a program that is being compiled ahead would be begun again
-
-
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Tracing makes many objects, and each full collection would walk the whole corpus."""
-    with _compiling:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Engine:

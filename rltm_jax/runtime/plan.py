@@ -138,6 +138,11 @@ def make_plan(
     return Plan(config, corpus, program, hyper)
 
 
+def require_feasible(config: ConfigDict, corpus: Corpus) -> None:
+    """Refuses a job that could not run even if its embeddings are of the usual width."""
+    make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
+
+
 def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: int) -> Program:
     on_cpu, n_devices = memory.on_cpu(), devices.count_devices(config.devices)
     program = Program(

@@ -67,11 +67,12 @@ def test_a_fit_without_structure_says_so(blurred, caplog, tmp_path):
 
 
 def test_the_default_finds_the_labels_of_a_real_corpus(shared_data):
-    """Every 19th post of 20 Newsgroups."""
-    posts = pd.read_json(shared_data / "20newsgroups.jsonl.gz", lines=True)[::19]
-    vectors = np.load(shared_data / "20newsgroups.all-MiniLM-L6-v2.npy")[::19]
-    found = TopicModel(20, seeds=4).fit_transform(posts["text"], embeddings=vectors)
-    assert adjusted_rand_score(posts["label"], found.argmax(1)) > 0.4
+    """A quarter of the posts of five newsgroups, two pairs of which are close in subject."""
+    posts = pd.read_json(shared_data / "20newsgroups.jsonl.gz", lines=True)[::4]
+    posts = posts[posts["label"].str.contains("rec.sport|rec.autos|rec.motor|sci.space")]
+    vectors = np.load(shared_data / "20newsgroups.all-MiniLM-L6-v2.npy")[posts.index]
+    found = TopicModel(5, seeds=3, vocab_size=2000).fit_transform(posts["text"], embeddings=vectors)
+    assert len(posts) > 1200 and adjusted_rand_score(posts["label"], found.argmax(1)) > 0.85
 
 
 def test_proportions_come_from_the_policy_and_not_from_the_batch(model, blurred, tmp_path):

@@ -5,8 +5,7 @@ import numpy as np
 from helpers import planted
 
 from rltm_jax import load_config, make_corpus, train
-from rltm_jax.corpus import count_corpus
-from rltm_jax.runtime import ahead, rounding
+from rltm_jax.runtime import rounding
 from rltm_jax.runtime.plan import make_plan
 
 CONFIG = load_config(n_topics=4, seeds=2, epochs=6, batch_size=150, chunk_size=1)
@@ -28,30 +27,6 @@ def test_padding_changes_nothing(monkeypatch, tmp_path):
     assert padded.timing["resumed_steps"] == 12
     for found, expected in zip(*(jax.tree.leaves(x[:5]) for x in (padded, plain)), strict=True):
         np.testing.assert_allclose(found, expected, rtol=2e-3, atol=2e-3)
-
-
-def test_the_step_compiles_before_there_are_embeddings(compilations):
-    toy, config = planted(3, 200), load_config(CONFIG, n_topics=3)
-    ahead.before_embedding(
-        config, count_corpus(toy.texts, config), compiles=True, width=24
-    ).result()
-    corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
-    assert any("advance_chunk" in name for name in compilations)
-    compilations.clear()
-    train(config, corpus)
-    assert not any("_chunk" in name for name in compilations)
-
-
-def test_the_step_of_long_texts_compiles_before_they_are_counted(compilations, monkeypatch):
-    toy, config = planted(2, 200), load_config(CONFIG, n_topics=2, vocab_size=40)
-    ahead.before_counting(config, toy.texts, toy.embeddings).result()
-    assert compilations == []
-    monkeypatch.setattr(ahead, "LONG_CHARACTERS", 1000)
-    ahead.before_counting(config, toy.texts, toy.embeddings).result()
-    assert any("advance_chunk" in name for name in compilations)
-    compilations.clear()
-    train(config, make_corpus(toy.texts, config, embeddings=toy.embeddings))
-    assert not any("_chunk" in name for name in compilations)
 
 
 def test_a_second_corpus_of_about_the_size_compiles_nothing(compilations):
