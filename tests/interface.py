@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 
 import rltm_jax
 from rltm_jax.cli.arguments import make_parser
@@ -21,7 +22,8 @@ def interface():
     objects["Hyper"] = next(x for x in rltm_jax.Hyper.__mro__ if "_fields" in vars(x))
 
     def spelled(x):
-        return [x.name, x.kind.name, None if x.default is x.empty else repr(x.default)]
+        default = re.sub(r"<function .*>", "a function", repr(x.default))
+        return [x.name, x.kind.name, None if x.default is x.empty else default]
 
     (commands,) = make_parser()._subparsers._group_actions
     return {
