@@ -45,8 +45,9 @@ def test_noise_is_marked_weak(toy):
 
 def test_a_mixed_document_reads_as_mixed(model, toy):
     first, second = toy.topics[:2]
-    texts = [first[:12], second[:12], first[:6] + second[:6], first[:9] + second[:3]]
-    found = model.transform(list(map(" ".join, texts)))
+    draws = [(first[n:] + first[:n], second[n:] + second[:n]) for n in range(15)]
+    texts = [(a[:12], b[:12], a[:6] + b[:6], a[:9] + b[:3]) for a, b in draws]
+    found = np.mean([model.transform(list(map(" ".join, some))) for some in texts], axis=0)
     a, b = found[:2].argmax(1)
     assert found[0, a] > 0.9 and 0.3 < found[2, a] < 0.7 and 0.3 < found[2, b] < 0.7
     assert found[2, a] < found[3, a] < found[0, a] and found[3, b] > 0.1

@@ -139,7 +139,7 @@ def test_a_full_disk_leaves_earlier_outputs_intact(rltm, toy_files, tmp_path, mo
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("rltm_jax.disk.csv_files._cell", fail)
+        patch.setattr("rltm_jax.disk.csv_files.as_cell", fail)
         status, _, message = rltm(*command, "--seed", 1)
     assert status == 2 and "No space left" in message
     assert before.items() <= contents(tmp_path).items()
@@ -160,7 +160,7 @@ def test_arrays_that_do_not_fit_fail_cleanly(tmp_path):
 
 
 def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, monkeypatch):
-    monkeypatch.setattr("rltm_jax.cli.run_folder.fit_corpus", None)
+    monkeypatch.setattr("rltm_jax.fit.pipeline.run_seeds", None)
     monkeypatch.chdir(tmp_path)
     np.save("short.npy", toy.embeddings[:7])
     np.save("nan.npy", np.where(np.arange(400)[:, None] == 9, np.nan, toy.embeddings))

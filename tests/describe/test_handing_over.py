@@ -105,7 +105,7 @@ def test_the_workbook_describes_its_input(workbook, model, months):
     assert sheets["Topics"]["texts"].tolist() == np.bincount(rows["topic"]).tolist()
     assert sheets["Topics"]["quote 1"].str.contains(r"\[june-\d+\]$").all()
     shares = pd.DataFrame(model.transform(june.texts)).groupby(rows["input_topic"]).mean()
-    np.testing.assert_allclose(sheets["By group"]["share"], shares.T.values.ravel(), atol=1e-4)
+    np.testing.assert_allclose(sheets["By group"]["share"], shares.loc["=1+1"], atol=1e-4)
     assert (
         book["Texts"].column_dimensions["J"].width > 5 * book["Texts"].column_dimensions["A"].width
     )
