@@ -5,7 +5,6 @@ import functools
 from typing import Any
 from unittest import mock
 
-import jax
 from common import parser, print_table
 from labelled import COLUMNS, DEVELOPMENT, add_arguments, labelled, runs_of, score
 from peers import Job, ours
@@ -27,8 +26,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no merge trees": {"clustering.partitions.LINKAGES": ()},
     "no bonus for even sizes": {"clustering.partitions.EVEN": 0},
     "no clearance": {"clustering.partitions.CLEAR": float("inf")},
-    "no price on size": {"model.rewards.neighbours.BALANCE": 0},
-    "no refining of the consensus": {"fit.consensus.ROUNDS": 0},
     "a last run a third as long": {"runtime.seeds.LAST_RUN_FACTOR": 2},
     "no phrases or inflections": {"phrases": False, "merge_inflections": False},
     "all copies": {"limit_copies": False},
@@ -45,9 +42,6 @@ def changed(job: Job, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
     with contextlib.ExitStack() as patches:
         for name in changes.keys() - settings.keys():
             patches.enter_context(mock.patch(f"rltm_jax.{name}", changes[name]))
-            if name.startswith("model."):  # the constant is compiled into the step
-                jax.clear_caches()
-                patches.callback(jax.clear_caches)
         return ours(job, seed, **settings)
 
 

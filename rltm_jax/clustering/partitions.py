@@ -97,7 +97,8 @@ class Partitioner:
         ).clusters
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        return self.choose(self.divide(self.draw(n_topics, rng)), n_topics)
+        with jax.core.eval_context():  # real arrays, also under a user's `jit`
+            return self.choose(self.divide(self.draw(n_topics, rng)), n_topics)
 
     def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""

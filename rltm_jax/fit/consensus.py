@@ -48,7 +48,7 @@ def find_consensus(votes: Sequence[sparse.csr_array], rng: np.random.Generator) 
     projection = rng.standard_normal((table.shape[1], DIMENSIONS), np.float32)
     leaves = find_clusters(unit_rows(table @ projection), count_leaves(n_topics), rng)
     tree = merge_clusters(sum_by(leaves, table), np.bincount(leaves), Linkage(1))
-    return _refine(table, cut(tree, n_topics)[leaves], n_topics)
+    return cut(tree, n_topics)[leaves]
 
 
 def held_by(votes: Sequence[sparse.csr_array], n_held: int) -> np.ndarray:

@@ -39,7 +39,7 @@ def summarise_clusters(
     vectors = np.zeros((len(clusters), 0), np.float32) if embeddings is None else embeddings
     sizes, totals = by_cluster.sum(1), (by_cluster @ counts).toarray()
     means = by_cluster @ vectors / np.maximum(sizes, 1)[:, None]
-    return Clusters(means.astype(np.float32), totals.astype(np.float32), sizes)
+    return Clusters(means.astype(np.float32), totals.astype(np.float32))
 
 
 def divide_rest(
@@ -87,7 +87,7 @@ class GraphStarts:
     def trace(self, key: Any, like: Clusters) -> Clusters:
         """`of` for a traced key. k-means is part of the trace, as a callback must not call JAX."""
         _, partitioner, (counts, vectors) = self._prepared.result()
-        n_topics = len(like.sizes)
+        n_topics = len(like.means)
 
         def draw(key: Any) -> Any:
             return partitioner.draw(n_topics, np.random.default_rng(np.asarray(key)))

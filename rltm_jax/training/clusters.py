@@ -20,24 +20,21 @@ class Clusters(NamedTuple):
 
     means: Any  # [topics, embedding_size]
     counts: Any  # [topics, words]; −1 in a vocabulary's padding
-    sizes: Any  # [topics]
 
 
 def blank_clusters(spec: Spec) -> Clusters:
-    shapes = (spec.embedding_size,), (spec.vocab_size,), ()
+    shapes = (spec.embedding_size,), (spec.vocab_size,)
     return Clusters(*(np.zeros((spec.n_topics, *shape), np.float32) for shape in shapes))
 
 
 def start_from_clusters(params: Params, clusters: Clusters, spec: Spec) -> Params:
     """The decoder gets the clusters' word rates, and the policy picks the nearest mean."""
-    means, counts, sizes = clusters
+    means, counts = clusters
     is_word, counts = counts[0] >= 0, jnp.maximum(counts, 0)
     overall = (counts.sum(0) + 0.1) / (counts.sum() + 0.1 * is_word.sum())
     rates = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
     logits = is_word * layer_norm(jnp.log(rates + BACKGROUND * overall), is_word)
     params = params | {"beta": logits - spec.word_contrast * logits.mean(0)}
-    if "log_sizes" in params:
-        params["log_sizes"] = jnp.log((sizes + 1) / (sizes + 1).mean())
     if "vectors" in params:
         params["vectors"] = means
     squared_lengths = jnp.square(means).sum(1)

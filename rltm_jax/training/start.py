@@ -95,9 +95,7 @@ def _from_kmeans(
     centroids, clusters = kmeans(points, draws, ROUNDS)
     counts = _words_by_cluster(documents, rows, clusters, program)
     if spec.network == "linear":
-        return start_from_clusters(
-            params, Clusters(centroids, counts, jnp.bincount(clusters, length=len(beta))), spec
-        )
+        return start_from_clusters(params, Clusters(centroids, counts), spec)
     average = counts.mean(0) + 1 / len(beta)
     log_ratios = jnp.log(counts / average + PRIOR_WORDS)
     params = {**params, "beta": BETA_SCALE * layer_norm(log_ratios) + 0.1 * beta}

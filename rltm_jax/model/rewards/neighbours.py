@@ -14,12 +14,11 @@ from rltm_jax.model.policy import apply_policy, log_shares
 
 # Tuned with the rest of the default, on the corpora of docs/comparison.md.
 SHARPNESS = 0.3  # a mean embedding stands for many documents, which do not all agree
-BALANCE = 0.3  # a large topic has more neighbours to agree with, and would swallow small ones
 FLOOR = 0.02  # bounds the price of disagreeing with them
 
 
 def neighbours(
-    *, module: nn.Module, distribution: Distribution, n_topics: int, inputs: str, skip_path: bool
+    *, module: nn.Module, distribution: Distribution, inputs: str, skip_path: bool
 ) -> Reward:
     if inputs == "bow" and not skip_path:
         raise InputError(
@@ -30,7 +29,7 @@ def neighbours(
         around = Batch(batch.neighbourhood, without_words(batch.counts), batch.mask)
         policy = apply_policy(params, around, module, distribution)
         shares = jax.nn.softmax(SHARPNESS * log_shares(policy, distribution))
-        return stop_gradient(jnp.log(shares + FLOOR) - BALANCE * params["log_sizes"])
+        return stop_gradient(jnp.log(shares + FLOOR))
 
     def value(table: Array, batch: GraphBatch, theta: Array) -> Array:
         """A mixed action earns the mean over its shares."""
@@ -39,8 +38,7 @@ def neighbours(
     return Reward(
         name="neighbours",
         weight="neighbour_weight",
-        init=lambda *_: {"log_sizes": jnp.zeros(n_topics, jnp.float32)},  # a start sets them
-        prepare=lambda params: stop_gradient({x: params[x] for x in ("policy", "log_sizes")}),
+        prepare=lambda params: stop_gradient({"policy": params["policy"]}),
         bind=bind,
         value=value,
         alone=lambda table, _: table,
