@@ -1,6 +1,7 @@
 """The one exception that stands for a user's mistake, and the words that its messages share."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -29,11 +30,11 @@ FLAGS = {
         *("seeds", "seed", "vocab_size", "encoder", "stop_words", "extra_stop_words", "language"),
         *("embeddings", "out", "overwrite", "data_dir", "date_order", "baseline_point"),
         *("encoding", "no_header", "sheet", "themes", "period", "merge", "split", "drop"),
-        "config",
+        *("config", "random", "keep_topics"),
     )
 }
 FLAGS |= {"n_topics": "--topics", "texts": "--text-column"}
-FLAGS |= {"time": "--time-column", "label": "--label-column"}
+FLAGS |= {"time": "--time-column", "label": "--label-column", "new_codes": "--new-code"}
 _at_command_line = False
 
 
@@ -54,4 +55,7 @@ def option(name: str, value: object = None) -> str:
         return f"`{name}`" if value is None else f"{name}={value!r}"
     if name not in FLAGS:
         return f"--set {name}={'VALUE' if value is None else value}"
+    if value is False:
+        return FLAGS[name].replace("--", "--no-")
+    value = shlex.join(value) if isinstance(value, list) else value
     return FLAGS[name] if value in (None, True) else f"{FLAGS[name]} {value}"

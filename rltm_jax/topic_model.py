@@ -4,7 +4,7 @@ import copy
 import functools
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,11 +29,17 @@ from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model, save_model
 from rltm_jax.inference.topic_table import rename_topics
 from rltm_jax.progress import log, showing
+from rltm_jax.readers.answer_files import read_answers
+from rltm_jax.readers.codebooks import Coded
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.theme_files import read_themes
-from rltm_jax.report import tables
+from rltm_jax.report import questionnaire, tables
+from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.edit_plan import Edits
+from rltm_jax.revise.pool import Census
+from rltm_jax.revise.questions import choose_questions
+from rltm_jax.revise.reading import match_codes
 from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words as stop_lists
 
@@ -105,7 +111,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         settings: Values for any other keys of the config.
         keep_text: If false, the model quotes no document.
         verbose: Shows progress on standard error.
-        themes: Topics to seed: a dict from name to description, or a file of `Name: description`.
+        themes: Topics to seed: a list of names, a dict from name to description, or a file.
 
     Examples:
         >>> TopicModel(8, seeds=4).get_params()["n_topics"]
@@ -117,6 +123,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
     _held: Assignment | None = None
     _columns = Columns()
     _index: Any = None  # of those texts, if they were a Series
+    _census: Census | None = None  # of the last texts that were asked about
 
     def __init__(
         self,
@@ -133,7 +140,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         settings: Mapping[str, Any] | None = None,
         keep_text: bool = True,
         verbose: bool = False,
-        themes: Mapping[str, Any] | str | os.PathLike | None = None,
+        themes: Mapping[str, Any] | list[str] | str | os.PathLike | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.config = config
@@ -250,11 +257,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 that they can be joined to its table. By default they do only if `texts` is given.
 
         Returns:
-            A row a text: topic, probability, name and fits. They are missing for a blank text.
+            A row a text: topic, probability, name, fits and codes. `codes` has the main topic's name
+            and any further ones, with "; " between. All are missing for a blank text.
 
         Examples:
             >>> list(model.details(texts[:3], embeddings[:3]))
-            ['topic', 'probability', 'name', 'fits']
+            ['topic', 'probability', 'name', 'fits', 'codes']
         """
         found = self._judge(texts, embeddings)
         self.fitted_.warn_without_coverage()
@@ -296,7 +304,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Returns:
             [N, topics]. For the default these are the policy's probabilities. For the paper's
             policy, they are the best run's, in its own order of topics, and need not sum to 1.
-            `edit` and `update` leave the policy, and so these topics, as they were fitted.
+            `edit`, `update` and `teach` leave it, and so these topics, as they were fitted.
 
         Examples:
             >>> model.policy_theta(texts[:3], embeddings[:3]).shape
@@ -313,7 +321,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         given |= self.settings or {}
         own = {n: given[n] for n in ("network", "policy") if not isinstance(given.get(n, ""), str)}
         counts, vectors = inputs.take(np.arange(inputs.counts.shape[0]))
-        counts = first_words(counts, fitted.scorer.fitted.n_words)
+        counts = first_words(counts, fitted.params["beta"].shape[1])
         config = fitted.config | own | {"n_topics": len(fitted.params["beta"])}
         return expected_theta(fitted.params, config, counts, vectors)
 
@@ -324,7 +332,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             n_words: Top words to list, up to 50.
 
         Returns:
-            A row a topic: name, size, share, support, closeness, weak, both NPMIs and words.
+            A row a topic: name, size, share, support, closeness, weak, both NPMIs, words, and coded:
+            the number of texts that have it among their codes.
 
         Examples:
             >>> int(model.topics()["size"].sum())
@@ -336,7 +345,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             {name: getattr(topic, name) for name in columns} | {"words": topic.words[:n_words]}
             for topic in self.fitted_.topics
         ]
-        return pd.DataFrame(rows).rename_axis("topic")
+        table = pd.DataFrame(rows).assign(coded=self.fitted_.overview.coded)
+        return table.astype({"coded": "Int64"}).rename_axis("topic")
 
     def typical_documents(self, n: int = 5) -> pd.DataFrame:
         """Each topic's most typical texts, varied in wording and in meaning.
@@ -522,19 +532,144 @@ class TopicModel(TransformerMixin, BaseEstimator):
         ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
         edits = Edits.of(merge, split, drop, n_topics, ban)
         found = self._assign(texts, embeddings, judge=False)
+        return self._succeeded_by(edit_model(self.fitted_, found, edits), texts, texts is None)
+
+    def _succeeded_by(
+        self, later: tuple[FittedModel, Assignment], texts: Any, is_held: bool
+    ) -> Self:
+        """A model of the same texts is broken down by the same columns."""
         index = self._index if texts is None else _index_of(texts)
-        model = copy.copy(self)._holding(*edit_model(self.fitted_, found, edits), index)
-        if texts is None and model._held is not None:
-            model._columns = self._columns
-            model.fitted_ = break_down(model.fitted_, model._held, self._columns)
+        model = copy.copy(self)._holding(*later, index)
+        if is_held:
+            model._columns, model.fitted_ = self._columns, break_down(*later, self._columns)
         return model
 
+    def _survey(
+        self, texts: Iterable[Any] | None, embeddings: Any, judge: bool = False
+    ) -> tuple[Assignment, Census]:
+        """Round after round on the model's own texts, they are read and compared only once."""
+        given, held = None if texts is None else as_texts(texts), self._held
+        if given is not None and held and held.documents and list(given) == list(held.texts or ()):
+            is_held = embeddings is None or np.array_equal(embeddings, held.documents.embeddings)
+            given = None if is_held else given
+        found = self._assign(given, embeddings, judge)
+        if self._census is None or self._census.documents is not found.documents:
+            self._census = Census(found)
+        return found, self._census
+
+    def _match(self, codes: Any, texts: Any, found: Assignment, *how: Any) -> Coded:
+        assert found.texts is not None
+        index = self._index if texts is None else _index_of(texts)
+        if isinstance(codes, pd.Series) and index is not None and codes.index.equals(index):
+            codes = codes.tolist()  # a column of the texts' own table
+        ids = {"id": x} if found is self._held and (x := self._columns.ids) else {}
+        entries = read_answers(codes, found.texts, ids)
+        return match_codes(entries, found.texts, self.fitted_.topics, *how)
+
+    def ask(
+        self,
+        texts: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        n: int = 100,
+        random: bool = False,
+    ) -> pd.DataFrame:
+        """The texts whose codes would teach the model most. None has been asked before.
+
+        Args:
+            texts: N strings. By default, those that the model last learned from.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            n: How many, if so many different texts are left.
+            random: If true, a plain random sample of the texts without an answer, for `audit`.
+
+        Returns:
+            A row a question: the text's row from 0, the text, the proposed topic's name, and an
+            empty code.
+
+        Examples:
+            >>> list(model.ask(texts, embeddings, n=20))
+            ['row', 'text', 'proposed', 'code']
+        """
+        found, census = self._survey(texts, embeddings)
+        rows = choose_questions(self.fitted_, found, census, n, random)
+        table = questionnaire.question_rows(self.fitted_.topics, found, rows)
+        return pd.DataFrame(table, columns=questionnaire.COLUMNS).astype({"code": object})
+
+    def teach(
+        self,
+        texts: Iterable[Any] | None = None,
+        codes: Any = None,
+        embeddings: Any = None,
+        *,
+        keep_topics: bool | None = None,
+        new_codes: Collection[str] = (),
+    ) -> Self:
+        """Learns from a person's answers, and from those of earlier rounds.
+
+        Args:
+            texts: N strings. By default, those that the model last learned from.
+            codes: From a row to a topic's name or number, a new name, or a list of those. Or the
+                table of `ask` with its codes filled in, a file of that, or an entry for each text.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            keep_topics: Whether the topics that no answer names stay. By default they do, unless
+                the answers are a codebook of their own. If false, numbers are names.
+            new_codes: New names that only look like misspellings.
+
+        Returns:
+            A new model, which describes these texts. Its last change says what moved.
+
+        Examples:
+            >>> taught = model.teach(texts, {7: "Fraud"}, embeddings)
+            >>> taught.details()["name"][7]
+            'Fraud'
+        """
+        from rltm_jax.revise.teach import teach_model
+        from rltm_jax.runtime.compiled import use_compilation_cache
+
+        use_compilation_cache()
+        found, census = self._survey(texts, embeddings)
+        coded = self._match(codes, texts, found, new_codes, keep_topics is False)
+        with showing(self.verbose):
+            taught = teach_model(self.fitted_, found, coded, keep_topics, census, self._encoder())
+        return self._succeeded_by(taught, texts, found is self._held)
+
+    def audit(
+        self,
+        texts: Iterable[Any] | None = None,
+        codes: Any = None,
+        embeddings: Any = None,
+        *,
+        new_codes: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """Corrects each code's share by a random sample. The report and workbook then show it.
+
+        Args:
+            texts: N strings. By default, those that the model last learned from.
+            codes: A person's answers for a random sample of them, in any form that `teach` takes.
+            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            new_codes: New names that only look like misspellings.
+
+        Returns:
+            A row a code: name, share, the low and high of its 95% interval, precision and recall.
+            Its `attrs` hold the accuracy, with its own low and high.
+
+        Examples:
+            >>> sample = model.ask(texts, embeddings, n=50, random=True)
+            >>> model.audit(texts, sample.assign(code=sample["proposed"]), embeddings).attrs
+            {'accuracy': 1.0, 'low': 0.9..., 'high': 1.0}
+        """
+        found, census = self._survey(texts, embeddings, judge=True)
+        coded = self._match(codes, texts, found, new_codes)
+        audit = audit_model(self.fitted_, found, coded, census)
+        self.fitted_ = self.fitted_.with_overview(audit=audit)
+        return tables.audit_table(self.fitted_.topics, audit)
+
     def changes(self) -> list[dict[str, Any]]:
-        """The edits and updates since the fit, in order.
+        """The edits, updates and teachings since the fit, in order.
 
         Returns:
             A dict each, with its `kind` and `summary`. An edit has its `mapping`, and an update
-            the topics that are `new`, that `grew` and that `faded`.
+            the topics that are `new`, that `grew` and that `faded`. A teaching has its `mapping`,
+            the topics that are `new`, and its largest `moves`.
 
         Examples:
             >>> model.edit(drop=3).changes()[0]["summary"]
@@ -677,7 +812,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__().items()
-        return {name: x for name, x in state if name not in ("_held", "_columns", "_index")}
+        return {
+            name: x for name, x in state if name not in ("_held", "_columns", "_index", "_census")
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
 import sys
-from argparse import Action, ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from rltm_jax import __version__
 from rltm_jax.cli.printing import printable
 
 INPUT_HELP = "CSV, Excel, Parquet, JSON, Word, HTML, SPSS, text and others; a folder; or -"
-DETAILS_HELP = "add name, fits and the input's own columns"
+DETAILS_HELP = "add name, fits, the input's own columns and codes"
 
 
 def warn_of_repeat(flag: str, dropped: object, used: object) -> None:
@@ -50,6 +50,9 @@ def make_parser() -> ArgumentParser:
         _transform,
         _update,
         _edit,
+        _ask,
+        _teach,
+        _audit,
         _search,
         _export,
         _topics,
@@ -150,6 +153,23 @@ def _results(parser: ArgumentParser) -> None:
     add("--details", action="store_true", help=f"to documents.csv, {DETAILS_HELP}")
 
 
+def _codes(parser: ArgumentParser, teaches: bool) -> None:
+    parser.add_argument(
+        "--new-code",
+        dest="new_codes",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a new code that only looks like a mistake; it may be repeated",
+    )
+    if teaches:
+        parser.add_argument(
+            "--keep-topics",
+            action=BooleanOptionalAction,
+            help="whether topics that no answer names stay; default: unless the answers are a codebook",
+        )
+
+
 def _demo(commands: Any) -> None:
     parser = _command(commands, "demo", "fit:demo", "find the topics in SciPy's documentation")
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new rltm-demo folder")
@@ -163,7 +183,14 @@ def _fit(commands: Any) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="folder for the results")
     add("--config", default="default", metavar="NAME|FILE", help="default, paper, kmeans, prodlda")
     _training(parser)
-    add("--themes", type=Path, metavar="FILE", help="topics to seed: `Name: description` a line")
+    add(
+        "--themes",
+        type=Path,
+        metavar="FILE",
+        help="topics to seed: `Name` or `Name: description` a line",
+    )
+    add("--code-column", metavar="C", help="codes that some texts have already, to learn from")
+    _codes(parser, teaches=True)
     _columns(parser)
     _results(parser)
     add("--resume", action="store_true", help="go on from the checkpoints in the output folder")
@@ -202,8 +229,8 @@ def _transform(commands: Any) -> None:
     parser.add_argument("--details", action="store_true", help=DETAILS_HELP)
 
 
-def _revising(commands: Any, name: str, summary: str, flag: bool) -> ArgumentParser:
-    parser = _on_texts(commands, name, f"revising:{name}", summary, flag)
+def _revising(commands: Any, run: str, summary: str, flag: bool) -> ArgumentParser:
+    parser = _on_texts(commands, run.partition(":")[2], run, summary, flag)
     _output(parser, "DIR2", "a new folder for the results; DIR is left as it is")
     _columns(parser)
     _results(parser)
@@ -211,7 +238,9 @@ def _revising(commands: Any, name: str, summary: str, flag: bool) -> ArgumentPar
 
 
 def _update(commands: Any) -> None:
-    _revising(commands, "update", "learn from a new file, and say what has changed", flag=False)
+    _revising(
+        commands, "revising:update", "learn from a new file, and say what has changed", flag=False
+    )
 
 
 def _topic_numbers(text: str) -> list[int]:
@@ -230,7 +259,9 @@ def _topic_and_parts(text: str) -> tuple[int, int]:
 
 
 def _edit(commands: Any) -> None:
-    parser = _revising(commands, "edit", "merge, split and drop topics, and ban words", flag=True)
+    parser = _revising(
+        commands, "revising:edit", "merge, split and drop topics, and ban words", flag=True
+    )
     for flag, kind, metavar, meaning in (
         ("--merge", _topic_numbers, "4,5", "make one topic of these"),
         ("--split", _topic_and_parts, "2:3", "divide topic 2 into 3"),
@@ -243,6 +274,34 @@ def _edit(commands: Any) -> None:
     add = parser.add_argument
     add("--topics", dest="n_topics", type=int, metavar="K", help="merge along the hierarchy to K")
     add("--extra-stop-words", metavar="FILE", help="words and phrases to ban from the topics")
+
+
+def _ask(commands: Any) -> None:
+    summary = "write the texts whose codes would teach the model most"
+    parser = _on_texts(commands, "ask", "teaching:ask", summary, flag=True)
+    _output(parser, "FILE.xlsx|FILE.csv", "the questions, with an empty column of codes")
+    add = parser.add_argument
+    add("--count", type=int, default=100, metavar="N", help="how many (default: 100)")
+    add("--random", action="store_true", help="a plain random sample, for an audit")
+    add("--id-column", metavar="C", help="copied to the questions")
+
+
+def _answers(parser: ArgumentParser, teaches: bool) -> None:
+    meaning = "a table with the column code, and row or the ids"
+    parser.add_argument("--answers", type=Path, required=True, metavar="FILE", help=meaning)
+    _codes(parser, teaches)
+
+
+def _teach(commands: Any) -> None:
+    parser = _revising(commands, "teaching:teach", "learn from a person's answers", flag=True)
+    _answers(parser, teaches=True)
+
+
+def _audit(commands: Any) -> None:
+    summary = "correct the counts by a random sample that a person has coded"
+    parser = _on_texts(commands, "audit", "teaching:audit", summary, flag=True)
+    _answers(parser, teaches=False)
+    parser.add_argument("--id-column", metavar="C", help="by which the answers name their texts")
 
 
 def _search(commands: Any) -> None:

@@ -8,7 +8,7 @@ from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.printing import show
 from rltm_jax.cli.reading import Input, read_described
-from rltm_jax.cli.run_files import FitJob
+from rltm_jax.cli.run_files import FitJob, Teaching
 from rltm_jax.cli.run_folder import run_fit
 from rltm_jax.cli.settings import settings_from
 from rltm_jax.cli.topics import show_topics
@@ -16,6 +16,8 @@ from rltm_jax.config import load_config
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.disk.publishing import OUTPUTS
+from rltm_jax.errors import InputError
+from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
@@ -26,12 +28,19 @@ def fit(arguments: Namespace) -> None:
     config = load_config(arguments.config, **settings_from(arguments))
     require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
     themes = arguments.themes and read_themes(arguments.themes)
+    given, teaching = read_described(arguments, None, arguments.details), None
+    if (codes := given.records.columns.get("code")) is not None:
+        entries = read_answers(codes, given.records.texts)
+        teaching = Teaching(entries, arguments.new_codes, arguments.keep_topics)
+    elif arguments.new_codes or arguments.keep_topics is not None:
+        raise InputError("--new-code and --keep-topics need codes. Give --code-column as well.")
     job = FitJob(
         config,
-        read_described(arguments, None, arguments.details),
+        given,
         arguments.out,
         arguments.embeddings,
         themes,
+        teaching,
         keep_text=not arguments.no_text,
         resume=arguments.resume,
         overwrite=arguments.overwrite,

@@ -17,7 +17,7 @@ from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.formats import read_table
 from rltm_jax.readers.records import QUESTION, Records, as_text, records_of, stacked
 
-ROLES = ("label", "split", "time", "id")
+ROLES = ("label", "split", "time", "id", "code")
 # Flags that later commands need not repeat.
 REMEMBERED = ("text_column", "stack", "group_column", "date_order", "period")
 
@@ -113,7 +113,7 @@ def _remembered(
     if overview is None:
         return {}, {}
     names, flags = dict(overview.columns), dict(overview.flags)
-    names.pop("split", None)  # only a fit has one
+    names = {role: x for role, x in names.items() if role not in ("split", "code")}  # only a fit's
     if (group := names.pop("group", None)) and not flags.get("stack"):
         flags.setdefault("group_column", [group])  # all that models before format 3 have
     if arguments.text_column:

@@ -29,11 +29,11 @@ from rltm_jax.text import stop_words
 
 
 def update(arguments: Namespace) -> None:
-    model = _open(arguments)
+    model = open_former(arguments)
     require_updatable(model)
     given = read_described(arguments, model.overview, arguments.details)
     texts = given.records.texts, arguments.embeddings, arguments.encoder
-    model = _write(*update_model(model, *texts, given.source), given, arguments)
+    model = write_revised(*update_model(model, *texts, given.source), given, arguments)
     for finding in filter(
         None, (x(model.topics, model.overview) for x in (since_last_file, unfit))
     ):
@@ -41,11 +41,11 @@ def update(arguments: Namespace) -> None:
         for line in [f"{x.subject} {x.remark}" for x in finding.points] + [finding.note]:
             if line:
                 show(f"  {line}")
-    _point_to(arguments.out)
+    point_to(arguments.out)
 
 
 def edit(arguments: Namespace) -> None:
-    former = _open(arguments)
+    former = open_former(arguments)
     if len(split := dict(arguments.split)) < len(arguments.split):
         raise InputError("--split names a topic twice. Give it one number of parts.")
     drop, ban = (
@@ -60,15 +60,15 @@ def edit(arguments: Namespace) -> None:
     found = score_texts(
         former, given.records.texts, arguments.embeddings, arguments.encoder, judge=False
     )
-    model = _write(*edit_model(former, found, edits), given, arguments)
+    model = write_revised(*edit_model(former, found, edits), given, arguments)
     rows: list[tuple] = [("old", "new", "name")]
     for old, new in enumerate(model.overview.changes[-1]["mapping"]):
         rows += [(old, k, model.topics[k].name) for k in new] or [(old, "-", "(dropped)")]
     show_columns(rows)
-    _point_to(arguments.out)
+    point_to(arguments.out)
 
 
-def _open(arguments: Namespace) -> FittedModel:
+def open_former(arguments: Namespace) -> FittedModel:
     out, source = arguments.out, model_folder(arguments.folder).resolve()
     if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve() / "model"):
         raise InputError(f"{arguments.folder} is left as it is. Give another folder with --out.")
@@ -87,7 +87,7 @@ def _require_free(arguments: Namespace) -> None:
         require_unused(arguments.out, OUTPUTS)
 
 
-def _write(
+def write_revised(
     model: FittedModel, found: Assignment, given: Input, arguments: Namespace
 ) -> FittedModel:
     model = describe_input(model, found, given)
@@ -103,5 +103,5 @@ def _write(
     return model
 
 
-def _point_to(out: Path) -> None:
+def point_to(out: Path) -> None:
     show(f"The results are in {out}. Start with {out / 'report.html'}")

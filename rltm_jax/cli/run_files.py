@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -18,9 +18,18 @@ from rltm_jax.disk.json_files import write_json
 from rltm_jax.fit.pipeline import Fit
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.inference.topic_table import WORD_COLUMNS
+from rltm_jax.readers.answer_files import Entries
 from rltm_jax.runtime.devices import describe_devices
 
 PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "nltk", "sentence-transformers")
+
+
+class Teaching(NamedTuple):
+    """The codes that the input has, and how they are to be read."""
+
+    entries: Entries
+    new_codes: list[str]
+    keep_topics: bool | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +39,7 @@ class FitJob:
     out: Path
     embeddings: Path | None = None
     themes: dict[str, str] | None = None
+    teaching: Teaching | None = None
     keep_text: bool = True
     resume: bool = False
     overwrite: bool = False

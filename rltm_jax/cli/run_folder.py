@@ -8,7 +8,7 @@ from typing import Any
 from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
 from rltm_jax.config import restore_recipe, warn_of_unused
-from rltm_jax.corpus import count_corpus
+from rltm_jax.corpus import count_corpus, reads_embeddings
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
     claim,
@@ -21,7 +21,11 @@ from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.errors import InputError
 from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
 from rltm_jax.inference.storage import load_model
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
+from rltm_jax.readers.codebooks import Coded
+from rltm_jax.revise.reading import match_codes
+from rltm_jax.revise.teach import teach_model
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.plan import check_switches
 from rltm_jax.runtime.processes import enter_on_first, on_first
@@ -42,6 +46,11 @@ def run_fit(job: FitJob) -> None:
     split = job.given.records.columns.get("split")
     corpus = count_corpus(texts, config, job.embeddings, split)
     data = corpus.fingerprint() | {"themes": checksum([*(job.themes or {}).items()])[:16]}
+    data |= {"codes": checksum(job.teaching)[:16]} if job.teaching else {"codes": ""}
+    if job.teaching:  # what is wrong with the codes should show before any long work
+        if not reads_embeddings(config):
+            raise InputError("--code-column needs embeddings. Fit with the default config.")
+        _match_codes(job, []).require_texts(corpus.is_blank)
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
@@ -80,7 +89,22 @@ def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
     write_json(checkpoints / "run.json", {"format_version": FORMAT_VERSION} | identity)
 
 
+def _match_codes(job: FitJob, topics: list[Topic]) -> Coded:
+    """The person has seen no topic, so a number is a name, and a like default name no slip."""
+    assert job.teaching is not None
+    (entries, meant, _), texts = job.teaching, job.given.records.texts
+    themes = [Topic(name) for name in job.themes or ()]
+    alone = match_codes(entries, texts, themes, meant, numbers_are_names=True)
+    names = {x for codes in alone.codes.values() for x in codes if isinstance(x, str)}
+    return match_codes(entries, texts, topics or themes, names, numbers_are_names=True)
+
+
 def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
+    if job.teaching:
+        coded = _match_codes(job, fit.model.topics)
+        model, found = teach_model(fit.model, fit.assignment, coded, job.teaching.keep_topics)
+        fit = fit._replace(model=model, assignment=found)
+        log.info(model.overview.changes[-1]["summary"])
     with replacing_outputs(job.out) as draft:
         write_outputs(draft, job, fit, identity)
     remove(checkpoints / "run.json")

@@ -26,16 +26,17 @@ def topics(arguments: Namespace) -> None:
             names[int(number)] = name
         folder = model_folder(arguments.folder)
         manifest = read_manifest(folder)
+        former = [topic.name for topic in manifest.topics]
         manifest = manifest._replace(topics=rename_topics(manifest.topics, names))
         write_manifest(folder, manifest)
         if folder.resolve().name == "model":
-            _rename_in_run(folder.resolve().parent, manifest.topics)
+            _rename_in_run(folder.resolve().parent, former, manifest.topics)
     show_topics(arguments.folder, arguments.words)
 
 
-def _rename_in_run(run: Path, table: list[Topic]) -> None:
+def _rename_in_run(run: Path, former: list[str], table: list[Topic]) -> None:
     if (documents := run / "documents.csv").exists():
-        rename_in_csv(documents, [topic.name for topic in table])
+        rename_in_csv(documents, former, [topic.name for topic in table])
     if (run / "report.html").exists():
         log.info("report.html has the old names until `rltm report` writes it again.")
 

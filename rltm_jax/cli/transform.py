@@ -21,7 +21,7 @@ from rltm_jax.report.drawing import shortened
 SHOWN_CHARACTERS = 300
 
 
-def _require_free(arguments: Namespace) -> None:
+def require_free_file(arguments: Namespace) -> None:
     out = arguments.out
     require_apart(Path(arguments.input), [out])
     require_outside_models(out)
@@ -37,7 +37,7 @@ def _judge(model: FittedModel, given: Input, arguments: Namespace) -> Assignment
 
 
 def transform(arguments: Namespace) -> None:
-    _require_free(arguments)
+    require_free_file(arguments)
     model = load_model(arguments.folder)
     given = read_described(arguments, None, arguments.details)
     if arguments.out.suffix.lower() == ".xlsx":
@@ -54,7 +54,7 @@ def transform(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     from rltm_jax.report.workbook import check_workbook, write_workbook
 
-    _require_free(arguments)
+    require_free_file(arguments)
     check_workbook(arguments.out, 0, 0)
     model = load_model(arguments.folder)
     given = read_described(arguments, model.overview, keep_all=True)

@@ -45,8 +45,13 @@ def document_table(
         dict(details.columns if details else {}),
     )
     own = {name: x for name, x in own.items() if column_key(name) not in map(column_key, ids)}
-    theirs = _apart([*ids, *own], ours)
-    header += theirs[: len(ids)] + ours[len(header) :] + theirs[len(ids) :]
+    last = ["codes"] * bool(details)
+    theirs = apart([*ids, *own], ours + last)
+    header += theirs[: len(ids)] + ours[len(header) :] + theirs[len(ids) :] + last
+
+    def codes_of(row: int, topic: int) -> list[int]:
+        some = [topic] if assignment.codes is None else assignment.codes[row].nonzero()[0].tolist()
+        return sorted(some, key=lambda k: -proportions[row, k])
 
     def rows() -> Iterator[list[Any]]:
         cells = zip(top_topics(proportions), *ids.values(), *own.values(), strict=True)
@@ -58,12 +63,14 @@ def document_table(
                     None if topic is None else details.names[topic],
                     verdict,
                 )
+                names = [] if topic is None else [details.names[k] for k in codes_of(row, topic)]
+                given.append("; ".join(names) or None)
             yield [row, topic, shares[topic or 0], *shares * with_proportions, *given]
 
     return header, rows()
 
 
-def _apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+def apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
     """A column of the input that has the name of one of ours gets a prefix."""
     used, found = set(taken), []
     for name in names:

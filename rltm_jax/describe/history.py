@@ -16,6 +16,7 @@ from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Change, Files, Shift, Update
 
 UNTESTED: Shift = {"before": 0.0, "after": 0.0, "p": 1.0, "change": None}
+MOVES = 12  # between two topics, that a teaching records; by judgement
 
 
 def with_first_file(model: FittedModel, assignment: Assignment) -> FittedModel:
@@ -68,16 +69,54 @@ def record_update(
 
 
 def record_change(model: FittedModel, change: Change | dict[str, Any]) -> FittedModel:
-    return model.with_overview(changes=[*model.overview.changes, plain(change)])
+    """An audit holds only for the model that it tested."""
+    return model.with_overview(changes=[*model.overview.changes, plain(change)], audit=None)
 
 
-def carry_files(files: Files, branches: list[list[int]], after: Assignment) -> Files:
-    """Through an edit. The parts of a split are known only in a file that it was given."""
+def record_teaching(
+    model: FittedModel,
+    former: FittedModel,
+    before: Assignment,
+    after: Assignment,
+    mapping: list[list[int]],
+    n_answers: int,
+) -> FittedModel:
+    flows = trends.tally(before.main_topics, after.main_topics, len(mapping), len(model.topics))
+    n_texts, kept = flows.sum(), [k for some in mapping for k in some]
+    flows[[old for old, some in enumerate(mapping) if some], kept] = 0
+    largest = np.unravel_index(np.argsort(-flows, axis=None, kind="stable")[:MOVES], flows.shape)
+    moves = [
+        {"texts": flows[old, k], "before": former.topics[old].name, "after": model.topics[k].name}
+        for old, k in zip(*largest, strict=True)
+        if flows[old, k]
+    ]
+    new = [k for k in range(len(model.topics)) if k not in kept]
+    dropped = [topic.name for topic, some in zip(former.topics, mapping, strict=True) if not some]
+    summary = (
+        f"Taught {n_answers:,} answer{'s' * (n_answers != 1)} ({len(model.answers.given):,} in "
+        f"all). {flows.sum():,} of {n_texts:,} texts moved."
+        + f" New codes: {len(new)}." * bool(new)
+        + f" Topics that gave way: {len(dropped)}." * bool(dropped)
+    )
+    change = {"kind": "teach", "summary": summary, "mapping": mapping, "new": new, "moves": moves}
+    return record_change(model, change | {"dropped_names": dropped})
+
+
+def carry_files(
+    files: Files, branches: list[list[int]], after: Assignment, recounts: bool = False
+) -> Files:
+    """Through an edit or teaching, which `recounts` a file that it was given.
+
+    The parts of a split, and topics without a parent, are known only in such a file.
+    """
     table, digest = _table(files), digest_texts(after)
     is_given = np.array([x == digest for x in files["digests"]])
     rows = [
-        np.where(is_given, size, np.nan) if branches.count(some) > 1 else table[some].sum(0)
+        np.where(
+            is_given & (recounts | ~is_known), size, table[some].sum(0) if is_known else np.nan
+        )
         for some, size in zip(branches, after.fitting_sizes, strict=True)
+        for is_known in [np.bool_(bool(some) and branches.count(some) == 1)]
     ]
     return files | {"counts": _cells(np.array(rows))}  # type: ignore[return-value]
 

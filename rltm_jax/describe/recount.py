@@ -57,17 +57,19 @@ def recount(model: FittedModel, assignment: Assignment, *, is_same: bool) -> Fit
         tally = {"read": len(assignment.is_blank), "blank": int(assignment.is_blank.sum())}
         model = model.with_overview(documents=tally, removed=None, source=None, update=None)
     final = {name: x for name, x in model.overview.final.items() if name in OF_MODEL}
-    unfit = assignment.n_unfit
+    unfit, digest, audit = assignment.n_unfit, digest_texts(assignment), model.overview.audit
     return model.replace(
         config=model.config | {"n_topics": len(topics)}, topics=topics
     ).with_overview(
         final=plain(final | _figures(topics)),
-        digest=digest_texts(assignment),
+        digest=digest,
+        audit=audit if audit and audit["digest"] == digest else None,
         removed=model.overview.removed if model.keeps_text else None,
         vocabulary_size=len(model.vocabulary),
         map=topic_map(model.features, assignment.shares),
         tree=topic_tree(model.features),
         fits=None if unfit is None else {"unfit": unfit, "expected": EXPECTED},
+        coded=None if assignment.codes is None else assignment.codes.sum(0).tolist(),
         time=None,
         groups=[],
         label=None,
@@ -82,6 +84,8 @@ def break_down(model: FittedModel, assignment: Assignment, columns: Columns) -> 
         model = recount(model, assignment, is_same=is_same)
     overview, words = model.overview, model.shown_vocabulary
     final = cast(dict, overview.final)
+    if assignment.codes is not None:  # a model of an earlier format lacks these counts
+        model = model.with_overview(coded=assignment.codes.sum(0).tolist())
     if label := by_label(assignment, columns):
         final = final | metrics.alignment(top_topics(assignment.proportions), columns.labels)  # type: ignore[arg-type]
     if (ids := columns.ids) is not None:

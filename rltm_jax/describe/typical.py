@@ -22,7 +22,7 @@ def typical_documents(
     assignment: Assignment, vectors: np.ndarray | None, keep_text: bool
 ) -> list[list[dict[str, Any]]]:
     """`vectors` are the topics' directions."""
-    proportions, texts, documents, _ = assignment
+    proportions, texts, documents, *_ = assignment
     assert texts is not None and documents is not None
     topics, fitting = assignment.main_topics, assignment.fitting_topics
     lengths = np.diff(documents.counts.indptr)

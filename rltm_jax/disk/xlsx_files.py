@@ -12,6 +12,7 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from rltm_jax.disk.atomic import replacing
 from rltm_jax.errors import InputError
@@ -25,12 +26,22 @@ _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
 
 
+class Choices(NamedTuple):
+    """A list to pick from in a column's cells, which take any other text too."""
+
+    column: int
+    sheet: str  # whose first column holds the list, under its header
+    length: int
+    hint: str
+
+
 class Sheet(NamedTuple):
     name: str
     header: Sequence[str]
     rows: Iterable[Sequence[Any]]
     percents: Sequence[int] = ()  # columns that hold shares
     wraps: bool = False  # long cells take several lines
+    choices: Choices | None = None
 
 
 def require_room(n_rows: int, n_columns: int) -> None:
@@ -60,6 +71,8 @@ def _fill(target: Any, sheet: Sheet) -> int:
     for number, (name, *cells) in enumerate(zip(sheet.header, *first, strict=True), 1):
         longest = max((len(x) if isinstance(x, str) else 7 for x in cells), default=0)
         width = min(max(longest + 2, len(name) + 5), MAX_WIDTH)  # with room for the filter's arrow
+        if sheet.choices and number == sheet.choices.column + 1:
+            width = MAX_WIDTH * 2 // 3  # its cells are still to be filled
         target.column_dimensions[get_column_letter(number)].width = width
         widths.append(width)
     target.freeze_panes, n_cut, n_rows = "A2", 0, 1
@@ -106,7 +119,26 @@ def _fill(target: Any, sheet: Sheet) -> int:
         target.append(list(map(cell_of, row, are_shares)))
         n_rows += 1
     target.auto_filter.ref = f"A1:{get_column_letter(len(heads))}{n_rows}"
+    if sheet.choices:
+        _offer(target, sheet.choices, n_rows)
     return n_cut
+
+
+def _offer(target: Any, choices: Choices, n_rows: int) -> None:
+    names, letter = (
+        f"'{choices.sheet}'!$A$2:$A${choices.length + 1}",
+        get_column_letter(choices.column + 1),
+    )
+    offer = DataValidation(
+        "list",
+        names,
+        allow_blank=True,
+        showErrorMessage=False,
+        showInputMessage=True,
+        prompt=choices.hint,
+    )
+    offer.add(f"{letter}2:{letter}{n_rows}")
+    target.data_validations.append(offer)
 
 
 def _storable(text: str) -> tuple[str, bool]:

@@ -22,7 +22,7 @@ from rltm_jax.fit.seed_figures import Seeds
 from rltm_jax.inference.assignment import Assignment, digest_texts
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Overview
-from rltm_jax.inference.scoring import score_documents, with_fits
+from rltm_jax.inference.scoring import score_documents, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.model.naming import stored_form
 from rltm_jax.runtime.checkpoints import flatten
@@ -71,7 +71,7 @@ def build_model(
         model = _with_topics(model, found, combined, corpus)
         model = name_topics(model, found, range(config.n_topics))
     model = model.replace(coverage=coverage.result())
-    return model, with_fits(model, found)
+    return model, with_codes(model, with_fits(model, found))
 
 
 def describe_fit(

@@ -1,7 +1,7 @@
 """Texts together with what a model makes of them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ class Assignment(NamedTuple):
     texts: Sequence[str] | None = None  # as they were written
     documents: Scaled | None = None
     fits: np.ndarray | None = None  # false for a blank; None if the model cannot tell
+    codes: np.ndarray | None = None  # [records, topics] of bool, with the main topic among them
+    answered: Mapping[int, list[int]] = {}  # the topics that a person gave these rows
 
     @property
     def is_blank(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from rltm_jax.embedding.prediction import Predictor
 from rltm_jax.embedding.scaling import Scaling
 from rltm_jax.errors import InputError
+from rltm_jax.inference.answers import Answers
 from rltm_jax.inference.bans import says_any, without_banned
 from rltm_jax.inference.coverage import Coverage
 from rltm_jax.inference.overview import Overview
@@ -36,6 +37,8 @@ class FittedModel:
     coverage: Coverage | None = None
     banned: tuple[str, ...] = ()  # words and phrases that are counted, but no longer shown
     keeps_text: bool = True
+    answers: Answers = dataclasses.field(default_factory=Answers)
+    code_weights: np.ndarray | None = None  # if it was taught texts with several codes
     keeps_default_prompt: bool = False  # the encoder's, before the config's; so until format 3
 
     def replace(self, **fields: Any) -> "FittedModel":

@@ -101,12 +101,18 @@ class Update(TypedDict):
     totals: NotRequired[list[int]]  # of texts in the old topics, before and after
 
 
+class Move(TypedDict):
+    texts: int
+    before: str  # the topics' names
+    after: str
+
+
 class Change(TypedDict):
     """Its topics have the numbers of its own time."""
 
-    kind: Literal["edit", "update"]
+    kind: Literal["edit", "update", "teach"]
     summary: str
-    mapping: NotRequired[list[list[int]]]  # an edit's new topics for each old one
+    mapping: NotRequired[list[list[int]]]  # the new topics for each old one
     dropped_names: NotRequired[list[str]]
     merge: NotRequired[list[list[int]]]
     split: NotRequired[dict[str, int]]
@@ -116,6 +122,24 @@ class Change(TypedDict):
     new: NotRequired[list[int]]
     grew: NotRequired[list[int]]
     faded: NotRequired[list[int]]
+    moves: NotRequired[list[Move]]  # the largest
+
+
+class Audit(TypedDict):
+    """Each list but the first has a figure for each topic, and then for each of `new_names`."""
+
+    accuracy: list[float]  # and the two ends of its interval
+    source: str | None  # the name and digest of the texts
+    digest: str | None
+    n_texts: int
+    n_coded: int
+    new_names: list[str]  # codes of the sample that the model lacks
+    counted: list[float]  # the share of texts that the model gives the code
+    share: list[float]
+    low: list[float]
+    high: list[float]
+    precision: list[float | None]
+    recall: list[float | None]
 
 
 class CountChoice(TypedDict):
@@ -147,6 +171,7 @@ class Overview:
     tree: Table | None = None
     files: Files | None = None
     changes: list[Change] = dataclasses.field(default_factory=list)
+    audit: Audit | None = None
     flags: dict[str, Any] = dataclasses.field(default_factory=dict)  # that later commands repeat
     # Of the texts that it describes.
     documents: dict[str, Any]  # how many were read, trained on and set aside
@@ -155,6 +180,7 @@ class Overview:
     source: str | None = None
     columns: dict[str, Any] = dataclasses.field(default_factory=dict)  # their names, by role
     fits: Unfit | None = None
+    coded: list[int] | None = None  # the texts that have each topic among their codes
     update: Update | None = None
     time: Breakdown | None = None
     groups: list[Breakdown] = dataclasses.field(default_factory=list)  # one for each column

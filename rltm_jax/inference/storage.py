@@ -16,6 +16,7 @@ from rltm_jax.disk.atomic import replacing
 from rltm_jax.embedding.prediction import Predictor
 from rltm_jax.embedding.scaling import Scaling
 from rltm_jax.errors import InputError
+from rltm_jax.inference.answers import Answers
 from rltm_jax.inference.coverage import Coverage, Groups
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.kernels import Revision
@@ -32,7 +33,7 @@ def save_model(model: FittedModel, folder: Path) -> None:
     scalars = {name: x for name, x in vars(scorer.fitted).items() if np.isscalar(x)}
     arrays = {name: x for name, x in vars(scorer.fitted).items() if name not in scalars}
     arrays |= {"center": model.scaling.center, "word_weights": model.word_weights}
-    arrays |= {"revised-vectors": scorer.revised_vectors}
+    arrays |= {"revised-vectors": scorer.revised_vectors, "code_weights": model.code_weights}
     arrays |= {f"params-{name}": value for name, value in model.params.items()}
     parts: list[tuple[str, Any]] = [(f"revision-{n}", x) for n, x in enumerate(scorer.revisions)]
     parts += [("predictor", model.predictor), ("coverage", coverage)]
@@ -54,6 +55,8 @@ def save_model(model: FittedModel, folder: Path) -> None:
         "banned": model.banned,
         "keeps_text": model.keeps_text,
     }
+    if model.answers != Answers():
+        fixed["answers"] = vars(model.answers) | ({} if model.keeps_text else {"texts": {}})
     with replacing(folder) as draft:
         save_arrays(draft / "arrays", present)
         write_manifest(draft, Manifest(model.topics, fixed))
@@ -85,6 +88,8 @@ def load_model(path: str | os.PathLike) -> FittedModel:
         coverage=_part(Coverage, "coverage", arrays | {"coverage-groups": groups}),
         banned=tuple(fixed.get("banned", ())),
         keeps_text=fixed.get("keeps_text", any(quotes)),
+        answers=Answers(**fixed.get("answers", {})),
+        code_weights=arrays.get("code_weights"),
     )
     return model.with_overview(tree=model.overview.tree or topic_tree(model.features))
 

@@ -9,6 +9,7 @@ from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
 
 WORD_COLUMNS = ("topic", "rank", "word", "weight")
+OTHER = "Other"  # the name of the topic for texts that fit no code
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Topic:
     @property
     def is_renamed(self) -> bool:
         return self.name != self.default_name
+
+    @property
+    def is_other(self) -> bool:
+        return self.is_renamed and self.name.strip().casefold() == OTHER.casefold()
 
 
 def write_topic_words(path: Path, topics: list[Topic]) -> None:

@@ -1,4 +1,4 @@
-"""The themes that a user already knows: a file of `Name: a description`, or a mapping."""
+"""The themes that a user already knows: lines of `Name` or `Name: a description`, or the like."""
 
 import os
 import re
@@ -12,10 +12,10 @@ from rltm_jax.readers.records import as_text
 from rltm_jax.readers.text_files import TextFile
 
 MAX_NAME = 100  # characters; by judgement, anything longer is a description
-FORM = "Write a theme a line, as in `Billing: wrong charges, invoices and refunds`."
+FORM = "Write a theme a line, as in `Billing` or `Billing: wrong charges, invoices and refunds`."
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _PARTS = re.compile(r"([^:：\t]*)[:：\t](.*)", re.DOTALL)
-_HEADER = re.compile(r"(?i)(names?|themes?|topics?)\W+(descriptions?|words|keywords)")
+_HEADER = re.compile(r"(?i)(names?|themes?|topics?)(\W+(descriptions?|words|keywords))?")
 
 
 def read_themes(source: Any) -> dict[str, str]:
@@ -24,8 +24,10 @@ def read_themes(source: Any) -> dict[str, str]:
         entries = list(_lines(Path(source)))
     elif isinstance(source, Mapping):
         entries = [("The themes", as_text(name), _described(x)) for name, x in source.items()]
+    elif isinstance(source, list | tuple):
+        entries = [("The themes", as_text(name), "") for name in source]
     else:
-        raise InputError("The themes must be a file, or a dict from names to descriptions.")
+        raise InputError("The themes must be a file, a list of names, or a dict of descriptions.")
     if not entries:
         raise InputError(f"{source} holds no theme. {FORM}")
     themes: dict[str, str] = {}
@@ -48,11 +50,11 @@ def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
         raise InputError(f"{path} is not plain text. {FORM}")
     for number, written in enumerate(TextFile(path), 1):
         line, place = _unquoted(as_text(written)), f"{path}, line {number}"
-        if not line or line.startswith("#") or _HEADER.fullmatch(line):
+        if not line or line.startswith(("#", "```")) or _HEADER.fullmatch(line):
             continue
         line = line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
-        if not (parts := _PARTS.fullmatch(line)):
-            raise InputError(f"{place}: {line[:60]!r} has no colon. {FORM}")
+        parts = _PARTS.fullmatch(line) or _PARTS.fullmatch(f"{line}:")
+        assert parts is not None
         name, description = (_unquoted(" ".join(x.split()).strip("* ")) for x in parts.groups())
         yield place, name, description
 

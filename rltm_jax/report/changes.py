@@ -1,4 +1,4 @@
-"""The record of edits and updates in sentences, with today's numbers and names of the topics."""
+"""The record of edits, updates and teaching in sentences, with today's numbers and names of the topics."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +11,14 @@ def change_log(topics: Sequence[Topic], changes: Sequence[Change]) -> list[str]:
     return [_sentence(topics, x, changes[number + 1 :]) for number, x in enumerate(changes)]
 
 
+def describe_moves(change: Change) -> list[tuple[str, str, str]]:
+    """How many texts a teaching moved, from which topic and to which."""
+    moves = change["moves"]
+    return [
+        (f"{x['texts']:,}", shortened(x["before"], 60), shortened(x["after"], 60)) for x in moves
+    ]
+
+
 def _sentence(topics: Sequence[Topic], change: Change, later: Sequence[Change]) -> str:
     def today(numbers: Iterable[int]) -> str:
         """These topics, which are numbered as the change left them."""
@@ -19,6 +27,9 @@ def _sentence(topics: Sequence[Topic], change: Change, later: Sequence[Change]) 
         names = [f"{k} · {shortened(topics[k].name, 60)}" for k in numbers]
         return " and ".join(names) or "a topic that has since been dropped"
 
+    if change["kind"] == "teach":
+        moves = [f"{n} from {old} to {new}" for n, old, new in describe_moves(change)[:3]]
+        return change["summary"] + f" The most: {'; '.join(moves)}." * bool(moves)
     if change["kind"] == "update":
         lists = {"New": change["new"], "Grew": change["grew"], "Faded": change["faded"]}
         said = [f"{title}: {today(some)}." for title, some in lists.items() if some]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rltm_jax.inference.overview import Breakdown, Overview, Shift
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import OTHER, Topic
 from rltm_jax.report.drawing import percent, shortened
 
 LARGEST = 5
@@ -27,7 +27,17 @@ class Finding(NamedTuple):
 
 def findings(topics: Sequence[Topic], overview: Overview) -> list[Finding]:
     by_group = (functools.partial(_groups, groups=x) for x in overview.groups)
-    parts: tuple = (_doubt, _largest, since_last_file, themes, _trends, *by_group, _weak, unfit)
+    parts: tuple = (
+        _doubt,
+        _largest,
+        audited,
+        since_last_file,
+        themes,
+        _trends,
+        *by_group,
+        _weak,
+        unfit,
+    )
     return [found for part in parts if (found := part(topics, overview))]
 
 
@@ -35,6 +45,11 @@ def _point(topics: Sequence[Topic], k: int, remark: str) -> Point:
     if k == len(topics):
         return Point(None, UNFIT, remark)
     return Point(k, f"{k} · {shortened(topics[k].name, 80)}", remark)
+
+
+def _is_subject(topics: Sequence[Topic], k: int) -> bool:
+    """What a person has left over under "Other" is no finding."""
+    return k >= len(topics) or not topics[k].is_other
 
 
 def _n(count: int, noun: str) -> str:
@@ -49,7 +64,7 @@ def _changes(topics: Sequence[Topic], tested: list[Shift], verbs: dict[str, str]
         change = f"{verbs[str(x['change'])]} from {percent(x['before'])}{when} to {after}"
         return f"and {others}, which were one topic, {change}" if others else change
 
-    found = [(k, x) for k, x in enumerate(tested) if x["change"]]
+    found = [(k, x) for k, x in enumerate(tested) if x["change"] and _is_subject(topics, k)]
     found.sort(key=lambda pair: -abs(pair[1]["after"] - pair[1]["before"]))
     return [_point(topics, k, remark(x)) for k, x in found]
 
@@ -59,10 +74,37 @@ def _doubt(topics: Sequence[Topic], overview: Overview) -> Finding | None:
 
 
 def _largest(topics: Sequence[Topic], overview: Overview) -> Finding:
-    order = sorted(range(len(topics)), key=lambda k: -topics[k].share)[:LARGEST]
+    subjects = (k for k in range(len(topics)) if _is_subject(topics, k))
+    order = sorted(subjects, key=lambda k: -topics[k].share)[:LARGEST]
     remarks = (f"has {percent(topics[k].share)}" for k in order)
     points = [_point(topics, k, remark) for k, remark in zip(order, remarks, strict=True)]
     return Finding("The largest topics", points)
+
+
+def audited(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    """Its points are the codes that the model counts wrongly, the worst first."""
+    if not (audit := overview.audit):
+        return None
+    counted, shares, lows, highs = audit["counted"], audit["share"], audit["low"], audit["high"]
+
+    def point(k: int) -> Point:
+        share = f"about {percent(shares[k])} ({percent(lows[k])} to {percent(highs[k])})"
+        if k < len(topics):
+            return _point(topics, k, f"has {share}, and not the model's {percent(counted[k])}")
+        name = audit["new_names"][k - len(topics)]
+        return Point(None, name, f"has {share}, and the model lacks it")
+
+    wrong = [k for k, x in enumerate(counted) if not lows[k] - 1e-9 <= x <= highs[k] + 1e-9]
+    wrong.sort(key=lambda k: -abs(shares[k] - counted[k]))
+    points = [point(k) for k in wrong if _is_subject(topics, k)]
+    right, low, high = map(percent, audit["accuracy"])
+    note = (
+        f"In a random sample of {audit['n_coded']:,} of the {_n(audit['n_texts'], 'text')}"
+        f"{' of ' + audit['source'] if audit['source'] else ''}, the main topic was right for "
+        f"{right} (95% interval {low} to {high})."
+    )
+    points = [x for x in points if x.subject.casefold() != OTHER.casefold()]
+    return Finding("What the audit found", points, note)
 
 
 def since_last_file(topics: Sequence[Topic], overview: Overview) -> Finding | None:
@@ -107,7 +149,8 @@ def _groups(topics: Sequence[Topic], overview: Overview, groups: Breakdown) -> F
     heading = f"What differs by {overview.group_column(groups)}"
     if "differences" not in groups:
         return Finding(heading, [], _untested("groups"))
-    found = sorted(groups["differences"], key=lambda x: x["others"] - x["share"])
+    found = [x for x in groups["differences"] if _is_subject(topics, x["topic"])]
+    found.sort(key=lambda x: x["others"] - x["share"])
     remarks = (
         f"is {percent(x['share'])} for {x['group']}, and {percent(x['others'])} for the rest"
         for x in found
@@ -130,9 +173,12 @@ def _weak(topics: Sequence[Topic], overview: Overview) -> Finding:
             return "is no text's main topic"
         return "" if topic.support is None else f"has a support of {topic.support:.0%}"
 
-    points = [_point(topics, k, remark(topic)) for k, topic in enumerate(topics) if topic.weak]
+    weak = [k for k, topic in enumerate(topics) if topic.weak and not topic.is_other]
+    points = [_point(topics, k, remark(topics[k])) for k in weak]
     n_untested = sum(topic.support is None for topic in topics)
-    if overview.finished_seeds == 1:
+    if n_untested == len(topics) and overview.changes:
+        note = "Every topic was made after the fit, so support does not apply."
+    elif overview.finished_seeds == 1:
         note = "The model ran once, so nothing shows which topics would come back."
     else:
         note = "Another fit may divide these texts differently." if points else "No topic is weak."

@@ -1,19 +1,20 @@
 """A model's breakdowns and tests as tables, for the workbook and for Python."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
 from rltm_jax.describe.document_table import Details, document_table
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.overview import Breakdown, Overview
+from rltm_jax.inference.overview import Audit, Breakdown, Overview
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.report.findings import UNFIT
 
 Part = TypeVar("Part")
 TREND_COLUMNS = ["topic", "name", "change", "since", "before", "after", "p"]
+AUDIT_COLUMNS = ["share", "low", "high", "precision", "recall"]
 
 
 def require_part(part: Part | None, name: str) -> Part:
@@ -37,6 +38,14 @@ def details_table(topics: Sequence[Topic], assignment: Assignment, index: Any) -
     header, rows = document_table(assignment, {}, details, with_proportions=False)
     table = pd.DataFrame(list(rows), index, header).drop(columns="row")
     return table.astype({"topic": "Int64", "fits": "boolean"})
+
+
+def audit_table(topics: Sequence[Topic], audit: Audit) -> pd.DataFrame:
+    names = [topic.name for topic in topics] + audit["new_names"]
+    figures = pd.DataFrame(cast(dict, audit), columns=AUDIT_COLUMNS, dtype=float)
+    table = pd.DataFrame({"name": names}).join(figures).rename_axis("topic")
+    table.attrs = dict(zip(("accuracy", "low", "high"), audit["accuracy"], strict=True))
+    return table
 
 
 def breakdown_table(topics: Sequence[Topic], part: Breakdown) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from rltm_jax.readers.records import as_texts
 from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import shortened
 from rltm_jax.report.findings import findings
-from rltm_jax.report.tables import breakdown_table, trend_table
+from rltm_jax.report.tables import AUDIT_COLUMNS, audit_table, breakdown_table, trend_table
 
 QUOTES, QUOTE_LENGTH = 3, 400
 _NUMBER = re.compile(
@@ -25,9 +25,13 @@ _NUMBER = re.compile(
 )  # as Excel would show it
 GUIDE = {
     "Topics": "Share is a topic's mean part of a text. Support is how often it comes back when the "
-    "model is run again.",
+    "model is run again. Texts counts those whose main topic it is, and coded all that have it "
+    "among their codes.",
     "Texts": "Every row of the input, counted from 0. Probability is the topic's part of the text. "
-    "Where fits is FALSE, the topic is only the nearest one.",
+    "Where fits is FALSE, the topic is only the nearest one. Codes has any further topics too.",
+    "Audit": "Counted is the share of texts that the model gives a code. Share corrects that by a "
+    "random sample that a person coded, and low to high is its 95% interval. Precision is how "
+    "often the model's code was right, and recall how often it found the person's.",
     "By period": "Each topic's share of a period's texts, its 90% interval, and its words then.",
     "By group": "Each topic's share of a group's texts, its 90% interval, and its words there.",
     "Trends": "The share of texts before and since the clearest step. A change is claimed where p, "
@@ -38,7 +42,7 @@ GUIDE = {
 def check_workbook(path: Path, n_rows: int, n_columns: int) -> None:
     if path.suffix.lower() != ".xlsx":
         raise InputError(f"{path} is no name for a workbook. End it with .xlsx.")
-    require_room(n_rows, n_columns + 5)
+    require_room(n_rows, n_columns + 6)
 
 
 def own_columns(assignment: Assignment, given: Any, with_text: bool) -> dict[str, Sequence[str]]:
@@ -70,9 +74,13 @@ def write_workbook(
     typed = {name: _as_numbers(cells) for name, cells in columns.items()}
     details = Details([topic.name for topic in topics], typed)
     sheets = [
-        _topics(topics, assignment.texts if with_text else None),
+        _topics(topics, overview.coded, assignment.texts if with_text else None),
         Sheet("Texts", *document_table(assignment, ids, details, with_proportions=False), [2]),
     ]
+    if audit := overview.audit:
+        table = audit_table(topics, audit)
+        table.insert(1, "counted", audit["counted"])
+        sheets.append(_sheet("Audit", table))
     guide = [(sheet.name, GUIDE[sheet.name]) for sheet in sheets]
     parts = [("By period", overview.time, GUIDE["By period"])]
     for number, groups in enumerate(overview.groups, 1):
@@ -101,7 +109,7 @@ def _as_numbers(cells: Sequence[Any]) -> Sequence[Any]:
 
 def _sheet(name: str, table: pd.DataFrame) -> Sheet:
     rows = table.astype(object).where(table.notna(), None).itertuples(index=False)
-    are_shares = table.columns.isin(["share", "low", "high", "before", "after"])
+    are_shares = table.columns.isin([*AUDIT_COLUMNS, "counted", "before", "after"])
     return Sheet(name, list(table), rows, are_shares.nonzero()[0].tolist())
 
 
@@ -120,7 +128,7 @@ def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str,
         yield "Changes since the fit", "", sentence
 
 
-def _topics(topics: Sequence[Topic], texts: Sequence[str] | None) -> Sheet:
+def _topics(topics: Sequence[Topic], coded: list[int] | None, texts: Sequence[str] | None) -> Sheet:
     def quote(entry: dict[str, Any]) -> str:
         source = f"[{entry.get('id') or 'row ' + str(entry['row'])}]"
         return (
@@ -130,8 +138,8 @@ def _topics(topics: Sequence[Topic], texts: Sequence[str] | None) -> Sheet:
     def row(k: int, topic: Topic) -> list[Any]:
         quotes = [*map(quote, topic.typical), *[""] * QUOTES][:QUOTES]
         figures = topic.size, topic.share, topic.support, topic.weak
-        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes]
+        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes, coded and coded[k]]
 
     header = ["topic", "name", "texts", "share", "support", "weak", "words"]
-    header += [f"quote {n + 1}" for n in range(QUOTES)]
+    header += [f"quote {n + 1}" for n in range(QUOTES)] + ["coded"]
     return Sheet("Topics", header, map(row, range(len(topics)), topics), (3, 4), wraps=True)

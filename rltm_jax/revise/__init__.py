@@ -1,1 +1,1 @@
-"""A model to the next one: edits and updates."""
+"""A model to the next one: edits, updates and teaching; and its audit."""

@@ -20,7 +20,7 @@ from rltm_jax.inference.coverage import Coverage
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.kernels import Revision
 from rltm_jax.inference.scorer import Terms, clear_lead
-from rltm_jax.inference.scoring import score_documents, with_fits
+from rltm_jax.inference.scoring import rescore, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
 from rltm_jax.revise.edit_plan import Edits, branches_of
@@ -44,16 +44,17 @@ def edit_model(
     model = model.replace(banned=tuple(dict.fromkeys(model.banned + edits.ban)))
     if edits.drop or edits.split or len(branches) < len(former.topics):
         model = _rearrange(model, before, branches, edits, history.texts_seen(former, files))
-    after = score_documents(model.scorer, before.texts, before.documents, before.is_blank)
-    after = with_fits(model, after)
+    olds = range(len(former.topics))
+    mapping = [[k for k, some in enumerate(branches) if old in some] for old in olds]
+    model = model.replace(answers=model.answers.renumber(mapping))
+    after = with_fits(model, rescore(model, before))
     model = _reword(model, former, after, branches)
+    after = with_codes(model, after)
     model = recount(_with_support(model, before, after, branches), after, is_same=is_same)
     model = model.with_overview(
         files=history.carry_files(files, branches, after),
         update=history.carry_update(former.overview.update, files, branches),
     )
-    olds = range(len(former.topics))
-    mapping = [[k for k, some in enumerate(branches) if old in some] for old in olds]
     change = {"kind": "edit", "summary": edits.summary(), "mapping": mapping} | edits._asdict()
     change["dropped_names"] = [former.topics[k].name for k in edits.drop]
     return history.record_change(model, change), after

@@ -13,7 +13,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.fit.ranking import TOP_WORDS, rank_words
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.scoring import score_documents, score_texts, with_fits
+from rltm_jax.inference.scoring import rescore, score_texts, with_codes, with_fits
 from rltm_jax.revise.correction import correct_scorer
 from rltm_jax.text.words import count_terms, count_words, keep_words, learn_words
 
@@ -31,7 +31,7 @@ def update_model(
     """The new model describes the new texts, which are also returned as it sees them."""
     require_updatable(former)
     former = former.replace(preprocessing=former.preprocessing.with_boilerplate_of(texts))
-    before = score_texts(former, texts, embeddings, encoder)
+    before = with_fits(former, score_texts(former, texts, embeddings, encoder, judge=False))
     require_texts(before)
     assert former.coverage is not None and before.documents is not None
     scorer, coverage = correct_scorer(former.scorer, former.coverage, before)
@@ -39,9 +39,10 @@ def update_model(
     model = _with_new_words(former, cleaned, before).replace(scorer=scorer, coverage=coverage)
     counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
     documents = before.documents._replace(counts=counts, n_terms=n_terms)
-    after = with_fits(model, score_documents(scorer, texts, documents, before.is_blank))
+    after = with_fits(model, rescore(model, before._replace(documents=documents)))
     model = _reword(model, after, history.texts_seen(former, files))
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
+    after = with_codes(model, after)
     model = recount(model, after, is_same=False)
     return history.record_update(model, files, before, after, source), after
 

@@ -1,0 +1,107 @@
+"""`rltm ask`, `rltm teach` and `rltm audit`."""
+
+import dataclasses
+from argparse import Namespace
+from pathlib import Path
+
+from rltm_jax.cli.printing import show, show_columns
+from rltm_jax.cli.reading import Input, read_described
+from rltm_jax.cli.revising import open_former, point_to, write_revised
+from rltm_jax.cli.transform import require_free_file
+from rltm_jax.disk.folder import require_apart
+from rltm_jax.disk.publishing import OUTPUTS
+from rltm_jax.errors import InputError
+from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.manifest import model_folder, read_manifest, write_manifest
+from rltm_jax.inference.overview import Change
+from rltm_jax.inference.scoring import score_texts
+from rltm_jax.inference.storage import load_model
+from rltm_jax.readers.answer_files import read_answers
+from rltm_jax.readers.codebooks import Coded
+from rltm_jax.report.changes import describe_moves
+from rltm_jax.report.findings import audited
+from rltm_jax.report.page import write_report
+from rltm_jax.report.questionnaire import write_questions
+from rltm_jax.revise.audit import audit_model
+from rltm_jax.revise.pool import Census
+from rltm_jax.revise.questions import choose_questions, require_count
+from rltm_jax.revise.reading import match_codes
+from rltm_jax.runtime.compiled import use_compilation_cache
+
+
+def _score(model: FittedModel, given: Input, arguments: Namespace, judge: bool) -> Assignment:
+    use_compilation_cache()
+    texts = given.records.texts
+    return score_texts(model, texts, arguments.embeddings, arguments.encoder, judge=judge)
+
+
+def _read(model: FittedModel, given: Input, arguments: Namespace) -> Coded:
+    entries = read_answers(arguments.answers, given.records.texts, given.ids)
+    are_names = vars(arguments).get("keep_topics") is False
+    return match_codes(entries, given.records.texts, model.topics, arguments.new_codes, are_names)
+
+
+def ask(arguments: Namespace) -> None:
+    require_count(arguments.count)
+    if arguments.out.suffix.lower() not in (".xlsx", ".csv"):
+        raise InputError(f"{arguments.out} is no name for questions. End it with .xlsx or .csv.")
+    require_free_file(arguments)
+    model = load_model(arguments.folder)
+    given = read_described(arguments, model.overview, keep_all=False)
+    found = _score(model, given, arguments, judge=False)
+    rows = choose_questions(model, found, Census(found), arguments.count, arguments.random)
+    if not rows:
+        raise InputError(f"Every text of {given.source} has been asked, so no question is left.")
+    write_questions(arguments.out, model.topics, found, rows, given.ids, arguments.random)
+    command = "audit" if arguments.random else "teach"
+    show(f"Wrote {arguments.out}: {len(rows):,} questions.")
+    show(f"Fill in its column `code`, and give it to `rltm {command}` as --answers.")
+
+
+def teach(arguments: Namespace) -> None:
+    from rltm_jax.revise.teach import teach_model
+
+    former = open_former(arguments)
+    former.require_embeddings("Teaching")
+    require_apart(arguments.answers, [arguments.out / name for name in OUTPUTS])
+    given = read_described(arguments, former.overview, arguments.details)
+    coded = _read(former, given, arguments)  # which refuses before any long work
+    found = _score(former, given, arguments, judge=False)
+    taught = teach_model(former, found, coded, arguments.keep_topics, encoder=arguments.encoder)
+    model = write_revised(*taught, given, arguments)
+    show_teaching(model.overview.changes[-1])
+    if model.answers.is_codebook and not former.answers.is_codebook:
+        show("Your codes have replaced the fitted topics. --keep-topics would have kept those.")
+    point_to(arguments.out)
+
+
+def show_teaching(change: Change) -> None:
+    show(change["summary"])
+    if moves := describe_moves(change):
+        show_columns([("texts", "from", "to"), *moves])
+
+
+def audit(arguments: Namespace) -> None:
+    folder = model_folder(arguments.folder)
+    model = load_model(folder)
+    given = read_described(arguments, model.overview, keep_all=False)
+    coded = _read(model, given, arguments)
+    found = _score(model, given, arguments, judge=True)
+    result = audit_model(model, found, coded, source=given.source)
+
+    manifest = read_manifest(folder)
+    stored = manifest.fixed["overview"] | {"audit": result}
+    write_manifest(folder, manifest._replace(fixed=manifest.fixed | {"overview": stored}))
+    overview = dataclasses.replace(model.overview, audit=result)
+    if (page := Path(arguments.folder, "report.html")).exists():
+        write_report(page, model.topics, overview, model.config)
+
+    def percent(share: float | None) -> str:
+        return "-" if share is None else f"{share:.1%}"
+
+    columns = ("counted", "share", "low", "high", "precision", "recall")
+    names = [topic.name for topic in model.topics] + result["new_names"]
+    figures = (map(percent, result[column]) for column in columns)  # type: ignore[literal-required]
+    show_columns([(*columns, "name"), *zip(*figures, names, strict=True)])
+    show(audited(model.topics, overview).note)  # type: ignore[union-attr]

@@ -1,0 +1,92 @@
+"""The codes that a text has beside its main topic. docs/teaching.md describes both rules."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from rltm_jax.clustering.blocks import dot_rows, map_blocks, normalise, pad_rows, padded_size
+from rltm_jax.clustering.membership import members
+from rltm_jax.clustering.neighbours import multiply_rows
+from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.inference.coverage import Groups
+
+# These were tuned on joined pairs of Banking77 queries and of StackOverflow titles.
+SECOND_SUBJECT = 0.515  # the evidence that it takes
+WORD_WEIGHT, MOST_WORDS = 0.15, 1.5  # of a topic's own words in that evidence, and their limit
+FIRST_WEIGHT = 0.1  # of the first subject's cosine: much is left over of a text like no other
+# These were tuned on the ANES answers.
+WORD_SCALE, LENGTH_SCALE = 0.35, 0.5  # of those features, beside a unit embedding
+NOISE = 0.1  # a least-squares score this near to 0 or 1 counts as that
+
+
+@jax.jit
+def second_block(
+    means: Array, topics: Array, vectors: Array, main_topics: Array, by_words: Array
+) -> tuple[Array, Array]:
+    """What the nearest mean of a text's main topic leaves over, and the topic that explains it."""
+    cosines = dot_rows(normalise(vectors), means)
+    is_own = topics == main_topics[:, None]
+    own = jnp.where(is_own, cosines, -1)
+    first, overlaps = own.max(1, keepdims=True), dot_rows(means[own.argmax(1)], means)
+    # A mean that is like the first is more likely another wording of the same subject.
+    left_over = (cosines - first * overlaps) * jax.lax.rsqrt(1 + overlaps.clip(0))
+    evidence = left_over + FIRST_WEIGHT * first + WORD_WEIGHT * by_words[:, topics]
+    evidence = jnp.where(is_own | (topics < 0) | (first <= 0), -jnp.inf, evidence)
+    return evidence.max(1), topics[evidence.argmax(1)]
+
+
+def second_topics(
+    groups: Groups,
+    word_weights: np.ndarray,
+    counts: sparse.csr_array,
+    vectors: np.ndarray,
+    main_topics: np.ndarray,
+) -> np.ndarray:
+    """Each text's second topic, or −1 where it has one subject."""
+    size = padded_size(len(groups.topics))
+    means = pad_rows(unit_rows(groups.means.astype(np.float32)), size)
+    held = jax.device_put((means, pad_rows(groups.topics.astype(np.int32), size, -1)))
+    by_words = _other_words(word_weights, counts, main_topics)
+    by_words = np.pad(by_words, ((0, 0), (0, -len(word_weights) % 32)))  # so few shapes compile
+    given = np.asarray(vectors, np.float32), main_topics.astype(np.int32), by_words
+    evidence, topics = map_blocks(functools.partial(second_block, *held), *given)
+    return np.where(evidence > SECOND_SUBJECT, topics, -1)
+
+
+def _other_words(
+    word_weights: np.ndarray, counts: sparse.csr_array, main_topics: np.ndarray
+) -> np.ndarray:
+    """[texts, topics]: by how much a text's words mark each topic more than its main one."""
+    peaks = np.maximum(word_weights.max(1, keepdims=True), 1e-9)
+    marks = np.ascontiguousarray(np.sqrt(word_weights.clip(0) / peaks).T, np.float32)
+    rows = np.repeat(np.arange(len(main_topics)), np.diff(counts.indptr))
+    excess = marks[counts.indices] - marks[counts.indices, main_topics[rows], None]
+    totals = members(rows, len(main_topics)) @ excess.clip(0)
+    return np.minimum(totals, MOST_WORDS)
+
+
+def code_features(
+    counts: sparse.csr_array, vectors: np.ndarray
+) -> tuple[np.ndarray, sparse.csr_array]:
+    """What `code_weights` multiply: the embedding, the length and 1; and then the words."""
+    present = sparse.csr_array(counts.sign(), dtype=np.float32)
+    lengths = present.sum(1)[:, None]
+    dense = np.hstack([unit_rows(vectors), LENGTH_SCALE * np.log1p(lengths), 1 + 0 * lengths])
+    words = present * (WORD_SCALE * np.maximum(lengths, 1) ** -0.25)
+    return dense.astype(np.float32), sparse.csr_array(words)
+
+
+def choose_codes(weights: np.ndarray, counts: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
+    """[texts, codes] of bool: the likeliest codes, as many as give the best expected F1."""
+    dense, words = code_features(counts, vectors)
+    by_dense, by_word = np.split(weights, [dense.shape[1]])
+    scores = multiply_rows(dense, by_dense.T) + words[:, : len(by_word)] @ by_word
+    chances = np.clip((scores - NOISE) / (1 - 2 * NOISE), 0, 1)
+    ranked = -np.sort(-chances, axis=1)
+    sizes = np.arange(1, ranked.shape[1] + 1) + ranked.sum(1, keepdims=True)
+    last = np.take_along_axis(ranked, (ranked.cumsum(1) / sizes).argmax(1)[:, None], axis=1)
+    return (chances >= last) & (chances > 0)

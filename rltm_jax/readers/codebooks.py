@@ -1,0 +1,210 @@
+"""What a person wrote in the column of codes, as topics and new names."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rltm_jax.errors import InputError, option
+from rltm_jax.progress import log
+from rltm_jax.readers.answer_files import Entries, Entry, list_places
+from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
+
+Code = int | str  # a topic's number, or a new name
+# All by judgement.
+MAX_NAME = 200  # characters
+MEANT = 3  # uses of each, from which two like names are both meant
+FEW, STRAY = 10, 0.2  # codes; and the share of them that may match a default name by accident
+MANY = 1000  # answers, among which some copies of a text are bound to have been coded differently
+_SEPARATOR = re.compile(r"[;；|\n\t]")
+_WEAK_SEPARATOR = re.compile(r"([,，、/+&])")  # which a name may hold too
+_NUMBER = re.compile(r"(\d{1,9})(?:\.0+)?")
+
+
+class Coded(NamedTuple):
+    codes: dict[int, list[Code]]  # by row of the input
+    skipped: list[int]  # rows that were asked, and left blank
+    spellings: dict[int, str]  # the person's own, of topics that have a default name
+    named_as: dict[int, str]  # each row's place in the answers
+    by_doubt: bool
+
+    def places(self, rows: Iterable[int]) -> str:
+        return list_places(self.named_as[row] for row in rows)
+
+    def require_texts(self, is_blank: np.ndarray) -> None:
+        if blank := [row for row in self.codes if is_blank[row]]:
+            raise InputError(f"There is no text to code in {self.places(blank)}. Clear the code.")
+
+
+def code_key(name: str) -> str:
+    return " ".join(name.replace("\u200b", "").split()).casefold()
+
+
+def read_codes(
+    given: Entries,
+    text_of: Callable[[int], str],
+    names: Sequence[str],
+    is_default: Sequence[bool],
+    new_codes: Collection[str] = (),
+    numbers_are_names: bool = False,
+) -> Coded:
+    """`names` are the topics'. `text_of` gives the same for the rows of copies.
+
+    `new_codes` are meant as they are written, whatever they look like.
+    """
+    entries = sorted(entry for entry in given.entries if entry.cells)
+    if not entries:
+        raise InputError("No answer has a code. Fill in the column of codes.")
+    topics = defaultdict(list)
+    for k, name in enumerate(names):
+        topics[code_key(name)].append(k)
+    meant = set(map(code_key, [new_codes] if isinstance(new_codes, str) else new_codes))
+    written = _split_cells(entries, {*topics, *meant})
+    spellings, places = defaultdict(Counter[str]), defaultdict(list)
+    for entry, some in zip(entries, written, strict=True):
+        for name in some:
+            spellings[code_key(name)][name] += 1
+            places[code_key(name)].append(entry.place)
+    usual = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+
+    numbers = {key for key in usual if key.isdecimal() and key not in topics and key not in meant}
+    beyond = [key for key in numbers if int(key) >= len(names)]
+    if numbers_are_names or len(beyond) > 1 or any(map(str.isdecimal, topics)):
+        if beyond and names and not numbers_are_names:
+            log.warning("The numbers are taken for your own codes, and not for the topics'.")
+        numbers, beyond = set(), []
+    codes: dict[str, Code] = usual | {key: topics[key][0] for key in usual if key in topics}
+    codes |= {key: int(key) for key in numbers}
+    problems = [
+        f"There is no topic {key} ({list_places(places[key])}): they are 0 to {len(names) - 1}. "
+        f"If the numbers are your own codes, add {option('keep_topics', False)}."
+        for key in beyond
+    ]
+    problems += [
+        f"{usual[key]!r} ({list_places(places[key])}) is the name of {len(some)} topics. Give "
+        "the number of one."
+        for key, some in topics.items()
+        if some[1:] and key in usual
+    ]
+    uses = {key: len(some) for key, some in places.items()}
+    n_default = sum(
+        uses[key] for key in usual if key in numbers or _is_default(key, topics, is_default)
+    )
+    is_own = sum(uses.values()) >= FEW and n_default <= STRAY * sum(uses.values())
+    known = {code_key(x): x for k, x in enumerate(names) if not (is_own and is_default[k])}
+    for key in sorted(key for key, code in codes.items() if isinstance(code, str)):
+        where = f"{usual[key][:MAX_NAME]!r} ({list_places(places[key])})"
+        if doubt := None if key in meant else _doubt(key, usual, known, uses, meant):
+            problems.append(f"{where} {doubt}")
+    if problems:
+        rest = f" There are {len(problems) - 5} more such problems." * (len(problems) > 5)
+        raise InputError(" ".join(problems[:5]) + rest)
+
+    answers = [list(dict.fromkeys(codes[code_key(name)] for name in some)) for some in written]
+    own = {topics[x][0]: usual[x] for x in usual if is_own and _is_default(x, topics, is_default)}
+    agreed = _agreed([x for x in zip(entries, answers, strict=True) if x[1]], text_of)
+    skipped = {entry.row for entry in given.entries if given.were_asked} - agreed.keys()
+    named_as = {entry.row: entry.place for entry in entries}
+    return Coded(agreed, sorted(skipped), own, named_as, given.by_doubt)
+
+
+def _is_default(key: str, topics: dict[str, list[int]], is_default: Sequence[bool]) -> bool:
+    return key in topics and is_default[topics[key][0]]
+
+
+def _split_cells(entries: list[Entry], known: set[str]) -> list[list[str]]:
+    """A name is never cut. Commas and their like part only names that are known from elsewhere."""
+
+    def pieces(cell: str) -> Iterator[str]:
+        for piece in [cell] if code_key(cell) in known else _SEPARATOR.split(cell):
+            if piece := " ".join(piece.split()).strip(", "):
+                yield piece
+
+    def parted(parts: list[str]) -> list[str] | None:
+        """`parts` has a separator at every odd place."""
+        for end in range(len(parts), 0, -2):
+            name = "".join(parts[:end]).strip()
+            if code_key(name) in known or _NUMBER.fullmatch(name):
+                rest = parted(parts[end + 1 :]) if parts[end:] else []
+                if rest is not None:
+                    return [name, *rest]
+        return None
+
+    def names_in(piece: str) -> list[str]:
+        parts = _WEAK_SEPARATOR.split(piece)
+        found = (parted(parts) if len(parts) < 24 else None) or [piece]
+        return [x[1] if (x := _NUMBER.fullmatch(name)) else name for name in found]
+
+    written = [[piece for cell in entry.cells for piece in pieces(cell)] for entry in entries]
+    known = known | {code_key(x) for some in written for x in some if not _WEAK_SEPARATOR.search(x)}
+    return [[name for piece in some for name in names_in(piece)] for some in written]
+
+
+def _doubt(
+    key: str, usual: dict[str, str], known: dict[str, str], uses: dict[str, int], meant: set[str]
+) -> str | None:
+    """Why a new name is probably a mistake."""
+    if usual[key] in SPREADSHEET_ERRORS or re.fullmatch(r"[-\d.,:/ ]*[-.,:/][\d.,:/ ]*|\?+", key):
+        return f"is no code. Write a name, and put ; between two. {_if_meant(usual[key])}"
+    if len(key) > MAX_NAME:
+        return f"is too long for a name, which has at most {MAX_NAME} characters."
+    others = known | {x: usual[x] for x in usual if x in meant or (uses[x], x) > (uses[key], key)}
+    for other, name in others.items():
+        if _is_slip(key, other) and min(uses[key], uses.get(other, 0)) < MEANT:
+            return f"looks like a misspelling of {name!r}. Correct it. {_if_meant(usual[key])}"
+    parts = [part.strip() for part in key.split(",")]
+    if parts[1:] and uses[key] < MEANT and any(part in known or part in usual for part in parts):
+        return f"looks like several codes. Put ; between them. {_if_meant(usual[key])}"
+    return None
+
+
+def _if_meant(name: str) -> str:
+    return f"If it is a new code, add {option('new_codes', [name[:MAX_NAME]])}."
+
+
+def _is_slip(first: str, second: str) -> bool:
+    """Whether two names differ by a slip of the fingers. "Time" and "timer" do not."""
+    words = [re.findall(r"[^\s_.,-]+", name) for name in (first, second)]
+    if "".join(words[0]) == "".join(words[1]):
+        return not re.search(r"\d", first)
+    differing = [(a, b) for a, b in zip(*words, strict=False) if a != b]
+    if len(words[0]) != len(words[1]) or len(differing) != 1:
+        return False
+    ((a, b),) = differing
+    start = len(os.path.commonprefix([a, b]))
+    end = len(os.path.commonprefix([a[start:][::-1], b[start:][::-1]]))
+    x, y, length = a[start : len(a) - end], b[start : len(b) - end], min(len(a), len(b))
+    if any(map(str.isdigit, x + y)):
+        return False
+    if len(x) == 2 and x == y[::-1]:
+        return length >= 4 or len(words[0]) > 1
+    if max(len(x), len(y)) == 1:  # a word with a letter more or less is often another word
+        return length >= 5 or (length >= 3 and len(a) != len(b) and start > 0 and end > 0)
+    return max(len(x), len(y)) == 2 and length >= 8 and start > 1
+
+
+def _agreed(
+    answers: list[tuple[Entry, list[Code]]], text_of: Callable[[int], str]
+) -> dict[int, list[Code]]:
+    by_text = defaultdict(list)
+    for entry, codes in answers:
+        by_text[text_of(entry.row)].append((entry, codes))
+    torn = [some for some in by_text.values() if len({frozenset(x) for _, x in some}) > 1]
+    if torn:
+        where = list_places(" and ".join(dict.fromkeys(x.place for x, _ in some)) for some in torn)
+        is_twice = any(len({entry.row for entry, _ in some}) < len(some) for some in torn)
+        if is_twice or len(answers) < MANY:
+            raise InputError(
+                f"The same text has two answers that conflict: {where}. Keep one, or put both "
+                "codes in one cell, with ; between them."
+            )
+        log.warning(f"Copies of a text have different codes, and get the commonest: {where}.")
+    agreed = {}
+    for some in by_text.values():
+        votes = Counter(frozenset(codes) for _, codes in some)
+        best = max((codes for _, codes in some), key=lambda codes: votes[frozenset(codes)])
+        agreed |= {entry.row: best for entry, _ in some}
+    return dict(sorted(agreed.items()))
