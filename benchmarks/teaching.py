@@ -76,8 +76,7 @@ def teach_in_rounds(model: TopicModel, own: Texts) -> Iterator[TopicModel]:
     for n_answers in range(FIRST, MARKS[-1] + 1, LATER):
         rows = model.ask(own.texts, own.vectors, FIRST if n_answers == FIRST else LATER)["row"]
         codes = {row: own.codes[row] for row in rows}
-        meant = {name for some in codes.values() for name in some}
-        model = model.teach(own.texts, codes, own.vectors, new_codes=meant)
+        model = model.teach(own.texts, codes, own.vectors)
         if n_answers in MARKS:
             yield model
 

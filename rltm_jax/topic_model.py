@@ -257,8 +257,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 that they can be joined to its table. By default they do only if `texts` is given.
 
         Returns:
-            A row a text: topic, probability, name, fits and codes. `codes` has the main topic's name
-            and any further ones, with "; " between. All are missing for a blank text.
+            A row a text: topic, probability, name, fits and codes. `codes` has the main topic's
+            name and any further ones, with "; " between. All are missing for a blank text.
 
         Examples:
             >>> list(model.details(texts[:3], embeddings[:3]))
@@ -332,8 +332,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             n_words: Top words to list, up to 50.
 
         Returns:
-            A row a topic: name, size, share, support, closeness, weak, both NPMIs, words, and coded:
-            the number of texts that have it among their codes.
+            A row a topic: name, size, share, support, closeness, weak, both NPMIs, words, and
+            coded: the number of texts that have it among their codes.
 
         Examples:
             >>> int(model.topics()["size"].sum())

@@ -166,7 +166,7 @@ def _codes(parser: ArgumentParser, teaches: bool) -> None:
         parser.add_argument(
             "--keep-topics",
             action=BooleanOptionalAction,
-            help="whether topics that no answer names stay; default: unless the answers are a codebook",
+            help="keep topics that no answer names; default: unless the answers are a codebook",
         )
 
 

@@ -50,7 +50,7 @@ def run_fit(job: FitJob) -> None:
     if job.teaching:  # what is wrong with the codes should show before any long work
         if not reads_embeddings(config):
             raise InputError("--code-column needs embeddings. Fit with the default config.")
-        _match_codes(job, []).require_texts(corpus.is_blank)
+        _match_codes(job, [])
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")

@@ -1,6 +1,7 @@
 """What a person wrote in the column of codes, as topics and new names."""
 
-import os
+import itertools
+import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -34,9 +35,14 @@ class Coded(NamedTuple):
     def places(self, rows: Iterable[int]) -> str:
         return list_places(self.named_as[row] for row in rows)
 
-    def require_texts(self, is_blank: np.ndarray) -> None:
-        if blank := [row for row in self.codes if is_blank[row]]:
-            raise InputError(f"There is no text to code in {self.places(blank)}. Clear the code.")
+    def without_blanks(self, is_blank: np.ndarray) -> "Coded":
+        """A blank text has no topic, whatever a person calls it."""
+        blank = [row for row in self.codes if is_blank[row]]
+        if len(blank) == len(self.codes):
+            raise InputError(f"Only blank texts have a code: {self.places(blank)}. Code others.")
+        if blank:
+            log.warning(f"There is no text in {self.places(blank)}, so that code is left out.")
+        return self._replace(codes={row: x for row, x in self.codes.items() if not is_blank[row]})
 
 
 def code_key(name: str) -> str:
@@ -68,7 +74,7 @@ def read_codes(
         for name in some:
             spellings[code_key(name)][name] += 1
             places[code_key(name)].append(entry.place)
-    usual = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    usual = {key: _usual(counts) for key, counts in spellings.items()}
 
     numbers = {key for key in usual if key.isdecimal() and key not in topics and key not in meant}
     beyond = [key for key in numbers if int(key) >= len(names)]
@@ -109,6 +115,10 @@ def read_codes(
     skipped = {entry.row for entry in given.entries if given.were_asked} - agreed.keys()
     named_as = {entry.row: entry.place for entry in entries}
     return Coded(agreed, sorted(skipped), own, named_as, given.by_doubt)
+
+
+def _usual(spellings: Counter[str]) -> str:
+    return max(spellings, key=lambda x: (spellings[x], not (x.islower() or x.isupper()), x))
 
 
 def _is_default(key: str, topics: dict[str, list[int]], is_default: Sequence[bool]) -> bool:
@@ -174,8 +184,8 @@ def _is_slip(first: str, second: str) -> bool:
     if len(words[0]) != len(words[1]) or len(differing) != 1:
         return False
     ((a, b),) = differing
-    start = len(os.path.commonprefix([a, b]))
-    end = len(os.path.commonprefix([a[start:][::-1], b[start:][::-1]]))
+    start = _shared_start(a, b)
+    end = _shared_start(a[start:][::-1], b[start:][::-1])
     x, y, length = a[start : len(a) - end], b[start : len(b) - end], min(len(a), len(b))
     if any(map(str.isdigit, x + y)):
         return False
@@ -186,6 +196,10 @@ def _is_slip(first: str, second: str) -> bool:
     return max(len(x), len(y)) == 2 and length >= 8 and start > 1
 
 
+def _shared_start(first: str, second: str) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+
+
 def _agreed(
     answers: list[tuple[Entry, list[Code]]], text_of: Callable[[int], str]
 ) -> dict[int, list[Code]]:
@@ -194,7 +208,8 @@ def _agreed(
         by_text[text_of(entry.row)].append((entry, codes))
     torn = [some for some in by_text.values() if len({frozenset(x) for _, x in some}) > 1]
     if torn:
-        where = list_places(" and ".join(dict.fromkeys(x.place for x, _ in some)) for some in torn)
+        sides = ({frozenset(x): entry.place for entry, x in some[::-1]}.values() for some in torn)
+        where = list_places(" and ".join(sorted(set(some))[:2]) for some in sides)
         is_twice = any(len({entry.row for entry, _ in some}) < len(some) for some in torn)
         if is_twice or len(answers) < MANY:
             raise InputError(

@@ -1,4 +1,4 @@
-"""The record of edits, updates and teaching in sentences, with today's numbers and names of the topics."""
+"""The record of changes in sentences, with today's numbers and names of the topics."""
 
 from collections.abc import Iterable, Sequence
 

@@ -29,9 +29,8 @@ def audit_model(
     census: Census | None = None,
     source: str | None = None,
 ) -> Audit:
-    """Texts with an answer, from now or from teaching, count as answered. The rest are estimated."""
-    census = census or Census(found)
-    coded.require_texts(found.is_blank)
+    """Texts that a person has coded, now or in teaching, count as coded. Others are estimated."""
+    census, coded = census or Census(found), coded.without_blanks(found.is_blank)
     sample = _untaught(model, coded, census)
     _require_random(model, found, coded, census, sample)
     if coded.skipped:

@@ -17,10 +17,10 @@ from rltm_jax.revise.pool import Census, Pool
 from rltm_jax.revise.reward_model import MOST_ANSWERS, estimate_answers
 
 # These were tuned on the corpora of docs/teaching.md.
-CANDIDATES = 2048  # the most doubtful texts
+CANDIDATES, FIRST_CANDIDATES = 1024, 4096  # the most doubtful texts; and of any, while all are
 LEAST_ANSWERS = 20  # with fewer, every text is equally in doubt
 SHARPNESS = 8.0  # logits for the whole range of an estimated answer
-POWER = 2
+POWER = 2  # of the neighbourhoods' cosine in the likeness of two texts
 
 
 def require_count(n: object) -> None:
@@ -57,28 +57,22 @@ def best_questions(model: FittedModel, found: Assignment, census: Census, n: int
     pool = census.pool([*model.answers.given, *unasked[: max(n, CANDIDATES)]])
     copies = [census.rows[digest] for digest in pool.digests]
     rows, known = np.array([some[0] for some in copies]), pool.places(asked)
-    stakes = _doubt(pool, found, rows) * list(map(len, copies)) + 1e-9
+    answered = pool.places(model.answers.given)
+    is_first = len(answered) < LEAST_ANSWERS
+    doubt = np.ones(len(rows)) if is_first else _doubt(pool, found.proportions[rows], answered)
+    stakes = doubt * list(map(len, copies)) + 1e-9
     stakes[known] = 0
-    candidates = np.argsort(-stakes, kind="stable")[: min(CANDIDATES, len(rows) - len(known))]
+    order = np.argsort(-stakes, kind="stable")[: len(rows) - len(known)]
+    candidates = order[: FIRST_CANDIDATES if is_first else CANDIDATES]
     picked = candidates[_cover(pool, candidates, stakes[candidates], known[:MOST_ANSWERS], n)]
-    rest = np.argsort(-stakes, kind="stable")[len(candidates) : min(n, len(rows) - len(known))]
-    return rows[np.r_[picked, rest]].tolist()
+    return rows[np.r_[picked, order[len(candidates) : n]]].tolist()
 
 
-def _doubt(pool: Pool, found: Assignment, rows: np.ndarray) -> np.ndarray:
+def _doubt(pool: Pool, proportions: np.ndarray, places: np.ndarray) -> np.ndarray:
     """It is high where the policy or the reward model is unsure, or where they disagree."""
-    places = np.flatnonzero([row in found.answered for row in rows.tolist()])
-    if len(places) < LEAST_ANSWERS:
-        return np.ones(len(rows))
-    proportions = found.proportions[rows]
     estimates = estimate_answers(pool, places, proportions[places])
-    chances = np.sort(
-        special.softmax(SHARPNESS * estimates, axis=1) * MIX + (1 - MIX) * proportions
-    )
+    chances = np.sort(special.softmax(SHARPNESS * estimates, axis=1) + proportions) / 2
     return np.square(1 - chances[:, -1] + chances[:, -2])
-
-
-MIX = 0.5
 
 
 @jax.jit

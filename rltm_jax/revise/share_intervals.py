@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 LEVEL = 0.95
+HALVINGS = 25  # in the search for an interval's end, which is then rounded outwards
 
 
 class Estimate(NamedTuple):
@@ -33,10 +34,10 @@ def binomial_interval(hits: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.n
     misses, tails = np.maximum(n - hits, 0), np.array([1 - LEVEL, 1 + LEVEL]) / 2
     a, b = hits[..., None] + 1e-9, misses[..., None] + 1e-9
     ends = np.full((*hits.shape, 2), 0.5)
-    for halving in range(2, 26):
+    for halving in range(2, HALVINGS + 1):
         below = (special.betainc(a, b + 1, ends) + special.betainc(a + 1, b, ends)) / 2
         ends += np.where(below < tails, 1, -1) * 0.5**halving
-    return np.where(hits > 0, ends[..., 0], 0), np.where(misses > 0, ends[..., 1], 1)
+    return ends[..., 0] - 0.5**HALVINGS, ends[..., 1] + 0.5**HALVINGS
 
 
 def unseen_rate(

@@ -43,7 +43,7 @@ def teach_model(
 ) -> tuple[FittedModel, Assignment]:
     """The new model, which describes these texts; and the texts as it assigns them."""
     former.require_embeddings("Teaching")
-    census = census or Census(before)
+    census, coded = census or Census(before), coded.without_blanks(before.is_blank)
     names, answers = _add_answers(former, before, coded, census)
     pool = census.pool(answers.given, _absent_texts(former, answers, census, encoder))
     places = pool.places(answers.given)
@@ -80,7 +80,6 @@ def _add_answers(
     former: FittedModel, before: Assignment, coded: Coded, census: Census
 ) -> tuple[list[str], Answers]:
     """The names of the former topics and then of the new codes, and the answers of all rounds."""
-    coded.require_texts(before.is_blank)
     names = [coded.spellings.get(k, topic.name) for k, topic in enumerate(former.topics)]
     uses = Counter(x for codes in coded.codes.values() for x in codes if isinstance(x, str))
     new = sorted(uses, key=lambda name: (-uses[name], code_key(name)))
@@ -125,7 +124,7 @@ def _absent_texts(
 def _make_lesson(
     pool: Pool, places: np.ndarray, targets: np.ndarray, scores: np.ndarray, plan: Plan
 ) -> Lesson:
-    """Where no answer reaches, the reward is the former logits, so the policy has no cause to move."""
+    """Where no answer reaches, the reward is the former logits, which leaves the policy be."""
     is_answered = np.isin(np.arange(len(scores)), places)
     if not plan.is_trusted.any():
         estimates = estimate_answers(pool, places, targets)
@@ -197,7 +196,7 @@ def _describe(
         )
     after = with_codes(model, after)
     model = recount(model, after, is_same=describes(former, before))
-    branches = [[old] * same for old, same in zip(kept.tolist(), is_same, strict=True)]
+    branches = [[old] if same else [] for old, same in zip(kept.tolist(), is_same, strict=True)]
     is_steady = all(is_same) and len(kept) == n_old
     return model.with_overview(
         files=history.carry_files(history.files_of(former, before), branches, after, recounts=True),

@@ -70,11 +70,17 @@ def test_a_file_as_people_write_it(text, encoding, tmp_path):
     assert read_themes(tmp_path / "a.txt") == EXPECTED
 
 
+def test_names_alone_will_do(tmp_path):
+    (tmp_path / "a.txt").write_text("Name\n- Billing\nCafé: food\n")
+    assert read_themes(tmp_path / "a.txt") == {"Billing": "", "Café": "food"}
+    assert read_themes(["Billing"]) == {"Billing": ""}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("\n", "no theme"),
-        ("A: b\njust words", "line 2: 'just words' has no colon"),
+        ("A: b\n" + "many words " * 10, "line 2: a theme's name has 1 to 100"),
         ("A: b\n\na: c", "line 3: the theme 'a' comes twice"),
         (": b", "line 1: a theme's name"),
     ],

@@ -46,6 +46,7 @@ def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
     rng, folder = np.random.default_rng(seed), may_run
     (tmp_path / "ban.txt").write_text("\n".join(five.topics[0][:3]))
     steps = rng.permutation(["update", "update", "merge", "split", "drop", "ban", "save"])
+    steps, answered = np.insert(steps, [0, 4], "teach"), {}
     for number, step in enumerate(steps):
         month, out = months[rng.choice(list(months))], tmp_path / str(number)
         model = TopicModel.load(folder, encoder=encode)
@@ -53,15 +54,21 @@ def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
             model.save(folder := out)
             continue
         sizes = np.bincount(model.transform(month.texts).argmax(1), minlength=len(model.topics()))
+        former = model.topics()["name"]
         a, b = rng.permutation(len(sizes))[:2]
+        if step == "teach":
+            answered[month.texts[number]] = f"Code {number}"
+            (tmp_path / "a.csv").write_text(f"row,code\n{number},Code {number}\n")
         flags = {
+            "teach": ["--answers", tmp_path / "a.csv", "--no-text"],
             "update": [],
             "merge": ["--merge", f"{a},{b}"],
             "split": ["--split", sizes.argmax()],
             "drop": ["--drop", a],
             "ban": ["--extra-stop-words", tmp_path / "ban.txt"],
         }[step]
-        command = ["update", folder] if step == "update" else ["edit", folder, "--input"]
+        name = step if step in ("update", "teach") else "edit"
+        command = [name, folder] + ["--input"] * (step != "update")
         status, _, message = rltm(*command, *month.flags, *flags, "--details", "--out", out)
         assert status == 0, message
         model, written = (
@@ -72,7 +79,17 @@ def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
             model.transform(month.texts), written.filter(regex=r"^topic_\d"), atol=1e-6
         )
         details = model.details(month.texts)
-        assert all(details[x].tolist() == written[x].tolist() for x in ("topic", "name", "fits"))
+        assert all(
+            details[x].tolist() == written[x].tolist() for x in details if x != "probability"
+        )
+        if step == "drop":
+            answered = {x: code for x, code in answered.items() if former[a] != code}
+        elif step == "merge":  # which may give a code another's name too
+            answered = {
+                x: code for x, code in answered.items() if code not in former[[a, b]].values
+            }
+        kept = model.details(list(answered))["name"]
+        assert all(map(str.startswith, kept, answered.values()))
         assert (
             model.topics()["size"].tolist()
             == np.bincount(written["topic"], minlength=len(model.topics())).tolist()
