@@ -193,7 +193,7 @@ def corrections(arguments: Namespace) -> None:
 
 def intervals(_: Namespace) -> None:
     """5,000 rows, and a model that finds a code as often as it is right about it."""
-    rng, table, n_rows, n_draws = np.random.default_rng(0), [], 5000, 4000
+    rng, table, n_rows, n_draws = np.random.default_rng(0), [], 5000, 2000
     for n in (100, 400):
         chances = inclusion_chances(np.ones(n_rows, int), n)[:n]
         for share in (0.002, 0.01, 0.05, 0.3):
@@ -202,14 +202,15 @@ def intervals(_: Namespace) -> None:
                 n_wrong = round((1 - recall) * n_true)
                 sizes = [n_true - n_wrong, n_wrong, n_wrong, n_rows - n_true - n_wrong]
                 drawn = rng.multivariate_hypergeometric(sizes, n, n_draws)
+                drawn, times = np.unique(drawn, axis=0, return_counts=True)
                 kinds = (np.arange(n)[:, None, None] >= drawn.cumsum(1)).sum(2)
                 predicted, truth = kinds % 2 == 0, kinds < 2
                 unseen = n_true - predicted.sum(0), n_rows - n
                 ends = estimate_counts(predicted, truth, np.ones(n), chances, *unseen)[1:]
                 low, high = ends + truth.sum(0)
-                alone = binomial_interval(truth.sum(0), np.full(n_draws, n))
-                held = np.mean((low <= n_true + 1e-6) & (n_true - 1e-6 <= high))
-                ratio = np.mean(high - low) / n_rows / np.mean(alone[1] - alone[0])
+                alone = binomial_interval(truth.sum(0), np.full(len(drawn), n))
+                held = times @ ((low <= n_true + 1e-6) & (n_true - 1e-6 <= high)) / n_draws
+                ratio = times @ (high - low) / n_rows / (times @ (alone[1] - alone[0]))
                 table.append((n, share, recall, float(held), float(ratio)))
     print_table(["sample", "share", "recall", "held", "width over the sample's own"], table)
 

@@ -540,6 +540,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """A model of the same texts is broken down by the same columns."""
         index = self._index if texts is None else _index_of(texts)
         model = copy.copy(self)._holding(*later, index)
+        model._census = self._census
         if is_held:
             model._columns, model.fitted_ = self._columns, break_down(*later, self._columns)
         return model

@@ -19,7 +19,7 @@ SECOND_SUBJECT = 0.515  # the evidence that it takes
 WORD_WEIGHT, MOST_WORDS = 0.15, 1.5  # of a topic's own words in that evidence, and their limit
 FIRST_WEIGHT = 0.1  # of the first subject's cosine: much is left over of a text like no other
 # These were tuned on the ANES answers.
-WORD_SCALE, LENGTH_SCALE = 0.35, 0.5  # of those features, beside a unit embedding
+WORD_SCALE, LENGTH_SCALE = 0.5, 0.5  # of those features, beside a unit embedding
 NOISE = 0.1  # a least-squares score this near to 0 or 1 counts as that
 
 

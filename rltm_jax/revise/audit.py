@@ -65,19 +65,19 @@ def audit_model(
     is_right = truth[np.arange(len(rows)), found.main_topics[rows]]
     accuracy = weights @ is_right / weights.sum()
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
-    ends = binomial_interval(np.array(accuracy * n_effective), np.array(n_effective))
+    ends = binomial_interval(np.array([accuracy * n_effective]), np.array([n_effective]))
     return plain(
         {
             "source": source,
             "digest": digest_texts(found),
             "n_texts": n_texts,
             "n_coded": len(rows),
-            "accuracy": [accuracy, *map(float, ends)],
+            "accuracy": [accuracy, *ends[:, 0]],
             "new_names": new,
             "counted": predicted.sum(0) / n_texts,
             "share": share,
-            "low": low.clip(0, share),
-            "high": high.clip(share, 1),
+            "low": low,
+            "high": high,
             "precision": _ratios(weights @ hits, weights @ predicted[rows]),
             "recall": _ratios(weights @ hits, weights @ truth),
         }

@@ -15,7 +15,7 @@ from rltm_jax.revise.pool import Pool
 MOST_ANSWERS = 4096  # that a regression reads, which bounds its memory
 TOPIC_BLOCK = 32  # topics are padded to a multiple, so that a few new codes compile nothing
 # These were tuned on the corpora of docs/teaching.md.
-WORD_WEIGHT, RIDGE, CODE_RIDGE = 0.3, 0.1, 1.0
+WORD_WEIGHT, RIDGE, CODE_RIDGE = 0.3, 0.1, 1.5
 REACH, MOST_REACH = 0.007, 40  # the share and number of texts that one correction is to move
 
 

@@ -8,10 +8,10 @@ et al. 2023) with the best weight.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
-LEVEL = 0.95
-HALVINGS = 25  # in the search for an interval's end, which is then rounded outwards
+TAIL = 0.02  # beyond each end. With 0.025, counts this small would often hold less than 95%.
+DRAWS = 8000  # from each rate's distribution; an end's tail is then right to a tenth of itself
 
 
 class Estimate(NamedTuple):
@@ -29,28 +29,22 @@ def inclusion_chances(copies: np.ndarray, n_drawn: int) -> np.ndarray:
     return 1 - (1 - part) ** copies
 
 
-def binomial_interval(hits: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lancaster's mid-p interval. It holds with few or no hits, and neither need be whole."""
-    misses, tails = np.maximum(n - hits, 0), np.array([1 - LEVEL, 1 + LEVEL]) / 2
-    a, b = hits[..., None] + 1e-9, misses[..., None] + 1e-9
-    ends = np.full((*hits.shape, 2), 0.5)
-    for halving in range(2, HALVINGS + 1):
-        below = (special.betainc(a, b + 1, ends) + special.betainc(a + 1, b, ends)) / 2
-        ends += np.where(below < tails, 1, -1) * 0.5**halving
-    return ends[..., 0] - 0.5**HALVINGS, ends[..., 1] + 0.5**HALVINGS
+def _draw_rates(hits: np.ndarray, n: np.ndarray, seed: int) -> np.ndarray:
+    """[codes, DRAWS], whose quantiles are the ends of Lancaster's mid-p interval.
+
+    That holds with few or no hits, and neither number need be whole.
+    """
+    is_upper = np.random.default_rng(seed).permutation(DRAWS) % 2
+
+    def draw(hits: float, misses: float) -> np.ndarray:
+        return np.random.default_rng(seed).beta(hits + is_upper, misses + 1 - is_upper)
+
+    return np.array(list(map(draw, hits + 1e-12, np.maximum(n - hits, 0) + 1e-12)))
 
 
-def unseen_rate(
-    is_true: np.ndarray, is_counted: np.ndarray, copies: np.ndarray, chances: np.ndarray
-) -> Estimate:
-    """Among the rows that the sample left out, from [sample, codes] of bool. NaN if none counts."""
-    weights = is_counted * (copies * (1 - chances) / chances)[:, None]
-    # Kish's effective size, less what the rows that were left out vary by themselves.
-    spread = (weights * (copies / chances)[:, None]).sum(0)
-    total, hits = weights.sum(0), (weights * is_true).sum(0)
-    scale = total / np.maximum(spread, 1e-300)
-    rate = np.where(total > 0, hits / np.maximum(total, 1e-300), np.nan)
-    return Estimate(rate, *binomial_interval(scale * hits, scale * total))
+def binomial_interval(hits: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """[2, codes]."""
+    return np.quantile(_draw_rates(hits, n, 0), [TAIL, 1 - TAIL], axis=1)
 
 
 def estimate_counts(
@@ -63,14 +57,17 @@ def estimate_counts(
 ) -> Estimate:
     """How many of the `n_unseen` rows have each code, of which the model gave it to some.
 
-    The strata's intervals are joined by Zou and Donner's MOVER. One that the sample missed is
+    The first two are the sample's, as [texts, codes] of bool. A stratum that the sample missed is
     taken as the model says, and may be all wrong.
     """
-    value, below, above = np.zeros((3, truth.shape[1]))
-    for side, size in ((True, unseen_predicted), (False, n_unseen - unseen_predicted)):
-        rate, low, high = unseen_rate(truth, predicted == side, copies, chances)
-        rate = np.nan_to_num(rate, nan=side)
-        value += size * rate
-        below += np.square(size * (rate - low))
-        above += np.square(size * (high - rate))
-    return Estimate(value, value - np.sqrt(below), value + np.sqrt(above))
+    value, draws = np.zeros(truth.shape[1]), np.zeros((truth.shape[1], DRAWS))
+    for side, size in enumerate((n_unseen - unseen_predicted, unseen_predicted)):
+        # The rows left out that each text of the sample stands for.
+        weights = (predicted == side) * (copies * (1 - chances) / chances)[:, None]
+        total, hits = weights.sum(0), (weights * truth).sum(0)
+        value += size * np.where(total > 0, hits / np.maximum(total, 1e-300), side)
+        # To Kish's effective size, less what the rows that were left out vary by themselves.
+        scale = total / np.maximum((copies / chances) @ weights, 1e-300)
+        draws += size[:, None] * _draw_rates(scale * hits, scale * total, side)
+    low, high = np.quantile(draws, [TAIL, 1 - TAIL], axis=1)
+    return Estimate(value, np.minimum(low, value), np.maximum(high, value))

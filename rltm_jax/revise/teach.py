@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.clustering.membership import sum_by
+from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.describe import history, trends
 from rltm_jax.describe.recount import describes, recount
 from rltm_jax.embedding.scaling import unit_rows
@@ -15,6 +17,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.fit.ranking import rank_words
 from rltm_jax.inference.answers import Answers, digest_text
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.coverage import Groups
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.kernels import Revision
 from rltm_jax.inference.scorer import PolicyScorer, Scorer, Terms, clear_lead
@@ -30,6 +33,7 @@ from rltm_jax.revise.teach_plan import Plan, emptied_topics, plan_teaching
 SHARPNESS = 10.0  # nats for a right answer over a wrong one; tuned with the policy's training
 LEAST_SEVERAL, LEAST_CODED = 5, 30  # answers with several codes, and in all, to learn them from
 SAME_TEXTS = 0.9  # the overlap below which a topic gets new words, and loses its support
+UNLIKE = 0.75  # of a group's cosine to the next, below which no text is like it; by judgement
 MAX_CHARACTERS = 5000  # of a stored text
 
 
@@ -61,7 +65,7 @@ def teach_model(
         plan.is_kept[emptied_topics(former, named, topics, lesson.support.argmax(1), places)] = 0
     kept = np.flatnonzero(plan.is_kept)
     lesson = lesson._replace(support=lesson.support[:, kept], offsets=lesson.offsets[:, kept])
-    scorer = _learn_scorer(former.scorer, pool, lesson, kept, n_old, plan)
+    scorer = _learn_scorer(former, pool, lesson, kept, plan)
 
     mapping = [np.flatnonzero(kept == k).tolist() for k in range(len(names))]
     answers = answers.renumber(mapping).replace(is_codebook=plan.is_codebook)
@@ -130,11 +134,7 @@ def _make_lesson(
         estimates = estimate_answers(pool, places, targets)
         estimates[places] = targets
         return Lesson(SHARPNESS * estimates, 0 * estimates, np.ones(len(scores)), is_answered)
-    spare = (0, 0), (0, targets.shape[1] - scores.shape[1])
-    prior = np.pad(Terms.given(scores).evaluate(None, as_proportions=True), spare)
-    # A new code starts a clear lead behind the best topic.
-    offsets = np.pad(scores - scores.max(1, keepdims=True), spare, constant_values=-1)
-    offsets += prior.max(1, keepdims=True)
+    prior, offsets = _former_view(scores, targets.shape[1])
     reach = np.where(plan.is_trusted[scores.argmax(1)], reach_of(pool, places), 1)
     estimates = estimate_answers(pool, places, targets, prior * plan.is_trusted)
     estimates[places], reach[places] = targets, 1
@@ -142,10 +142,50 @@ def _make_lesson(
     return Lesson(SHARPNESS * support, SHARPNESS * offsets, reach, is_answered)
 
 
+def _former_view(scores: np.ndarray, n_topics: int) -> tuple[np.ndarray, np.ndarray]:
+    """The proportions, and the scores at their level. A new code is a clear lead behind."""
+    spare = (0, 0), (0, n_topics - scores.shape[1])
+    proportions = np.pad(Terms.given(scores).evaluate(None, as_proportions=True), spare)
+    behind = np.pad(scores - scores.max(1, keepdims=True), spare, constant_values=-1)
+    return proportions, behind + proportions.max(1, keepdims=True)
+
+
+def _score_groups(model: FittedModel, groups: Groups) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Their counts, which are empty; their directions; and their scores."""
+    means = unit_rows(groups.means.astype(np.float32))
+    counts = sparse.csr_array((len(means), len(model.vocabulary)), dtype=np.float32)
+    return counts, means, model.scorer.scores(counts, means).astype(np.float32)
+
+
+def _with_stand_ins(
+    model: FittedModel, pool: Pool, lesson: Lesson, kept: np.ndarray
+) -> tuple[Pool, Lesson]:
+    """Where these texts have nothing like earlier ones, the model's summary stands for those."""
+    if model.coverage is None or len(model.coverage.groups.sizes) < 2:
+        return pool, lesson
+    counts, means, scores = _score_groups(model, model.coverage.groups)
+    to_text, to_group = (
+        np.partition(multiply_rows(means, pad_rows(x, padded_size(len(x)))), -rank)[:, -rank]
+        for x, rank in ((unit_rows(pool.vectors), 1), (means, 2))
+    )
+    used = np.flatnonzero((to_text < UNLIKE * to_group) & np.isin(scores.argmax(1), kept))
+    counts, means, scores = counts[used], means[used], scores[used]
+    n_topics = max(kept.max() + 1, len(model.topics))
+    logits, nothing = (
+        SHARPNESS * _former_view(scores, n_topics)[1][:, kept],
+        np.zeros(len(means), bool),
+    )
+    return pool._replace(
+        counts=sparse.vstack([pool.counts, counts], format="csr"),
+        vectors=np.vstack([pool.vectors, means]),
+    ), Lesson(*map(np.concatenate, zip(lesson, (logits, logits, nothing, nothing), strict=True)))
+
+
 def _learn_scorer(
-    former: Scorer, pool: Pool, lesson: Lesson, kept: np.ndarray, n_old: int, plan: Plan
+    model: FittedModel, pool: Pool, lesson: Lesson, kept: np.ndarray, plan: Plan
 ) -> Scorer:
     """A new policy if no former topic is trusted, and else a correction of the former scores."""
+    former, n_old = model.scorer, len(model.topics)
     units, is_new = unit_rows(pool.vectors), kept >= n_old
     directions = sum_by(lesson.support.argmax(1), units, len(kept)) + 1e-6 * units[0]
     directions[~is_new] += 1e-3 * former.vectors[kept[~is_new]]  # type: ignore[index]
@@ -155,7 +195,8 @@ def _learn_scorer(
         policy = PolicyScorer.from_head(head, pool.counts.shape[1])
         gap = clear_lead(policy.logits(pool.counts, pool.vectors))
         return Scorer(dataclasses.replace(policy, gap=gap, vectors=directions))
-    head = learn_policy(pool, units, lesson, "embedding")
+    pool, lesson = _with_stand_ins(model, pool, lesson, kept)
+    head = learn_policy(pool, unit_rows(pool.vectors), lesson, "embedding")
     rules = np.c_[head["embeddings"], head["bias"] - SHARPNESS * is_new] / SHARPNESS
     parents = (kept[:, None] == np.arange(n_old)) | is_new[:, None]
     revision = Revision(parents, np.zeros(len(kept), np.int32), rules.astype(np.float32))
@@ -188,9 +229,7 @@ def _describe(
         topics.append(dataclasses.replace(topic, name=names[k]) if is_named else topic)
     model = model.replace(topics=topics)
     if coverage := model.coverage:
-        means = unit_rows(coverage.groups.means.astype(np.float32))
-        no_words = sparse.csr_array((len(means), len(model.vocabulary)), dtype=np.float32)
-        labels = model.scorer.scores(no_words, means).argmax(1).astype(np.int32)
+        labels = _score_groups(model, coverage.groups)[2].argmax(1).astype(np.int32)
         model = model.replace(
             coverage=coverage._replace(groups=coverage.groups._replace(topics=labels))
         )
