@@ -108,8 +108,8 @@ def train_policy(
     if spec.network.head.inputs == "both":
         head["words"] = jnp.zeros((spec.vocab_size, spec.n_topics), jnp.float32)
     shares = jax.nn.softmax(batch.support) * batch.mask[:, None]
-    clusters = Clusters(fitted.T, project_transposed(batch.counts, shares).T, shares.sum(0))
-    params = start_from_clusters({"policy": {"head": head}, "log_sizes": None}, clusters, spec)
+    clusters = Clusters(fitted.T, project_transposed(batch.counts, shares).T)
+    params = start_from_clusters({"policy": {"head": head}}, clusters, spec)
 
     batch = batch._replace(
         embeddings=jnp.hstack([batch.embeddings, offsets]),
