@@ -20,8 +20,8 @@ from rltm_jax.training.loop import HeldOut, Run, advance, held_out, keep_best_ep
 from rltm_jax.training.program import Program
 from rltm_jax.training.start import start_run
 
-MAX_CACHE_BYTES = 500_000_000  # by keepment: the programs of hundreds of fits
-MIN_CACHED_SECONDS = 0.2  # of compiling; by keepment, a quicker program is not worth a file
+MAX_CACHE_BYTES = 500_000_000  # by judgement: the programs of hundreds of fits
+MIN_CACHED_SECONDS = 0.2  # of compiling; by judgement, a quicker program is not worth a file
 
 _jit = partial(jax.jit, static_argnames="program")
 
