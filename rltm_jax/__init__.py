@@ -33,6 +33,7 @@ _PUBLIC = {
     "InputError": "errors",
     "Spec": "model.spec",
     "TopicModel": "topic_model",
+    "TopicReward": "model.interfaces",
     "count_cooccurrence": "metrics.cooccurrence",
     "evaluate": "metrics.evaluation",
     "init": "training.step",

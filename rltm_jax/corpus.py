@@ -52,6 +52,7 @@ class Corpus:
     n_predicted: int = 0
     n_terms: Any = dataclasses.field(default=None, repr=False)  # distinct, with the unknown ones
     cleaned: Sequence[str] | None = dataclasses.field(default=None, repr=False)  # until embedded
+    columns: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)
 
     @property
     def has_words(self) -> np.ndarray:
@@ -91,7 +92,7 @@ class Corpus:
             ),
             "split": _digest([self.is_test]),
             "embeddings": _digest(given),
-        }
+        } | {f"column {name!r}": _digest([x]) for name, x in self.columns.items()}
 
 
 def _digest(parts: Iterable[Any]) -> str:
@@ -104,7 +105,8 @@ def _digest(parts: Iterable[Any]) -> str:
 def reads_embeddings(config: Settings) -> bool:
     by_policy = config["inputs"] != "bow" or config["skip_path"]
     by_reward = any(
-        getattr(reward, "reads_embeddings", reward != "words") for reward in config["rewards"]
+        getattr(reward, "reads_embeddings", reward in ("embedding", "neighbours"))
+        for reward in config["rewards"]
     )
     return by_policy or by_reward or config["embedding_reward"] or config["start"] != "random"
 
@@ -189,6 +191,36 @@ def count_corpus(
     check_enough(len(corpus.train_rows), least, "training documents with any word")
     will_embed = embeddings is None and reads_embeddings(config)
     return dataclasses.replace(corpus, cleaned=cleaned) if will_embed else corpus
+
+
+def with_columns(corpus: Corpus, columns: Mapping[str, Any] | None) -> Corpus:
+    """A user's own arrays, in the 32 bits that a device holds."""
+
+    def check(name: str, given: Any) -> np.ndarray:
+        values = np.asarray(given)
+        if values.dtype.kind not in "biuf":
+            raise InputError(
+                f"The column {name!r} does not hold numbers. Number its labels first, as "
+                "pandas.factorize does."
+            )
+        if values.shape[:1] != corpus.is_blank.shape:
+            raise InputError(
+                f"The column {name!r} has shape {values.shape}, and there are "
+                f"{len(corpus.is_blank)} texts. Give it a row for each."
+            )
+        kind = {"b": bool, "f": np.float32}.get(values.dtype.kind, np.int32)
+        narrow = np.ascontiguousarray(values, kind)
+        if kind is np.int32 and not np.array_equal(narrow, values):
+            raise InputError(
+                f"The column {name!r} has whole numbers beyond 32 bits. Renumber them."
+            )
+        return narrow
+
+    if columns is None:
+        return corpus
+    if not hasattr(columns, "items"):
+        raise InputError("`columns` must be a dict from names to arrays, or a DataFrame.")
+    return dataclasses.replace(corpus, columns={str(n): check(n, x) for n, x in columns.items()})
 
 
 def with_topic_count(corpus: Corpus, config: Settings) -> Corpus:

@@ -79,7 +79,7 @@ def one_of(*choices: str) -> Rule:
     return Rule(lambda value: value in choices, f"one of {', '.join(choices)}")
 
 
-def part(table: Collection[str], kind: type, what: str) -> Rule:
+def part(table: Collection[str], kind: Any, what: str) -> Rule:
     """A name that looks a part up, or the part itself."""
     return Rule(
         lambda value: value in table if isinstance(value, str) else isinstance(value, kind),

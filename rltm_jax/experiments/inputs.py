@@ -1,13 +1,13 @@
 """From texts and a config to what the functional core takes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from jax.typing import ArrayLike
 
 from rltm_jax.config import ConfigLike, load_config
-from rltm_jax.corpus import Corpus, count_corpus, reads_embeddings, with_embeddings
+from rltm_jax.corpus import Corpus, count_corpus, reads_embeddings, with_columns, with_embeddings
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.spec import Spec
@@ -23,6 +23,7 @@ def make_corpus(
     *,
     embeddings: Any = None,
     split: Iterable[str] | None = None,
+    columns: Mapping[str, Any] | None = None,
 ) -> Corpus:
     """Counts and embeds texts as a config asks.
 
@@ -31,6 +32,8 @@ def make_corpus(
         config: A name, a file or a mapping.
         embeddings: [N, width], or a .npy file of that, in place of the encoder.
         split: "train" or "test" for each text. Test rows are held out.
+        columns: Your own arrays of numbers by name, each [N, ...]. A reward or a network finds
+            its documents' rows in `batch.columns`.
 
     Returns:
         A corpus with sparse `counts` [N, V], `vocabulary`, `embeddings` [N, width] or None, and
@@ -42,7 +45,7 @@ def make_corpus(
     """
     config, texts = load_config(config), as_texts(texts)
     check_switches(config)
-    corpus = count_corpus(texts, config, embeddings, split)
+    corpus = with_columns(count_corpus(texts, config, embeddings, split), columns)
     return with_embeddings(corpus, config) if reads_embeddings(config) else corpus
 
 
@@ -86,4 +89,5 @@ def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None
     counts, vectors = Inputs(config, corpus).take(rows)
     width = 0 if corpus.embeddings is None else corpus.embeddings.shape[1]
     spec = make_spec(config, n_topics=2, vocab_size=counts.shape[1], embedding_size=width)
-    return assemble_batch(vectors, counts.toarray(), None, spec)
+    columns = {name: x[rows] for name, x in corpus.columns.items()}
+    return assemble_batch(vectors, counts.toarray(), None, columns, spec)

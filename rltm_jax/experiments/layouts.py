@@ -25,6 +25,7 @@ class Source(NamedTuple):
     embeddings: Any = None
     cleaned: list[str] | None = None  # the publisher's own preprocessing, counted in their place
     labels: Sequence[str] | None = None  # for ARI and NMI; never trained on
+    columns: Any = None  # the user's own arrays, for `batch.columns`
 
 
 Reader = Callable[[Path], Source]

@@ -14,6 +14,7 @@ from rltm_jax.corpus import (
     count_corpus,
     encoder_of,
     reads_embeddings,
+    with_columns,
     with_embeddings,
 )
 from rltm_jax.errors import InputError
@@ -119,7 +120,7 @@ def _count(source: Source, config: Any) -> Corpus:
         pairs = zip(texts, source.cleaned, strict=True)
         texts = [text and (cleaned or ".") for text, cleaned in pairs]
     corpus = count_corpus(texts, config, source.embeddings, source.split)
-    return dataclasses.replace(corpus, texts=source.texts)
+    return with_columns(dataclasses.replace(corpus, texts=source.texts), source.columns)
 
 
 def count_runs(group: list[Planned]) -> int:

@@ -89,8 +89,9 @@ def _cell(value: Any) -> Any:
 
 
 def _epochs(one: Planned, record: Record) -> dict[str, np.ndarray]:
-    history = dict(zip(one.plan.program.columns, record["history"].T, strict=True))
-    return by_epoch(history, one.plan.program)
+    program = one.plan.program
+    history = dict(zip(program.columns, program.widen(record["history"]).T, strict=True))
+    return by_epoch(history, program)
 
 
 def _figures(

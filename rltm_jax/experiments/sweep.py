@@ -40,6 +40,7 @@ def sweep(
     embeddings: Any = None,
     split: Iterable[str] | None = None,
     labels: Iterable[Any] | None = None,
+    columns: Mapping[str, Any] | None = None,
     word_vectors: str | os.PathLike | None = None,
     keep_models: bool = False,
     baseline_point: int | None = None,
@@ -58,6 +59,7 @@ def sweep(
         embeddings: [N, width] for your texts, in place of the encoder.
         split: "train" or "test" for each of your texts.
         labels: A label for each of your texts, for ARI and NMI. Training never sees them.
+        columns: Your own arrays for your texts, as for `make_corpus`.
         word_vectors: A word2vec or GloVe file, for vector coherence.
         keep_models: Saves each run as `models/point-P-seed-S`, which `TopicModel.load` opens.
         baseline_point: A point's number. The others are tested against it by `compare_points`.
@@ -76,7 +78,9 @@ def sweep(
     source = None
     if texts is not None:
         labels = None if labels is None else as_texts(labels, "labels")
-        source = Source(as_texts(texts), split=split, embeddings=embeddings, labels=labels)
+        source = Source(as_texts(texts), split, embeddings, labels=labels, columns=columns)
+    elif columns is not None:
+        raise InputError("`columns` go with `texts`.")
     elif labels is not None:
         raise InputError("`labels` go with `texts`. A corpus in `data_dir` has a label column.")
     store = RunStore(Path(out), keep_models)
@@ -153,6 +157,8 @@ def run_plan(
                 try:
                     _run_group(group, runs, inputs.get(group[0]), store, advance)
                 except (RuntimeError, MemoryError, InputError) as error:  # XLA's are RuntimeErrors
+                    if hasattr(error, "raised_by_reward"):
+                        raise
                     plan.failures |= {one.number: str(error).splitlines()[0] for one in group}
         for number, reason in plan.failures.items():
             log.warning(f"Point {number} ({describe(plan.points[number].axes)}) failed: {reason}")

@@ -47,8 +47,8 @@ class Result(Runs):
         state: After the last epoch. `state.failed` marks a seed that turned NaN.
         best_params: After the epoch with the highest NPMI.
         best_epoch: [seeds], counted from 1.
-        history: [seeds, steps] for the loss, KL, perplexity, both NPMIs, diversity, and each
-            further metric.
+        history: [seeds, steps] for the loss, KL, perplexity, both NPMIs, diversity, each
+            further metric, and each reward as `reward_NAME`.
         held_out: [seeds] for the test rows' `loss`, `kl` and `perplexity`, and their `best_*`.
             It is empty without a test split.
         timing: Seconds and counts. It is empty under a transformation.
@@ -69,7 +69,7 @@ class Result(Runs):
         return super()._replace(**fields)._with(self._origin)
 
     def by_epoch(self) -> dict[str, np.ndarray]:
-        """The history by epoch: means of the loss, KL and perplexity, and the rest at its end.
+        """The history by epoch: means of the loss, KL, perplexity and rewards, the rest at its end.
 
         Returns:
             [seeds, epochs] for each name in `history`.

@@ -11,6 +11,7 @@ from scipy import sparse, special
 
 from rltm_jax import metrics
 from rltm_jax.embedding.scaling import Scaled, unit_rows
+from rltm_jax.errors import option
 from rltm_jax.fit import consensus, ensemble
 from rltm_jax.fit.consensus import Support
 from rltm_jax.fit.ranking import top_ids
@@ -22,6 +23,7 @@ from rltm_jax.inference.scoring import score_documents
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.layers import NORM_EPS
 from rltm_jax.model.rewards.words import with_background
+from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints
 from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.plan import Plan
@@ -46,6 +48,11 @@ def combine_runs(
 ) -> Combined:
     """The themes' topics come first, and the others by size, unless one seed is the model."""
     config, kept, sample = plan.config, seeds.params[seeds.best], _sample(plan, inputs)
+    if plan.program.spec.topic_rewards and config.final_model != "best":
+        log.warning(
+            "Rewards on the topics' words shape each run's β, but this model ranks its words anew "
+            f"from the texts. To keep a run's own, give {option('final_model', 'best')}."
+        )
     by_seed = [_probabilities(_scorer(one, plan), sample) for one in seeds.params.values()]
     votes = list(map(consensus.votes_of, by_seed))
     with ThreadPoolExecutor(1) as pool:  # the last run leaves a core idle

@@ -31,6 +31,11 @@ class Postings(NamedTuple):
 Table = Cooccurrence | Postings
 
 
+class Tables(NamedTuple):
+    scoring: Table | None  # for the history's NPMI, unless the host scores the topics
+    training: Table | None  # of the training documents alone, if a reward reads it
+
+
 def joint_counts(table: Cooccurrence, first: Array, second: Array) -> Array:
     """The number of documents that hold both words, elementwise, by binary search."""
     table = jax.tree.map(jnp.asarray, table)
@@ -58,8 +63,8 @@ def _shared_bits(table: Postings, first: Array, second: Array) -> Array:
     return jax.lax.population_count(bits[first] & bits[second]).sum(-1, dtype=jnp.int32)
 
 
-def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
-    """Each topic's mean NPMI over its pairs of words: the paper's, and the strict one.
+def pair_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
+    """The NPMI of each topic's pairs of words: the paper's, and the strict one.
 
     A pair that never meets scores 0 in the first and −1 in the second. A pair that is in every
     document scores 1.
@@ -74,7 +79,12 @@ def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
     joint_share = jnp.maximum(joint, 1) / table.n_documents
     npmi = jnp.log(word_shares[first] * word_shares[second]) / jnp.log(joint_share) - 1
     npmi = jnp.where(joint == table.n_documents, 1.0, npmi)
-    return jnp.where(joint > 0, npmi, 0.0).mean(-1), jnp.where(joint > 0, npmi, -1.0).mean(-1)
+    return jnp.where(joint > 0, npmi, 0.0), jnp.where(joint > 0, npmi, -1.0)
+
+
+def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
+    npmi, strict = pair_npmi(top_ids, table)
+    return npmi.mean(-1), strict.mean(-1)
 
 
 def diversity(top_ids: Array, vocab_size: int) -> Array:

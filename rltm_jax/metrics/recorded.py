@@ -10,6 +10,7 @@ from jax import Array
 from rltm_jax.settings import Rule
 
 ALWAYS_RECORDED = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
+REWARD_PREFIX = "reward_"  # of each reward's own column
 # The other columns of history.csv and of a sweep's results.
 _TAKEN = (*ALWAYS_RECORDED, "seed", "step", "steps", "epoch", "epochs", "point", "status", "error")
 

@@ -19,13 +19,14 @@ def baseline(terms: list[Term], policy: Any, weights: Array, dropout: Array, spe
     if spec.baseline == "document" or distribution.stand_in is None:
         return weighted_sum(terms, (term.value(mean_theta) for term in terms))[:, None]
     given = weights, jax.vmap(distribution.stand_in)(policy), dropout, spec
-    swaps = (
-        approximate_swaps(term, mean_theta, *given)
-        if term.reward.swaps
-        else exact_swaps(term, *given)
-        for term in terms
-    )
-    return weighted_sum(terms, swaps)
+
+    def of_term(term: Term) -> Array:
+        if term.reward.swaps:
+            return approximate_swaps(term, mean_theta, *given)
+        # The host is asked once, and not for each topic.
+        return term.value(mean_theta)[:, None] if term.reward.host else exact_swaps(term, *given)
+
+    return weighted_sum(terms, map(of_term, terms))
 
 
 def exact_swaps(term: Term, weights: Array, stand_in: Array, dropout: Array, spec: Spec) -> Array:

@@ -52,6 +52,12 @@ class _Fields(NamedTuple):
     length_exponent: Annotated[
         Any, SHARE, "The words reward is divided by the document's length to this power."
     ] = 0.0
+    topic_reward_weight: Annotated[
+        Any, AT_LEAST_ZERO, "Multiplies the weight of every reward on the topics' words."
+    ] = 1.0
+    topic_reward_start: Annotated[Any, SHARE, "The share of steps after which those join."] = 0.0
+    coherence_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the coherence reward."] = 1.0
+    diversity_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the diversity reward."] = 1.0
 
 
 SCHEDULED = tuple(name.removesuffix("_final") for name in _Fields._fields if "_final" in name)

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import jax
 from jax import Array
 
+from rltm_jax.errors import InputError
+from rltm_jax.settings import whole
+
 Params = dict[str, Any]
+
+
+def _added(default: Any) -> Any:
+    """A field that stored runs were made without. At its default, it is no part of a digest."""
+    return dataclasses.field(default=default, metadata={"added": True})
 
 
 def _first(value: Any, *_: Any) -> Any:
@@ -96,6 +104,9 @@ class Reward:
         swaps: (bound, batch, theta, change, rescale) -> [documents, topics], a faster way to the
             topic baseline. Column k approximates the value at rescale_k (θ + change_k e_k).
         reads_embeddings: Whether it needs `batch.embeddings` under a network that does not.
+        host: If true, `value` is plain Python, and is not differentiable. It gets NumPy arrays,
+            with dense counts and without the rows that are padding.
+        every: It counts, and is called on the host, only at every n-th step.
 
     Examples:
         >>> few = Reward(
@@ -116,6 +127,52 @@ class Reward:
     alone: Callable[[Any, Any], Array] | None = None
     swaps: Callable[[Any, Any, Array, Array, Any], Array] | None = None
     reads_embeddings: bool = False
+    host: bool = _added(False)
+    every: int = _added(1)
+
+    def __post_init__(self) -> None:
+        whole(1).check("every", self.every)
+        if self.host and self.bind is not _first:
+            raise InputError(f"The reward {self.name!r} runs on the host, so it takes no `bind`.")
+        object.__setattr__(self, "differentiable", self.differentiable and not self.host)
+
+
+@dataclasses.dataclass(frozen=True)
+class TopicReward:
+    """A reward on the topics themselves: any function of their lists of top words.
+
+    Each step draws four lists a topic from its row of β, and moves β towards the better ones. That
+    gradient is scaled to a fixed share of β's own, so the reward's scale and offset do not matter.
+
+    Args:
+        name: What messages and the history call it.
+        value: words [topics, top] of vocabulary ids, each row in β's order -> a number a topic;
+            or [topics, top], what each word adds to its list, which learns faster; or one number.
+        weight: A number, or the name of a field of `Hyper`. `topic_reward_weight` multiplies it.
+        top: The words in a list.
+        host: If true, `value` is plain Python, and gets a NumPy array.
+        every: It is asked only at every n-th step, for each of the four draws. The steps between
+            follow its last answer.
+
+    Examples:
+        >>> even = TopicReward("even ids", lambda words: words % 2 == 0)
+        >>> config = rltm_jax.load_config("paper", rewards=["words", even])
+    """
+
+    name: str
+    value: Callable[[Any], Any]
+    weight: float | str = 1.0
+    top: int = 10
+    host: bool = False
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("top", "every"):
+            object.__setattr__(self, name, whole(1).check(name, getattr(self, name)))
+
+
+class CountingReward(TopicReward):
+    """Its `value` also gets `table`, the co-occurrences in the training documents."""
 
 
 class Samples(NamedTuple):
@@ -152,6 +209,7 @@ class Estimator:
         actions: Actions drawn for each document.
         updates: Optimiser updates made from one draw of actions.
         pathwise: Whether the gradient flows through the action, in place of the second term.
+        exact: Whether a one-hot policy earns its expected reward, in place of the second term.
 
     Examples:
         >>> clipped = Estimator(
@@ -166,3 +224,4 @@ class Estimator:
     actions: int = 1
     updates: int = 1
     pathwise: bool = False
+    exact: bool = _added(False)

@@ -71,6 +71,7 @@ def _contents(value: Any, depth: int) -> Any:
         fixed = [item for item in held if not isinstance(item, list | dict)]
         return within((value.__code__, value.__defaults__, fixed))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
+        pairs = ((x, getattr(value, x.name, None)) for x in dataclasses.fields(value))
+        fields = (held for x, held in pairs if "added" not in x.metadata or held != x.default)
         return type(value).__name__, within(fields)
     return getattr(value, "__name__", type(value).__name__)

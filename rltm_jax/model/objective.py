@@ -31,6 +31,7 @@ class Totals(NamedTuple):
     log_likelihood: Array
     words: Array
     documents: Array
+    rewards: Array  # [rewards], before their weights
 
     def means(self) -> dict[str, Array]:
         return {
@@ -51,8 +52,9 @@ class Draw(NamedTuple):
 
 def initial_params(key: Array, spec: Spec) -> Params:
     policy_key, beta_key, rewards_key = jax.random.split(key, 3)
+    columns = {x.name: jnp.zeros_like(np.zeros((1, *x.shape), x.dtype)) for x in spec.columns}
     example = Batch(
-        jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)), jnp.ones(1)
+        jnp.zeros((1, spec.embedding_size)), jnp.zeros((1, spec.vocab_size)), jnp.ones(1), columns
     )
     initializer = weight_initializer(spec.initializer)
     params = {
@@ -97,6 +99,7 @@ def surrogate_loss(
     hyper: Hyper,
     spec: Spec,
     earlier: Draw | None = None,
+    step: Any = 0,
 ) -> tuple[Array, tuple[Totals, Draw]]:
     """A scalar whose gradient estimates that of the summed loss, and what to report.
 
@@ -107,19 +110,17 @@ def surrogate_loss(
     policy = apply_policy(params, batch, spec.module, distribution, dropout)
     prior = params.get("prior") or distribution.prior(spec.n_topics)
     kl = jax.vmap(distribution.kl, (0, None))(policy, prior)
-    terms = bind_rewards(prepared, batch, hyper, spec)
+    terms = bind_rewards(prepared, batch, hyper, spec, step)
     score_weights = (_make_table_scorer if distribution.one_hot else _make_scorer)(
         terms, policy, noise, hyper, spec
     )
 
-    def play(action: Any) -> tuple[Draw, Array]:
+    def play(action: Any) -> tuple[Draw, list[Array]]:
         values, expected = score_weights(jax.vmap(distribution.weights)(action, policy))
         earned = weighted_sum(terms, values)
         log_prob = jax.vmap(distribution.log_prob)(action, policy).reshape(len(kl), -1)
         advantage = earned[:, None] - (0 if spec.baseline == "none" else expected)
-        by_name = {term.reward.name: value for term, value in zip(terms, values, strict=True)}
-        draw = Draw(action, earned, jnp.broadcast_to(advantage, log_prob.shape), log_prob)
-        return draw, by_name.get("words", jnp.full_like(kl, jnp.nan))
+        return Draw(action, earned, jnp.broadcast_to(advantage, log_prob.shape), log_prob), values
 
     if earlier is None:
         source = policy if estimator.pathwise else stop_gradient(policy)
@@ -127,7 +128,9 @@ def surrogate_loss(
     else:
         actions = earlier.actions
     # A one-hot action is cheap to play. Unrolled, a few add their gradients without a large sum.
-    draw, log_likelihood = _each_action(play, actions, 4 if distribution.one_hot else 1)
+    draw, values = _each_action(play, actions, 4 if distribution.one_hot else 1)
+    by_name = {term.reward.name: x.mean(1) for term, x in zip(terms, values, strict=True)}
+    log_likelihood = by_name.get("words", jnp.full_like(kl, jnp.nan))
     fixed = stop_gradient(draw) if earlier is None else earlier
     samples = Samples(fixed.rewards, fixed.advantages, draw.log_probs, fixed.log_probs)
     score = estimator.surrogate(jax.tree.map(lambda x: x.swapaxes(0, 1), samples), hyper)
@@ -135,8 +138,8 @@ def surrogate_loss(
     bonus = hyper.entropy_weight * topic_entropy(policy, distribution)
     loss = hyper.kl_weight * kl - draw.rewards.mean(1) - bonus
     lengths = word_totals(batch.counts)
-    per_document = Totals(loss, kl, log_likelihood.mean(1), lengths, jnp.ones_like(kl))
-    totals = Totals(*((batch.mask * value).sum() for value in per_document))
+    sums = ((batch.mask * x).sum() for x in (loss, kl, log_likelihood, lengths, jnp.ones_like(kl)))
+    totals = Totals(*sums, jnp.stack([(batch.mask * x.mean(1)).sum() for x in values]))  # type: ignore[call-arg]
     return (batch.mask * (loss + score)).sum(), (totals, fixed)
 
 
@@ -160,7 +163,17 @@ def _make_scorer(terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spe
 def _make_table_scorer(
     terms: list[Term], policy: Any, noise: Noise, hyper: Hyper, spec: Spec
 ) -> Scorer:
-    """One-hot actions look their rewards up, and the baseline is the exact expected reward."""
-    tables = [term.alone(spec.n_topics) for term in terms]
-    expected = jax.vmap(spec.distribution.mean)(policy) * weighted_sum(terms, tables)
-    return lambda theta: ([(theta * x).sum(-1) for x in tables], expected.sum(-1, keepdims=True))
+    """One-hot actions look their rewards up, and the baseline is the exact expected reward.
+
+    The host is asked only about the actions that were drawn, and about the likeliest.
+    """
+    shares, is_exact = jax.vmap(spec.distribution.mean)(policy), spec.estimator_part.exact
+    tables = [None if x.reward.host and not is_exact else x.alone(spec.n_topics) for x in terms]
+
+    def look_up(theta: Array, for_host: Array) -> list[Array]:
+        pairs = zip(terms, tables, strict=True)
+        return [term.value(for_host) if x is None else (theta * x).sum(-1) for term, x in pairs]
+
+    usual = look_up(shares, jax.nn.one_hot(shares.argmax(-1), spec.n_topics))
+    expected = weighted_sum(terms, usual)[:, None]
+    return lambda theta: (usual if is_exact else look_up(theta, theta), expected)

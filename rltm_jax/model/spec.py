@@ -2,17 +2,18 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
+import numpy as np
 import optax
 from flax import linen as nn
 
 from rltm_jax.errors import InputError, suggest
-from rltm_jax.metrics.recorded import METRICS_RULE, Metric
+from rltm_jax.metrics.recorded import METRICS_RULE, REWARD_PREFIX, Metric
 from rltm_jax.model.distributions import DISTRIBUTIONS
 from rltm_jax.model.estimators import ESTIMATORS
 from rltm_jax.model.hyper import Hyper
-from rltm_jax.model.interfaces import Distribution, Estimator, Reward
+from rltm_jax.model.interfaces import Distribution, Estimator, Reward, TopicReward
 from rltm_jax.model.networks import NETWORKS
 from rltm_jax.model.rewards import REWARDS
 from rltm_jax.settings import (
@@ -28,8 +29,14 @@ from rltm_jax.settings import (
     whole,
 )
 
-_REWARDS = part(REWARDS, Reward, "a Reward")
+_REWARDS = part(REWARDS, Reward | TopicReward, "a Reward or a TopicReward")
 _OPTIMIZER = part(("adamw",), optax.GradientTransformation, "an Optax optimiser")
+
+
+class Column(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # for one document
+    dtype: str
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,6 +50,7 @@ class Spec:
         n_topics: K.
         vocab_size: V.
         embedding_size: The embeddings' width.
+        columns: A dict of arrays like those of `batch.columns`, if the network reads any.
         **fields: The model's static settings in docs/configuration.md. `network`, `policy`,
             `rewards`, `estimator`, `optimizer` and `metrics` take parts as well as their names.
 
@@ -58,6 +66,7 @@ class Spec:
     n_topics: int
     vocab_size: int
     embedding_size: int = 384
+    columns: Any = ()  # becomes a `Column` for each
     network: Annotated[
         Any, part(NETWORKS, nn.Module, "a Flax module"), "The policy's network: `mlp` or `linear`."
     ] = "mlp"
@@ -70,12 +79,13 @@ class Spec:
     rewards: Annotated[
         tuple[Any, ...],
         list_of(_REWARDS, f"a list, of which each is {_REWARDS.description}"),
-        "The terms of the reward: `words`, `embedding` and `neighbours`.",
+        "The terms of the reward: `words`, `embedding` and `neighbours` for a document, and "
+        "`coherence` and `diversity` for the topics' words.",
     ] = ("words",)
     estimator: Annotated[
         Any,
         part(ESTIMATORS, Estimator, "an Estimator"),
-        "The gradient's estimator: `reinforce`, `pathwise`, `rloo` or `ppo`.",
+        "The gradient's estimator: `reinforce`, `pathwise`, `rloo`, `ppo` or `exact`.",
     ] = "reinforce"
     optimizer: Annotated[
         Any,
@@ -147,6 +157,10 @@ class Spec:
     def __post_init__(self) -> None:
         for name, setting in declared(Spec).items():
             object.__setattr__(self, name, setting.rule.check(name, getattr(self, name)))
+        if isinstance(self.columns, Mapping):
+            arrays = ((name, np.asarray(x[:1])) for name, x in sorted(self.columns.items()))
+            shapes = tuple(Column(name, x.shape[1:], x.dtype.name) for name, x in arrays)
+            object.__setattr__(self, "columns", shapes)
         _refuse_clashes(self)
 
     def _look_up(self, given: Any, table: Mapping[str, Any]) -> Any:
@@ -173,9 +187,28 @@ class Spec:
         return self._look_up(self.estimator, ESTIMATORS)
 
     @property
+    def rewards_by_column(self) -> dict[str, Any]:
+        """By their names in the history. A metric, or an earlier reward, keeps its own."""
+        found: dict[str, Any] = {}
+        for given in dict.fromkeys([*self.rewards, *["embedding"] * self.embedding_reward]):
+            reward = self._look_up(given, REWARDS)
+            name = f"{REWARD_PREFIX}{reward.name}"
+            while name in found or any(name == metric.name for metric in self.metrics):
+                name += "_"
+            found[name] = reward
+        return found
+
+    @property
+    def document_rewards(self) -> dict[str, Reward]:
+        return {name: x for name, x in self.rewards_by_column.items() if isinstance(x, Reward)}
+
+    @property
+    def topic_rewards(self) -> dict[str, TopicReward]:
+        return {name: x for name, x in self.rewards_by_column.items() if isinstance(x, TopicReward)}
+
+    @property
     def reward_parts(self) -> list[Reward]:
-        listed = dict.fromkeys([*self.rewards, *["embedding"] * self.embedding_reward])
-        return [self._look_up(given, REWARDS) for given in listed]
+        return list(self.document_rewards.values())
 
     @property
     def hidden_layers(self) -> tuple[int, ...]:
@@ -205,13 +238,15 @@ class PaddedSpec(Spec):
 def _refuse_clashes(spec: Spec) -> None:
     distribution, estimator, rewards = spec.distribution, spec.estimator_part, spec.reward_parts
     if not rewards:
-        raise InputError("rewards is empty, so there is nothing to learn. List words, at least.")
-    for reward in rewards:
+        lack = "has none for a document" if spec.rewards else "is empty"
+        raise InputError(f"rewards {lack}, so there is nothing to learn. List words, at least.")
+    for reward in spec.rewards_by_column.values():
         if isinstance(reward.weight, str) and reward.weight not in Hyper._fields:
             raise InputError(
                 f"The weight of the reward {reward.name!r} is no number, and no traced setting. "
                 + suggest(reward.weight, Hyper._fields)
             )
+    for reward in rewards:
         if estimator.pathwise and not reward.differentiable:
             raise InputError(
                 f"estimator={estimator.name} differentiates the reward, which {reward.name!r} "
@@ -221,6 +256,11 @@ def _refuse_clashes(spec: Spec) -> None:
         raise InputError(
             f"estimator={estimator.name} differentiates through the action, which "
             f"policy={distribution.name} does not allow. Set estimator=reinforce, rloo or ppo."
+        )
+    if estimator.exact and not distribution.one_hot:
+        raise InputError(
+            f"estimator={estimator.name} sums over every action, which only a one-hot policy "
+            "allows. Set policy=categorical, or another estimator."
         )
     is_signed = spec.policy == "gaussian" and not (spec.rl_policy or spec.theta_softmax)
     if spec.decoder == "mixture" and is_signed:

@@ -12,7 +12,6 @@ from jax import Array
 
 from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.model.counts import project_transposed
-from rltm_jax.model.distributions.categorical import categorical
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Reward
 from rltm_jax.model.networks import LinearHead
@@ -65,17 +64,13 @@ class Corrected(nn.Module):
 
 @functools.cache
 def _make_spec(n_topics: int, vocab_size: int, width: int, inputs: str) -> Spec:
-    # The action is the policy's own distribution, so the step follows the exact expected reward.
-    expected = dataclasses.replace(
-        categorical(), sample=lambda _, policy: jnp.exp(policy["logits"]), reparameterized=True
-    )
     spec = Spec(
         n_topics=n_topics,
         vocab_size=vocab_size,
         embedding_size=width + n_topics,
         network=Corrected(LinearHead(n_topics, vocab_size, width, inputs, "normal", "float32")),
-        policy=expected,
-        estimator="pathwise",
+        policy="categorical",
+        estimator="exact",
         rewards=("words", "neighbours"),
         trainable_prior=False,
     )

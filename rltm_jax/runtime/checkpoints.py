@@ -16,6 +16,7 @@ from rltm_jax.progress import log
 from rltm_jax.runtime.processes import Arrays, arrays_from_first, on_first
 from rltm_jax.training.loop import Run
 from rltm_jax.training.step import State
+from rltm_jax.training.topic_rewards import recall, remember
 
 
 class Snapshot(NamedTuple):
@@ -41,7 +42,8 @@ def _named(run: Run, spec: Spec) -> dict[str, Any]:
     if spec.optimizer != "adamw":
         return named | {"opt_state": jax.tree.leaves(run.state.opt_state)}
     opt_state = named.pop("opt_state")
-    return named | {name: optax.tree.get(opt_state, name) for name in ("mu", "nu")}
+    moments = {name: optax.tree.get(opt_state, name) for name in ("mu", "nu")}
+    return named | moments | {"pulls": [x for _, x in sorted(recall(opt_state).items())]}
 
 
 def _from_named(named: dict[str, Any], like: Run, spec: Spec) -> Run:
@@ -52,6 +54,8 @@ def _from_named(named: dict[str, Any], like: Run, spec: Spec) -> Run:
         opt_state = optax.tree.set(
             like.state.opt_state, mu=named["mu"], nu=named["nu"], count=count
         )
+        names = sorted(recall(opt_state))
+        opt_state = remember(opt_state, dict(zip(names, named["pulls"], strict=True)))
     named = named | {"opt_state": opt_state}
     state = State(*(named[name] for name in State._fields))
     return Run(state, *(named[name] for name in Run._fields[1:]))

@@ -10,7 +10,7 @@ import jax
 from jax import Array
 
 from rltm_jax.disk.cache import cache_folder, prune
-from rltm_jax.metrics.kernels import TOP_WORDS, Table, top_word_ids
+from rltm_jax.metrics.kernels import TOP_WORDS, Tables, top_word_ids
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.objective import Totals
@@ -47,18 +47,18 @@ def start_chunk(keys: Array, totals: Array, documents: Any, program: Program) ->
 
 @_jit
 def advance_chunk(
-    runs: Run, hypers: Hyper, documents: Documents, table: Table | None, program: Program
+    runs: Run, hypers: Hyper, documents: Documents, tables: Tables, program: Program
 ) -> tuple[Run, Array]:
-    def on_device(runs: Run, hypers: Hyper, documents: Documents, table: Any) -> Any:
+    def on_device(runs: Run, hypers: Hyper, documents: Documents, tables: Tables) -> Any:
         # An accelerator runs ahead of the host only in a loop of fixed length.
         left = None if program.dense else (runs.total_steps - runs.position).max()
-        step = partial(advance, table=table, program=program, n_steps=left)
+        step = partial(advance, tables=tables, program=program, n_steps=left)
         if program.streamed:
             return _map_runs(step, runs, hypers, jax.tree.map(lambda x: x[:, 0], documents))
         return _map_runs(partial(step, documents=documents), runs, hypers)
 
     layouts = by_run(program), by_run(program), by_block(program), WHOLE
-    return spread(on_device, program, *layouts)(runs, hypers, documents, table)
+    return spread(on_device, program, *layouts)(runs, hypers, documents, tables)
 
 
 @_jit

@@ -74,7 +74,7 @@ class Engine:
         is_brief = program.spec.is_padded and not program.dense
         with ThreadPoolExecutor(2) as pool:  # XLA compiles without the interpreter's lock
             started = pool.submit(start.compile, _ROUGHLY if is_brief else None)
-            data = inputs.segment_like(keys, program), inputs.table(program)
+            data = inputs.segment_like(keys, program), inputs.tables(program)
             advance = compiled.advance_chunk.lower(self.run_shapes, hypers, *data, program)
             advanced = pool.submit(advance.compile, _QUICKLY if is_brief else None)
             if (block := next(iter(inputs.held_out(program)), None)) is not None:
@@ -114,7 +114,7 @@ class Engine:
         after, ahead = np.minimum(before + program.segment_length(before), totals), None
         if program.streamed and (after < totals).any():
             ahead = Ahead(after, self._gatherer.submit(gather, keys, after, program))
-        runs, metrics = self._advance(runs, hypers, documents, self.inputs.table(program))
+        runs, metrics = self._advance(runs, hypers, documents, self.inputs.tables(program))
         metrics, after, failed = fetch((metrics, runs.position, runs.state.failed))
         histories = [np.array(x[:n]) for x, n in zip(metrics, after - before, strict=True)]
         if program.npmi_every:

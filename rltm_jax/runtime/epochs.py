@@ -22,6 +22,9 @@ def by_epoch(history: Mapping[str, Any], program: Program) -> dict[str, np.ndarr
         steps = np.reshape(values, (*np.shape(values)[:-1], -1, len(shares))).astype(np.float64)
         if name == "perplexity":
             epochs[name] = np.exp(np.log(steps) @ shares)
+        elif name in program.spec.rewards_by_column:  # NaN at the steps that did not ask it
+            asked = np.isfinite(steps) @ shares
+            epochs[name] = np.nan_to_num(steps) @ shares / np.where(asked > 0, asked, np.nan)
         else:
             epochs[name] = steps @ shares if name in ("loss", "kl") else steps[..., -1]
     # A run that stopped early stays at its last figures.

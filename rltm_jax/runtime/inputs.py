@@ -17,14 +17,15 @@ from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices
 from rltm_jax.embedding.scaling import Scaled, Scaling
 from rltm_jax.metrics.cooccurrence import count_in_rows, make_postings
-from rltm_jax.metrics.kernels import Cooccurrence, Table
+from rltm_jax.metrics.kernels import Cooccurrence, Table, Tables
+from rltm_jax.model.interfaces import CountingReward
 from rltm_jax.runtime import packing, rounding
 from rltm_jax.runtime.devices import WHOLE, by_block, by_run, place, sharding
 from rltm_jax.runtime.starts import GraphStarts, needs_neighbours, training_rows
 from rltm_jax.training.batches import Documents, batch_rows
 from rltm_jax.training.clusters import Clusters
 from rltm_jax.training.loop import HeldOut
-from rltm_jax.training.program import Program
+from rltm_jax.training.program import SAMPLE, Program
 from rltm_jax.training.start import sample_rows
 
 
@@ -139,10 +140,14 @@ class Inputs:
         """Its shape serves any such rows, if none is there more than `repeats` times."""
         counts, vectors = packing.spread_out(*self.take(rows[keep]), keep.ravel())
         counts.resize(keep.size, program.spec.vocab_size)
+        columns = {name: x[rows.ravel()] for name, x in self.corpus.columns.items()}
         if program.dense:
-            return Documents(vectors, packing.pack_narrow([counts], self._large_words))
+            return Documents(
+                vectors, packing.pack_narrow([counts], self._large_words), None, columns
+            )
         room = repeats * int(self._longest_first[: -(-keep.size // repeats)].sum())
-        return Documents(vectors, packing.pack_in_room(counts, room, int(self._longest_first[0])))
+        packed = packing.pack_in_room(counts, room, int(self._longest_first[0]))
+        return Documents(vectors, packed, None, columns)
 
     def _resident(self, vectors: Any, program: Program) -> Documents:
         spec, size = program.spec, np.int32(len(self.train_rows))
@@ -158,8 +163,11 @@ class Inputs:
                 packed = packing.pack_sparse(blocks)
             return rounding.pad_counts(packed, program.n_documents) if spec.is_padded else packed
 
-        kept = self._keep("counts", counts, program)
-        return Documents(vectors, kept, size if spec.is_padded else None)
+        def columns() -> dict[str, np.ndarray]:
+            return {name: x[self.train_rows] for name, x in self.corpus.columns.items()}
+
+        kept, own = self._keep("counts", counts, program), self._keep("columns", columns, program)
+        return Documents(vectors, kept, size if spec.is_padded else None, own)
 
     def resident(self, program: Program) -> Documents:
         def vectors() -> np.ndarray | None:
@@ -171,7 +179,19 @@ class Inputs:
 
         return self._resident(self._keep("vectors", vectors, program), program)
 
-    def table(self, program: Program) -> Table | None:
+    def tables(self, program: Program) -> Tables:
+        def count() -> Table:
+            rows = self.corpus.train_rows
+            if not (program.postings or program.npmi_every):  # its pairs are known to fit
+                return count_in_rows(self.corpus.counts, rows)
+            some = np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE])
+            return make_postings(sparse.csr_array(self.corpus.counts[some]))
+
+        is_read = any(isinstance(x, CountingReward) for x in program.spec.topic_rewards.values())
+        key = "training", program.postings or program.npmi_every > 0
+        return Tables(self._table(program), self._keep(key, count, program) if is_read else None)
+
+    def _table(self, program: Program) -> Table | None:
         """Over train and test together, as the paper has it."""
         corpus, spec = self.corpus, program.spec
 

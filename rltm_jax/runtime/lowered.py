@@ -27,7 +27,7 @@ def step_costs(plan: Plan, n_seeds: int) -> dict[str, int]:
     keys, totals = np.zeros((n_seeds, 2), np.uint32), np.ones(n_seeds, np.int32)
     given = inputs.for_start(keys, program)
     runs = jax.eval_shape(lambda: compiled.start_chunk(keys, totals, given, program))
-    data = inputs.for_segment(keys, 0 * totals, program), inputs.table(program)
+    data = inputs.for_segment(keys, 0 * totals, program), inputs.tables(program)
     lowered = compiled.advance_chunk.lower(runs, stack([plan.hyper] * n_seeds), *data, program)
     return {
         "scatter_updates": scatter_updates(lowered.as_text()),

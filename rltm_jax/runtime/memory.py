@@ -54,7 +54,8 @@ def document_bytes(corpus: Corpus, spec: Spec) -> float:
     """Of a mean document on the device."""
     distinct = corpus.counts.nnz / corpus.counts.shape[0]
     counts = 8 * (distinct + PIECE / 2) if on_cpu() else spec.vocab_size
-    return 4 * spec.embedding_size * (1 + spec.reads_neighbours) + counts + 12
+    own = sum(x[0].nbytes for x in corpus.columns.values())
+    return 4 * spec.embedding_size * (1 + spec.reads_neighbours) + counts + own + 12
 
 
 def is_streamed(config: ConfigDict, corpus: Corpus, spec: Spec) -> bool:

@@ -123,6 +123,7 @@ def make_plan(
         vocab_size=vocab_size,
         embedding_size=embedding_size if reads_embeddings(config) else 0,
         micro_batch_size=micro_batch_size and min(micro_batch_size, batch_size),
+        columns=corpus.columns,
     )
     if spec.estimator_part.pathwise:  # it has no baseline, so none should cause a compilation
         spec = dataclasses.replace(spec, baseline="topic")

@@ -37,6 +37,11 @@ def find_obstacles(
                 f"its {old['epochs']} epochs cannot be extended, because the schedule of {name} "
                 "depends on their number"
             )
+    if old["topic_reward_start"]:
+        found.append(
+            f"its {old['epochs']} epochs cannot be extended, because topic_reward_start is a share "
+            "of their number"
+        )
     return found
 
 

@@ -33,6 +33,7 @@ def can_round(program: Program) -> bool:
         and all(reward in ("words", "neighbours") for reward in spec.rewards)
         and not (spec.metrics or spec.embedding_reward or program.streamed or program.npmi_every)
         and spec.normalization == "layer"
+        and not spec.columns
     )
 
 

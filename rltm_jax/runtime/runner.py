@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from rltm_jax.model.host import catching_host_errors, raise_host_error
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.progress import log
 from rltm_jax.runtime.checkpoints import Checkpoints, Snapshot
@@ -105,7 +106,7 @@ class Runner:
         flying: dict[Future, _Chunk] = {}
         unsaved: dict[str, _Chunk] = {}
         save_at = time.monotonic() + self.checkpoint_seconds
-        with ThreadPoolExecutor(n_workers) as pool:
+        with catching_host_errors(), ThreadPoolExecutor(n_workers) as pool:
             try:
                 while waiting or ready or flying:
                     # The last few chunks take turns, so that no core idles while one is left.
@@ -173,7 +174,7 @@ class Runner:
                 run.position == run.total_steps and is_out_of_patience(run, task.hyper, program)
             ):
                 run = run._replace(total_steps=np.int32(task.total_steps))  # type: ignore[arg-type]
-            return saved._replace(run=run)
+            return Snapshot(run, program.widen(saved.history))
         if task.state is None:
             return None
         run = run_from(task.state, task.key, task.total_steps, program)  # type: ignore[arg-type]
@@ -191,6 +192,7 @@ class Runner:
         runs, parts, has_ended, ahead = self.engine.advance(chunk.runs, chunk.hypers, chunk.ahead)
         histories = [(*old, new) for old, new in zip(chunk.histories, parts, strict=False)]
         held_out = self.engine.held_out(runs, chunk.hypers) if has_ended.all() else None
+        raise_host_error()
         return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:

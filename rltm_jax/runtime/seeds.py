@@ -159,7 +159,7 @@ def run_seeds_traced(plan: Plan, keys: Array, states: State | None) -> Runs:
             run = start_run(key, total_steps, given(key), program)
         else:
             run = run_from(state, key, total_steps, program)
-        run, history = advance(run, hyper, documents, inputs.table(program), program)
+        run, history = advance(run, hyper, documents, inputs.tables(program), program)
         scores = held_out_figures(
             run, inputs.held_out(program), lambda params, x: held_out(params, hyper, x, program)
         )

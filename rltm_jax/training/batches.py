@@ -19,6 +19,7 @@ class Documents(NamedTuple):
     embeddings: Any  # [documents, width], or None; beside each, any neighbourhood's
     counts: Packed
     size: Any = None  # of the corpus, where the arrays are padded
+    columns: Any = None  # the user's own, by name
 
 
 def shuffle_places(places: Array, size: Any, key: Array) -> Array:
@@ -55,12 +56,12 @@ def take_batch(documents: Documents, rows: Array, keep: Array, program: Program)
     embeddings = None if documents.embeddings is None else documents.embeddings[rows]
     if program.dense and program.spec.precision == "float32":  # the device may lack bfloat16
         counts = dense_counts(counts)
-    return assemble_batch(embeddings, counts, keep, program.spec)
+    columns = jax.tree.map(lambda x: x[rows], documents.columns)
+    return assemble_batch(embeddings, counts, keep, columns, program.spec)
 
 
-def assemble_batch(vectors: Any, counts: Any, mask: Any, spec: Spec) -> Any:
+def assemble_batch(vectors: Any, counts: Any, mask: Any, columns: Any, spec: Spec) -> Any:
     if not spec.reads_neighbours:
-        return Batch(vectors, counts, mask)
-    return GraphBatch(
-        vectors[:, : spec.embedding_size], counts, mask, vectors[:, spec.embedding_size :]
-    )
+        return Batch(vectors, counts, mask, columns)
+    own, around = vectors[:, : spec.embedding_size], vectors[:, spec.embedding_size :]
+    return GraphBatch(own, counts, mask, around, columns=columns)

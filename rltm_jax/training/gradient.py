@@ -11,6 +11,7 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
 from rltm_jax.errors import InputError
+from rltm_jax.metrics.kernels import Cooccurrence
 from rltm_jax.model.batch import Batch, GraphBatch
 from rltm_jax.model.counts import Packed, take_rows, word_totals
 from rltm_jax.model.hyper import Hyper
@@ -20,6 +21,7 @@ from rltm_jax.model.objective import Draw, Totals, draw_noise, surrogate_loss
 from rltm_jax.model.spec import Spec
 from rltm_jax.model.terms import prepare_rewards
 from rltm_jax.training.optimizer import at_step
+from rltm_jax.training.topic_rewards import add_pulls, find_pulls
 
 
 class Shard(NamedTuple):
@@ -30,12 +32,18 @@ class Shard(NamedTuple):
 
 
 def loss(
-    params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec, step: ArrayLike = 0
+    params: Params,
+    batch: Batch,
+    key: Array,
+    hyper: Hyper,
+    spec: Spec,
+    step: ArrayLike = 0,
+    cooccurrence: Cooccurrence | None = None,
 ) -> Array:
     """The batch's mean loss, λ·KL(policy ‖ prior) − R, at one draw of actions.
 
     `jax.grad` of it is the gradient that training uses, with the estimator's score term. For PPO
-    it is that of the first update.
+    it is that of the first update. A `TopicReward` adds to the gradient, and not to the value.
 
     Args:
         params: One seed's parameters, `state.params`.
@@ -44,6 +52,7 @@ def loss(
         hyper: The traced settings.
         spec: The static settings.
         step: The step's number, at which schedules are read.
+        cooccurrence: From `count_cooccurrence`, for the coherence reward.
 
     Returns:
         A scalar.
@@ -55,19 +64,31 @@ def loss(
     """
     whole = dataclasses.replace(spec, micro_batch_size=None)
     documents, noise, _ = MicroBatches(batch, key, whole).take(0)
-    given = documents, noise, at_step(hyper, step), spec
+    given = documents, noise, at_step(hyper, step), spec, None, step
     surrogate, (totals, _) = surrogate_loss(params, prepare_rewards(params, spec), *given)
     value = stop_gradient(totals.loss) + (surrogate - stop_gradient(surrogate))
-    return value / jnp.maximum(totals.documents, 1)
+    value /= jnp.maximum(totals.documents, 1)
+    if not spec.topic_rewards:
+        return value
+    fixed = stop_gradient(params)
+    gradient = loss_and_gradient(fixed, batch, key, hyper, spec, step, cooccurrence)[1]
+    through = optax.tree.vdot(gradient, optax.tree.sub(params, fixed))
+    return stop_gradient(value) + through
 
 
 def loss_and_gradient(
-    params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec, step: ArrayLike = 0
+    params: Params,
+    batch: Batch,
+    key: Array,
+    hyper: Hyper,
+    spec: Spec,
+    step: ArrayLike = 0,
+    cooccurrence: Cooccurrence | None = None,
 ) -> tuple[Array, Params]:
     """`jax.value_and_grad(loss)` as training computes it: in micro-batches, and so in less memory.
 
     Args:
-        params, batch, key, hyper, spec, step: As for `loss`.
+        params, batch, key, hyper, spec, step, cooccurrence: As for `loss`.
 
     Returns:
         The loss, and its gradient in the shape of `params`.
@@ -78,7 +99,10 @@ def loss_and_gradient(
         >>> value.shape, gradient["beta"].shape
         ((), (4, 80))
     """
-    gradient, totals = MicroBatches(batch, key, spec).gradient(params, at_step(hyper, step))
+    hyper = at_step(hyper, step)
+    gradient, totals = MicroBatches(batch, key, spec, step=step).gradient(params, hyper)
+    pulls = find_pulls(params["beta"], key, step, hyper, spec, cooccurrence, {})
+    gradient = add_pulls(gradient, pulls, step, hyper, spec)
     return totals.loss / jnp.maximum(totals.documents, 1), gradient
 
 
@@ -100,14 +124,20 @@ def check_batch(batch: Batch, spec: Spec) -> Batch:
     return jax.tree.map(jnp.asarray, batch._replace(mask=mask))
 
 
+def _where_kept(keep: Array, x: Array) -> Array:
+    return jnp.where(keep.reshape(-1, *[1] * (x.ndim - 1)), x, jnp.zeros((), x.dtype))
+
+
 class MicroBatches:
     """A batch and its randomness, cut into micro-batches.
 
     That keeps the documents-by-words table in the CPU's cache.
     """
 
-    def __init__(self, batch: Batch, key: Array, spec: Spec, shard: Shard | None = None) -> None:
-        self.batch, self.spec, self.shard = check_batch(batch, spec), spec, shard
+    def __init__(
+        self, batch: Batch, key: Array, spec: Spec, shard: Shard | None = None, step: Any = 0
+    ) -> None:
+        self.batch, self.spec, self.shard, self.step = check_batch(batch, spec), spec, shard, step
         self.size = len(self.batch.mask)
         self.part_size = min(spec.micro_batch_size or self.size, self.size)
         self.noise = draw_noise(key, shard.batch_size if shard else self.size, spec)
@@ -118,7 +148,7 @@ class MicroBatches:
         rows: Any = slice(None) if self.part_size == self.size else places.clip(max=self.size - 1)
         keep = (places < self.size) & self.batch.mask[rows]
         dense = self.batch._replace(counts=None, mask=None)
-        documents = jax.tree.map(lambda x: jnp.where(keep[:, None], x[rows], 0), dense)._replace(
+        documents = jax.tree.map(lambda x: _where_kept(keep, x[rows]), dense)._replace(
             counts=take_rows(self.batch.counts, rows, keep), mask=keep.astype(jnp.float32)
         )
         if self.shard:
@@ -131,7 +161,8 @@ class MicroBatches:
         prepared = prepare_rewards(params, self.spec)
 
         def of_part(index: Array) -> Draw:
-            return surrogate_loss(params, prepared, *self.take(index)[:2], hyper, self.spec)[1][1]
+            given = *self.take(index)[:2], hyper, self.spec, None, self.step
+            return surrogate_loss(params, prepared, *given)[1][1]
 
         return jax.lax.map(of_part, jnp.arange(-(-self.size // self.part_size)))
 
@@ -143,11 +174,11 @@ class MicroBatches:
         prepared, through_rewards = jax.vjp(lambda x: prepare_rewards(x, spec), params)
         of_policy = {name: params[name] for name in ("policy", "prior") if name in params}
 
-        n_documents = self._sum_over_devices(self.batch.mask.sum(dtype=jnp.float32))
+        n_documents = self.sum_over_devices(self.batch.mask.sum(dtype=jnp.float32))
 
         def of_part(index: Array | int) -> tuple:
             documents, noise, earlier = self.take(index, draws)
-            given = documents, noise, hyper, spec, earlier
+            given = documents, noise, hyper, spec, earlier, self.step
 
             def mean_loss(policy: Params, rewards: list[Any]) -> tuple[Array, Totals]:
                 total, (totals, _) = surrogate_loss(policy, rewards, *given)
@@ -159,14 +190,15 @@ class MicroBatches:
             sums = of_part(0)
         else:
             filled = jnp.max(jnp.where(self.batch.mask, jnp.arange(self.size) + 1, 0))
-            zeros = optax.tree.zeros_like(((of_policy, prepared), Totals(*jnp.zeros(5))))
+            nothing = Totals._make([*jnp.zeros(5), jnp.zeros(len(prepared))])
+            zeros = optax.tree.zeros_like(((of_policy, prepared), nothing))
             sums = jax.lax.fori_loop(
                 0, -(-filled // self.part_size), lambda i, x: optax.tree.add(x, of_part(i)), zeros
             )
         (direct, of_prepared), totals = sums
         (gradient,) = through_rewards(of_prepared)
         gradient |= {name: optax.tree.add(gradient[name], direct[name]) for name in direct}
-        return self._sum_over_devices((gradient, totals))
+        return self.sum_over_devices((gradient, totals))
 
-    def _sum_over_devices(self, tree: Any) -> Any:
+    def sum_over_devices(self, tree: Any) -> Any:
         return jax.lax.psum(tree, self.shard.axis) if self.shard else tree

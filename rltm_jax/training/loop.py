@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rltm_jax.metrics.kernels import Table
+from rltm_jax.metrics.kernels import Tables
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.objective import Totals, draw_noise, surrogate_loss
@@ -42,7 +42,7 @@ def advance(
     run: Run,
     hyper: Hyper,
     documents: Documents,
-    table: Table | None,
+    tables: Tables,
     program: Program,
     n_steps: Array | None = None,
 ) -> tuple[Run, Array]:
@@ -63,9 +63,9 @@ def advance(
         if program.streamed:
             rows = turn * len(keep) + jnp.arange(len(keep))
         batch = take_batch(documents, rows, keep & is_due, program)
-        state, metrics = update(run.state, batch, hyper, program.spec, table, shard)
+        state, metrics = update(run.state, batch, hyper, program.spec, tables, shard)
         run = run._replace(state=state, position=run.position + is_due)
-        if table is not None:
+        if tables.scoring is not None:
             ends_epoch = is_due & (run.position % program.steps_per_epoch == 0)
             run = keep_best_epoch(run, hyper, metrics["npmi"], ends_epoch, program)
         return run, jnp.stack([metrics.get(x, jnp.nan) for x in program.columns], dtype="float32")
@@ -116,4 +116,4 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
         batch = batch._replace(mask=keep.astype(jnp.float32))
         return surrogate_loss(params, prepared, batch, noise, hyper, spec)[1][0]
 
-    return jax.tree.map(jnp.sum, jax.lax.map(score, jnp.arange(n_batches)))
+    return jax.tree.map(lambda x: x.sum(0), jax.lax.map(score, jnp.arange(n_batches)))

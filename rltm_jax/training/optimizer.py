@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from rltm_jax.model.hyper import SCHEDULED, Hyper
 from rltm_jax.model.interfaces import Params
 from rltm_jax.model.spec import Spec
+from rltm_jax.training.topic_rewards import with_memory
 
 
 def schedule_factor(step: Array, total: ArrayLike, warmup: ArrayLike, final: ArrayLike) -> Array:
@@ -35,9 +36,8 @@ def _decays(params: Params) -> Params:
 
 
 def make_optimizer(hyper: Hyper, spec: Spec) -> optax.GradientTransformationExtraArgs:
-    return optax.with_extra_args_support(
-        clipped_adamw(hyper) if spec.optimizer == "adamw" else spec.optimizer
-    )
+    optimizer = clipped_adamw(hyper) if spec.optimizer == "adamw" else spec.optimizer
+    return optax.with_extra_args_support(with_memory(optimizer, spec))
 
 
 def clipped_adamw(hyper: Hyper) -> optax.GradientTransformation:

@@ -35,7 +35,16 @@ class Program:
     @property
     def columns(self) -> tuple[str, ...]:
         """Of the history."""
-        return (*ALWAYS_RECORDED, *(metric.name for metric in self.spec.metrics))
+        return (
+            *ALWAYS_RECORDED,
+            *(x.name for x in self.spec.metrics),
+            *self.spec.rewards_by_column,
+        )
+
+    def widen(self, history: np.ndarray) -> np.ndarray:
+        """[steps, columns]. A run that was stored before format 3 recorded no rewards."""
+        missing = len(self.columns) - history.shape[1]
+        return np.pad(history, ((0, 0), (0, missing)), constant_values=np.nan)
 
     @property
     def starts_by_run(self) -> bool:

@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from rltm_jax.errors import InputError
-from rltm_jax.metrics.kernels import Cooccurrence, Table, topic_metrics
+from rltm_jax.metrics.kernels import Cooccurrence, Tables, topic_metrics
 from rltm_jax.model.batch import Batch
 from rltm_jax.model.hyper import Hyper
 from rltm_jax.model.interfaces import Params
@@ -17,6 +17,7 @@ from rltm_jax.model.objective import Totals, initial_params
 from rltm_jax.model.spec import Spec
 from rltm_jax.training.gradient import MicroBatches, Shard
 from rltm_jax.training.optimizer import at_step, make_optimizer
+from rltm_jax.training.topic_rewards import Pull, add_pulls, find_pulls, recall, remember
 
 
 class State(NamedTuple):
@@ -85,18 +86,20 @@ def train_step(
         batch: The documents.
         hyper: The traced settings. Schedules are read at `state.step`.
         spec: The static settings.
-        cooccurrence: From `count_cooccurrence`, to score the new topics with.
+        cooccurrence: From `count_cooccurrence`, to score the new topics with. The coherence
+            reward reads it too, so count only training documents for that.
 
     Returns:
-        The new state, and a dict of scalars: the batch's `loss`, `kl` and `perplexity`, each of
-        `spec.metrics`, and with `cooccurrence` also `npmi`, `npmi_strict` and `diversity`.
+        The new state, and a dict of scalars: the batch's `loss`, `kl` and `perplexity`, each
+        reward's mean as `reward_NAME`, each of `spec.metrics`, and with `cooccurrence` also
+        `npmi`, `npmi_strict` and `diversity`.
 
     Examples:
         >>> state, metrics = jax.jit(train_step, static_argnums=3)(state, batch, hyper, spec)
         >>> int(state.step), sorted(metrics)
-        (1, ['kl', 'loss', 'perplexity'])
+        (1, ['kl', 'loss', 'perplexity', 'reward_words'])
     """
-    return update(state, batch, hyper, spec, cooccurrence, None)
+    return update(state, batch, hyper, spec, Tables(cooccurrence, cooccurrence), None)
 
 
 def update(
@@ -104,38 +107,54 @@ def update(
     batch: Batch,
     hyper: Hyper,
     spec: Spec,
-    cooccurrence: Table | None,
+    tables: Tables,
     shard: Shard | None,
 ) -> tuple[State, dict[str, Array]]:
     hyper = at_step(hyper, state.step)
-    parts, optimizer = MicroBatches(batch, state.step_key, spec, shard), make_optimizer(hyper, spec)
-    n_updates = spec.estimator_part.updates
+    parts = MicroBatches(batch, state.step_key, spec, shard, state.step)
+    optimizer, n_updates = make_optimizer(hyper, spec), spec.estimator_part.updates
+    pulls = _find_pulls(state, parts, hyper, tables)
     draws = parts.draw(state.params, hyper) if n_updates > 1 else None
 
     def descend(current: tuple, _: None = None) -> tuple[tuple, tuple[Totals, Array]]:
         params, opt_state = current
         gradient, totals = parts.gradient(params, hyper, draws)
+        gradient = add_pulls(gradient, pulls, state.step, hyper, spec)
         value = totals.loss / jnp.maximum(totals.documents, 1)
         updates, opt_state = optimizer.update(gradient, opt_state, params, value=value)
         is_finite = jnp.isfinite(totals.loss + optax.tree.norm(gradient))
         return (optax.apply_updates(params, updates), opt_state), (totals, is_finite)
 
     before = state.params, state.opt_state
+    start = state.params, remember(state.opt_state, pulls)
     if n_updates == 1:
-        after, (totals, is_finite) = descend(before)
+        after, (totals, is_finite) = descend(start)
     else:
-        after, (totals, is_finite) = jax.lax.scan(descend, before, length=n_updates)
+        after, (totals, is_finite) = jax.lax.scan(descend, start, length=n_updates)
         totals, is_finite = jax.tree.map(lambda x: x[0], totals), is_finite.all()
     failed = state.failed | ~is_finite
     moves = ~failed & (totals.documents > 0)
     params, opt_state = optax.tree.where(moves, after, before)
+    metrics = totals.means() | {name: pull.value for name, pull in pulls.items()}
+    for (name, reward), total in zip(spec.document_rewards.items(), totals.rewards, strict=True):
+        metrics[name] = jnp.where(state.step % reward.every, jnp.nan, total / totals.documents)
     state = State(params, opt_state, state.key, state.step + moves, failed)
 
-    metrics = totals.means() | {metric.name: metric.function(state) for metric in spec.metrics}
-    if cooccurrence is not None:
+    metrics |= {metric.name: metric.function(state) for metric in spec.metrics}
+    if tables.scoring is not None:
         beta, is_word = params["beta"], real_words(params["beta"], spec.is_padded)
         shown = beta if is_word is None else jnp.where(is_word, beta, -jnp.inf)
-        metrics |= topic_metrics(shown, cooccurrence)
+        metrics |= topic_metrics(shown, tables.scoring)
     for name in (name for name, value in metrics.items() if jnp.ndim(value)):
         raise InputError(f"The metric {name!r} has shape {metrics[name].shape}. Return a scalar.")
     return state, {name: jnp.where(moves, value, jnp.nan) for name, value in metrics.items()}
+
+
+def _find_pulls(state: State, parts: MicroBatches, hyper: Hyper, tables: Tables) -> dict[str, Pull]:
+    if not parts.spec.topic_rewards:
+        return {}
+    is_live = ~state.failed & (parts.sum_over_devices(parts.batch.mask.sum()) > 0)
+    given = state.step_key, state.step, hyper, parts.spec, tables.training, recall(state.opt_state)
+    pulls = find_pulls(state.params["beta"], *given, is_live)
+    # A host may give each device another answer, and their copies of β must stay the same.
+    return jax.lax.pmean(pulls, parts.shard.axis) if parts.shard else pulls

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rltm_jax.model.rewards import TOPIC_REWARDS, is_topic_reward
+
 ADAMW = (
     *("learning_rate", "learning_rate_warmup", "learning_rate_final", "beta_rate_factor"),
     *("adam_b1", "adam_b2", "weight_decay", "clip_norm"),
@@ -48,6 +50,7 @@ def find_unused(values: Mapping[str, Any]) -> dict[str, str]:
             "this policy's action has no factor for each topic",
             "baseline",
         ),
+        (estimator == "exact", "the exact expectation draws no action", "baseline", "actions"),
         (not isinstance(estimator, str), "an Estimator has its own number", "actions"),
         (
             estimator != "ppo",
@@ -70,6 +73,15 @@ def find_unused(values: Mapping[str, Any]) -> dict[str, str]:
             is_built_in and not values["embedding_reward"],
             "the rewards lack `embedding`",
             "embedding_weight",
+        ),
+        *(
+            (is_built_in and name not in rewards, f"the rewards lack `{name}`", f"{name}_weight")
+            for name in TOPIC_REWARDS
+        ),
+        (
+            not any(map(is_topic_reward, rewards)),
+            "no reward is on the topics' words",
+            *("topic_reward_weight", "topic_reward_start"),
         ),
         (values["embedding_weight"] == 0, "embedding_weight is 0", "embedding_reward"),
     ]

@@ -63,7 +63,7 @@ def test_the_scanned_step_lowers_without_callbacks_or_float64(
         runs = compiled.start_chunk(keys, totals, feed.for_start(keys, program), program)
         return compiled.advance_chunk(runs, hypers, documents, table, program)[1]
 
-    arguments = inputs.stack([plan.hyper] * 3), feed.resident(program), feed.table(program)
+    arguments = inputs.stack([plan.hyper] * 3), feed.resident(program), feed.tables(program)
     text = jax.export.export(jax.jit(whole), platforms=[platform])(*arguments).mlir_module()
     assert program.dense and "stablehlo.while" in text and not FORBIDDEN.search(text)
     assert scatter_updates(text) < 1000

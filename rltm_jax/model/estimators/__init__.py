@@ -3,9 +3,16 @@
 Each is made by a function of the few settings that it needs.
 """
 
+from rltm_jax.model.estimators.exact import exact
 from rltm_jax.model.estimators.pathwise import pathwise
 from rltm_jax.model.estimators.ppo import ppo
 from rltm_jax.model.estimators.reinforce import reinforce
 from rltm_jax.model.estimators.rloo import rloo
 
-ESTIMATORS = {"reinforce": reinforce, "pathwise": pathwise, "rloo": rloo, "ppo": ppo}
+ESTIMATORS = {
+    "reinforce": reinforce,
+    "pathwise": pathwise,
+    "rloo": rloo,
+    "ppo": ppo,
+    "exact": exact,
+}

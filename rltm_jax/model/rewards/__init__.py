@@ -3,8 +3,17 @@
 Each is made by a function of the few settings that it needs.
 """
 
+from typing import Any
+
+from rltm_jax.model.interfaces import TopicReward
 from rltm_jax.model.rewards.embedding import embedding
 from rltm_jax.model.rewards.neighbours import neighbours
+from rltm_jax.model.rewards.top_words import coherence, diversity
 from rltm_jax.model.rewards.words import words
 
-REWARDS = {"words": words, "embedding": embedding, "neighbours": neighbours}
+TOPIC_REWARDS = {"coherence": coherence, "diversity": diversity}
+REWARDS = {"words": words, "embedding": embedding, "neighbours": neighbours} | TOPIC_REWARDS
+
+
+def is_topic_reward(given: Any) -> bool:
+    return given in TOPIC_REWARDS if isinstance(given, str) else isinstance(given, TopicReward)

@@ -14,6 +14,7 @@ class AnsweredBatch(NamedTuple):
     neighbourhood: Any
     support: Any  # [documents, topics], in nats
     freedom: Any  # [documents, 1]: from 0 to 1, how far other rewards may move the document
+    columns: Any = None
 
 
 def answers() -> Reward:

@@ -26,7 +26,7 @@ def neighbours(
         )
 
     def bind(params: Params, batch: GraphBatch) -> Array:
-        around = Batch(batch.neighbourhood, without_words(batch.counts), batch.mask)
+        around = Batch(batch.neighbourhood, without_words(batch.counts), batch.mask, batch.columns)
         policy = apply_policy(params, around, module, distribution)
         shares = jax.nn.softmax(SHARPNESS * log_shares(policy, distribution))
         return stop_gradient(jnp.log(shares + FLOOR))
