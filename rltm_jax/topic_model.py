@@ -551,7 +551,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """Round after round on the model's own texts, they are read and compared only once."""
         given, held = None if texts is None else as_texts(texts), self._held
         if given is not None and held and held.documents and list(given) == list(held.texts or ()):
-            is_held = embeddings is None or np.array_equal(embeddings, held.documents.embeddings)
+            vectors: Any = held.documents.embeddings
+            is_held = embeddings is None or np.array_equal(embeddings, vectors)
             given = None if is_held else given
         found = self._assign(given, embeddings, judge)
         if self._census is None or self._census.documents is not found.documents:

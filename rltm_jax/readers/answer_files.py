@@ -125,15 +125,15 @@ def _from_table(
             yield row
 
     blanks, quotes = [None] * table.n_rows, column("text")
-    entries, strangers = [], []
+    entries, strangers = list[Entry](), list[str]()
     for number, (code, row_cell, key, quote) in enumerate(
         zip(codes, rows or blanks, keys or blanks, quotes or blanks, strict=True), 1
     ):
         place = f"row {as_text(row_cell)}" if as_text(row_cell) else f"{id_name} {as_text(key)}"
         place = place if as_text(row_cell) or as_text(key) else f"its record {number}"
-        row = next((x for x in candidates(row_cell, key) if _is_quote(quote, texts[x])), None)
-        if row is not None:
-            entries.append(Entry(row, place, _cells(code)))
+        found = next((x for x in candidates(row_cell, key) if _is_quote(quote, texts[x])), None)
+        if found is not None:
+            entries.append(Entry(found, place, _cells(code)))
         elif _cells(code):
             strangers.append(place)
     if strangers:

@@ -5,7 +5,7 @@ import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def read_codes(
         topics[code_key(name)].append(k)
     meant = set(map(code_key, [new_codes] if isinstance(new_codes, str) else new_codes))
     written = _split_cells(entries, {*topics, *meant})
-    spellings, places = defaultdict(Counter[str]), defaultdict(list)
+    spellings, places = defaultdict[str, Counter[str]](Counter), defaultdict(list)
     for entry, some in zip(entries, written, strict=True):
         for name in some:
             spellings[code_key(name)][name] += 1
@@ -217,7 +217,7 @@ def _agreed(
                 "codes in one cell, with ; between them."
             )
         log.warning(f"Copies of a text have different codes, and get the commonest: {where}.")
-    agreed = {}
+    agreed = dict[int, Any]()
     for some in by_text.values():
         votes = Counter(frozenset(codes) for _, codes in some)
         best = max((codes for _, codes in some), key=lambda codes: votes[frozenset(codes)])

@@ -43,7 +43,7 @@ def audit_model(
     numbers: dict[Any, int] = {name: n_topics + k for k, name in enumerate(new)}
     truth = np.zeros((len(rows), n_topics + len(new)), bool)
     for codes, row in zip(truth, rows, strict=True):
-        codes[[numbers.get(code, code) for code in coded.codes[row]]] = True
+        codes[[int(numbers.get(code, code)) for code in coded.codes[row]]] = True
     assert found.codes is not None
     # A person who gives each text one code is compared with its main topic.
     has_several = truth.sum(1).max() > 1

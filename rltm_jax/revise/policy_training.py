@@ -106,14 +106,14 @@ def train_policy(
     clusters = Clusters(fitted.T, project_transposed(batch.counts, shares).T)
     params = start_from_clusters({"policy": {"head": head}}, clusters, spec)
 
-    batch = batch._replace(
+    shifted: Any = batch._replace(
         embeddings=jnp.hstack([batch.embeddings, offsets]),
         neighbourhood=jnp.hstack([batch.neighbourhood, offsets]),
     )
     key, optimizer = jnp.zeros(2, jnp.uint32), make_optimizer(hyper, spec)  # nothing is drawn
     state = State(params, optimizer.init(params), key, jnp.int32(0), jnp.bool_(False))
     state = jax.lax.fori_loop(
-        0, hyper.total_steps, lambda _, x: train_step(x, batch, hyper, spec)[0], state
+        0, hyper.total_steps, lambda _, x: train_step(x, shifted, hyper, spec)[0], state
     )
     return state.params["policy"]["head"]
 

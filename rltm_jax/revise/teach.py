@@ -88,7 +88,7 @@ def _add_answers(
     uses = Counter(x for codes in coded.codes.values() for x in codes if isinstance(x, str))
     new = sorted(uses, key=lambda name: (-uses[name], code_key(name)))
     numbers: dict[Any, int] = {name: len(names) + k for k, name in enumerate(new)}
-    given, texts = {}, {}
+    given, texts = dict[str, Any](), {}
     for row, codes in coded.codes.items():
         digest = digest_text(census.texts[row])
         given[digest] = [[numbers.get(code, code)] for code in codes]
