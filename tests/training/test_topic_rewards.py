@@ -127,7 +127,7 @@ def test_plain_python_is_called_as_seldom_as_asked_and_its_errors_arrive_whole(c
     config = load_config(config, policy_dropout=0.0, theta_softmax=False)
     result = train(config, corpus, 1)
     assert calls == [np.ndarray] * (12 * word_lists.DRAWS)  # of 120 steps
-    assert set(np.bincount(rows)[corpus.train_rows]) == {30}  # once an epoch, and no padding
+    assert set(np.bincount(rows)[corpus.train_rows]) == {2 * 30}  # the action and its baseline
     assert (top_ten(result) % 2 == 0).mean() > 0.75
     assert result.history["reward_wanted"][0, -5:].mean() > 0.9
     broken.append(True)
