@@ -56,9 +56,7 @@ def measure(arguments: Namespace, corpus: Corpus, labels: Any, k: int, seed: int
     folder = arguments.out / f"shared-{k}-{seed}-{n_shared}"
     state = rltm_jax.train(plain, corpus, key=key, checkpoints=folder).state
     for name, config in (("no reward", plain), ("coherent", coherent)):
-        rest = rltm_jax.load_config(
-            config, epochs=arguments.epochs - n_shared, topic_reward_start=0
-        )
+        rest = rltm_jax.load_config(config, epochs=arguments.epochs - n_shared)
         result = rltm_jax.train(rest, corpus, key=key, state=state)
         beta, model = result.state.params["beta"][0], result.model(corpus)
         found[name] = [

@@ -12,4 +12,11 @@ from rltm_jax import load_config
 
 
 def get_config() -> ConfigDict:
-    return load_config("paper", rewards=("words", "coherence", "diversity"), topic_reward_start=0.7)
+    return load_config(
+        "paper",
+        rewards=("words", "coherence", "diversity"),
+        topic_reward_start=0.7,
+        topic_temperature=2.0,
+        topic_cooling=0.075,
+        diversity_weight=0.6,
+    )

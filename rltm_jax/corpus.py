@@ -21,6 +21,7 @@ from rltm_jax.text.blocks import release_memory
 from rltm_jax.text.cleaning import REMOVED, RULES, Removal, learn_cleaning
 from rltm_jax.text.copies import spare_copies
 from rltm_jax.text.language_check import check_language
+from rltm_jax.text.passages import LONGEST, Passages, whole_texts
 from rltm_jax.text.words import Preprocessing
 
 Settings = Mapping[str, Any]  # a config, as far as this package needs to know
@@ -28,11 +29,12 @@ Settings = Mapping[str, Any]  # a config, as far as this package needs to know
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "valid", "validation", "val", "dev")
 TOPICS_UNTIL_CHOSEN = 20
+FEW_DOCUMENTS = 1000  # by judgement, as is the length of several passages that makes them long
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Corpus:
-    """A row for every input record, in order. `make_corpus` builds one."""
+    """A row for every input record, or for every passage, in order. `make_corpus` builds one."""
 
     counts: sparse.csr_array  # [records, words]
     vocabulary: list[str]
@@ -76,6 +78,7 @@ class Corpus:
             "spare_copies": int(self.is_spare_copy.sum()),
             "cut_short": self.n_cut_short,
             **self.n_cleaned,
+            **({"cut_from": len(self.texts.documents)} if isinstance(self.texts, Passages) else {}),
             **({"predicted": self.n_predicted} if self.predictor else {}),
         }
 
@@ -143,12 +146,16 @@ def count_corpus(
 ) -> Corpus:
     """All of a corpus that is quick to make and to check: everything but running the encoder."""
     is_blank = np.array([not text for text in texts], bool)
+    is_test = np.zeros_like(is_blank) if split is None else _test_mask(split, is_blank)
+    if config["passages"] and not isinstance(texts, Passages):
+        texts = Passages(texts)
+        is_blank, is_test = is_blank[texts.rows], is_test[texts.rows]
+        log.info(f"Cut {len(texts.documents):,} documents into {len(texts):,} passages")
     least = config["n_topics"] or 2
     check_enough(int((~is_blank).sum()), least, "documents that are not blank")
     config = dict(config.items()) | {"n_topics": config["n_topics"] or TOPICS_UNTIL_CHOSEN}
-    is_test = np.zeros_like(is_blank) if split is None else _test_mask(split, is_blank)
     if embeddings is not None:
-        embeddings = check_embeddings(embeddings, ~is_blank)
+        embeddings = check_given(embeddings, texts, ~is_blank)
     preprocessing = preprocessing_of(config)
     cleaned, n_cleaned, removed = texts, dict[str, int](), list[Removal]()
     if config["clean"]:
@@ -193,8 +200,38 @@ def count_corpus(
     return dataclasses.replace(corpus, cleaned=cleaned) if will_embed else corpus
 
 
+def check_given(embeddings: Any, texts: Sequence[str], is_used: np.ndarray) -> np.ndarray:
+    try:
+        return check_embeddings(embeddings, is_used)
+    except InputError as error:
+        if not isinstance(texts, Passages):
+            raise
+        raise InputError(
+            f"{error} The documents are cut into {len(texts):,} passages, and each needs its own "
+            f"embedding. Leave {option('embeddings')} out to have them embedded."
+        ) from error
+
+
+def advise_passages(texts: Sequence[str]) -> str | None:
+    """For few, long documents. It is also logged as a warning."""
+    if isinstance(texts, Passages) or len(texts) >= FEW_DOCUMENTS:
+        return None
+    if (usual := np.median([len(text) for text in texts if text])) < 4 * LONGEST:
+        return None
+    advice = (
+        f"These are only {len(texts):,} documents, of about {usual:,.0f} characters each. Each is "
+        "given one subject, mostly by its opening. To find the subjects within them, fit with "
+        f"{option('passages', True)}."
+    )
+    log.warning(advice)
+    return advice
+
+
 def with_columns(corpus: Corpus, columns: Mapping[str, Any] | None) -> Corpus:
-    """A user's own arrays, in the 32 bits that a device holds."""
+    """A user's own arrays, in the 32 bits that a device holds. A passage gets its document's."""
+    texts = corpus.texts
+    rows = texts.rows if isinstance(texts, Passages) else slice(None)
+    n_texts = len(whole_texts(texts))
 
     def check(name: str, given: Any) -> np.ndarray:
         values = np.asarray(given)
@@ -203,10 +240,10 @@ def with_columns(corpus: Corpus, columns: Mapping[str, Any] | None) -> Corpus:
                 f"The column {name!r} does not hold numbers. Number its labels first, as "
                 "pandas.factorize does."
             )
-        if values.shape[:1] != corpus.is_blank.shape:
+        if values.shape[:1] != (n_texts,):
             raise InputError(
                 f"The column {name!r} has shape {values.shape}, and there are "
-                f"{len(corpus.is_blank)} texts. Give it a row for each."
+                f"{n_texts} texts. Give it a row for each."
             )
         kind = {"b": bool, "f": np.float32}.get(values.dtype.kind, np.int32)
         narrow = np.ascontiguousarray(values, kind)
@@ -214,7 +251,7 @@ def with_columns(corpus: Corpus, columns: Mapping[str, Any] | None) -> Corpus:
             raise InputError(
                 f"The column {name!r} has whole numbers beyond 32 bits. Renumber them."
             )
-        return narrow
+        return narrow[rows]
 
     if columns is None:
         return corpus

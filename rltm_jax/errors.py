@@ -30,7 +30,7 @@ FLAGS = {
         *("seeds", "seed", "vocab_size", "encoder", "stop_words", "extra_stop_words", "language"),
         *("embeddings", "out", "overwrite", "data_dir", "date_order", "baseline_point"),
         *("encoding", "no_header", "sheet", "themes", "period", "merge", "split", "drop"),
-        *("config", "random", "keep_topics"),
+        *("config", "random", "keep_topics", "parents", "passages"),
     )
 }
 FLAGS |= {"n_topics": "--topics", "texts": "--text-column"}

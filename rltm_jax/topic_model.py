@@ -27,7 +27,7 @@ from rltm_jax.inference.reading import read_texts
 from rltm_jax.inference.scorer import first_words
 from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model, save_model
-from rltm_jax.inference.topic_table import rename_topics
+from rltm_jax.inference.topic_table import QUOTES, parent_names, rename_topics
 from rltm_jax.progress import log, showing
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.codebooks import Coded
@@ -42,10 +42,11 @@ from rltm_jax.revise.questions import choose_questions
 from rltm_jax.revise.reading import match_codes
 from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words as stop_lists
+from rltm_jax.text.passages import whole_texts
 
 SHORTCUTS = (
     *("n_topics", "seeds", "seed", "vocab_size"),
-    *("language", "stop_words", "extra_stop_words"),
+    *("language", "stop_words", "extra_stop_words", "passages"),
 )
 LEAST_EMBEDDING_WIDTH = 16  # a narrower `y` is taken for regression targets
 
@@ -112,6 +113,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         keep_text: If false, the model quotes no document.
         verbose: Shows progress on standard error.
         themes: Topics to seed: a list of names, a dict from name to description, or a file.
+        parents: Groups the topics under this many wider themes.
+        passages: If true, it fits the passages of long documents, and gives a document their mix.
 
     Examples:
         >>> TopicModel(8, seeds=4).get_params()["n_topics"]
@@ -141,6 +144,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         keep_text: bool = True,
         verbose: bool = False,
         themes: Mapping[str, Any] | list[str] | str | os.PathLike | None = None,
+        parents: int | None = None,
+        passages: bool | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.config = config
@@ -155,6 +160,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.keep_text = keep_text
         self.verbose = verbose
         self.themes = themes
+        self.parents = parents
+        self.passages = passages
 
     def fit(self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None) -> Self:
         """Trains the runs, and merges them into one model.
@@ -191,7 +198,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
         use_compilation_cache()
         with showing(self.verbose):
             corpus = count_corpus(as_texts(texts), config, embeddings)
-            options = Options(encoder=own_encoder, themes=themes, keep_text=self.keep_text)
+            options = Options(
+                encoder=own_encoder, themes=themes, parents=self.parents, keep_text=self.keep_text
+            )
             fit = fit_corpus(config, corpus, options)
         return self._holding(fit.model, fit.assignment, _index_of(texts))
 
@@ -200,7 +209,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return cls(config["n_topics"], config=config)._holding(fit.model, fit.assignment)
 
     def _holding(self, fitted: FittedModel, assignment: Assignment, index: Any = None) -> Self:
-        self.fitted_, self.proportions_ = fitted, assignment.proportions
+        self.fitted_, self.proportions_ = fitted, assignment.by_record().proportions
         self._held, self._index, self._columns = assignment, index, Columns()
         return self
 
@@ -239,7 +248,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         found = self._assign(as_texts(texts), embeddings, judge=False)
         warn_if_unfamiliar(self.fitted_, found)
-        return found.proportions
+        return found.by_record().proportions
 
     def details(
         self,
@@ -247,6 +256,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         embeddings: Any = None,
         *,
         keep_index: bool | None = None,
+        by_passage: bool = False,
     ) -> pd.DataFrame:
         """Each text's main topic, and whether it fits that or any topic.
 
@@ -255,10 +265,13 @@ class TopicModel(TransformerMixin, BaseEstimator):
             embeddings: [N, width], or a .npy file of that, in place of the encoder.
             keep_index: If true, the rows have the index of the Series that the texts came in, so
                 that they can be joined to its table. By default they do only if `texts` is given.
+            by_passage: For a model of passages: a row for each, with its document's row, its
+                number, start and end there, and its text.
 
         Returns:
             A row a text: topic, probability, name, fits and codes. `codes` has the main topic's
             name and any further ones, with "; " between. All are missing for a blank text.
+            If the topics have parents, there is a column for that too.
 
         Examples:
             >>> list(model.details(texts[:3], embeddings[:3]))
@@ -266,6 +279,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         found = self._judge(texts, embeddings)
         self.fitted_.warn_without_coverage()
+        if by_passage:
+            return tables.passages_table(self.fitted_.topics, found)
         index = self._index if texts is None else _index_of(texts)
         if keep_index is None and texts is None:
             if index is not None and not index.equals(pd.RangeIndex(len(index))):
@@ -275,7 +290,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 )
             keep_index = False
         index = None if keep_index is False else index
-        return tables.details_table(self.fitted_.topics, found, index)
+        return tables.details_table(self.fitted_.topics, found.by_record(), index)
 
     def fit_transform(
         self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None
@@ -314,8 +329,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         fitted = self.fitted_
+        units = fitted.units_of(as_texts(texts))
         inputs = read_texts(
-            fitted, fitted.preprocessing.cleaned(as_texts(texts)), embeddings, self._encoder()
+            fitted, fitted.preprocessing.cleaned(units), embeddings, self._encoder()
         )
         given = dict(self.config.items()) if hasattr(self.config, "items") else {}
         given |= self.settings or {}
@@ -323,7 +339,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         counts, vectors = inputs.take(np.arange(inputs.counts.shape[0]))
         counts = first_words(counts, fitted.params["beta"].shape[1])
         config = fitted.config | own | {"n_topics": len(fitted.params["beta"])}
-        return expected_theta(fitted.params, config, counts, vectors)
+        theta = expected_theta(fitted.params, config, counts, vectors)
+        return Assignment(theta, units).by_record().proportions
 
     def topics(self, n_words: int = 10) -> pd.DataFrame:
         """The table of topics.
@@ -332,8 +349,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
             n_words: Top words to list, up to 50.
 
         Returns:
-            A row a topic: name, size, share, support, closeness, weak, both NPMIs, words, and
-            coded: the number of texts that have it among their codes.
+            A row a topic: name, size, share, support, closeness, weak, both NPMIs, words,
+            coded (the number of texts that have it among their codes) and parent. Once any topic
+            has a parent, the others are their own. In a model of passages, sizes count those.
 
         Examples:
             >>> int(model.topics()["size"].sum())
@@ -346,6 +364,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             for topic in self.fitted_.topics
         ]
         table = pd.DataFrame(rows).assign(coded=self.fitted_.overview.coded)
+        table["parent"] = parent_names(self.fitted_.topics)
         return table.astype({"coded": "Int64"}).rename_axis("topic")
 
     def typical_documents(self, n: int = 5) -> pd.DataFrame:
@@ -355,7 +374,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             n: How many a topic, up to 10.
 
         Returns:
-            A row a text: topic, row, probability and text; and id, if the texts have ids.
+            A row a text: topic, row, probability and text; and any id and passage.
 
         Examples:
             >>> list(model.typical_documents(2))
@@ -365,22 +384,20 @@ class TopicModel(TransformerMixin, BaseEstimator):
         rows = [
             {"topic": number} | entry
             for number, topic in enumerate(self.fitted_.topics)
-            for entry in topic.typical[:n]
+            for entry in topic.typical[:QUOTES][:n]
         ]
-        has_ids = any("id" in row for row in rows)
-        return pd.DataFrame(
-            rows, columns=["topic", "row", "probability", "text"] + ["id"] * has_ids
-        )
+        more = [name for name in ("id", "passage") if any(name in row for row in rows)]
+        return pd.DataFrame(rows, columns=["topic", "row", "probability", "text", *more])
 
     def rename(
-        self, names: Mapping[int, str] | Callable[[list[str], list[str]], str | None]
+        self, names: Mapping[Any, str] | Callable[[list[str], list[str]], str | None]
     ) -> Self:
         """Names topics.
 
         Args:
-            names: From topics' numbers to their names. Or a function, such as a call to a language
-                model, from a topic's top 10 words and its typical texts to a name. If it returns
-                None, the topic keeps its name.
+            names: From topics' numbers, or parents' names, to new names. Or a function, such as a
+                call to a language model, from a topic's top 10 words and its typical texts to a
+                name. If it returns None, the topic keeps its name.
 
         Returns:
             The model itself.
@@ -443,11 +460,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
             self._columns = self._columns.join(columns)
         return self
 
-    def breakdown(self, by: str = "time") -> pd.DataFrame:
+    def breakdown(self, by: str = "time", *, parents: bool = False) -> pd.DataFrame:
         """Each topic's share and words in each period or group that `compare` was given.
 
         Args:
             by: "time", "group" for the first column of groups, or the name of one.
+            parents: If true, the table is of the topics' parents.
 
         Returns:
             A row for each topic and period or group: the number of texts there, the topic's mean
@@ -458,12 +476,14 @@ class TopicModel(TransformerMixin, BaseEstimator):
             ['2023', '2024']
         """
         check_is_fitted(self)
-        return tables.breakdown_table(
-            self.fitted_.topics, tables.breakdown_of(self.fitted_.overview, by)
-        )
+        part = tables.breakdown_of(self.fitted_.overview, by)
+        return tables.breakdown_table(self.fitted_.topics, tables.level_of(part, parents))
 
-    def trends(self) -> pd.DataFrame:
+    def trends(self, *, parents: bool = False) -> pd.DataFrame:
         """Which topics rose or fell over the times that `compare` was given.
+
+        Args:
+            parents: If true, the table is of the topics' parents.
 
         Returns:
             A row a topic, and one for the texts that fit none. `change` is "rose" or "fell" where
@@ -475,7 +495,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             np.True_
         """
         check_is_fitted(self)
-        return tables.trend_table(self.fitted_.topics, self.fitted_.overview)
+        part = tables.breakdown_of(self.fitted_.overview, "time")
+        return tables.trend_table(self.fitted_.topics, tables.level_of(part, parents))
 
     def update(
         self, texts: Iterable[Any], embeddings: Any = None, *, source: str | None = None
@@ -509,6 +530,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         drop: int | Iterable[int] | None = None,
         n_topics: int | None = None,
         extra_stop_words: str | os.PathLike | Iterable[str] | None = None,
+        parents: int | None = None,
     ) -> Self:
         """Merges, splits and drops topics, and bans words. Other topics keep their names and texts.
 
@@ -520,6 +542,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             drop: Topics whose texts go to their next best.
             n_topics: Merges along the hierarchy until this many are left.
             extra_stop_words: A file or a list of words and phrases that no topic may show.
+            parents: Groups the topics anew, under this many wider themes.
 
         Returns:
             A new model. The `mapping` of its last change has each old topic's new numbers.
@@ -530,7 +553,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         is_file = isinstance(extra_stop_words, str | os.PathLike)
         ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
-        edits = Edits.of(merge, split, drop, n_topics, ban)
+        edits = Edits.of(merge, split, drop, n_topics, ban, parents)
         found = self._assign(texts, embeddings, judge=False)
         return self._succeeded_by(edit_model(self.fitted_, found, edits), texts, texts is None)
 
@@ -550,7 +573,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
     ) -> tuple[Assignment, Census]:
         """Round after round on the model's own texts, they are read and compared only once."""
         given, held = None if texts is None else as_texts(texts), self._held
-        if given is not None and held and held.documents and list(given) == list(held.texts or ()):
+        if (
+            given is not None
+            and held
+            and held.documents
+            and list(given) == list(whole_texts(held.texts))
+        ):
             vectors: Any = held.documents.embeddings
             is_held = embeddings is None or np.array_equal(embeddings, vectors)
             given = None if is_held else given
@@ -585,7 +613,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Returns:
             A row a question: the text's row from 0, the text, the proposed topic's name, and an
-            empty code.
+            empty code. A model of passages asks about those, and adds the passage's number.
 
         Examples:
             >>> list(model.ask(texts, embeddings, n=20))
@@ -593,8 +621,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         found, census = self._survey(texts, embeddings)
         rows = choose_questions(self.fitted_, found, census, n, random)
-        table = questionnaire.question_rows(self.fitted_.topics, found, rows)
-        return pd.DataFrame(table, columns=questionnaire.COLUMNS).astype({"code": object})
+        header, table = questionnaire.question_table(self.fitted_.topics, found, rows)
+        return pd.DataFrame(table, columns=header).astype({"code": object})
 
     def teach(
         self,
@@ -699,7 +727,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             n: How many to give.
 
         Returns:
-            A row a text, the nearest first: row, similarity, topic and text.
+            A row a text, the nearest first: row, similarity, topic, text, and any passage.
 
         Examples:
             >>> own = TopicModel(config=config, encoder=lambda some: [embeddings[0]] * len(some))
@@ -709,7 +737,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         vector = search.query_vector(self.fitted_, query, topic, n, self._encoder())
         hits = search.nearest(vector, self._assign(texts, embeddings, judge=False), topic, n)
-        return pd.DataFrame(hits, columns=search.Hit._fields)
+        table = pd.DataFrame(hits, columns=search.Hit._fields)
+        return table if self.fitted_.config.get("passages") else table.drop(columns="passage")
 
     def export(
         self,
@@ -737,7 +766,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         found = self._judge(texts, embeddings)
         fitted = break_down(self.fitted_, found, self._columns if texts is None else Columns())
         ids = {"id": x} if texts is None and (x := self._columns.ids) else {}
-        own = own_columns(found, columns, with_text)
+        own = own_columns(found.by_record(), columns, with_text)
         write_workbook(Path(path), fitted.topics, fitted.overview, found, ids, own, with_text)
 
     def report(self, path: str | os.PathLike, *, with_text: bool = True) -> None:

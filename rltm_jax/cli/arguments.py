@@ -189,6 +189,13 @@ def _fit(commands: Any) -> None:
         metavar="FILE",
         help="topics to seed: `Name` or `Name: description` a line",
     )
+    add("--parents", type=int, metavar="N", help="group the topics under N wider themes")
+    add(
+        "--passages",
+        action="store_true",
+        default=None,
+        help="for long documents: fit their paragraphs, and give each document their mix",
+    )
     add("--code-column", metavar="C", help="codes that some texts have already, to learn from")
     _codes(parser, teaches=True)
     _columns(parser)
@@ -273,6 +280,7 @@ def _edit(commands: Any) -> None:
         )
     add = parser.add_argument
     add("--topics", dest="n_topics", type=int, metavar="K", help="merge along the hierarchy to K")
+    add("--parents", type=int, metavar="N", help="group the topics anew under N wider themes")
     add("--extra-stop-words", metavar="FILE", help="words and phrases to ban from the topics")
 
 

@@ -15,22 +15,25 @@ from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
 from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.folder import require_apart
-from rltm_jax.disk.publishing import OUTPUTS
+from rltm_jax.disk.publishing import outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runtime.compiled import use_compilation_cache
 from rltm_jax.runtime.processes import is_first
+from rltm_jax.text.passages import Passages
 
 
 def fit(arguments: Namespace) -> None:
     join_processes(arguments.distributed)
     config = load_config(arguments.config, **settings_from(arguments))
-    require_apart(Path(arguments.input), [arguments.out / name for name in OUTPUTS])
+    outputs = outputs_in(arguments.out, config.passages)
+    require_apart(Path(arguments.input), [arguments.out / name for name in outputs])
     themes = arguments.themes and read_themes(arguments.themes)
     given, teaching = read_described(arguments, None, arguments.details), None
+    texts = given.records.texts
     if (codes := given.records.columns.get("code")) is not None:
-        entries = read_answers(codes, given.records.texts)
+        entries = read_answers(codes, Passages(texts) if config.passages else texts)
         teaching = Teaching(entries, arguments.new_codes, arguments.keep_topics)
     elif arguments.new_codes or arguments.keep_topics is not None:
         raise InputError("--new-code and --keep-topics need codes. Give --code-column as well.")
@@ -41,6 +44,7 @@ def fit(arguments: Namespace) -> None:
         arguments.embeddings,
         themes,
         teaching,
+        parents=arguments.parents,
         keep_text=not arguments.no_text,
         resume=arguments.resume,
         overwrite=arguments.overwrite,

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rltm_jax.cli.reading import Input
-from rltm_jax.describe.document_table import Details, write_documents
+from rltm_jax.describe.document_table import Details, passage_table, write_documents, write_table
 from rltm_jax.describe.recount import break_down
 from rltm_jax.disk.atomic import recover
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.folder import require_own
-from rltm_jax.disk.publishing import finish_interrupted, publishing
+from rltm_jax.disk.publishing import PASSAGES, finish_interrupted, publishing
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -33,7 +33,7 @@ def details_of(model: FittedModel, given: Input, with_text: bool) -> Details | N
     if given.own is None:
         return None
     model.warn_without_coverage()
-    return Details([topic.name for topic in model.topics], given.own_columns(with_text))
+    return Details.of(model.topics, given.own_columns(with_text))
 
 
 def write_model_files(
@@ -44,6 +44,9 @@ def write_model_files(
     write_topic_words(folder / "topics.csv", model.topics)
     details = details_of(model, given, model.keeps_text)
     write_documents(folder / "documents.csv", assignment, given.ids, details)
+    if model.config.get("passages"):
+        table = passage_table(assignment, given.ids, details, model.keeps_text)
+        write_table(folder / PASSAGES, *table, details)
 
 
 def require_ours(out: Path) -> None:

@@ -14,7 +14,7 @@ from rltm_jax.cli.results import (
 )
 from rltm_jax.disk.folder import claim, require_apart, require_unused, require_writable
 from rltm_jax.disk.json_files import write_json
-from rltm_jax.disk.publishing import OUTPUTS
+from rltm_jax.disk.publishing import outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -52,7 +52,7 @@ def edit(arguments: Namespace) -> None:
         [k for some in arguments.drop for k in some],
         stop_words.extra(arguments.extra_stop_words),
     )
-    edits = Edits.of(arguments.merge, split, drop, arguments.n_topics, ban)
+    edits = Edits.of(arguments.merge, split, drop, arguments.n_topics, ban, arguments.parents)
     branches_of(
         edits, len(former.topics), former.overview.tree or []
     )  # refuses before any long work
@@ -72,19 +72,24 @@ def open_former(arguments: Namespace) -> FittedModel:
     out, source = arguments.out, model_folder(arguments.folder).resolve()
     if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve() / "model"):
         raise InputError(f"{arguments.folder} is left as it is. Give another folder with --out.")
-    require_apart(Path(arguments.input), [out / name for name in OUTPUTS])
-    require_writable(out)
-    _require_free(arguments)
     model = load_model(source)
+    require_apart(Path(arguments.input), output_paths(arguments, model))
+    require_writable(out)
+    _require_free(arguments, model)
     return model.replace(keeps_text=model.keeps_text and not arguments.no_text)
 
 
-def _require_free(arguments: Namespace) -> None:
+def output_paths(arguments: Namespace, model: FittedModel) -> list[Path]:
+    names = outputs_in(arguments.out, model.config.get("passages", False))
+    return [arguments.out / name for name in names]
+
+
+def _require_free(arguments: Namespace, model: FittedModel) -> None:
     require_ours(arguments.out)
     if (arguments.out / "checkpoints").exists():
         raise InputError(f"{arguments.out} holds an unfinished run. Choose another --out.")
     if not arguments.overwrite:
-        require_unused(arguments.out, OUTPUTS)
+        require_unused(arguments.out, [path.name for path in output_paths(arguments, model)])
 
 
 def write_revised(
@@ -95,7 +100,7 @@ def write_revised(
         name: model.overview[name] for name in ("final", "documents", "vocabulary_size", "changes")
     }
     with claim(arguments.out):
-        _require_free(arguments)  # again: another command may have come and gone meanwhile
+        _require_free(arguments, model)  # again: another command may have come and gone
         with replacing_outputs(arguments.out) as draft:
             write_model_files(draft, model, found, given)
             content = {"format_version": FORMAT_VERSION} | summary | {"config": model.config}

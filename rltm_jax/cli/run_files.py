@@ -40,6 +40,7 @@ class FitJob:
     embeddings: Path | None = None
     themes: dict[str, str] | None = None
     teaching: Teaching | None = None
+    parents: int | None = None
     keep_text: bool = True
     resume: bool = False
     overwrite: bool = False

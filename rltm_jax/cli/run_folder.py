@@ -1,6 +1,7 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,11 @@ from rltm_jax.disk.folder import (
     require_writable,
 )
 from rltm_jax.disk.json_files import checksum, read_versioned, write_json
-from rltm_jax.disk.publishing import OUTPUTS
+from rltm_jax.disk.publishing import OUTPUTS, outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
 from rltm_jax.inference.storage import load_model
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.progress import log
 from rltm_jax.readers.codebooks import Coded
 from rltm_jax.revise.reading import match_codes
@@ -50,7 +51,7 @@ def run_fit(job: FitJob) -> None:
     if job.teaching:  # what is wrong with the codes should show before any long work
         if not reads_embeddings(config):
             raise InputError("--code-column needs embeddings. Fit with the default config.")
-        _match_codes(job, [])
+        _match_codes(job, corpus.texts, [])
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
@@ -66,6 +67,7 @@ def run_fit(job: FitJob) -> None:
 
         options = Options(
             themes=job.themes,
+            parents=job.parents,
             keep_text=job.keep_text,
             source=job.given.source,
             open_checkpoints=open_checkpoints,
@@ -89,10 +91,10 @@ def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
     write_json(checkpoints / "run.json", {"format_version": FORMAT_VERSION} | identity)
 
 
-def _match_codes(job: FitJob, topics: list[Topic]) -> Coded:
+def _match_codes(job: FitJob, texts: Sequence[str], topics: list[Topic]) -> Coded:
     """The person has seen no topic, so a number is a name, and a like default name no slip."""
     assert job.teaching is not None
-    (entries, meant, _), texts = job.teaching, job.given.records.texts
+    entries, meant, _ = job.teaching
     themes = [Topic(name) for name in job.themes or ()]
     alone = match_codes(entries, texts, themes, meant, numbers_are_names=True)
     names = {x for codes in alone.codes.values() for x in codes if isinstance(x, str)}
@@ -101,7 +103,7 @@ def _match_codes(job: FitJob, topics: list[Topic]) -> Coded:
 
 def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
     if job.teaching:
-        coded = _match_codes(job, fit.model.topics)
+        coded = _match_codes(job, fit.plan.corpus.texts, fit.model.topics)
         model, found = teach_model(fit.model, fit.assignment, coded, job.teaching.keep_topics)
         fit = fit._replace(model=model, assignment=found)
         log.info(model.overview.changes[-1]["summary"])
@@ -124,6 +126,11 @@ def _check_finished(job: FitJob) -> None:
         raise InputError(
             f"The run in {job.out} is finished, and its model and report quote documents, which "
             "--no-text cannot undo. Put --overwrite in place of --resume to fit it without them."
+        )
+    if job.parents and len(parents_of(topics)) != job.parents:
+        raise InputError(
+            f"The run in {job.out} is finished, with other parents. `rltm edit --parents` groups "
+            "its topics anew."
         )
     if missing := [name for name in OUTPUTS if not (job.out / name).exists()]:
         log.warning(f"{job.out} has lost {', '.join(missing)}. --overwrite fits it afresh.")
@@ -160,5 +167,5 @@ def _is_finished(job: FitJob, identity: dict[str, Any]) -> bool:
         raise InputError(
             f"{out} holds an unfinished run. Go on with --resume, or start afresh with --overwrite."
         )
-    require_unused(out, OUTPUTS)
+    require_unused(out, outputs_in(out, job.config.passages))
     return False

@@ -8,7 +8,7 @@ from rltm_jax.config import check_setting, parse_setting
 from rltm_jax.errors import option
 
 FLAGS: tuple[str, ...] = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "language")
-FLAGS += ("stop_words", "extra_stop_words")
+FLAGS += ("stop_words", "extra_stop_words", "passages")
 
 
 def settings_from(arguments: Namespace) -> dict[str, Any]:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.reading import Input, read_described
-from rltm_jax.cli.revising import open_former, point_to, write_revised
+from rltm_jax.cli.revising import open_former, output_paths, point_to, write_revised
 from rltm_jax.cli.transform import require_free_file
 from rltm_jax.disk.folder import require_apart
-from rltm_jax.disk.publishing import OUTPUTS
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -37,9 +36,10 @@ def _score(model: FittedModel, given: Input, arguments: Namespace, judge: bool) 
 
 
 def _read(model: FittedModel, given: Input, arguments: Namespace) -> Coded:
-    entries = read_answers(arguments.answers, given.records.texts, given.ids)
+    texts = model.units_of(given.records.texts)
+    entries = read_answers(arguments.answers, texts, given.ids)
     are_names = vars(arguments).get("keep_topics") is False
-    return match_codes(entries, given.records.texts, model.topics, arguments.new_codes, are_names)
+    return match_codes(entries, texts, model.topics, arguments.new_codes, are_names)
 
 
 def ask(arguments: Namespace) -> None:
@@ -64,7 +64,7 @@ def teach(arguments: Namespace) -> None:
 
     former = open_former(arguments)
     former.require_embeddings("Teaching")
-    require_apart(arguments.answers, [arguments.out / name for name in OUTPUTS])
+    require_apart(arguments.answers, output_paths(arguments, former))
     given = read_described(arguments, former.overview, arguments.details)
     coded = _read(former, given, arguments)  # which refuses before any long work
     found = _score(former, given, arguments, judge=False)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.renaming import rename_in_csv
+from rltm_jax.disk.publishing import PASSAGES, outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import model_folder, read_manifest, write_manifest
-from rltm_jax.inference.topic_table import Topic, rename_topics
+from rltm_jax.inference.topic_table import Topic, parents_of, rename_topics
 from rltm_jax.progress import log
 
 SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
@@ -18,15 +19,19 @@ def topics(arguments: Namespace) -> None:
     if arguments.words < 1:
         raise InputError(f"--words cannot be {arguments.words}. Give 1 or more.")
     if arguments.rename:
-        names = {}
-        for text in arguments.rename:
-            number, _, name = text.partition("=")
-            if not number.strip().isdecimal():
-                raise InputError(f"--rename {text!r} is not NUMBER=NAME. Write, say, 3=Billing.")
-            names[int(number)] = name
         folder = model_folder(arguments.folder)
         manifest = read_manifest(folder)
-        former = [topic.name for topic in manifest.topics]
+        former, names = manifest.topics, dict[int | str, str]()
+        for text in arguments.rename:
+            key, _, name = text.partition("=")
+            if key.strip().isdecimal():
+                names[int(key)] = name
+            elif key.strip() in (topic.parent for topic in former):
+                names[key.strip()] = name
+            else:
+                raise InputError(
+                    f"--rename {text!r} is not NUMBER=NAME, nor PARENT=NAME. Write, say, 3=Billing."
+                )
         manifest = manifest._replace(topics=rename_topics(manifest.topics, names))
         write_manifest(folder, manifest)
         if folder.resolve().name == "model":
@@ -34,9 +39,10 @@ def topics(arguments: Namespace) -> None:
     show_topics(arguments.folder, arguments.words)
 
 
-def _rename_in_run(run: Path, former: list[str], table: list[Topic]) -> None:
-    if (documents := run / "documents.csv").exists():
-        rename_in_csv(documents, former, [topic.name for topic in table])
+def _rename_in_run(run: Path, former: list[Topic], table: list[Topic]) -> None:
+    for name in {"documents.csv", "topics.csv", PASSAGES}.intersection(outputs_in(run)):
+        if (run / name).exists():
+            rename_in_csv(run / name, former, table)
     if (run / "report.html").exists():
         log.info("report.html has the old names until `rltm report` writes it again.")
 
@@ -53,7 +59,12 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
         )
         for number, topic in enumerate(table)
     ]
-    show_columns([("topic", "share", "support", "[name] top words"), *rows])
+    shown: list[tuple] = [] if (parents := parents_of(table)) else list(rows)
+    for parent in parents:
+        if table[parent.topics[0]].parent:
+            shown.append(("", f"{parent.share:.0%}", "", f"{parent.name}:"))
+        shown += [(*rows[k][:3], "  " * bool(table[k].parent) + rows[k][3]) for k in parent.topics]
+    show_columns([("topic", "share", "support", "[name] top words"), *shown])
     final = dict(overview.final)
     show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
     if absent := [x["name"] for x in overview.themes or [] if x["absent"]]:

@@ -46,6 +46,7 @@ def transform(arguments: Namespace) -> None:
         require_room(len(given.records.texts), len(model.topics))
     found = _judge(model, given, arguments)
     write_documents(arguments.out, found, given.ids, details_of(model, given, with_text=True))
+    found = found.by_record()
     unfit = "" if found.n_unfit is None else f"; {found.n_unfit:,} fit no topic"
     blank = f"{found.is_blank.sum():,} of them blank"
     show(f"Wrote {arguments.out}: {len(found.is_blank):,} rows, {blank}{unfit}")
@@ -66,7 +67,7 @@ def export(arguments: Namespace) -> None:
     write_workbook(
         arguments.out, model.topics, model.overview, found, given.ids, columns, with_text
     )
-    show(f"Wrote {arguments.out}: {len(model.topics)} topics and {len(found.is_blank):,} rows")
+    show(f"Wrote {arguments.out}: {len(model.topics)} topics and {len(given.records.texts):,} rows")
 
 
 def search(arguments: Namespace) -> None:
@@ -76,8 +77,9 @@ def search(arguments: Namespace) -> None:
     texts, ids = given.records.texts, given.columns.ids
     found = score_texts(model, texts, arguments.embeddings, arguments.encoder, judge=False)
     hits = searching.nearest(vector, found, *wanted)
-    for row, similarity, topic, text in hits:
+    for row, similarity, topic, text, passage in hits:
         source = f"row {row}" + (f", {given.names['id']} {ids[row]}" if ids else "")
+        source += "" if passage is None else f", passage {passage}"
         show(f"{similarity:.2f}  {source}  topic {topic} [{model.topics[topic].name}]")
         show(textwrap.indent(shortened(text, SHOWN_CHARACTERS), "      "))
     if not hits:

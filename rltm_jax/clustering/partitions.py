@@ -1,9 +1,8 @@
 """The graph start: four ways to divide the documents, of which their words choose one."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 from scipy import sparse, special
@@ -17,12 +16,12 @@ from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clu
 from rltm_jax.embedding.scaling import unit_rows
 
 # These were tuned on the labelled corpora. docs/comparison.md has what each rule adds.
-HOPS = 4  # of the walk that smooths the points
+HOPS, AROUND_HOPS = 4, 2  # of the walks that smooth the points, and that measure a cluster's width
 # For one theme that dwarfs the others, for themes of unequal size, and for equal ones.
 LINKAGES = (Linkage(0.5, 0.5, euclidean=True), Linkage(0.25, 0.5), Linkage(1.5, 0.25))
 PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
-WORD_WEIGHT = 2.5  # of the words' gain, against the entropy of the sizes
-EVEN, EVEN_WEIGHT = 0.2, 3.0  # sizes within this entropy of equal ones get a bonus
+CUT_PRICE = 6.0  # of the share of links that are cut, against the words' gain
+EVEN, EVEN_WEIGHT = 0.125, 5.0  # sizes within this entropy of equal ones get a bonus
 CLEAR = 1.3  # the `clearance` of clusters that are plainly apart
 RADIUS_SAMPLE = 2000  # documents, of which 20 then lie beyond the radius
 
@@ -58,28 +57,25 @@ class Partition(NamedTuple):
         return float(1 - (self.flows.diagonal() / np.maximum(self.flows.sum(1), 1e-9)).mean())
 
 
-class Partitioner:
-    """What all starts on one graph have in common."""
+def draw_divisions(n_documents: int, n_topics: int, rng: np.random.Generator) -> list[Draws]:
+    """For the leaves of the trees, and for a division by k-means alone."""
+    room = count_leaves(n_topics)
+    return [draw(n_documents, n, rng, room) for n in (room, n_topics)]
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.smooth = graph, unit_rows(graph.walk(unit_rows(graph.points), HOPS))
-        self.around = graph.walk(graph.points, 2)
-        with jax.core.eval_context():
-            self._on_device = jax.device_put(pad_rows(self.smooth, padded_size(len(self.smooth))))
+
+class Partitioner:
+    """What all divisions of one graph have in common. Its two walks may be given."""
+
+    def __init__(self, graph: Graph, smooth: Any = None, around: Any = None) -> None:
+        if smooth is None:
+            smooth = unit_rows(graph.walk(unit_rows(graph.points), HOPS))
+            around = graph.walk(graph.points, AROUND_HOPS)
+        self.graph, self.smooth, self.around = graph, smooth, around
         self.lengths = np.maximum(graph.present.sum(1), 1)
         weights = sparse.diags_array((1 + 1j * self.lengths**-0.5).astype(np.complex64))
         self._words = sparse.csr_array(weights @ graph.present)
         totals = graph.present.sum(0)
         self.rates = np.maximum(totals, 1) / max(totals.sum(), 1)
-
-    def draw(self, n_topics: int, rng: np.random.Generator) -> list[Draws]:
-        """For the leaves of the trees, and for a division by k-means alone."""
-        room = count_leaves(n_topics)
-        return [draw(len(self.smooth), n, rng, room) for n in (room, n_topics)]
-
-    def divide(self, draws: list[Draws]) -> list[Array]:
-        """The device's part of a start. It is a pure function of the draws, which may be traced."""
-        return [kmeans(self._on_device, some)[1] for some in draws]
 
     def summarise(self, clusters: Array | np.ndarray) -> Partition:
         clusters = renumber(np.asarray(clusters)[: len(self.smooth)])
@@ -97,8 +93,9 @@ class Partitioner:
         ).clusters
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        with jax.core.eval_context():  # real arrays, also under a user's `jit`
-            return self.choose(self.divide(self.draw(n_topics, rng)), n_topics)
+        points = pad_rows(self.smooth, padded_size(len(self.smooth)))
+        draws = draw_divisions(len(self.smooth), n_topics, rng)
+        return self.choose([kmeans(points, some)[1] for some in draws], n_topics)
 
     def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
@@ -109,15 +106,14 @@ class Partitioner:
         return float(nearest / (np.quantile(radii, 0.99) + 1e-9))
 
     def score(self, partition: Partition) -> float:
-        """What a document's cluster says of its words, less the cost of naming that cluster.
+        """What a document's cluster says of its words, less a price for the links that are cut.
 
-        Cutting a large theme up always explains a few more words, and the entropy of the sizes is
-        its price. Sizes that are all but equal suggest that the themes are, and that any large
-        cluster is two of them.
+        Cutting a large theme up always explains a few more words, but it parts many neighbours.
+        Sizes that are all but equal suggest that the themes are, and that any large cluster is two.
         """
-        entropy = partition.entropy
-        evenness = max(EVEN - (np.log(len(partition.sizes)) - entropy), 0)
-        return float(WORD_WEIGHT * self.word_gain(partition) + EVEN_WEIGHT * evenness - entropy)
+        evenness = max(EVEN - (np.log(len(partition.sizes)) - partition.entropy), 0)
+        cut_share = 1 - partition.flows.trace() / max(partition.flows.sum(), 1e-9)
+        return float(self.word_gain(partition) - CUT_PRICE * cut_share + EVEN_WEIGHT * evenness)
 
     def word_gain(self, partition: Partition) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""

@@ -42,18 +42,24 @@ def take_steps(steps: Steps, values: Array, hops: Array) -> Array:
     return jax.lax.fori_loop(0, hops, hop, values)
 
 
+def make_steps(links: sparse.csr_array) -> Steps:
+    """Of a graph whose nodes go by falling degree."""
+    degrees, size = np.diff(links.indptr), padded_size(links.shape[0])
+    probabilities = links.data / np.repeat(np.maximum(links.sum(1), 1e-9), degrees)
+    by_node = (
+        pad_rows(x.astype(np.int32), size).reshape(-1, NODES) for x in (links.indptr[:-1], degrees)
+    )
+    by_link = links.indices.astype(np.int32), probabilities.astype(np.float32)
+    return Steps(*by_node, *(pad_rows(x, max(LINKS * size, links.nnz)) for x in by_link))
+
+
 def walk(links: sparse.csr_array, values: np.ndarray, hops: int) -> np.ndarray:
     """For each node, the mean of the values at the end of a random walk from it."""
     order = np.argsort(-np.diff(links.indptr), kind="stable")
     places, size = np.argsort(order).astype(np.int32), padded_size(len(order))
     links = sparse.csr_array(links[order])
-    degrees, room = np.diff(links.indptr), max(LINKS * size, links.nnz)
-    probabilities = links.data / np.repeat(np.maximum(links.sum(1), 1e-9), degrees)
-    starts, degrees = (
-        pad_rows(x.astype(np.int32), size).reshape(-1, NODES) for x in (links.indptr[:-1], degrees)
-    )
-    by_link = (pad_rows(x, room) for x in (places[links.indices], probabilities.astype(np.float32)))
-    steps = jax.device_put(Steps(starts, degrees, *by_link))
+    links.indices = places[links.indices]
+    steps = jax.device_put(make_steps(links))
 
     columns = values.reshape(len(values), -1)
     walked = np.empty(columns.shape, np.float32)

@@ -1,6 +1,7 @@
 """Topics over time, by group and by label, and training curves: plain, bounded data."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.overview import Breakdown, Labels
+from rltm_jax.inference.topic_table import Parent
 from rltm_jax.metrics.intervals import mean_interval
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.records import as_texts
@@ -61,25 +63,50 @@ class Columns(NamedTuple):
 
 
 def by_time(
-    assignment: Assignment, columns: Columns, vocabulary: Sequence[str] = ()
+    assignment: Assignment,
+    columns: Columns,
+    vocabulary: Sequence[str] = (),
+    parents: Sequence[Parent] = (),
 ) -> Breakdown | None:
-    used = ~assignment.is_blank
+    used = ~assignment.by_record().is_blank
     if columns.times is None or np.isnan(columns.times[used]).all():
         return None
     names, places, members, length = periods_of(columns.times[used], columns.period)
-    shares, tested = _divide(assignment, members, names, vocabulary)
-    return plain(shares | {"places": places, "period": length, "trends": trends.trends(*tested)})
+
+    def of_level(level: Assignment, words: Sequence[str]) -> dict[str, Any]:
+        shares, tested = _divide(level, members, names, words)
+        return shares | {"places": places, "period": length, "trends": trends.trends(*tested)}
+
+    return _on_both_levels(of_level, assignment, vocabulary, parents)
 
 
 def by_group(
-    assignment: Assignment, columns: Columns, vocabulary: Sequence[str] = ()
+    assignment: Assignment,
+    columns: Columns,
+    vocabulary: Sequence[str] = (),
+    parents: Sequence[Parent] = (),
 ) -> list[Breakdown]:
     """One for each column that names any group."""
-    used, found = ~assignment.is_blank, []
-    for column, cells in (columns.groups or {}).items():
-        if any(np.array(cells, object)[used]):
-            shares, tested = _divide(assignment, *_commonest(cells, used, MAX_GROUPS), vocabulary)
-            found.append(shares | {"column": column, "differences": trends.differences(*tested)})
+    used = ~assignment.by_record().is_blank
+
+    def of_level(column: str, cells: Any, level: Assignment, words: Any) -> dict[str, Any]:
+        shares, tested = _divide(level, *_commonest(cells, used, MAX_GROUPS), words)
+        return shares | {"column": column, "differences": trends.differences(*tested)}
+
+    return [
+        _on_both_levels(functools.partial(of_level, *pair), assignment, vocabulary, parents)
+        for pair in (columns.groups or {}).items()
+        if any(np.array(pair[1], object)[used])
+    ]
+
+
+def _on_both_levels(
+    of_level: Callable, assignment: Assignment, words: Sequence[str], parents: Sequence[Parent]
+) -> Breakdown:
+    found = of_level(assignment, words)
+    if parents:
+        upper = of_level(assignment.merge([parent.topics for parent in parents]), ())
+        found["parents"] = upper | {"topics": [parent.topics[0] for parent in parents]}
     return plain(found)
 
 
@@ -100,12 +127,18 @@ def _divide(
     The tests count main topics. Texts that fit none are counted as one more topic, numbered K, so
     that a new theme makes no trend in an old topic.
     """
-    rows, has_unfit = np.flatnonzero(~assignment.is_blank), assignment.fits is not None
-    shares = _means(assignment.proportions, rows, members, names)
+    records, has_unfit = assignment.by_record(), assignment.fits is not None
+    rows = np.flatnonzero(~records.is_blank)
+    shares = _means(records.proportions, rows, members, names)
     if assignment.documents is not None and vocabulary:
-        cells = assignment.main_topics[rows], members, shares["mean"].shape
-        shares["words"] = _cell_words(assignment.documents.counts, rows, *cells, vocabulary)
+        units = np.flatnonzero(~assignment.is_blank)
+        groups = members[np.searchsorted(rows, assignment.record_rows[units])]
+        cells = assignment.main_topics[units], groups, shares["mean"].shape
+        shares["words"] = _cell_words(assignment.documents.counts, units, *cells, vocabulary)
     shape = len(assignment.sizes) + has_unfit, len(names)
+    if records is not assignment:
+        mixes = assignment.mix_passages(assignment.fitting_topics[:, None] == np.arange(shape[0]))
+        return shares, trends.tally_mixes(mixes[rows], members, has_unfit, names)
     counts = trends.tally(assignment.fitting_topics[rows], members, *shape)
     return shares, (counts, trends.bases_of(counts, has_unfit), names)
 

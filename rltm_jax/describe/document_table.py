@@ -1,4 +1,4 @@
-"""documents.csv: a line for each input record."""
+"""documents.csv and passages.csv: a line for each input record, and for each passage."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +8,9 @@ import numpy as np
 
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.topic_table import Topic, parent_names
 from rltm_jax.readers.columns import column_key
+from rltm_jax.text.passages import Passages
 
 SPELLED = {True: "true", False: "false", None: ""}
 
@@ -27,6 +29,11 @@ class Details(NamedTuple):
 
     names: Sequence[str]  # of the topics
     columns: Mapping[str, Sequence[Any]]  # the input's own
+    parents: Sequence[str] | None = None  # of the topics
+
+    @classmethod
+    def of(cls, topics: Sequence[Topic], columns: Mapping[str, Sequence[Any]]) -> "Details":
+        return cls([topic.name for topic in topics], columns, parent_names(topics))
 
 
 def document_table(
@@ -45,7 +52,7 @@ def document_table(
         dict(details.columns if details else {}),
     )
     own = {name: x for name, x in own.items() if column_key(name) not in map(column_key, ids)}
-    last = ["codes"] * bool(details)
+    last = ["parent"] * bool(details and details.parents) + ["codes"] * bool(details)
     theirs = apart([*ids, *own], ours + last)
     header += theirs[: len(ids)] + ours[len(header) :] + theirs[len(ids) :] + last
 
@@ -64,10 +71,36 @@ def document_table(
                     verdict,
                 )
                 names = [] if topic is None else [details.names[k] for k in codes_of(row, topic)]
+                if details.parents:
+                    given.append(None if topic is None else details.parents[topic])
                 given.append("; ".join(names) or None)
             yield [row, topic, shares[topic or 0], *shares * with_proportions, *given]
 
     return header, rows()
+
+
+def passage_table(
+    assignment: Assignment,
+    ids: Mapping[str, Sequence[Any]],
+    details: Details | None,
+    with_text: bool,
+    with_proportions: bool = True,
+) -> tuple[list[str], Iterator[list[Any]]]:
+    """As for documents, with each passage's place in its document, and without the input's own."""
+    passages = assignment.texts
+    assert isinstance(passages, Passages)
+    places, rows = ["passage", "start", "end"], passages.rows.tolist()
+    names = apart(list(ids), [*places, "text"])
+    own = {name: [x[row] for row in rows] for name, x in zip(names, ids.values(), strict=True)}
+    details = details and details._replace(columns={})
+    header, table = document_table(assignment, own, details, with_proportions)
+    lines = (
+        [row, place - int(passages.edges[row]), *span, *cells, *[text] * with_text]
+        for (place, *cells), row, span, text in zip(
+            table, rows, passages.spans.tolist(), passages, strict=True
+        )
+    )
+    return ["row", *places, *header[1:], *["text"] * with_text], lines
 
 
 def apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -84,15 +117,23 @@ def apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
 def write_documents(
     path: Path, assignment: Assignment, ids: Mapping[str, Sequence[Any]], details: Details | None
 ) -> None:
-    """A workbook if the name ends in .xlsx, and else CSV."""
-    header, rows = document_table(assignment, ids, details)
-    if path.suffix.lower() == ".xlsx":
-        from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
-
-        require_room(len(assignment.proportions), len(header))
-        shares = range(2, 3 + assignment.proportions.shape[1])
-        write_xlsx(path, [Sheet("Texts", header, rows, shares)])
+    """A workbook if the name ends in .xlsx, with a sheet for any passages; and else CSV."""
+    header, rows = document_table(assignment.by_record(), ids, details)
+    if path.suffix.lower() != ".xlsx":
+        write_table(path, header, rows, details)
         return
+    from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
+
+    require_room(len(assignment.proportions), len(header))
+    sheets = [Sheet("Texts", header, rows, range(2, 3 + assignment.proportions.shape[1]))]
+    if isinstance(assignment.texts, Passages):
+        sheets.append(Sheet("Passages", *passage_table(assignment, ids, details, True, False), [5]))
+    write_xlsx(path, sheets)
+
+
+def write_table(
+    path: Path, header: list[str], rows: Iterator[list[Any]], details: Details | None
+) -> None:
     if details:
         place = header.index("fits")
         rows = ([*x[:place], SPELLED[x[place]], *x[place + 1 :]] for x in rows)

@@ -42,13 +42,21 @@ def texts_seen(model: FittedModel, files: Files) -> np.ndarray:
 
 
 def record_update(
-    model: FittedModel, files: Files, before: Assignment, after: Assignment, source: str | None
+    model: FittedModel,
+    former: FittedModel,
+    files: Files,
+    before: Assignment,
+    after: Assignment,
+    source: str | None,
 ) -> FittedModel:
     """The former model counts both files, so that a correction of it is not taken for a change."""
     n_old, last = len(files["counts"]), _table(files)[:, -1]
     is_old, is_known = after.main_topics < n_old, np.isfinite(last)
     now = np.bincount(before.fitting_topics[is_old] + 1, minlength=n_old + 2)[1:-1]
-    pair = last[is_known].astype(int), now[is_known]
+    # A passage counts as its part of a document.
+    tallies = former.overview.documents, model.overview.documents
+    parts = [x.get("cut_from", x["read"]) / x["read"] for x in tallies]
+    pair = last[is_known] * parts[0], now[is_known] * parts[1]
     tested = iter(trends.two_samples(*pair))
     shifts = [next(tested) if known else UNTESTED for known in is_known]
     new = list(range(n_old, len(model.topics)))
@@ -56,13 +64,14 @@ def record_update(
         "since": files["names"][-1],
         "new": new,
         "shifts": shifts,
-        "totals": [*map(sum, pair)],
+        "totals": [round(x.sum()) for x in pair],
     }
 
     moves = {x: [k for k, y in enumerate(shifts) if y["change"] == x] for x in ("rose", "fell")}
     lists = {"new": new, "grew": moves["rose"], "faded": moves["fell"]}
     said = "; ".join(f"{x}: {', '.join(map(str, some)) or 'none'}" for x, some in lists.items())
-    summary = f"Update from {source or 'new texts'} ({after.sizes.sum():,} texts). Topics {said}."
+    amount = f"{after.sizes.sum():,} {model.overview.unit}s"
+    summary = f"Update from {source or 'new texts'} ({amount}). Topics {said}."
     files = _append(files, source or f"update {len(files['names'])}", after)
     model = model.with_overview(update=plain(update), files=files)
     return record_change(model, {"kind": "update", "summary": summary} | lists)

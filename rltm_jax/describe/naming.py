@@ -1,147 +1,193 @@
-"""A topic's default name: the phrase that its texts use for its top words."""
+"""A topic's default name: the phrase of its own texts that is nearest to them all in meaning."""
 
 import dataclasses
 import itertools
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
 
+from rltm_jax.clustering.membership import sum_by
+from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.text.words import Preprocessing
+from rltm_jax.text.name_phrases import MAX_TOKENS, Phrase, PhraseFinder
+from rltm_jax.text.weighting import unit_sparse_rows
+from rltm_jax.text.words import count_words
 
-# These were chosen by reading the names that they gave.
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
-MAX_TOKENS = 4
-LEADING = 3  # a phrase holds one of this many top terms, and only a better one may join it
-LEAST_TEXTS, LEAST_SHARE = 3, 0.04  # that use a phrase
-NAME_WORDS, NAME_LENGTH = 3, 40
+# These were tuned on the corpora of docs/comparison.md, and by reading the names that they gave.
+RIDGE, ROUNDS = 0.5, 8  # of the words' vectors
+RIVAL = 0.4  # the weight of a name's cosine to the nearest other topic, against that to its own
+SHARE, WHOLENESS, AS_NOUN = 0.03, 0.03, 0.04  # the weights of their logarithms
+JOINING = 0.04  # the price of each further phrase in a name
+NESTING = 0.15  # and of a name that has all the words of another, or only some of them
+SHORTLIST = 12  # phrases that may be joined
 SAME_ROOT = 5  # letters
-# They may mark a topic, but say nothing in a name. Other languages' stop lists hold their like.
-LIGHT = frozenset(
-    "able ask asked come know like long look make made making many much need needed possible say "  # noqa: SIM905
-    "see take tell thing things think tried try trying use used using want wanted way find".split()
-)
-_CLAUSE = re.compile(r"[^.,;:!?()\[\]\"“”—\n]+")
-_TOKEN = re.compile(r"\w(?:[\w'’&-]*\w)?[+#]*")
-Phrase = tuple[str, ...]
+OPTIONS = 40  # names that are tried beside the other topics'
+SHARPNESS, SORTING = 15.0, 2.0  # of a text's choice among the names, and that choice's weight
+Name = Sequence[Phrase]
+
+
+class Option(NamedTuple):
+    merit: float
+    name: Name
+    vector: np.ndarray
 
 
 def name_topics(model: FittedModel, assignment: Assignment, which: Collection[int]) -> FittedModel:
     """These topics get a new default name, and take it unless a user has named them."""
-    assert assignment.texts is not None
-    topics, main_topics = list(model.topics), assignment.main_topics
+    topics = list(model.topics)
     taken = [topic.name for k, topic in enumerate(topics) if k not in which]
-    namer = Namer(model.preprocessing, filter(None, model.shown_vocabulary), model.banned, taken)
-    for k in sorted(which):
-        rows, topic = np.flatnonzero(main_topics == k), topics[k]
-        sample = [assignment.texts[row] for row in rows[:: 1 + len(rows) // SAMPLE_TEXTS].tolist()]
-        default = namer.name(topic.words, topic.weights, sample)
-        name = topic.name if topic.is_renamed else default
-        topics[k] = dataclasses.replace(topic, name=name, default_name=default)
+    spare = {k: topics[k].words for k in sorted(which)}
+    for k, default in choose_names(model, assignment, spare, taken).items():
+        name = topics[k].name if topics[k].is_renamed else default
+        topics[k] = dataclasses.replace(topics[k], name=name, default_name=default)
     return model.replace(topics=topics)
 
 
-class Namer:
-    """It gives no name twice, and none that is `taken`."""
+def choose_names(
+    model: FittedModel,
+    assignment: Assignment,
+    top_words: Mapping[int, Sequence[str]],
+    taken: Iterable[str] = (),
+) -> dict[int, str]:
+    """For the topics of `top_words`, which serve where texts give no phrase. No two are alike."""
+    assert assignment.texts is not None
+    if not top_words:
+        return {}
+    topics, texts = assignment.main_topics, assignment.texts
+    members = (np.flatnonzero(topics == k) for k in range(assignment.proportions.shape[1]))
+    samples = [rows[:: 1 + len(rows) // SAMPLE_TEXTS] for rows in members]
+    finder = PhraseFinder(model.preprocessing, filter(None, model.shown_vocabulary))
 
-    def __init__(
-        self,
-        preprocessing: Preprocessing,
-        shown: Iterable[str],
-        banned: Iterable[str],
-        taken: Iterable[str],
-    ) -> None:
-        self.preprocessing, self.taken = preprocessing, set(taken)
-        self.clean, self.word_of = preprocessing.cleaner(), dict[str, str]()
-        shown = list(shown)
-        self._look_up(token for term in shown if " " in term for token in term.split())
-        self.shown = {word for term in shown for word in self._words(term)} - LIGHT
-        self.banned = {f" {entry.lower()} " for entry in banned}
+    def phrases_of(k: int) -> list[Phrase]:
+        sample = [texts[row][: 15 * SAMPLE_CHARACTERS] for row in samples[k].tolist()]
+        openings = (text[:SAMPLE_CHARACTERS] for text in model.preprocessing.cleaned(sample))
+        found = finder.find(dict.fromkeys(openings))
+        found = [x for x in found if not (model.banned and model.says_banned(x.text))]
+        known = {x.words for x in found}
+        spare = (Phrase(word, finder.words(word)) for word in top_words[k][:SHORTLIST])
+        return found + [x for x in spare if x.words not in known]
 
-    def _look_up(self, tokens: Iterable[str]) -> None:
-        """Fills `word_of`, for many tokens at once since splitting has a cost for each call."""
-        if new := list(set(tokens).difference(self.word_of)):
-            for token, parts in zip(new, self.preprocessing.tokens_of(new), strict=True):
-                words = [self.preprocessing.forms.get(x, x) for x in map(self.clean, parts)]
-                self.word_of[token] = " ".join(filter(None, words))
-
-    def _words(self, term: str) -> list[str]:
-        if self.preprocessing.stem or " " not in term:
-            return [term]
-        self._look_up(term.split())
-        return [self.word_of[token] for token in term.split() if self.word_of[token]]
-
-    def name(self, terms: Sequence[str], weights: Sequence[float], texts: Sequence[str]) -> str:
-        """`terms` are the top ones, and `texts` a sample of the topic's own."""
-        if not terms:
-            return "No words"
-        pairs = sorted(zip(terms, weights, strict=True), key=lambda pair: pair[0] in LIGHT)
-        terms, weights = zip(*pairs, strict=True)
-        cleaned = self.preprocessing.cleaned([text[: 15 * SAMPLE_CHARACTERS] for text in texts])
-        sample = list(dict.fromkeys(text[:SAMPLE_CHARACTERS] for text in cleaned))
-        self._look_up(_TOKEN.findall(" ".join(sample)))
-        spellings: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
-        for text in sample:
-            for words, spelling in dict(self._phrases(text)).items():
-                spellings[words][spelling] += 1
-        best = self._best(spellings, terms, weights, len(sample))
-        parts, covered = ([_usual(spellings[best])], list(best)) if best else ([], [])
-        for rank, term in enumerate(terms):
-            words, name = tuple(self._words(term)), _joined(parts)
-            is_full = len(covered) >= NAME_WORDS or len(name) + len(term) > NAME_LENGTH
-            if parts and (is_full or (best and rank >= LEADING - 1)) and name not in self.taken:
-                break
-            if not any(a[:SAME_ROOT] == b[:SAME_ROOT] for a in words for b in covered):
-                written = _usual(spellings[words]) if words in spellings else term
-                parts.append(written if written.lower() == term.lower() else term)
-                covered += words
-        self.taken.add(name := _joined(parts))
-        return name
-
-    def _phrases(self, text: str) -> Iterator[tuple[Phrase, str]]:
-        """Runs of tokens that begin and end with a word: their words, and how they are written."""
-        for clause in _CLAUSE.findall(text):
-            tokens = _TOKEN.findall(clause)
-            words = [self.word_of[token] for token in tokens]
-            for start in (i for i, word in enumerate(words) if word in self.shown):
-                for end in range(start, min(start + MAX_TOKENS, len(words))):
-                    if words[end] and words[end] not in self.shown:
-                        break
-                    if words[end]:
-                        inside = slice(start, end + 1)
-                        yield tuple(filter(None, words[inside])), " ".join(tokens[inside])
-
-    def _best(
-        self,
-        spellings: dict[Phrase, Counter[str]],
-        terms: Sequence[str],
-        weights: Sequence[float],
-        n_texts: int,
-    ) -> Phrase | None:
-        pairs = reversed(list(zip(terms, weights, strict=True)))
-        relevance = {word: max(weight, 0) for term, weight in pairs for word in self._words(term)}
-        leading = set(itertools.chain(*map(self._words, terms[:LEADING])))
-        least = max(LEAST_TEXTS, LEAST_SHARE * n_texts)
-        scores = {
-            words: uses**0.5 * sum(relevance.get(word, 0) for word in words)
-            for words, written in spellings.items()
-            if len(set(words)) == len(words) > 1 and leading.intersection(words)
-            if (uses := max(written.values())) >= least
-            if not any(entry in f" {_usual(written).lower()} " for entry in self.banned)
-        }
-        return max(scores, key=scores.__getitem__, default=None)
+    phrases = {k: phrases_of(k) for k in top_words}
+    rows = np.sort(np.concatenate(samples))
+    listed = [phrase.text for some in phrases.values() for phrase in some]
+    vectors, points = _meanings(model, assignment, rows, listed)
+    centres = unit_rows(sum_by(topics[rows], points, len(samples)))
+    ends = np.cumsum([len(some) for some in phrases.values()])
+    options = {
+        k: _options(some, own, centres, k)
+        for (k, some), own in zip(phrases.items(), np.split(vectors, ends[:-1]), strict=True)
+    }
+    used = {name: set(finder.words(name.lower().replace(",", ""))) for name in taken}
+    conjunction = " and " if model.preprocessing.language == "en" else ", "
+    return _choose(options, points, topics[rows], used, conjunction)
 
 
-def _usual(spellings: Counter[str]) -> str:
-    """The commonest wording. It keeps its capitals only if nearly all texts write them."""
-    written = spellings.most_common(1)[0][0]
-    return written.lower() if spellings[written.lower()] > spellings[written] / 4 else written
+def _choose(
+    options: Mapping[int, list[Option]],
+    points: np.ndarray,
+    topics: np.ndarray,
+    taken: Mapping[str, set[str]],
+    conjunction: str,
+) -> dict[int, str]:
+    """Each topic in turn takes the name under which most texts lie nearest to their own."""
+    chosen: dict[int, tuple[str, set[str]]] = {}
+    odds = np.zeros((max([topics.max(), *options]) + 1, len(points)), np.float32)
+    for k in (k for k, some in options.items() if some):
+        odds[k] = np.exp(SHARPNESS * (points @ options[k][0].vector))
+    weights = 1 / np.bincount(topics)[topics]
+    for k in [*options] * 2:
+        chosen.pop(k, None)
+        used, some = {**taken, **dict(chosen.values())}, options[k]
+        numbered = (f"No words {number}".removesuffix(" 1") for number in itertools.count(1))
+        chosen[k] = next(name for name in numbered if name not in used), set()
+        if not some:
+            continue
+        odds[k] = 0
+        tried = np.exp(SHARPNESS * (np.array([x.vector for x in some]) @ points.T))
+        right = np.where(topics == k, tried, odds[topics, np.arange(len(points))])
+        gains = right / (odds.sum(0) + tried) @ weights
+        merits = np.array([x.merit for x in some]) + SORTING * gains
+        best = -np.inf
+        for option, merit, own in zip(some, merits, tried, strict=True):
+            name, words = _spell(option.name, conjunction), _words_of(option.name)
+            if merit > best and name not in used:
+                merit -= NESTING * any(x and (words <= x or x <= words) for x in used.values())
+                if merit > best:
+                    best, chosen[k], odds[k] = merit, (name, words), own
+    return {k: chosen[k][0] for k in options}
 
 
-def _joined(parts: list[str]) -> str:
-    name = ", ".join(parts)
-    is_plain = name.split(" ")[0].islower() and not name.startswith("ı")  # not so iPhone
-    return name[0].upper() + name[1:] if is_plain else name
+def _meanings(
+    model: FittedModel, assignment: Assignment, rows: np.ndarray, phrases: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each phrase's vector, and each of these texts'. Naming needs no encoder.
+
+    A word's vector is what it adds to the embeddings of its texts, by ridge regression.
+    """
+    assert assignment.documents is not None
+    counts, targets = assignment.documents.take(rows)
+    targets = assignment.proportions[rows] if targets is None else unit_rows(targets)
+    targets = (targets - targets.mean(0)).astype(np.float32)
+    in_phrases = count_words(phrases or [""], model.preprocessing, model.vocabulary)[0].sign()
+    words = np.unique(in_phrases.indices)
+    inputs = sparse.csr_array(unit_sparse_rows(counts.sign())[:, words], dtype=np.float32)
+    shape, scales = (len(words), targets.shape[1]), (inputs * inputs).sum(0)[:, None] + RIDGE
+
+    def operator(apply: object) -> linalg.LinearOperator:
+        size = shape[0] * shape[1]
+        return linalg.LinearOperator((size, size), lambda x: apply(x.reshape(shape)), dtype="f")  # type: ignore[operator]
+
+    system = operator(lambda x: inputs.T @ (inputs @ x) + RIDGE * x)
+    moments = (inputs.T @ targets).ravel()
+    solved = linalg.cg(system, moments, maxiter=ROUNDS, M=operator(lambda x: x / scales))[0]
+    return in_phrases[:, words] @ solved.reshape(shape), unit_rows(targets)
+
+
+def _options(
+    phrases: Sequence[Phrase], vectors: np.ndarray, centres: np.ndarray, k: int
+) -> list[Option]:
+    """Each phrase alone, and two or three of the best together; the best first."""
+    if not phrases:
+        return []
+    shares, wholeness, as_noun = np.array([phrase[2:] for phrase in phrases]).T
+    forms = SHARE * np.log(shares + 0.01) + WHOLENESS * np.log(wholeness + 0.01)
+    # A verb reads well with its object, and badly alone or in a list.
+    listed = forms + AS_NOUN * np.log((as_noun + 0.03) / (as_noun.max() + 0.03))
+    forms = np.where([" " in phrase.text for phrase in phrases], forms, listed)
+
+    def nearness(places: np.ndarray) -> np.ndarray:
+        cosines = unit_rows(vectors[places].sum(1)) @ centres.T
+        return cosines[:, k] - RIVAL * np.delete(cosines, k, 1).max(1, initial=0)
+
+    def can_join(choice: tuple[int, ...]) -> bool:
+        roots = [word[:SAME_ROOT] for i in choice for word in phrases[i].words]
+        n_tokens = sum(len(phrases[i].text.split()) for i in choice)
+        return len(set(roots)) == len(roots) and n_tokens < MAX_TOKENS
+
+    alone = nearness(np.arange(len(phrases))[:, None])
+    found: list = [(merit, [i]) for i, merit in enumerate(alone + forms)]
+    best = np.argsort(-alone - listed, kind="stable")[:SHORTLIST].tolist()
+    for size in (2, 3):
+        if len(choices := np.array([*filter(can_join, itertools.combinations(best, size))])):
+            merits = nearness(choices) + listed[choices].min(1) - JOINING * (size - 1)
+            found += zip(merits, choices, strict=True)
+    return [
+        Option(merit, [phrases[i] for i in some], unit_rows(vectors[some].sum(0)))
+        for merit, some in sorted(found, key=lambda pair: -pair[0])[:OPTIONS]
+    ]
+
+
+def _words_of(name: Name) -> set[str]:
+    return {word for phrase in name for word in phrase.words}
+
+
+def _spell(name: Name, conjunction: str) -> str:
+    *first, last = (phrase.text for phrase in name)
+    text = ", ".join(first) + conjunction + last if first else last
+    is_plain = text.split(" ")[0].islower() and not text.startswith("ı")  # not so iPhone
+    return text[0].upper() + text[1:] if is_plain else text

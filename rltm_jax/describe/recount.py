@@ -17,8 +17,9 @@ from rltm_jax.inference.assignment import Assignment, digest_texts, require_text
 from rltm_jax.inference.coverage import EXPECTED
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Figures
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.metrics.coherence import npmi_of_lists
+from rltm_jax.text.passages import Passages
 
 OF_MODEL = ("kind", "seed", "seed_instability", "seed_document_instability")  # of its figures
 
@@ -55,6 +56,8 @@ def recount(model: FittedModel, assignment: Assignment, *, is_same: bool) -> Fit
     ]
     if not is_same:
         tally = {"read": len(assignment.is_blank), "blank": int(assignment.is_blank.sum())}
+        if isinstance(assignment.texts, Passages):
+            tally["cut_from"] = len(assignment.texts.documents)
         model = model.with_overview(documents=tally, removed=None, source=None, update=None)
     final = {name: x for name, x in model.overview.final.items() if name in OF_MODEL}
     unfit, digest, audit = assignment.n_unfit, digest_texts(assignment), model.overview.audit
@@ -78,24 +81,25 @@ def recount(model: FittedModel, assignment: Assignment, *, is_same: bool) -> Fit
 
 def break_down(model: FittedModel, assignment: Assignment, columns: Columns) -> FittedModel:
     """With the topics broken down by these columns. Of other texts, nothing is left in it."""
-    columns.check(len(assignment.is_blank))
+    records = assignment.by_record()
+    columns.check(len(records.is_blank))
     lacks_quotes = assignment.texts is not None and not any(x.typical for x in model.topics)
     if not (is_same := describes(model, assignment)) or lacks_quotes:
         model = recount(model, assignment, is_same=is_same)
     overview, words = model.overview, model.shown_vocabulary
-    final = cast(dict, overview.final)
+    final, parents = cast(dict, overview.final), parents_of(model.topics)
     if assignment.codes is not None:  # a model of an earlier format lacks these counts
         model = model.with_overview(coded=assignment.codes.sum(0).tolist())
-    if label := by_label(assignment, columns):
-        final = final | metrics.alignment(top_topics(assignment.proportions), columns.labels)  # type: ignore[arg-type]
+    if label := by_label(records, columns):
+        final = final | metrics.alignment(top_topics(records.proportions), columns.labels)  # type: ignore[arg-type]
     if (ids := columns.ids) is not None:
         cited = ([x | {"id": ids[x["row"]]} for x in topic.typical] for topic in model.topics)
         pairs = zip(model.topics, cited, strict=True)
         model = model.replace(topics=[dataclasses.replace(t, typical=x) for t, x in pairs])
     return model.with_overview(
         final=final,
-        time=by_time(assignment, columns, words) or overview.time,
-        groups=by_group(assignment, columns, words) or overview.groups,
+        time=by_time(assignment, columns, words, parents) or overview.time,
+        groups=by_group(assignment, columns, words, parents) or overview.groups,
         label=label or overview.label,
     )
 

@@ -11,6 +11,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.reading import read_texts
+from rltm_jax.text.passages import locate
 
 
 class Hit(NamedTuple):
@@ -18,6 +19,7 @@ class Hit(NamedTuple):
     similarity: float
     topic: int
     text: str
+    passage: int | None = None
 
 
 def query_vector(
@@ -50,4 +52,7 @@ def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: in
     cosines = np.concatenate([multiply_rows(unit_rows(x), vector)[:, 0] for x in blocks])  # type: ignore[arg-type]
     best = np.argsort(-cosines, kind="stable")[:n]
     found = zip(rows[best].tolist(), cosines[best].tolist(), strict=True)
-    return [Hit(row, cosine, int(topics[row]), texts[row]) for row, cosine in found]
+    return [
+        Hit(similarity=cosine, topic=int(topics[row]), text=texts[row], **locate(texts, row))
+        for row, cosine in found
+    ]

@@ -22,6 +22,22 @@ def tally(topics: np.ndarray, members: np.ndarray, n_topics: int, n_groups: int)
     return cells.reshape(n_topics, n_groups)
 
 
+def tally_mixes(
+    mixes: np.ndarray, members: np.ndarray, has_unfit: bool, names: Sequence[str]
+) -> tuple:
+    """What the tests take, from [documents, topics] of each topic's part of a long document.
+
+    A document counts once, for the topics of which it has more than the mean. Its passages are
+    not independent, and its main topic says little.
+    """
+    mixes, belongs = mixes[members >= 0].T, members[members >= 0, None] == np.arange(len(names))
+    bases = bases_of(mixes, has_unfit)
+    shares, is_counted = mixes / np.maximum(bases, 1e-9), bases > 0
+    usual = shares.sum(1, keepdims=True) / np.maximum(is_counted.sum(1, keepdims=True), 1)
+    counts, bases = (x @ belongs.astype(int) for x in (shares > usual + 1e-9, is_counted))
+    return counts, bases, names, shares @ belongs
+
+
 def exact_p(inside: Any, n_inside: Any, total: Any, n: Any) -> np.ndarray:
     """Twice the nearer tail of Fisher's test that `inside` of `n_inside` is like `total` of `n`."""
     is_high = inside * n > total * n_inside
@@ -48,10 +64,11 @@ def verdicts(before: np.ndarray, after: np.ndarray, p: np.ndarray) -> list[Shift
 
 
 def two_samples(before: np.ndarray, after: np.ndarray) -> list[Shift]:
-    """From each topic's documents in two collections."""
+    """From each topic's documents in two collections. Parts of documents are rounded."""
     n_before, n_after = before.sum(), after.sum()
-    p = exact_p(after, n_after, before + after, n_before + n_after)
-    return verdicts(_share(before, n_before), _share(after, n_after), p)
+    first, second, n_first, n_second = map(np.round, (before, after, n_before, n_after))
+    p = exact_p(second, n_second, first + second, n_first + n_second)
+    return verdicts(before / (n_before or 1), after / (n_after or 1), p)
 
 
 def bases_of(counts: np.ndarray, has_unfit: bool) -> np.ndarray:
@@ -62,8 +79,13 @@ def bases_of(counts: np.ndarray, has_unfit: bool) -> np.ndarray:
     return bases
 
 
-def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[Shift]:
-    """From [topics, periods] of documents. Each topic is tested for a step, and for a slope."""
+def trends(
+    counts: np.ndarray, bases: np.ndarray, names: Sequence[str], amounts: np.ndarray | None = None
+) -> list[Shift]:
+    """From [topics, periods] of documents. Each topic is tested for a step, and for a slope.
+
+    The shares that are reported are those of `amounts`, if it is given.
+    """
     if len(names) < 2:
         return []
     totals, n = counts.sum(1, keepdims=True), bases.sum(1, keepdims=True)
@@ -74,7 +96,11 @@ def trends(counts: np.ndarray, bases: np.ndarray, names: Sequence[str]) -> list[
     totals, n = totals[:, 0], n[:, 0]
     by_step = len(starts) * exact_p(early, n_early, totals, n)
     p = by_step if len(starts) == 1 else 2 * np.minimum(by_step, _slope_p(counts, bases))
-    found = verdicts(_share(early, n_early), _share(totals - early, n - n_early), np.minimum(p, 1))
+    sums = (counts if amounts is None else amounts).cumsum(1)
+    first = sums[np.arange(len(counts)), starts[best] - 1]
+    before, after = _share(first, n_early), _share(sums[:, -1] - first, n - n_early)
+    agree = (before > after) == (_share(early, n_early) > _share(totals - early, n - n_early))
+    found = verdicts(before, after, np.where(agree, np.minimum(p, 1), 1))
     return [{**x, "since": names[start]} for x, start in zip(found, starts[best], strict=True)]
 
 
@@ -96,12 +122,13 @@ def _slope_p(counts: np.ndarray, bases: np.ndarray) -> np.ndarray:
 
 
 def differences(
-    counts: np.ndarray, bases: np.ndarray, names: Sequence[str]
+    counts: np.ndarray, bases: np.ndarray, names: Sequence[str], amounts: np.ndarray | None = None
 ) -> list[dict[str, Any]]:
     """From [topics, groups] of documents: the topics that a group has more of than the others."""
     totals, n = (np.repeat(x.sum(1, keepdims=True), len(names), axis=1) for x in (counts, bases))
-    shares, others = _share(counts, bases), _share(totals - counts, n - bases)
-    is_more, p = (shares > others) & (bases < n), np.ones(counts.shape)
+    amounts = counts if amounts is None else amounts
+    shares, others = _share(amounts, bases), _share(amounts.sum(1)[:, None] - amounts, n - bases)
+    is_more, p = (shares > others) & (counts * n > totals * bases), np.ones(counts.shape)
     p[is_more] = exact_p(*(x[is_more] for x in (counts, bases, totals, n))) / 2
     p = holm(p.ravel()).reshape(p.shape)
     return [

@@ -1,4 +1,4 @@
-"""Each topic's most typical documents, varied in wording and in meaning."""
+"""Each topic's most typical documents, varied in wording and in meaning, and a sample of more."""
 
 from typing import Any
 
@@ -8,10 +8,12 @@ from scipy import sparse
 from rltm_jax.disk.spool import slices
 from rltm_jax.embedding.scaling import Scaled, unit_rows
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.topic_table import QUOTES
+from rltm_jax.text.passages import locate
 
 # These were chosen by reading the quotes that they gave.
-PER_TOPIC = 10
 MAX_CHARACTERS = 5000
+SAMPLE, ALL_SAMPLES, SAMPLE_CHARACTERS = 100, 4000, 600  # these bound the report's size
 SAME_WORDS = 0.8  # the Jaccard index above which a document repeats one already chosen
 CANDIDATES = 300  # distinct texts looked at, so that a topic of near copies ends soon
 CORE = 0.6  # quotes come from this share of a topic's documents, the most typical
@@ -36,14 +38,24 @@ def typical_documents(
         rows = np.flatnonzero(topic == (fitting if topic in fitting else topics))
         near = np.concatenate([nearness(rows[part], topic) for part in slices(len(rows))])
         merits = proportions[rows, topic] * near
-        order = np.argsort(-merits, kind="stable")[: max(int(CORE * len(rows)), 3 * PER_TOPIC)]
+        order = np.argsort(-merits, kind="stable")
+        core = order[: max(int(CORE * len(rows)), 3 * QUOTES)]
+        quoted = _varied(rows[core], merits[core], documents)
+        limits = dict.fromkeys(quoted, MAX_CHARACTERS)
+        if keep_text and len(quoted) == QUOTES:
+            # Evenly from the most to the least typical, so that a reader sees the edges too.
+            room = min(SAMPLE, ALL_SAMPLES // proportions.shape[1])
+            places = np.linspace(0, len(rows) - 1, room).round().astype(int)
+            some = np.r_[quoted, rows[order[places]]]
+            some = some[_distinct(some, documents.counts)[QUOTES:]]
+            limits |= dict.fromkeys(some.tolist(), SAMPLE_CHARACTERS)
         return [
-            {
-                "row": row,
+            locate(texts, row)
+            | {
                 "probability": float(proportions[row, topic]),
-                "text": texts[row][:MAX_CHARACTERS] if keep_text else None,
+                "text": texts[row][:limit] if keep_text else None,
             }
-            for row in _varied(rows[order], merits[order], documents)
+            for row, limit in limits.items()
         ]
 
     return list(map(of_topic, range(proportions.shape[1])))
@@ -60,7 +72,7 @@ def _varied(rows: np.ndarray, merits: np.ndarray, documents: Scaled) -> list[int
     vectors = np.zeros((len(rows), 1)) if vectors is None else unit_rows(vectors)
     chosen: list[int] = []
     likeness = np.zeros(len(rows))
-    while len(chosen) < PER_TOPIC and np.isfinite(merits).any():
+    while len(chosen) < QUOTES and np.isfinite(merits).any():
         best = int(np.argmax(merits - VARIETY * likeness))
         shared = words @ words[[best]].toarray()[0]
         overlaps = shared / np.maximum(lengths + lengths[best] - shared, 1)

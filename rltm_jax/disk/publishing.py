@@ -14,8 +14,17 @@ OUTPUTS = (
     *("model", "topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv"),
     *("history.csv", "report.html", "summary.json"),
 )
+PASSAGES, PASSAGES_OPENING = "passages.csv", b"row,passage,start,end,topic,"
 # The new files' folder, once they are all written, and once the old ones are gone.
 WHOLE, MOVING = ".outputs.whole", ".outputs.moving"
+
+
+def outputs_in(out: Path, with_passages: bool = False) -> tuple[str, ...]:
+    """Unless a run writes one, a user's own passages.csv is none of them."""
+    if not with_passages and (out / PASSAGES).is_file():
+        with (out / PASSAGES).open("rb") as file:
+            with_passages = file.read(len(PASSAGES_OPENING)) == PASSAGES_OPENING
+    return (*OUTPUTS[:-1], *[PASSAGES] * with_passages, OUTPUTS[-1])
 
 
 @contextmanager
@@ -43,10 +52,10 @@ def finish_interrupted(out: Path) -> None:
 def _put_in_place(out: Path) -> None:
     """Old files go before any new one comes, so the two never lie side by side."""
     if (out / WHOLE).exists():
-        for name in reversed(OUTPUTS[1:]):
+        for name in reversed(outputs_in(out)[1:]):
             remove(out / name)
         (out / WHOLE).rename(out / MOVING)
-    for name in OUTPUTS:
+    for name in outputs_in(out, with_passages=True):
         if (out / MOVING / name).exists():
             move(out / MOVING / name, out / name)
     remove(out / MOVING)

@@ -115,6 +115,8 @@ def plan_points(points: list[Point], read: Callable[[str | None, str], Source]) 
 
 def _count(source: Source, config: Any) -> Corpus:
     """Counts the source's cleaned texts where it has them: a text may be blank only there."""
+    if config.passages:
+        raise InputError("A sweep scores whole documents. Cut them first, or leave `passages` out.")
     texts = source.texts
     if source.cleaned is not None:
         pairs = zip(texts, source.cleaned, strict=True)

@@ -29,6 +29,7 @@ from rltm_jax.runtime.inputs import Inputs
 from rltm_jax.runtime.plan import Plan
 from rltm_jax.runtime.seeds import run_last
 from rltm_jax.runtime.starts import divide_rest, summarise_clusters
+from rltm_jax.text.passages import Passages
 from rltm_jax.training.program import SAMPLE
 
 Sample = tuple[sparse.csr_array, np.ndarray | None]  # scaled counts and embeddings
@@ -72,7 +73,8 @@ def combine_runs(
         scorer = scorer.reorder(order)
         kept = _reorder(kept, order) if isinstance(scorer, PolicyScorer) else kept
     probabilities = _probabilities(scorer, sample)
-    support = consensus.support(probabilities.argmax(1), votes) if votes[1:] else None
+    sources = _sources(plan, inputs)
+    support = consensus.support(probabilities.argmax(1), votes, sources) if votes[1:] else None
     doubt = find_doubt(config, probabilities, *sample)
     return Combined(Scorer(scorer), inputs.scaled, kept, support, instability.result(), doubt)
 
@@ -88,9 +90,17 @@ def _assign(scorer: PolicyScorer | RewardScorer, inputs: Inputs) -> np.ndarray:
     return score_documents(Scorer(scorer), corpus.texts, inputs.scaled, corpus.is_blank).proportions
 
 
+def _sample_rows(plan: Plan, inputs: Inputs) -> np.ndarray:
+    return np.sort(np.random.default_rng(plan.config.seed).permutation(inputs.train_rows)[:SAMPLE])
+
+
 def _sample(plan: Plan, inputs: Inputs) -> Sample:
-    rows = np.random.default_rng(plan.config.seed).permutation(inputs.train_rows)
-    return inputs.scaled.take(np.sort(rows[:SAMPLE]))
+    return inputs.scaled.take(_sample_rows(plan, inputs))
+
+
+def _sources(plan: Plan, inputs: Inputs) -> np.ndarray:
+    rows, texts = _sample_rows(plan, inputs), plan.corpus.texts
+    return texts.rows[rows] if isinstance(texts, Passages) else rows
 
 
 def _scorer(params: Params, plan: Plan) -> PolicyScorer | RewardScorer:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import members, sum_by
@@ -16,39 +16,40 @@ from rltm_jax.text.weighting import unit_sparse_rows
 FOUND = 0.7  # the Jaccard index of their documents at which two topics count as the same
 WEAK = 0.5  # a topic is weak unless its support is above this
 LEAST_SHARE = 0.02  # smaller shares are dropped, which leaves the tables sparse
-ROUNDS = 5  # of k-means on the votes, which starts near its end
+PLAIN_LEAD = 0.01  # in agreement with the runs; tuned on the labelled corpora
+HANDFUL = 5  # texts
 
 
 class Support(NamedTuple):
-    share: np.ndarray  # [topics]: of the subsets of runs that found it
-    closeness: np.ndarray  # [topics]: the mean Jaccard index of each subset's nearest topic
+    share: np.ndarray  # [topics]: of the runs that found it, and less if it is tiny
+    closeness: np.ndarray  # [topics]: the mean Jaccard index of each run's nearest topic
 
 
 def votes_of(probabilities: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(probabilities * (probabilities > LEAST_SHARE), dtype=np.float32)
 
 
-def _side_by_side(votes: Sequence[sparse.csr_array]) -> sparse.csr_array:
-    return unit_sparse_rows(sparse.hstack(votes, format="csr"))
-
-
-def _refine(table: sparse.csr_array, topics: np.ndarray, n_topics: int) -> np.ndarray:
-    for _ in range(ROUNDS):
-        topics = (table @ unit_rows(sum_by(topics, table, n_topics)).T).argmax(1)
-    return topics
-
-
 def find_consensus(votes: Sequence[sparse.csr_array], rng: np.random.Generator) -> np.ndarray:
     """Each document's topic, from each run's [documents, topics] of `votes_of`.
 
-    Documents that the runs keep together are clustered finely, and those clusters are merged.
+    Documents that the runs keep together are clustered finely, and those clusters are merged:
+    towards equal sizes, unless the runs plainly agree more with a merging that ignores size.
     """
-    table, n_topics = _side_by_side(votes), votes[0].shape[1]
+    table, n_topics = unit_sparse_rows(sparse.hstack(votes, format="csr")), votes[0].shape[1]
     # A random projection keeps the cosines, and lets k-means use the program that the starts did.
     projection = rng.standard_normal((table.shape[1], DIMENSIONS), np.float32)
     leaves = find_clusters(unit_rows(table @ projection), count_leaves(n_topics), rng)
-    tree = merge_clusters(sum_by(leaves, table), np.bincount(leaves), Linkage(1))
-    return cut(tree, n_topics)[leaves]
+    sums, sizes = sum_by(leaves, table), np.bincount(leaves)
+    even, free = (cut(merge_clusters(sums, sizes, Linkage(x)), n_topics)[leaves] for x in (1, 0))
+    runs = [one.toarray().argmax(1) for one in votes]
+    lead = np.mean([_agreement(free, run) - _agreement(even, run) for run in runs])
+    return free if lead > PLAIN_LEAD else even
+
+
+def _agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """Dice's index of the pairs of documents that two divisions keep together."""
+    both = (members(first) @ members(second).T).toarray().astype(float)
+    return 2 * np.square(both).sum() / (np.square(both.sum(0)).sum() + np.square(both.sum(1)).sum())
 
 
 def held_by(votes: Sequence[sparse.csr_array], n_held: int) -> np.ndarray:
@@ -67,17 +68,14 @@ def jaccard(first: np.ndarray, second: np.ndarray, n_topics: int) -> np.ndarray:
     return both / np.maximum(both.sum(0) + both.sum(1)[:, None] - both, 1)
 
 
-def support(final: np.ndarray, votes: Sequence[sparse.csr_array]) -> Support:
-    """How often a topic comes back from a subset: one run's topics, refined by a third of the runs.
+def support(final: np.ndarray, votes: Sequence[sparse.csr_array], sources: np.ndarray) -> Support:
+    """How likely each topic is to come back from other texts. Each run began with another half.
 
-    A third of the runs differ from all of them about as much as all differ from another fit's.
+    `sources` numbers the document that each text comes from, so that its passages count once.
+    Another sample would have a Poisson number of a topic's, which must be over a handful.
     """
-    n_runs, n_topics = len(votes), votes[0].shape[1]
-
-    def of_subset(first: int) -> np.ndarray:
-        subset = [votes[(first + i) % n_runs] for i in range(max(n_runs // 3, 1))]
-        found = _refine(_side_by_side(subset), subset[0].toarray().argmax(1), n_topics)
-        return jaccard(final, found, n_topics).max(1)
-
-    nearest = np.stack([of_subset(first) for first in range(n_runs)])
-    return Support((nearest >= FOUND).mean(0), nearest.mean(0))
+    n_topics = votes[0].shape[1]
+    nearest = np.stack([jaccard(final, x.toarray().argmax(1), n_topics).max(1) for x in votes])
+    sizes = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)
+    enough = special.pdtrc(HANDFUL, sizes).round(2)
+    return Support((nearest >= FOUND).mean(0) * enough, nearest.mean(0))

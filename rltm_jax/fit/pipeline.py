@@ -11,6 +11,7 @@ from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.config import load_config
 from rltm_jax.corpus import (
     Corpus,
+    advise_passages,
     reads_embeddings,
     report_cut_short,
     with_embeddings,
@@ -19,6 +20,7 @@ from rltm_jax.corpus import (
 from rltm_jax.fit.build_model import build_model, describe_fit
 from rltm_jax.fit.combine_runs import combine_runs
 from rltm_jax.fit.known_themes import NO_THEMES, Seeding, check_themes, seed_themes
+from rltm_jax.fit.parents import FEW_TOPICS, check_parents, group_topics
 from rltm_jax.fit.seed_figures import Seeds, judge_seeds
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -35,6 +37,7 @@ class Options:
 
     encoder: Any = None  # the user's own, in place of a named one
     themes: Mapping[str, str] | None = None
+    parents: int | None = None
     keep_text: bool = True
     source: str | None = None  # the texts' name
     # Called once nothing but training can fail, so that a refused job touches no folder.
@@ -55,6 +58,8 @@ class Fit(NamedTuple):
 def fit_corpus(config: ConfigDict, corpus: Corpus, options: Options) -> Fit:
     with threadpool_limits(1, "blas"):  # its idle threads would spin beside JAX's own
         check_themes(config, options.themes)
+        check_parents(options.parents, config.n_topics, reads_embeddings(config))
+        advice = advise_passages(corpus.texts)
         corpus = _embed(config, corpus, options)
         config, corpus, choice = _settle_topic_count(config, corpus, options)
         plan, seeding = seed_themes(make_plan(config, corpus), options.themes, options.encoder)
@@ -64,7 +69,10 @@ def fit_corpus(config: ConfigDict, corpus: Corpus, options: Options) -> Fit:
         )
         runs = options.runs or _train(plan, inputs, checkpoints)
         fit = finish_fit(plan, inputs, runs, options, seeding, checkpoints)
-    return fit._replace(model=fit.model.with_overview(topic_counts=choice))
+        model = fit.model.with_overview(topic_counts=choice, advice=advice)
+        if options.parents or (choice and config.n_topics > FEW_TOPICS):
+            model = group_topics(model, fit.assignment, options.parents)
+    return fit._replace(model=model)
 
 
 def finish_fit(
@@ -100,7 +108,7 @@ def _settle_topic_count(
     if config.n_topics is not None:
         return config, corpus, None
     choice = choose_count(corpus, config)
-    n_topics = max(choice["chosen"], len(options.themes or ()) + 1)
+    n_topics = max(choice["chosen"], len(options.themes or ()) + 1, (options.parents or 0) + 1)
     if options.begun_with not in (None, n_topics):
         n_topics = options.begun_with
         choice["reason"] += f" The run that was resumed had {n_topics}, and keeps them."

@@ -9,6 +9,7 @@ from rltm_jax.clustering.membership import sum_by
 from rltm_jax.disk.spool import row_blocks
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.text.name_phrases import LIGHT
 from rltm_jax.text.phrases import phrase_shares
 
 TOP_WORDS = 50
@@ -17,6 +18,7 @@ MEETINGS = 4.0  # shared documents at which a word gets most of its weight
 EXCLUSIVITY = 0.5
 LEAST_OWN = 0.1  # a topic of form letters must keep its words
 OWN_RATE = 0.2  # of the rate in the topic that uses a word most
+LIGHT_WEIGHT = 0.1  # of words such as "think"; by judgement
 COMPANY_SAMPLE = 50_000  # documents; in more than these, any two top words meet
 
 
@@ -98,6 +100,10 @@ def rank_words(
     in_phrases = phrase_shares(assignment.texts, model.preprocessing, model.vocabulary)
     weights = word_relevance(assignment.proportions, counts, rows, in_phrases)
     weights *= counts.sum(0) > 0
+    is_light = np.array([word in LIGHT for word in model.vocabulary])
+    # A letter may be a topic's subject, as C is. Otherwise it says nothing alone.
+    is_letter = np.array([len(word) == 1 and word.isascii() for word in model.vocabulary])
+    weights[is_light | (is_letter & (weights < weights.max(1, keepdims=True)))] *= LIGHT_WEIGHT
     among = np.full(len(topics), -1)
     among[rows] = topics[rows]
     return weights, own_words(weights, among, counts, model.vocabulary)

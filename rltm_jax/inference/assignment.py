@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.errors import InputError
+from rltm_jax.text.passages import Passages
 
 
 class Assignment(NamedTuple):
-    """A row for every record. A caller who has only the proportions leaves the rest out."""
+    """A row for every record, or passage. A caller who has only proportions leaves the rest out."""
 
     proportions: np.ndarray  # [records, topics], NaN for a blank
     texts: Sequence[str] | None = None  # as they were written
@@ -19,6 +21,7 @@ class Assignment(NamedTuple):
     fits: np.ndarray | None = None  # false for a blank; None if the model cannot tell
     codes: np.ndarray | None = None  # [records, topics] of bool, with the main topic among them
     answered: Mapping[int, list[int]] = {}  # the topics that a person gave these rows
+    merged_topics: np.ndarray | None = None  # the main ones, where those are not the largest
 
     @property
     def is_blank(self) -> np.ndarray:
@@ -27,7 +30,8 @@ class Assignment(NamedTuple):
     @property
     def main_topics(self) -> np.ndarray:
         """−1 for a blank."""
-        return np.where(self.is_blank, -1, self.proportions.argmax(1))
+        topics = self.proportions.argmax(1) if self.merged_topics is None else self.merged_topics
+        return np.where(self.is_blank, -1, topics)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -53,6 +57,46 @@ class Assignment(NamedTuple):
     def n_unfit(self) -> int | None:
         return None if self.fits is None else int((~self.fits & ~self.is_blank).sum())
 
+    @property
+    def record_rows(self) -> np.ndarray:
+        """The input record that each row comes from."""
+        is_cut = isinstance(self.texts, Passages)
+        return self.texts.rows if is_cut else np.arange(len(self.proportions))  # type: ignore[union-attr]
+
+    def merge(self, groups: Sequence[Sequence[int]]) -> "Assignment":
+        """With these groups for topics. A text stays with its main topic, so that sizes add up."""
+        belongs = np.array([np.isin(range(self.proportions.shape[1]), some) for some in groups])
+        merged = belongs.argmax(0)[self.main_topics]
+        proportions = self.proportions @ belongs.T
+        return self._replace(proportions=proportions, codes=None, answered={}, merged_topics=merged)
+
+    def mix_passages(self, values: np.ndarray) -> np.ndarray:
+        """Each document's mean over its passages, by their lengths. A blank one has NaN."""
+        assert isinstance(self.texts, Passages)
+        places, n_documents = np.flatnonzero(~self.is_blank), len(self.texts.documents)
+        entries = (
+            np.diff(self.texts.spans)[places, 0].astype(float),
+            (self.texts.rows[places], places),
+        )
+        lengths = sparse.csr_array(entries, (n_documents, len(values)))
+        with np.errstate(invalid="ignore"):
+            return lengths @ values / lengths.sum(1)[:, None]
+
+    def by_record(self) -> "Assignment":
+        """A document fits if most of it does, and has the main topics of all its passages."""
+        if not isinstance(self.texts, Passages):
+            return self
+        proportions, fits, codes = self.mix_passages(self.proportions), None, None
+        if self.fits is not None:
+            fits = self.mix_passages(self.fits[:, None])[:, 0] >= 0.5
+        if self.codes is not None:
+            topics = np.arange(proportions.shape[1])
+            codes = self.mix_passages(self.main_topics[:, None] == topics) > 0
+            codes |= Assignment(proportions).main_topics[:, None] == topics
+            for place, some in self.answered.items():
+                codes[self.texts.rows[place], some] = True
+        return Assignment(proportions, self.texts.documents, None, fits, codes)
+
 
 def digest_texts(assignment: Assignment) -> str | None:
     """It tells one file of texts from another, and gives none of them away."""
@@ -77,7 +121,7 @@ def of_proportions(proportions: Any, n_topics: int, known: Assignment | None) ->
             f"The proportions have shape {shares.shape}, and the model {n_topics} topics. Give "
             "what its `transform` returns."
         )
-    if known is None or known.proportions.shape != shares.shape:
+    if known is None or (held := known.by_record().proportions).shape != shares.shape:
         return Assignment(shares)
-    is_known = np.allclose(known.proportions, shares, atol=1e-4, equal_nan=True)
+    is_known = np.allclose(held, shares, atol=1e-4, equal_nan=True)
     return known if is_known else Assignment(shares)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.scorer import Scorer
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
+from rltm_jax.text.passages import as_passages
 from rltm_jax.text.words import Preprocessing
 
 
@@ -46,6 +48,10 @@ class FittedModel:
 
     def with_overview(self, **fields: Any) -> "FittedModel":
         return self.replace(overview=dataclasses.replace(self.overview, **fields))
+
+    def units_of(self, texts: Sequence[str]) -> Sequence[str]:
+        """What it gives topics to: the texts, or their passages."""
+        return as_passages(texts) if self.config.get("passages") else texts
 
     def make_topic(self, k: int, word_ids: Any, like: Topic | None = None) -> Topic:
         """`like`, or else a nameless topic, with those of these words that may be shown."""

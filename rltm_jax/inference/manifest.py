@@ -74,7 +74,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 def _stored_topic(stored: dict[str, Any]) -> Topic:
     """In version 1, a default name was the first three words."""
-    topic: dict[str, Any] = {"default_name": ", ".join(stored["words"][:3])} | stored
+    topic: dict[str, Any] = {"default_name": ", ".join(stored["words"][:3])}
+    topic |= {"parent": None} | stored
     if missing := {field.name for field in dataclasses.fields(Topic)} - topic.keys():
         raise KeyError(min(missing))
     return Topic(**topic)

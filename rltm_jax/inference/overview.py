@@ -60,6 +60,9 @@ class Breakdown(TypedDict):
     trends: NotRequired[list[Shift]]
     column: NotRequired[str]  # of the groups
     differences: NotRequired[list[Difference]]
+    # The same for the upper level. Its `topics` has a topic of each parent, in the tables' order.
+    parents: NotRequired["Breakdown"]
+    topics: NotRequired[list[int]]
 
 
 class Labels(TypedDict):
@@ -119,6 +122,7 @@ class Change(TypedDict):
     drop: NotRequired[list[int]]
     n_topics: NotRequired[int | None]
     ban: NotRequired[list[str]]
+    parents: NotRequired[int | None]
     new: NotRequired[list[int]]
     grew: NotRequired[list[int]]
     faded: NotRequired[list[int]]
@@ -165,6 +169,7 @@ class Overview:
     topic_counts: CountChoice | None = None
     themes: list[Theme] | None = None
     doubt: str | None = None  # why no topic is to be trusted
+    advice: str | None = None  # on how to fit these texts better
     # Of the model as it is.
     vocabulary_size: int = 0
     map: Table | None = None
@@ -185,6 +190,11 @@ class Overview:
     time: Breakdown | None = None
     groups: list[Breakdown] = dataclasses.field(default_factory=list)  # one for each column
     label: Labels | None = None
+
+    @property
+    def unit(self) -> str:
+        """What the model's sizes count."""
+        return "passage" if "cut_from" in self.documents else "text"
 
     def group_column(self, breakdown: Breakdown) -> str:
         return breakdown.get("column") or self.columns.get("group", "group")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.corpus import check_given
 from rltm_jax.disk.spool import join, slices
 from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.inference.answers import Code, digest_text
@@ -14,6 +15,7 @@ from rltm_jax.inference.coverage import warn_of_unfit
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.reading import read_texts
 from rltm_jax.inference.scorer import Scorer
+from rltm_jax.text.passages import Passages
 
 WARNING_SAMPLE = 1024  # texts; enough to tell 10% that do not fit from the usual 5%
 CODED_AT_ONCE = 1024  # texts, which bounds a table of their words by the topics
@@ -29,6 +31,9 @@ def score_texts(
     judge: bool = True,
 ) -> Assignment:
     """`judge` also finds which texts fit and their further codes, which takes longer."""
+    texts = model.units_of(texts)
+    if embeddings is not None and isinstance(texts, Passages):
+        embeddings = check_given(embeddings, texts, np.zeros(len(texts), bool))
     cleaned = model.preprocessing.cleaned(texts)
     is_blank = np.array([not text for text in cleaned], bool)
     if is_blank.all():

@@ -56,6 +56,12 @@ class _Fields(NamedTuple):
         Any, AT_LEAST_ZERO, "Multiplies the weight of every reward on the topics' words."
     ] = 1.0
     topic_reward_start: Annotated[Any, SHARE, "The share of steps after which those join."] = 0.0
+    topic_temperature: Annotated[
+        Any, POSITIVE, "At which word lists are drawn, in standard deviations of β's row."
+    ] = 0.3
+    topic_cooling: Annotated[
+        Any, POSITIVE, "The factor to which that falls between their start and the last step."
+    ] = 1.0
     coherence_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the coherence reward."] = 1.0
     diversity_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the diversity reward."] = 1.0
 

@@ -14,10 +14,9 @@ from rltm_jax.model.host import call_on_host, call_traced
 from rltm_jax.model.interfaces import CountingReward, TopicReward
 from rltm_jax.model.layers import layer_norm
 
-# These were tuned on 20 Newsgroups, for the coherence of its training posts.
+# Both by judgement: a step's time grows with them.
 DRAWS = 4  # of each topic's list in a step; each has the others for its baseline
 CANDIDATES = 64  # a topic's leading words, from which its list is drawn
-TEMPERATURE = 0.3  # in standard deviations of β's row
 
 
 class Lists(NamedTuple):
@@ -28,11 +27,11 @@ class Lists(NamedTuple):
     slopes: Array  # of the log-chance that the word beats the best of those, by its logit
 
 
-def draw_lists(key: Array, beta: Array, top: int) -> Lists:
+def draw_lists(key: Array, beta: Array, top: int, temperature: Any) -> Lists:
     """Without replacement (Plackett–Luce): the largest logits after Gumbel noise."""
     n_candidates = min(max(CANDIDATES, 4 * top), beta.shape[1])
     candidates = jax.lax.top_k(stop_gradient(beta), n_candidates)[1]
-    logits = jnp.take_along_axis(layer_norm(beta), candidates, 1) / TEMPERATURE
+    logits = jnp.take_along_axis(layer_norm(beta), candidates, 1) / temperature
     noisy = stop_gradient(logits) + jax.random.gumbel(key, (DRAWS, *logits.shape))
     leading, places = jax.lax.top_k(noisy, top + 1)
     chosen = jax.nn.one_hot(jnp.sort(places[..., :top]), n_candidates, dtype=bool)
@@ -66,7 +65,12 @@ def judge_lists(reward: TopicReward, words: Array, table: Any, is_due: Any) -> A
 
 
 def estimate_gradient(
-    reward: TopicReward, key: Array, beta: Array, table: Any = None, is_due: Any = True
+    reward: TopicReward,
+    key: Array,
+    beta: Array,
+    temperature: Any,
+    table: Any = None,
+    is_due: Any = True,
 ) -> tuple[Array, Array]:
     """Of the expected reward by β, summed over the topics; and the draws' mean reward."""
 
@@ -77,7 +81,7 @@ def estimate_gradient(
         )
 
     def surrogate(beta: Array) -> tuple[Array, Array]:
-        words, scores, slopes = draw_lists(key, beta, reward.top)
+        words, scores, slopes = draw_lists(key, beta, reward.top, temperature)
         credits = stop_gradient(judge_lists(reward, words, table, is_due))
         excess = credits - credits[:1, :, :1]  # so that equal credits cancel without rounding
         # Words that are sure of their place have no gradient, and so no say in the baseline.

@@ -43,28 +43,39 @@ def read_answers(
 ) -> Entries:
     """From a file or DataFrame, a mapping from rows to codes, or a code for each text.
 
-    `ids` holds the input's id column, if it has one.
+    `ids` holds the input's id column, if it has one. If the texts are passages, an answer is for
+    the one that it names, or else for all of its document's.
     """
+    documents = getattr(texts, "documents", texts)
     if isinstance(source, str | os.PathLike):
-        table = read_table(Path(source), Request({"code", "row", *map(column_key, ids or ())}))
+        table = read_table(
+            Path(source), Request({"code", "row", "passage", *map(column_key, ids or ())})
+        )
         return _from_table(table, str(source), texts, ids or {})
     if hasattr(source, "columns"):
         table = Table(record.items() for record in source.to_dict("records"))
         return _from_table(table, "The table of answers", texts, ids or {})
     if hasattr(source, "items"):
         pairs = list(source.items())
-    elif isinstance(source, Iterable) and len(pairs := list(enumerate(source))) == len(texts):
+    elif isinstance(source, Iterable) and len(pairs := list(enumerate(source))) == len(documents):
         pass
     else:
         raise InputError(
             "`codes` maps rows to names, as in {7: 'Billing'}. It may also be a table with the "
             "columns row and code, or a list with an entry for every text."
         )
-    rows = [_as_row(key, len(texts)) for key, _ in pairs]
+    rows = [_as_row(key, len(documents)) for key, _ in pairs]
     if wrong := [f"row {key}" for (key, _), row in zip(pairs, rows, strict=True) if row is None]:
-        raise InputError(f"There is no {list_places(wrong)}. The rows are 0 to {len(texts) - 1}.")
+        last = len(documents) - 1
+        raise InputError(f"There is no {list_places(wrong)}. The rows are 0 to {last}.")
     found = zip(rows, pairs, strict=True)
-    return Entries([Entry(row or 0, f"row {row}", _cells(x)) for row, (_, x) in found])
+    return Entries(
+        [Entry(k, f"row {row}", _cells(x)) for row, (_, x) in found for k in _units(texts, row)]
+    )
+
+
+def _units(texts: Any, row: Any) -> Sequence[int]:
+    return texts.of_document(row) if hasattr(texts, "documents") else [row]
 
 
 def _cells(value: Any) -> list[str]:
@@ -108,6 +119,8 @@ def _from_table(
             f"{source} needs a column 'code', and either 'row' or the input's column of ids. Its "
             f"columns are {listed}."
         )
+    documents = getattr(texts, "documents", texts)
+    passages = None if documents is texts else column("passage")
     by_id, by_key = defaultdict(list), defaultdict(list)
     for row, cell in enumerate(own_ids or () if keys else ()):
         by_id[cell].append(row)
@@ -115,7 +128,7 @@ def _from_table(
 
     def candidates(row_cell: Any, key: Any) -> Iterator[int]:
         """An id outlasts a sorting of the input, and a row tells equal ids apart."""
-        row = _as_row(row_cell, len(texts))
+        row = _as_row(row_cell, len(documents))
         same = (by_id.get(as_text(key)) or by_key.get(_id_key(key), [])) if as_text(key) else []
         if row is not None and (row in same or not as_text(key)):
             yield row
@@ -124,16 +137,23 @@ def _from_table(
         if quotes and row is not None:  # a spreadsheet rounds a long id
             yield row
 
+    def match(row: int, passage: Any, quote: Any) -> Sequence[int]:
+        units = _units(texts, row)
+        if not as_text(passage):
+            return units if _is_quote(quote, documents[row]) else []
+        number = _as_row(passage, len(units))
+        return [] if number is None else [units[number]] * _is_quote(quote, texts[units[number]])
+
     blanks, quotes = [None] * table.n_rows, column("text")
     entries, strangers = list[Entry](), list[str]()
-    for number, (code, row_cell, key, quote) in enumerate(
-        zip(codes, rows or blanks, keys or blanks, quotes or blanks, strict=True), 1
-    ):
+    records = zip(*(x or blanks for x in (codes, rows, keys, passages, quotes)), strict=True)
+    for number, (code, row_cell, key, passage, quote) in enumerate(records, 1):
         place = f"row {as_text(row_cell)}" if as_text(row_cell) else f"{id_name} {as_text(key)}"
         place = place if as_text(row_cell) or as_text(key) else f"its record {number}"
-        found = next((x for x in candidates(row_cell, key) if _is_quote(quote, texts[x])), None)
-        if found is not None:
-            entries.append(Entry(found, place, _cells(code)))
+        place += f" (passage {as_text(passage)})" if as_text(passage) else ""
+        matches = (match(row, passage, quote) for row in candidates(row_cell, key))
+        if found := next(filter(None, matches), None):
+            entries += [Entry(unit, place, _cells(code)) for unit in found]
         elif _cells(code):
             strangers.append(place)
     if strangers:

@@ -42,4 +42,7 @@ def _sentence(topics: Sequence[Topic], change: Change, later: Sequence[Change]) 
     names = change.get("dropped_names", ["a topic"] * mapping.count([]))
     done += [f"dropped {shortened(name, 60)}" for name in names]
     done += [f"banned {', '.join(change['ban'])}"] * bool(change["ban"])
+    done += (
+        [f"grouped the topics under {change['parents']} parents"] if change.get("parents") else []
+    )
     return f"Edit: {'; '.join(done)}." if done else change["summary"]

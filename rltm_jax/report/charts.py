@@ -48,6 +48,16 @@ def shares(topics: Sequence[Topic]) -> Chart:
     return Chart("Mean share of a text", marks, x, _rows(len(order)), ROW * len(order), (), ticks)
 
 
+def parent_over_time(topics: Sequence[Topic], time: Breakdown) -> list[Chart]:
+    """`time` is the upper level's. A topic that is its own parent has its chart already."""
+    series = zip(time["topics"], time["mean"], time["low"], time["high"], strict=True)
+    return [
+        _share_curve(shortened(name, 60), time["places"], time["names"], *rest)
+        for k, *rest in series
+        if (name := topics[k].parent)
+    ]
+
+
 def words(topics: Sequence[Topic], k: int, n_words: int = 10) -> Chart:
     pairs = list(zip(topics[k].words, topics[k].weights, strict=True))[:n_words]
     top = max([1e-9, *topics[k].weights])

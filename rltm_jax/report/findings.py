@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rltm_jax.inference.overview import Breakdown, Overview, Shift
-from rltm_jax.inference.topic_table import OTHER, Topic
+from rltm_jax.inference.topic_table import OTHER, Topic, parents_of
 from rltm_jax.report.drawing import percent, shortened
 
 LARGEST = 5
@@ -26,19 +26,49 @@ class Finding(NamedTuple):
 
 
 def findings(topics: Sequence[Topic], overview: Overview) -> list[Finding]:
-    by_group = (functools.partial(_groups, groups=x) for x in overview.groups)
+    by_time = (functools.partial(_trends, time=x) for x in _levels(overview.time))
+    by_group = (functools.partial(_groups, groups=y) for x in overview.groups for y in _levels(x))
     parts: tuple = (
         _doubt,
+        _advice,
+        _largest_parents,
         _largest,
         audited,
         since_last_file,
         themes,
-        _trends,
+        *by_time,
         *by_group,
         _weak,
         unfit,
     )
     return [found for part in parts if (found := part(topics, overview))]
+
+
+def headline(topics: Sequence[Topic], overview: Overview) -> str:
+    tally, parents = overview.documents, parents_of(topics)
+    return (
+        f"{len(topics)} topics"
+        + f" under {_n(len(parents), 'theme')}" * bool(parents)
+        + f" in {tally['read'] - tally['blank']:,} {overview.unit}s"
+        + (f" of {_n(tally['cut_from'], 'text')}" if "cut_from" in tally else "")
+    )
+
+
+def _levels(part: Breakdown | None) -> list[Breakdown]:
+    """The parents' first."""
+    return [x for x in (part.get("parents"), part) if x] if part else []
+
+
+def _of_level(topics: Sequence[Topic], part: Breakdown, points: list[Point]) -> list[Point]:
+    """Of the upper level's, only those that the topics' own findings do not repeat."""
+    if "topics" not in part:
+        return points
+    names = ((x, x.topic is not None and topics[part["topics"][x.topic]].parent) for x in points)
+    return [Point(None, name, x.remark) for x, name in names if name]
+
+
+def _rows_of(topics: Sequence[Topic], part: Breakdown) -> Sequence[Topic]:
+    return [Topic() for _ in part["topics"]] if "topics" in part else topics
 
 
 def _point(topics: Sequence[Topic], k: int, remark: str) -> Point:
@@ -73,6 +103,19 @@ def _doubt(topics: Sequence[Topic], overview: Overview) -> Finding | None:
     return Finding("Do not trust these topics", [], overview.doubt) if overview.doubt else None
 
 
+def _advice(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    return Finding("These documents are long", [], overview.advice) if overview.advice else None
+
+
+def _largest_parents(topics: Sequence[Topic], overview: Overview) -> Finding | None:
+    parents = [x for x in parents_of(topics) if x.topics[1:] or _is_subject(topics, x.topics[0])]
+    points = [
+        Point(None, name, f"has {percent(share)}" + f", in {len(some)} topics" * bool(some[1:]))
+        for name, some, _, share in parents[: 2 * LARGEST]
+    ]
+    return Finding("The largest themes", points) if points else None
+
+
 def _largest(topics: Sequence[Topic], overview: Overview) -> Finding:
     subjects = (k for k in range(len(topics)) if _is_subject(topics, k))
     order = sorted(subjects, key=lambda k: -topics[k].share)[:LARGEST]
@@ -99,7 +142,7 @@ def audited(topics: Sequence[Topic], overview: Overview) -> Finding | None:
     points = [point(k) for k in wrong if _is_subject(topics, k)]
     right, low, high = map(percent, audit["accuracy"])
     note = (
-        f"In a random sample of {audit['n_coded']:,} of the {_n(audit['n_texts'], 'text')}"
+        f"In a random sample of {audit['n_coded']:,} of the {_n(audit['n_texts'], overview.unit)}"
         f"{' of ' + audit['source'] if audit['source'] else ''}, the main topic was right for "
         f"{right} (95% interval {low} to {high})."
     )
@@ -112,7 +155,7 @@ def since_last_file(topics: Sequence[Topic], overview: Overview) -> Finding | No
         return None
     sizes = {k: overview.files["counts"][k][-1] for k in update["new"]}
     new = [
-        _point(topics, k, f"is new, with {_n(n, 'text')}" if n else "is new")
+        _point(topics, k, f"is new, with {_n(n, overview.unit)}" if n else "is new")
         for k, n in sizes.items()
     ]
     changed = _changes(topics, update["shifts"], {"rose": "grew", "fell": "faded"})
@@ -133,31 +176,35 @@ def themes(topics: Sequence[Topic], overview: Overview) -> Finding | None:
     return Finding("Your themes", absent, note + "fitted, and got a topic of that name.")
 
 
-def _trends(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    if not overview.time:
-        return None
-    if "trends" not in overview.time:
+def _trends(topics: Sequence[Topic], overview: Overview, time: Breakdown) -> Finding | None:
+    if "trends" not in time:
         return Finding("What rose and fell", [], _untested("times"))
-    points = _changes(topics, overview.time["trends"], {"rose": "rose", "fell": "fell"})
+    points = _changes(_rows_of(topics, time), time["trends"], {"rose": "rose", "fell": "fell"})
+    points = _of_level(topics, time, points)
+    if "topics" in time:
+        return Finding("Themes that rose and fell", points, CORRECTED) if points else None
     note = CORRECTED if points else "No topic rose or fell by more than chance would explain."
-    if len(overview.time["names"]) < 2:
+    if len(time["names"]) < 2:
         note = "All texts lie in one period."
     return Finding("What rose and fell", points, note)
 
 
-def _groups(topics: Sequence[Topic], overview: Overview, groups: Breakdown) -> Finding:
-    heading = f"What differs by {overview.group_column(groups)}"
+def _groups(topics: Sequence[Topic], overview: Overview, groups: Breakdown) -> Finding | None:
+    column, rows = overview.group_column(groups), _rows_of(topics, groups)
     if "differences" not in groups:
-        return Finding(heading, [], _untested("groups"))
-    found = [x for x in groups["differences"] if _is_subject(topics, x["topic"])]
+        return Finding(f"What differs by {column}", [], _untested("groups"))
+    found = [x for x in groups["differences"] if _is_subject(rows, x["topic"])]
     found.sort(key=lambda x: x["others"] - x["share"])
     remarks = (
         f"is {percent(x['share'])} for {x['group']}, and {percent(x['others'])} for the rest"
         for x in found
     )
-    points = [_point(topics, x["topic"], text) for x, text in zip(found, remarks, strict=True)]
+    points = [_point(rows, x["topic"], text) for x, text in zip(found, remarks, strict=True)]
+    points = _of_level(topics, groups, points)
+    if "topics" in groups:
+        return Finding(f"Themes that differ by {column}", points, CORRECTED) if points else None
     note = CORRECTED if points else "No group differs by more than chance would explain."
-    return Finding(heading, points, note)
+    return Finding(f"What differs by {column}", points, note)
 
 
 def _untested(what: str) -> str:
@@ -181,7 +228,7 @@ def _weak(topics: Sequence[Topic], overview: Overview) -> Finding:
     elif overview.finished_seeds == 1:
         note = "The model ran once, so nothing shows which topics would come back."
     else:
-        note = "Another fit may divide these texts differently." if points else "No topic is weak."
+        note = "Other texts of this kind may divide differently." if points else "No topic is weak."
         if n_untested:
             note += f" Support does not apply to {_n(n_untested, 'topic')} made after the fit."
     return Finding("What is weak", points, note)
@@ -197,7 +244,9 @@ def unfit(topics: Sequence[Topic], overview: Overview) -> Finding:
     share = fits["unfit"] / sum(topic.size for topic in topics)
     verb = "is" if fits["unfit"] == 1 else "are"
     point = Point(
-        None, _n(fits["unfit"], "text"), f"({percent(share)}) {verb} unlike what the model knows"
+        None,
+        _n(fits["unfit"], overview.unit),
+        f"({percent(share)}) {verb} unlike what the model knows",
     )
     note = (
         f"Expect {fits['expected']:.0%} of new texts from the same source, and fewer of those that "

@@ -10,19 +10,23 @@ from rltm_jax import __version__
 from rltm_jax.disk.atomic import write_text
 from rltm_jax.inference.manifest import require_outside_models
 from rltm_jax.inference.overview import Overview
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.report import charts
 from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import percent
-from rltm_jax.report.findings import findings
+from rltm_jax.report.findings import findings, headline
 from rltm_jax.report.svg import as_svg
 
 MAX_BYTES = 9_500_000  # under the 10 MB that many mail servers allow
 # Control characters, which HTML forbids, and overrides that would turn the text after them around.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff\ufffe\uffff]")
 # With very many topics, each gets less: documents, their characters, words, and whether charts.
-DETAIL = ((5, 900, 50, True), (3, 300, 30, True), (2, 200, 20, False), (0, 0, 10, False))
+DETAIL = (
+    *((200, 900, 50, True), (40, 300, 50, True), (10, 300, 30, True), (3, 300, 30, True)),
+    *((2, 200, 20, False), (0, 0, 10, False)),
+)
 SET_ASIDE = {
+    "cut_from": "documents, cut into the passages that the next lines count",
     "read": "read",
     "train": "trained on",
     "beyond_graph": "beyond the sample that was trained on, and given a topic",
@@ -62,6 +66,8 @@ def write_report(
             overview=overview,
             config=config,
             charts=charts,
+            headline=headline(topics, overview),
+            parents=parents_of(topics),
             findings=findings(topics, overview),
             changes=change_log(topics, overview.changes),
             version=__version__,

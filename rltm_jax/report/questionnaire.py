@@ -9,17 +9,21 @@ from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.topic_table import OTHER, Topic
 from rltm_jax.readers.answer_files import CHOSEN
+from rltm_jax.text.passages import Passages, locate
 
 COLUMNS = ["row", "text", "proposed", "code"]
 HINT = "Pick a name, or type a new one. Put ; between several. A blank teaches nothing."
 
 
-def question_rows(
+def question_table(
     topics: Sequence[Topic], found: Assignment, rows: Sequence[int]
-) -> list[list[Any]]:
+) -> tuple[list[str], list[list[Any]]]:
     assert found.texts is not None
-    main_topics = found.main_topics
-    return [[row, found.texts[row], topics[main_topics[row]].name, ""] for row in rows]
+    main_topics, table = found.main_topics, []
+    for place in rows:
+        row, *passage = locate(found.texts, place).values()
+        table.append([row, found.texts[place], topics[main_topics[place]].name, "", *passage])
+    return COLUMNS + ["passage"] * isinstance(found.texts, Passages), table
 
 
 def write_questions(
@@ -31,10 +35,11 @@ def write_questions(
     is_random: bool,
 ) -> None:
     """A workbook if the name ends in .xlsx, and else CSV."""
-    header = [*COLUMNS, *apart(list(ids), [*COLUMNS, "chosen"]), "chosen"]
+    ours, questions = question_table(topics, found, rows)
+    header = [*ours, *apart(list(ids), [*ours, "chosen"]), "chosen"]
     table = [
         [*cells, *(column[cells[0]] for column in ids.values()), CHOSEN[is_random]]
-        for cells in question_rows(topics, found, rows)
+        for cells in questions
     ]
     if path.suffix.lower() != ".xlsx":
         write_csv(path, header, table)
@@ -45,5 +50,5 @@ def write_questions(
     if not any(topic.is_other for topic in topics):
         names.append((OTHER, None, "for a text that fits no code"))  # type: ignore[arg-type]
     choices = Choices(COLUMNS.index("code"), "Topics", len(names), HINT)
-    questions = Sheet("Questions", header, table, wraps=True, choices=choices)
-    write_xlsx(path, [questions, Sheet("Topics", ("name", "topic", "words"), names, wraps=True)])
+    first = Sheet("Questions", header, table, wraps=True, choices=choices)
+    write_xlsx(path, [first, Sheet("Topics", ("name", "topic", "words"), names, wraps=True)])

@@ -7,26 +7,30 @@ from typing import Any
 
 import pandas as pd
 
-from rltm_jax.describe.document_table import Details, document_table
+from rltm_jax.describe.document_table import Details, document_table, passage_table
 from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.overview import Overview
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import Topic, parent_names, parents_of
 from rltm_jax.readers.records import as_texts
 from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import shortened
-from rltm_jax.report.findings import findings
+from rltm_jax.report.findings import findings, headline
 from rltm_jax.report.tables import AUDIT_COLUMNS, audit_table, breakdown_table, trend_table
+from rltm_jax.text.passages import Passages
 
 QUOTES, QUOTE_LENGTH = 3, 400
 _NUMBER = re.compile(
     r"|0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]"
 )  # as Excel would show it
 GUIDE = {
-    "Topics": "Share is a topic's mean part of a text. Support is how often it comes back when the "
-    "model is run again. Texts counts those whose main topic it is, and coded all that have it "
+    "Topics": "Share is a topic's mean part of a text. Support is how often it comes back from "
+    "other samples of the texts. Texts counts those whose main topic it is, and coded all that have it "
     "among their codes.",
+    "Parents": "Each wider theme with its subtotal, and then its topics.",
+    "Passages": "The parts that the texts were cut into, with their first and last characters. A "
+    "text's topics are the mix of its passages', and the sizes of topics count passages.",
     "Texts": "Every row of the input, counted from 0. Probability is the topic's part of the text. "
     "Where fits is FALSE, the topic is only the nearest one. Codes has any further topics too.",
     "Audit": "Counted is the share of texts that the model gives a code. Share corrects that by a "
@@ -72,11 +76,16 @@ def write_workbook(
     """The topics and overview describe the texts of `assignment`. `columns` are the input's own."""
     check_workbook(path, len(assignment.proportions), len(ids) + len(columns))
     typed = {name: _as_numbers(cells) for name, cells in columns.items()}
-    details = Details([topic.name for topic in topics], typed)
+    details = Details.of(topics, typed)
     sheets = [
         _topics(topics, overview.coded, assignment.texts if with_text else None),
-        Sheet("Texts", *document_table(assignment, ids, details, with_proportions=False), [2]),
+        Sheet("Texts", *document_table(assignment.by_record(), ids, details, False), [2]),
     ]
+    if parent_names(topics):
+        sheets.insert(0, _parents(topics))
+    if isinstance(assignment.texts, Passages):
+        listed = passage_table(assignment, ids, details, with_text, with_proportions=False)
+        sheets.append(Sheet("Passages", *listed, [5]))
     if audit := overview.audit:
         table = audit_table(topics, audit)
         table.insert(1, "counted", audit["counted"])
@@ -91,8 +100,12 @@ def write_workbook(
             table = breakdown_table(topics, part)
             sheets.append(_sheet(name, table.assign(words=table["words"].map(", ".join))))
             guide.append((name, meaning))
+        if part and "parents" in part:
+            sheets.append(_sheet(f"{name}, parents", breakdown_table(topics, part["parents"])))
     if overview.time and overview.time.get("trends"):
-        sheets.append(_sheet("Trends", trend_table(topics, overview)))
+        sheets.append(_sheet("Trends", trend_table(topics, overview.time)))
+        if "parents" in overview.time:
+            sheets.append(_sheet("Trends, parents", trend_table(topics, overview.time["parents"])))
         guide.append(("Trends", GUIDE["Trends"]))
     summary = [*_summary(topics, overview), *(("How to read the sheets", *x) for x in guide)]
     write_xlsx(
@@ -115,7 +128,7 @@ def _sheet(name: str, table: pd.DataFrame) -> Sheet:
 
 def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str, str, str]]:
     tally = overview.documents
-    counted = f"{len(topics)} topics in {tally['read'] - tally['blank']:,} texts"
+    counted = headline(topics, overview)
     yield (
         "Input",
         overview.source or "",
@@ -128,18 +141,35 @@ def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str,
         yield "Changes since the fit", "", sentence
 
 
+def _parents(topics: Sequence[Topic]) -> Sheet:
+    rows: list[tuple] = []
+    for name, some, size, share in parents_of(topics):
+        rows.append((name, None, None, size, share, None, None))
+        rows += [
+            (None, k, topics[k].name, None, None, topics[k].size, topics[k].share) for k in some
+        ]
+    header = ("parent", "topic", "name", "parent's texts", "parent's share", "texts", "share")
+    return Sheet("Parents", header, rows, (4, 6))
+
+
 def _topics(topics: Sequence[Topic], coded: list[int] | None, texts: Sequence[str] | None) -> Sheet:
     def quote(entry: dict[str, Any]) -> str:
         source = f"[{entry.get('id') or 'row ' + str(entry['row'])}]"
-        return (
-            source if texts is None else f"{shortened(texts[entry['row']], QUOTE_LENGTH)} {source}"
-        )
+        if texts is None:
+            return source
+        place = entry["row"]
+        if isinstance(texts, Passages):
+            place = texts.of_document(place)[entry["passage"]]
+        return f"{shortened(texts[place], QUOTE_LENGTH)} {source}"
+
+    parents = parent_names(topics) or []
 
     def row(k: int, topic: Topic) -> list[Any]:
         quotes = [*map(quote, topic.typical), *[""] * QUOTES][:QUOTES]
         figures = topic.size, topic.share, topic.support, topic.weak
-        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes, coded and coded[k]]
+        last = coded and coded[k], *parents[k : k + 1]
+        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes, *last]
 
     header = ["topic", "name", "texts", "share", "support", "weak", "words"]
-    header += [f"quote {n + 1}" for n in range(QUOTES)] + ["coded"]
+    header += [f"quote {n + 1}" for n in range(QUOTES)] + ["coded"] + ["parent"] * bool(parents)
     return Sheet("Topics", header, map(row, range(len(topics)), topics), (3, 4), wraps=True)

@@ -31,6 +31,11 @@ def audit_model(
 ) -> Audit:
     """Texts that a person has coded, now or in teaching, count as coded. Others are estimated."""
     census, coded = census or Census(found), coded.without_blanks(found.is_blank)
+    if len(set(coded.named_as.values())) < len(coded.named_as) and model.config.get("passages"):
+        raise InputError(
+            "The model codes passages, and these answers are for whole documents, whose passages "
+            f"are no random sample. {_remedy()}"
+        )
     sample = _untaught(model, coded, census)
     _require_random(model, found, coded, census, sample)
     if coded.skipped:

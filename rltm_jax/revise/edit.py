@@ -14,6 +14,7 @@ from rltm_jax.describe.recount import describes, recount
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fit.learn_coverage import learn_coverage, sample_texts
+from rltm_jax.fit.parents import group_topics
 from rltm_jax.fit.ranking import LEADING, TOP_WORDS, rank_words, top_ids
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.coverage import Coverage
@@ -49,6 +50,9 @@ def edit_model(
     model = model.replace(answers=model.answers.renumber(mapping))
     after = with_fits(model, rescore(model, before))
     model = _reword(model, former, after, branches)
+    if edits.parents:
+        model.require_embeddings("Grouping topics")
+        model = group_topics(model, after, edits.parents)
     after = with_codes(model, after)
     model = recount(_with_support(model, before, after, branches), after, is_same=is_same)
     model = model.with_overview(
@@ -136,22 +140,25 @@ def _relabel(coverage: Coverage, revision: Revision) -> Coverage | None:
 def _reword(
     model: FittedModel, former: FittedModel, assignment: Assignment, branches: list[list[int]]
 ) -> FittedModel:
-    """A part of a split gets its words from the input, and a merged topic from its parents."""
+    """A part of a split gets its words from the input, and a merged topic from its sources."""
     is_part = [branches.count(some) > 1 for some in branches]
     weights = model.word_weights.copy()
     fresh, ranked = rank_words(model, assignment) if any(is_part) else (weights, [])
     weights[is_part] = fresh[is_part]
     model, topics, to_name = model.replace(word_weights=weights), [], []
     for k, some in enumerate(branches):
-        parents = sorted((former.topics[old] for old in some), key=lambda topic: -topic.size)
-        ids = list(ranked[k]) if is_part[k] else former.word_ids(parents[0])
+        sources = sorted((former.topics[old] for old in some), key=lambda topic: -topic.size)
+        ids = list(ranked[k]) if is_part[k] else former.word_ids(sources[0])
         if some[1:]:
-            pooled = {i for parent in parents for i in former.word_ids(parent)}
+            pooled = {i for source in sources for i in former.word_ids(source)}
             ids = sorted(pooled, key=lambda i: (-weights[k, i], i))[:TOP_WORDS]
         is_made = is_part[k] or len(some) > 1
-        given = " / ".join(topic.name for topic in parents if topic.is_renamed)
+        # A name that a user gave to one of the merged topics is not true of the others.
+        is_named = any(topic.is_renamed for topic in sources)
+        given = " / ".join(dict.fromkeys(topic.name for topic in sources)) if is_named else ""
+        made = Topic(given, parent=sources[0].parent or (sources[0].name if is_part[k] else None))
         ids = _replace_banned(model, k, ids)
-        topics.append(model.make_topic(k, ids, Topic(given) if is_made else parents[0]))
+        topics.append(model.make_topic(k, ids, made if is_made else sources[0]))
         if is_made or model.says_banned(topics[k].default_name):
             to_name.append(k)
     topics = name_topics(model.replace(topics=topics), assignment, to_name).topics

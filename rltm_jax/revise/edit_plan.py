@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError, option
+from rltm_jax.fit.parents import check_parents
 
 
 class Edits(NamedTuple):
@@ -15,9 +16,12 @@ class Edits(NamedTuple):
     drop: tuple[int, ...]
     n_topics: int | None
     ban: tuple[str, ...]
+    parents: int | None = None
 
     @classmethod
-    def of(cls, merge: Any, split: Any, drop: Any, n_topics: Any, ban: Sequence[str]) -> "Edits":
+    def of(
+        cls, merge: Any, split: Any, drop: Any, n_topics: Any, ban: Any, parents: Any = None
+    ) -> "Edits":
         """One merge needs no list around it, nor does one topic to drop."""
         merges = _listed(merge)
         merges = [merges] if merges and isinstance(merges[0], Integral) else merges
@@ -29,6 +33,7 @@ class Edits(NamedTuple):
             _numbers(drop, "drop"),
             None if n_topics is None else _numbers([n_topics], "n_topics")[0],
             tuple(ban),
+            parents,
         )
 
     def summary(self) -> str:
@@ -37,6 +42,7 @@ class Edits(NamedTuple):
         done += [f"dropped {_spelled(self.drop)}"] * bool(self.drop)
         done += [f"cut the hierarchy at {self.n_topics} topics"] * bool(self.n_topics)
         done += [f"banned {_spelled(self.ban)}"] * bool(self.ban)
+        done += [f"grouped the topics under {self.parents} parents"] * bool(self.parents)
         return f"Edit: {'; '.join(done) or 'counted the texts again, and changed no topic'}."
 
 
@@ -84,6 +90,7 @@ def branches_of(edits: Edits, n_topics: int, tree: Sequence[Sequence[float]]) ->
             raise InputError(f"Merging cannot make {wanted} topics out of {available}. {remedy}.")
     if count() < 2:
         raise InputError("The edit would leave fewer than 2 topics. Keep more of them.")
+    check_parents(edits.parents, count())
     return [[k for k in kept if leaders[k] == x] for x in sorted(set(leaders.values()))] + parts
 
 

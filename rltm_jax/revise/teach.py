@@ -119,7 +119,8 @@ def _absent_texts(
     if not texts or (encoder is None and model.encoder is None):
         return None
     try:
-        return score_texts(model, texts, None, encoder, judge=False)
+        whole = model.replace(config=model.config | {"passages": False})  # they are cut already
+        return score_texts(whole, texts, None, encoder, judge=False)
     except InputError as error:
         log.warning(f"{len(texts):,} texts that were answered earlier are not read again. {error}")
         return None
@@ -223,8 +224,10 @@ def _describe(
     model, topics = model.replace(word_weights=weights), []
     for k, old in enumerate(kept.tolist()):
         topic = former.topics[old] if old < n_old else Topic()
+        parent = topic.parent
         if not is_same[k]:
             topic = model.make_topic(k, ranked[k], Topic(topic.name, topic.default_name))
+            topic = dataclasses.replace(topic, parent=parent)
         is_named = old >= n_old or model.answers.is_codebook
         topics.append(dataclasses.replace(topic, name=names[k]) if is_named else topic)
     model = model.replace(topics=topics)

@@ -30,7 +30,8 @@ def update_model(
 ) -> tuple[FittedModel, Assignment]:
     """The new model describes the new texts, which are also returned as it sees them."""
     require_updatable(former)
-    former = former.replace(preprocessing=former.preprocessing.with_boilerplate_of(texts))
+    texts, known = former.units_of(texts), former.preprocessing
+    former = former.replace(preprocessing=known.with_boilerplate_of(texts))
     before = with_fits(former, score_texts(former, texts, embeddings, encoder, judge=False))
     require_texts(before)
     assert former.coverage is not None and before.documents is not None
@@ -44,7 +45,7 @@ def update_model(
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
     after = with_codes(model, after)
     model = recount(model, after, is_same=False)
-    return history.record_update(model, files, before, after, source), after
+    return history.record_update(model, former, files, before, after, source), after
 
 
 def require_updatable(model: FittedModel) -> None:

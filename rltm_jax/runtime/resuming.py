@@ -37,10 +37,10 @@ def find_obstacles(
                 f"its {old['epochs']} epochs cannot be extended, because the schedule of {name} "
                 "depends on their number"
             )
-    if old["topic_reward_start"]:
+    if old["topic_reward_start"] or old["topic_cooling"] != 1:
         found.append(
-            f"its {old['epochs']} epochs cannot be extended, because topic_reward_start is a share "
-            "of their number"
+            f"its {old['epochs']} epochs cannot be extended, because topic_reward_start and "
+            "topic_cooling depend on their number"
         )
     return found
 

@@ -9,9 +9,9 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.clustering.graph import graph_of, graph_rows
+from rltm_jax.clustering.graph import Graph, graph_of, graph_rows
+from rltm_jax.clustering.halves import Half, divide
 from rltm_jax.clustering.membership import members
-from rltm_jax.clustering.partitions import Partitioner
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.training.clusters import Clusters
@@ -43,12 +43,13 @@ def summarise_clusters(
 
 
 def divide_rest(
-    anchors: np.ndarray, n_topics: int, divide: Callable[[int], np.ndarray]
+    anchors: np.ndarray, n_topics: int, find: Callable[[int], np.ndarray]
 ) -> np.ndarray:
     """The anchors, with the documents that are −1 divided among any topics that are left."""
     clusters, n_held, is_free = anchors.copy(), anchors.max() + 1, anchors < 0
     if n_held < n_topics and (is_free.all() or is_free.sum() >= LEAST_FREE):
-        clusters[is_free] = n_held + divide(int(n_topics - n_held))
+        found = find(int(n_topics - n_held))
+        clusters[is_free] = np.where(found < 0, -1, n_held + found)
     return clusters
 
 
@@ -58,21 +59,20 @@ class GraphStarts:
     def __init__(
         self, corpus: Corpus, graph_size: int, documents: Scaled, anchors: np.ndarray | None = None
     ) -> None:
-        def prepare() -> tuple[np.ndarray, Partitioner, Any]:
+        def prepare() -> tuple[np.ndarray, Graph, Any]:
             graph, rows = graph_of(corpus, graph_size), graph_rows(corpus, graph_size)
             held = np.full(len(rows), -1) if anchors is None else anchors
             if LEAST_FREE <= len(free := np.flatnonzero(held < 0)) < len(rows):
                 graph = graph.among(free)
-            return held, Partitioner(graph), documents.take(rows)
+            return held, graph, documents.take(rows)
 
         self._pool = ThreadPoolExecutor(1)
         self._prepared = self._pool.submit(prepare)
         self._begun: dict[tuple, Future[Clusters]] = {}
 
     def _make(self, key: np.ndarray, n_topics: int) -> Clusters:
-        anchors, partitioner, (counts, vectors) = self._prepared.result()
-        rng = np.random.default_rng(key)
-        clusters = divide_rest(anchors, n_topics, lambda n: partitioner.best(n, rng))
+        anchors, graph, (counts, vectors) = self._prepared.result()
+        clusters = divide_rest(anchors, n_topics, lambda n: Half(graph, n, key).clusters())
         return summarise_clusters(clusters, counts, vectors, n_topics)
 
     def begin(self, keys: Iterable[np.ndarray], n_topics: int) -> None:
@@ -85,16 +85,16 @@ class GraphStarts:
         return begun.result() if begun else self._make(key, n_topics)
 
     def trace(self, key: Any, like: Clusters) -> Clusters:
-        """`of` for a traced key. k-means is part of the trace, as a callback must not call JAX."""
-        _, partitioner, (counts, vectors) = self._prepared.result()
+        """`of` for a traced key. `divide` is part of the trace, as a callback must not call JAX."""
+        _, graph, (counts, vectors) = self._prepared.result()
         n_topics = len(like.means)
 
         def draw(key: Any) -> Any:
-            return partitioner.draw(n_topics, np.random.default_rng(np.asarray(key)))
+            return Half(graph, n_topics, key).task()
 
-        def choose(divisions: Any) -> Clusters:
-            clusters = partitioner.choose(divisions, n_topics)
+        def choose(key: Any, divided: Any) -> Clusters:
+            clusters = Half(graph, n_topics, key).choose(*divided)
             return summarise_clusters(clusters, counts, vectors, n_topics)
 
-        draws = jax.pure_callback(draw, draw([0]), key, vmap_method="sequential")
-        return jax.pure_callback(choose, like, partitioner.divide(draws), vmap_method="sequential")
+        task = jax.pure_callback(draw, draw([0]), key, vmap_method="sequential")
+        return jax.pure_callback(choose, like, key, divide(task), vmap_method="sequential")

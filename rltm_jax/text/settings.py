@@ -46,6 +46,9 @@ class TextSettings:
         _LANGUAGE,
         "It picks the stop words, stemmer, word segmenter and encoder. `en,es` names two.",
     ] = "en"
+    passages: Annotated[
+        bool, SWITCH, "Cuts documents at paragraphs and sentences, and fits the passages."
+    ] = False
     clean: Annotated[
         bool, SWITCH, "Removes HTML, addresses and boilerplate before counting and embedding."
     ] = False

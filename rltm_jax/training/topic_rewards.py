@@ -66,6 +66,8 @@ def find_pulls(
 ) -> dict[str, Pull]:
     """By column. The host is spared the steps before the start, and those that change nothing."""
     since = step - _first_step(hyper)
+    progress = jnp.clip(since / jnp.maximum(hyper.total_steps - _first_step(hyper), 1), 0, 1)
+    temperature = hyper.topic_temperature * hyper.topic_cooling**progress
 
     def find(name: str, reward: TopicReward) -> Pull:
         if isinstance(reward, CountingReward) and table is None:
@@ -77,7 +79,7 @@ def find_pulls(
 
         def ask() -> Pull:
             own_key = jax.random.fold_in(key, 2**20)
-            gradient, value = estimate_gradient(reward, own_key, beta, table, is_due)
+            gradient, value = estimate_gradient(reward, own_key, beta, temperature, table, is_due)
             gradient /= jnp.maximum(jnp.abs(gradient).max(), 1e-37)  # or squares would overflow
             return Pull(gradient / jnp.maximum(jnp.linalg.norm(gradient), 1), value)
 

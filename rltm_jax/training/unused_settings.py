@@ -81,7 +81,7 @@ def find_unused(values: Mapping[str, Any]) -> dict[str, str]:
         (
             not any(map(is_topic_reward, rewards)),
             "no reward is on the topics' words",
-            *("topic_reward_weight", "topic_reward_start"),
+            *("topic_reward_weight", "topic_reward_start", "topic_temperature", "topic_cooling"),
         ),
         (values["embedding_weight"] == 0, "embedding_weight is 0", "embedding_reward"),
     ]

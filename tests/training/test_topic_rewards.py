@@ -34,9 +34,7 @@ def top_ten(result):
 def expected_reward(beta, value):
     """Over every pair of ordered lists of two words, for two topics."""
     centred = beta - beta.mean(1, keepdims=True)
-    weights = jnp.exp(
-        centred / jnp.sqrt(beta.var(1, keepdims=True) + 1e-5) / word_lists.TEMPERATURE
-    )
+    weights = jnp.exp(centred / jnp.sqrt(beta.var(1, keepdims=True) + 1e-5) / 0.3)
     first, second = np.array(list(itertools.permutations(range(5), 2))).T
     total = weights.sum(1, keepdims=True)
     chances = weights[:, first] / total * weights[:, second] / (total - weights[:, first])
@@ -58,7 +56,9 @@ def test_the_gradient_is_that_of_the_enumerated_expectation(value):
     beta = jnp.array([[0.5, 0.4, 0.3, 0.45, -2.0], [0.2, 0.5, 0.4, -2.0, 0.35]])
     reward = TopicReward("tiny", value, top=2)
     keys = jax.random.split(jax.random.key(0), 20_000)
-    found = jax.jit(jax.vmap(lambda key: word_lists.estimate_gradient(reward, key, beta)[0]))(keys)
+    found = jax.jit(jax.vmap(lambda key: word_lists.estimate_gradient(reward, key, beta, 0.3)[0]))(
+        keys
+    )
     exact = jax.jit(jax.grad(expected_reward), static_argnums=1)(beta, value)
     errors = found.std(0) / len(keys) ** 0.5
     assert abs(exact).max() > 15 * errors.max()
