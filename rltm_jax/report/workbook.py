@@ -26,8 +26,8 @@ _NUMBER = re.compile(
 )  # as Excel would show it
 GUIDE = {
     "Topics": "Share is a topic's mean part of a text. Support is how often it comes back from "
-    "other samples of the texts. Texts counts those whose main topic it is, and coded all that have it "
-    "among their codes.",
+    "other samples of the texts. Texts counts those whose main topic it is, and coded all that "
+    "have it among their codes.",
     "Parents": "Each wider theme with its subtotal, and then its topics.",
     "Passages": "The parts that the texts were cut into, with their first and last characters. A "
     "text's topics are the mix of its passages', and the sizes of topics count passages.",
