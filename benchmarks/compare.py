@@ -6,12 +6,12 @@ Needs the `peers` extra. Times are CPU seconds, so pin each process to one core:
 """
 
 from common import parser, print_table
-from labelled import COLUMNS, CONFIRMATION, DEVELOPMENT, add_arguments, labelled, runs_of, score
+from labelled import COLUMNS, CORPORA, add_arguments, labelled, runs_of, score
 from peers import MODELS
 
 
 def main() -> None:
-    asking = add_arguments(parser(__doc__), DEVELOPMENT + CONFIRMATION)
+    asking = add_arguments(parser(__doc__), CORPORA)
     asking.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     arguments = asking.parse_args()
     found = {

@@ -6,7 +6,7 @@ from typing import Any
 from unittest import mock
 
 from common import parser, print_table
-from labelled import COLUMNS, DEVELOPMENT, add_arguments, labelled, runs_of, score
+from labelled import COLUMNS, CORPORA, add_arguments, labelled, runs_of, score
 from peers import Job, ours
 
 from rltm_jax import load_config, make_corpus
@@ -22,14 +22,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "a k-means start": {"start": "kmeans"},
     "no words in the graph": {"clustering.graph.WORD_WEIGHT": 0},
     "links of equal weight": {"clustering.graph.RANK_DECAY": 0},
-    "no smoothing": {"clustering.partitions.HOPS": 0},
+    "no smoothing": {"clustering.halves.HOPS": 0},
     "no merge trees": {"clustering.partitions.LINKAGES": ()},
+    "no price for cut links": {"clustering.partitions.CUT_PRICE": 0},
     "no bonus for even sizes": {"clustering.partitions.EVEN": 0},
     "no clearance": {"clustering.partitions.CLEAR": float("inf")},
     "a last run a third as long": {"runtime.seeds.LAST_RUN_FACTOR": 2},
     "no phrases or inflections": {"phrases": False, "merge_inflections": False},
     "all copies": {"limit_copies": False},
-    "topics=auto": {"n_topics": "auto"},
+    "the exact estimator": {"estimator": "exact"},
 }
 
 
@@ -46,7 +47,7 @@ def changed(job: Job, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    asking = add_arguments(parser(__doc__), DEVELOPMENT[:2])
+    asking = add_arguments(parser(__doc__), CORPORA[:2])
     asking.add_argument("--variants", nargs="+", default=list(VARIANTS), choices=list(VARIANTS))
     arguments, rows = asking.parse_args(), []
     for name in arguments.corpora:

@@ -20,8 +20,10 @@ from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.readers.records import read_records
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
-DEVELOPMENT = ("20newsgroups", "stackoverflow", "tweets", "banking77")
-CONFIRMATION = ("snippets", "agnews", "googlenews", "clinc150")
+CORPORA = (
+    *("20newsgroups", "stackoverflow", "tweets", "banking77", "snippets"),
+    *("agnews", "googlenews", "clinc150", "reuters", "insurance"),
+)
 COLUMNS = ("runs", "ARI", "NMI", "NPMI, c-TF-IDF", "NPMI, our ranking", "instability", "CPU s")
 
 

@@ -4,7 +4,7 @@ from unittest import mock
 
 import numpy as np
 from common import parser, print_table
-from labelled import CONFIRMATION, DEVELOPMENT, add_arguments, labelled, our_ranking, runs_of
+from labelled import CORPORA, add_arguments, labelled, our_ranking, runs_of
 from peers import ours
 
 from rltm_jax import metrics
@@ -16,7 +16,7 @@ FACTORS = ("commonness", "exclusivity", "company")
 
 
 def main() -> None:
-    arguments = add_arguments(parser(__doc__), DEVELOPMENT + CONFIRMATION).parse_args()
+    arguments = add_arguments(parser(__doc__), CORPORA).parse_args()
     cases = [
         (labelled(arguments.data_dir, name).job.corpus.counts, renumber(run["documents"][::2]))
         for name in arguments.corpora

@@ -1,7 +1,7 @@
 """The default on each corpus whose embeddings it predicts, beside the same with all embedded."""
 
 from common import parser, print_table
-from labelled import CONFIRMATION, DEVELOPMENT, labelled, spread
+from labelled import CORPORA, labelled, spread
 from peers import Job, ours
 
 from rltm_jax import load_config, make_corpus, metrics
@@ -9,7 +9,7 @@ from rltm_jax import load_config, make_corpus, metrics
 
 def main() -> None:
     asking = parser(__doc__)
-    asking.add_argument("--corpora", nargs="+", default=DEVELOPMENT + CONFIRMATION)
+    asking.add_argument("--corpora", nargs="+", default=CORPORA)
     asking.add_argument("--runs", type=int, default=2)
     arguments, rows = asking.parse_args(), []
     for name in arguments.corpora:

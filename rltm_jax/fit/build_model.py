@@ -57,9 +57,7 @@ def build_model(
             encoder=encoder and Path(encoder).name,
             doubt=combined.doubt,
             documents=corpus.tally() | _sampled(plan),
-            removed=[
-                {"kind": x.kind, "example": x.example, "texts": x.n_texts} for x in corpus.removed
-            ],
+            removed=[x._asdict() for x in corpus.removed],
             digest=digest_texts(found),
         ),
         predictor=corpus.predictor,

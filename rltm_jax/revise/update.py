@@ -45,6 +45,10 @@ def update_model(
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
     after = with_codes(model, after)
     model = recount(model, after, is_same=False)
+    if (cleaning := model.preprocessing.cleaning) and model.keeps_text:
+        model = model.with_overview(
+            removed=[x._asdict() for x in cleaning.tally(texts).commonest()]
+        )
     return history.record_update(model, former, files, before, after, source), after
 
 

@@ -33,7 +33,7 @@ class Removal(NamedTuple):
 
     kind: str  # a value of REMOVED
     example: str  # shortened. It is the user's text, and may hold an address
-    n_texts: int
+    texts: int
 
 
 class Tally:
@@ -100,6 +100,31 @@ class Cleaning:
             passages = Keys.union(passages, placeholders)
         return dataclasses.replace(self, passages=passages, widespread=placeholders)
 
+    def tally(self, texts: Sequence[str]) -> Tally:
+        """What `apply` removes from them."""
+        tally = Tally()
+        self._tally_boilerplate(self._tally_markup(texts, tally), tally)
+        return tally
+
+    def _tally_markup(self, texts: Sequence[str], tally: Tally) -> Sequence[str]:
+        def blocks() -> Iterator[list[str]]:
+            for stages in in_threads(self._markup_stages, text_blocks(texts)):
+                for kind, *pair in zip(
+                    ("html", "headers", "addresses"), stages, stages[1:], strict=False
+                ):
+                    tally.add_markup(kind, *pair)
+                yield stages[-1]
+
+        return _gathered(blocks())
+
+    def _tally_boilerplate(self, plain: Sequence[str], tally: Tally) -> Sequence[str]:
+        def blocks() -> Iterator[list[str]]:
+            for left, gone in in_threads(self._without_boilerplate, text_blocks(plain)):
+                tally.add_passages(gone.values())
+                yield left
+
+        return _gathered(blocks())
+
     def _markup_stages(self, block: list[str]) -> list[list[str]]:
         """The texts at first, then without HTML, headers and addresses in turn, and stripped."""
         is_old = self.rules == 2
@@ -136,29 +161,15 @@ def learn_cleaning(
     texts: Sequence[str], stop_words: Collection[str] = (), rules: int = RULES
 ) -> tuple[Cleaning, Sequence[str], Tally]:
     """Also the cleaned texts, and what they lost. Stop words do not count towards a subject."""
-    cleaning, tally = Cleaning(rules=rules), Tally()
-
-    def without_markup() -> Iterator[list[str]]:
-        for stages in in_threads(cleaning._markup_stages, text_blocks(texts)):
-            for kind, *pair in zip(
-                ("html", "headers", "addresses"), stages, stages[1:], strict=False
-            ):
-                tally.add_markup(kind, *pair)
-            yield stages[-1]
-
-    def without_boilerplate() -> Iterator[list[str]]:
-        for left, gone in in_threads(cleaning._without_boilerplate, text_blocks(plain)):
-            tally.add_passages(gone.values())
-            yield left
-
-    plain = _gathered(without_markup())
+    tally = Tally()
+    plain = Cleaning(rules=rules)._tally_markup(texts, tally)
     sample = list(_sample(plain))
     passages, widespread = find_boilerplate(sample, stop_words if rules > 2 else None)
     placeholders = find_placeholders(sample)
     if rules == 2:
         passages, placeholders = (Keys.union(x, placeholders) for x in (passages, widespread))
     cleaning = Cleaning(passages, placeholders, rules)
-    return cleaning, _gathered(without_boilerplate()), tally
+    return cleaning, cleaning._tally_boilerplate(plain, tally), tally
 
 
 def _gathered(blocks: Iterable[list[str]]) -> Sequence[str]:

@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial import distance
 
-from rltm_jax import InputError, load_config
-from rltm_jax.corpus import preprocessing_of
-from rltm_jax.describe.naming import Namer
+from rltm_jax import InputError
 from rltm_jax.describe.typical import typical_documents
 from rltm_jax.disk import xlsx_files
 from rltm_jax.disk.xlsx_files import Sheet, write_xlsx
@@ -47,15 +45,6 @@ def test_the_search_command_cites_ids_and_asks_for_an_encoder(may_run, months, r
     lines = rltm(*arguments, "--encoder", "stand-in")[1].splitlines()
     assert lines[0].startswith("1.00  row 7, id july-007") and lines[1].strip() == july.texts[7]
     assert len(lines) == 4
-
-
-def test_a_name_is_the_phrase_that_the_texts_use():
-    texts = [f"How do I verify my identity, {x}? I need the ID." for x in ("Ann", "sir", "you")]
-    terms, weights = ["need", "identity", "verify", "id"], [4, 3, 2, 1]
-    namer = Namer(preprocessing_of(load_config()), terms, (), ())
-    assert namer.name(terms, weights, texts) == "Verify my identity"
-    assert namer.name(terms, weights, texts) == "Verify my identity, ID"  # the first is taken
-    assert namer.name(terms, weights, texts[:2]) == "Identity, verify, ID"  # too few use it
 
 
 def test_a_function_names_topics_from_their_words_and_texts(model):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import made_up_words
-from scipy import special
+from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score, jaccard_score
 
 import rltm_jax
@@ -160,8 +160,10 @@ def test_runs_that_each_miss_a_topic_agree_on_all_and_support_says_which_are_sur
     assert (
         adjusted_rand_score(truth, consensus.find_consensus(votes, np.random.default_rng(0))) == 1
     )
-    share = consensus.support(truth, votes).share
+    share = consensus.support(truth, votes, np.arange(600)).share
     assert (share[:2] == 1).all() and (share[3:] < 1).all()
+    of_few = consensus.support(truth, votes, np.arange(600) // 120).share  # passages of five texts
+    assert of_few[0] == pytest.approx(stats.poisson.sf(5, 5), abs=0.01) and of_few.max() < 0.5
     other = np.random.default_rng(0).integers(6, size=600)
     expected = jaccard_score(truth, other, average=None)
     np.testing.assert_allclose(np.diag(consensus.jaccard(truth, other, 6)), expected, rtol=1e-6)

@@ -244,7 +244,7 @@ def test_a_corpus_lists_what_was_removed_most_often():
     ]
     texts[:3] = [f"{text} https://x.org/a" for text in remarks(3)]
     notice, address = counted(texts).removed
-    assert (notice.kind, notice.n_texts) == ("boilerplate", 49) and len(notice.example) <= 100
+    assert (notice.kind, notice.texts) == ("boilerplate", 49) and len(notice.example) <= 100
     assert NOTICE.format("you").startswith(notice.example.rstrip("…"))
     assert address == Removal("URLs or addresses", "https://x.org/a", 3)
 
