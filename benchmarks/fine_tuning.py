@@ -62,15 +62,13 @@ def network(arguments: Namespace) -> None:
             )
             params = jax.tree.map(lambda x: x[0], rltm_jax.train(config, corpus).state.params)
             batch = rltm_jax.make_batch(config, corpus, range(2000, 3000))
-            logits = jax.jit(Tuned(scale).apply)(
-                {"params": params["policy"]["network"]}, batch, None
-            )
+            logits = jax.jit(Tuned(scale).apply)({"params": params["policy"]}, batch, None)
             table[-1].append(metrics.alignment(np.argmax(logits, 1), labels[2000:])["nmi"])
     print_table(["rewards", "frozen", "fine-tuned"], table)
 
 
 def tune_on_answers(own: Texts, rows: np.ndarray) -> np.ndarray:
-    """All texts' vectors, once the top layers have drawn the answered ones to their codes' means."""
+    """All texts' vectors, once the top layers have drawn the answered ones to their codes."""
     tokens, codes = (
         tokenize(own.texts, length=32),
         np.unique(own.labels[rows], return_inverse=True)[1],

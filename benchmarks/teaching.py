@@ -164,7 +164,7 @@ def second(arguments: Namespace) -> None:
         both = [{*x} == {*singles["name"][list(y)]} for x, y in zip(listed, pairs, strict=True)]
         found = (
             listed.str.len() > 1,
-            (listed.str.len() > 1) & both,
+            (listed.str.len() > 1) & np.array(both),
             singles["codes"].str.contains(";"),
         )
         table.append((name, k, *(float(x.mean()) for x in found)))

@@ -17,7 +17,7 @@ ORDER = [
 PURE = ("model/**/*.py", "training/*.py", "metrics/kernels.py", "metrics/recorded.py")
 PURE_IMPORTS = re.compile(
     r"(jax|flax|optax|numpy|scipy|math|typing|types|functools|dataclasses|collections|hashlib"
-    r"|operator|rltm_jax\.(errors|settings|model|training|metrics\.(kernels|recorded)"
+    r"|operator|weakref|contextlib|rltm_jax\.(errors|progress|settings|model|training|metrics\.(kernels|recorded)"
     r"|clustering\.(blocks|kmeans)))\b"
 )
 

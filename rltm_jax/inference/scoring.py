@@ -32,14 +32,14 @@ def score_texts(
 ) -> Assignment:
     """`judge` also finds which texts fit and their further codes, which takes longer."""
     texts = model.units_of(texts)
-    if embeddings is not None and isinstance(texts, Passages):
-        embeddings = check_given(embeddings, texts, np.zeros(len(texts), bool))
     cleaned = model.preprocessing.cleaned(texts)
     is_blank = np.array([not text for text in cleaned], bool)
     if is_blank.all():
         nothing = np.full((len(texts), len(model.topics)), np.nan)
         fits = None if model.coverage is None else ~is_blank
         return Assignment(nothing, texts, None, fits, np.zeros(nothing.shape, bool))
+    if embeddings is not None and isinstance(texts, Passages):
+        embeddings = check_given(embeddings, texts, ~is_blank)
     documents = read_texts(model, cleaned, embeddings, encoder)
     found = _with_answers(model, score_documents(model.scorer, texts, documents, is_blank))
     return with_codes(model, with_fits(model, found)) if judge else found

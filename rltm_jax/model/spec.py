@@ -199,6 +199,11 @@ class Spec:
         return found
 
     @property
+    def reward_columns(self) -> list[str]:
+        """The words reward alone needs none, since the perplexity is its figure."""
+        return [] if [*self.rewards_by_column] == ["reward_words"] else [*self.rewards_by_column]
+
+    @property
     def document_rewards(self) -> dict[str, Reward]:
         return {name: x for name, x in self.rewards_by_column.items() if isinstance(x, Reward)}
 

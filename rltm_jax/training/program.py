@@ -38,7 +38,7 @@ class Program:
         return (
             *ALWAYS_RECORDED,
             *(x.name for x in self.spec.metrics),
-            *self.spec.rewards_by_column,
+            *self.spec.reward_columns,
         )
 
     def widen(self, history: np.ndarray) -> np.ndarray:

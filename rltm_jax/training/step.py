@@ -97,7 +97,7 @@ def train_step(
     Examples:
         >>> state, metrics = jax.jit(train_step, static_argnums=3)(state, batch, hyper, spec)
         >>> int(state.step), sorted(metrics)
-        (1, ['kl', 'loss', 'perplexity', 'reward_words'])
+        (1, ['kl', 'loss', 'perplexity'])
     """
     return update(state, batch, hyper, spec, Tables(cooccurrence, cooccurrence), None)
 
@@ -137,7 +137,8 @@ def update(
     params, opt_state = optax.tree.where(moves, after, before)
     metrics = totals.means() | {name: pull.value for name, pull in pulls.items()}
     for (name, reward), total in zip(spec.document_rewards.items(), totals.rewards, strict=True):
-        metrics[name] = jnp.where(state.step % reward.every, jnp.nan, total / totals.documents)
+        if name in spec.reward_columns:
+            metrics[name] = jnp.where(state.step % reward.every, jnp.nan, total / totals.documents)
     state = State(params, opt_state, state.key, state.step + moves, failed)
 
     metrics |= {metric.name: metric.function(state) for metric in spec.metrics}

@@ -175,7 +175,7 @@ def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, mo
         "--split-column label": "train or test",
         "--set kl_wieght=1": "Did you mean 'kl_weight'",
         "--set epochs=many": "whole number",
-        "--set estimator=exact": "reinforce, pathwise",
+        "--set estimator=guess": "reinforce, pathwise",
         "--set epochs": "KEY=VALUE",
         "--set n_topics=500": "400 documents",
         "--seeds 0": "seeds cannot be 0",

@@ -19,7 +19,9 @@ def test_a_new_name_reaches_documents_csv_and_no_other_cell(run, rltm):
     assert rltm("topics", run, "--rename", '2==Late, "lost"')[0] == 0
     names = {"0": before[0]["name"], "1": "Billing", "2": '\'=Late, "lost"'}
     after = read_csv(run / "documents.csv")
-    assert [row | {"name": ""} for row in after] == [row | {"name": ""} for row in before]
+    blank = {"name": "", "codes": ""}
+    assert [row | blank for row in after] == [row | blank for row in before]
+    assert all(row["codes"].startswith(row["name"]) for row in after)
     assert all(row["name"] == names[row["topic"]] for row in after if row["topic"] in "12")
 
 

@@ -94,7 +94,7 @@ def test_details_adds_columns_after_the_released_ones(may_run, months, rltm, tmp
     rltm("transform", may_run, *june.flags, "--out", tmp_path / "b.csv", "--details")
     rows = read_csv(tmp_path / "b.csv")
     own = ["id", "date", "input_topic", "stars", "message"]
-    assert list(rows[0]) == [*released, "name", "fits", *own]
+    assert list(rows[0]) == [*released, "name", "fits", *own, "codes"]
     assert {row["fits"] for row in rows} == {"true", "false"}
     assert {row["name"] for row in rows if row["topic"] == "1"} == {"Billing"}
     assert [row["message"] for row in rows] == june.texts

@@ -74,7 +74,7 @@ def test_the_page_in_a_browser(run, toy, width):
         assert "What differs by team" in page.inner_text("#findings")
         assert "NPMI" not in page.inner_text("header") + page.inner_text("#findings")
         assert "NPMI" in page.inner_text("#method") and page.locator("#hierarchy a").count() == 4
-        assert "only the quoted texts and top words" in page.inner_text("#scope")
+        assert "only the top words and the texts on this page" in page.inner_text("#scope")
         assert page.inner_text("#topic-1 cite").split()[:2] in [["ticket", x] for x in IDS]
         page.fill("#search", "ONERROR")
         assert page.inner_text("#found") == "4 of 4 topics"
@@ -99,9 +99,9 @@ def test_text_can_be_left_out(run, rltm, toy, tmp_path):
 
 def test_the_page_stays_under_10_mb(run, tmp_path):
     fitted = TopicModel.load(run).fitted_
-    typical = [{"row": 0, "probability": 1.0, "text": '"' * 5000}] * 10
+    typical = [{"row": 0, "probability": 1.0, "text": '"' * 5000}] * 14
     topics = [dataclasses.replace(fitted.topics[1], typical=typical)] * 1000
-    without = {"time": None, "groups": [], "label": None, "tree": None}
+    without = {"time": None, "groups": [], "label": None, "tree": None, "coded": None}
     overview = dataclasses.replace(fitted.overview, map=fitted.overview.map * 250, **without)
     write_report(tmp_path / "a.html", topics, overview, fitted.config)
     assert (tmp_path / "a.html").stat().st_size < 10e6 and "topic-999" in (

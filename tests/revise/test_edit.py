@@ -35,7 +35,7 @@ def test_the_command_prints_the_mapping_and_leaves_the_rest(may_run, model, mont
 
 def test_a_split_undoes_a_merge_also_for_unseen_texts(model, months):
     merged = model.edit(months["may"].texts, merge=[1, 2])
-    assert merged.topics()["name"][1] == "Billing" and merged.topics()["size"][1] == 200
+    assert "Billing" in merged.topics()["name"][1] and merged.topics()["size"][1] == 200
     split = merged.edit(split={1: 2})
     july = months["july"]
     assert adjusted_rand_score(july.labels, split.transform(july.texts).argmax(1)) > 0.95

@@ -42,7 +42,7 @@ def test_a_new_footer_is_removed_and_is_no_topic(model, months):
     later = model.update(texts)
     assert len(later.topics()) == 4 and "portal" not in later.fitted_.vocabulary
     assert later.fitted_.overview.removed == [
-        {"kind": "boilerplate", "example": footer, "texts": 133}
+        {"kind": "boilerplate", "example": footer.rstrip("."), "texts": 133}
     ]
     np.testing.assert_allclose(later.transform(months["july"].texts), later.proportions_, atol=1e-9)
 

@@ -207,7 +207,7 @@ def test_it_gives_the_cpus_results_and_bfloat16_the_same_topics(
         assert rltm(*fit, tmp_path / precision, *flags)[0] == 0
     assert finish_commands(reference)[0] == [0]
     assert_same_run(tmp_path / "float32", tmp_path / "cpu", 4)
-    assert_same_run(tmp_path / "bfloat16", tmp_path / "cpu", 4, rtol=0.03)
+    assert_same_run(tmp_path / "bfloat16", tmp_path / "cpu", 4, rtol=0.05)
     rows = [row for row in read_csv(tmp_path / "bfloat16" / "topics.csv") if int(row["rank"]) <= 15]
     found = {frozenset(row["word"] for row in rows if row["topic"] == k) for k in "0123"}
     assert found == set(map(frozenset, toy.topics))

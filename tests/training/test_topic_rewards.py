@@ -14,7 +14,7 @@ from rltm_jax import InputError, Reward, TopicReward, load_config, make_corpus, 
 from rltm_jax.model import word_lists
 from rltm_jax.model.rewards.top_words import coherence, diversity
 
-CONFIG = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=3e-3)
+CONFIG = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=0.01)
 EVEN = TopicReward("even", lambda words: 1e6 + 1e3 * (words % 2 == 0).sum(1))
 GAINS = jnp.array([0.3, -1.0, 2.0, 0.5, 1.0])
 
@@ -120,7 +120,7 @@ def test_plain_python_is_called_as_seldom_as_asked_and_its_errors_arrive_whole(c
 
     rewards = [
         "words",
-        TopicReward("judge", judge, host=True, every=10),
+        TopicReward("judge", judge, weight=3.0, host=True, every=10),
         Reward(name="wanted", value=as_wanted, weight=300.0, host=True),
     ]
     config = load_config(CONFIG, rewards=rewards, policy="categorical", learning_rate=0.02)
