@@ -19,7 +19,7 @@ def main() -> None:
     for name in arguments.corpora:
         whole = read(arguments.data_dir, name)
         order = np.random.default_rng(0).permutation(len(whole.texts))
-        for size in arguments.sizes:
+        for size in np.minimum(arguments.sizes, len(order) // 2):
             halves = whole.take(order[:size]), whole.take(order[size : 2 * size])
             both = whole.take(order[: 2 * size])
             models = [

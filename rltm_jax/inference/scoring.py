@@ -86,7 +86,6 @@ def with_codes(model: FittedModel, found: Assignment) -> Assignment:
     is_open[list(found.answered)] = False
     if model.code_weights is None:
         is_open &= bool(model.coverage) and not model.answers.is_codebook
-        is_open &= True if found.fits is None else found.fits
     rows = np.flatnonzero(is_open)
     for some in (rows[part] for part in slices(len(rows), CODED_AT_ONCE) if len(rows)):
         counts, vectors = documents.take(some)  # type: ignore[union-attr]

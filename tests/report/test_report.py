@@ -78,6 +78,10 @@ def test_the_page_in_a_browser(run, toy, width):
         assert page.inner_text("#topic-1 cite").split()[:2] in [["ticket", x] for x in IDS]
         page.fill("#search", "ONERROR")
         assert page.inner_text("#found") == "4 of 4 topics"
+        sampled = page.locator("#topic-1 blockquote").nth(50)
+        assert not sampled.is_visible()
+        page.fill("#search", " ".join(sampled.text_content().split()[:20]))
+        assert sampled.is_visible() and page.locator("#topic-1 blockquote:visible").count() < 20
         page.fill("#search", "zebra")
         assert page.locator("article:visible").count() == 0
         page.fill("#search", "")
