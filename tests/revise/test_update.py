@@ -92,11 +92,14 @@ def test_a_model_of_format_1_says_how_to_get_what_it_lacks(toy, five, caplog):
     assert len(later.edit(merge=[0, 1], split={2: 2}, drop=3).topics()) == 4
 
 
-def test_the_stored_model_of_format_2_opens():
-    model = TopicModel.load(STORED / "model-2", encoder=encode)
-    expected = json.loads((STORED / "model-2.json").read_text())
+@pytest.mark.parametrize("version, last_change", [(2, "edit"), (3, "teach")])
+def test_a_stored_model_gives_what_it_gave(version, last_change):
+    model = TopicModel.load(STORED / f"model-{version}", encoder=encode)
+    expected = json.loads((STORED / f"model-{version}.json").read_text())
     np.testing.assert_allclose(model.transform(expected["texts"]), expected["shares"], atol=1e-6)
-    assert model.details(expected["texts"])["fits"].tolist() == expected["fits"]
+    details = model.details(expected["texts"])
+    for column in expected.keys() & {"fits", "codes", "parent"}:
+        assert details[column].tolist() == expected[column]
     assert model.topics()["name"].tolist() == expected["names"]
-    assert [change["kind"] for change in model.changes()] == ["update", "edit"]
+    assert [change["kind"] for change in model.changes()] == ["update", last_change]
     assert len(model.update(expected["texts"]).topics()) == len(expected["names"])
