@@ -98,7 +98,8 @@ def test_details_adds_columns_after_the_released_ones(may_run, months, rltm, tmp
     assert {row["fits"] for row in rows} == {"true", "false"}
     assert {row["name"] for row in rows if row["topic"] == "1"} == {"Billing"}
     assert [row["message"] for row in rows] == june.texts
-    assert list(read_csv(may_run / "documents.csv")[0])[7:] == ["id", "name", "fits", *own[1:]]
+    fitted = read_csv(may_run / "documents.csv")
+    assert list(fitted[0])[7:] == ["id", "name", "fits", *own[1:], "codes"]
 
 
 def test_texts_off_the_subject_fit_no_topic(shared_data):

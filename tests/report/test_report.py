@@ -76,10 +76,10 @@ def test_the_page_in_a_browser(run, toy, width):
         assert "NPMI" in page.inner_text("#method") and page.locator("#hierarchy a").count() == 4
         assert "only the top words and the texts on this page" in page.inner_text("#scope")
         assert page.inner_text("#topic-1 cite").split()[:2] in [["ticket", x] for x in IDS]
-        page.fill("#search", "ONERROR")
-        assert page.inner_text("#found") == "4 of 4 topics"
         sampled = page.locator("#topic-1 blockquote").nth(50)
         assert not sampled.is_visible()
+        page.fill("#search", "ONERROR")
+        assert page.inner_text("#found") == "4 of 4 topics"
         page.fill("#search", " ".join(sampled.text_content().split()[:20]))
         assert sampled.is_visible() and page.locator("#topic-1 blockquote:visible").count() < 20
         page.fill("#search", "zebra")

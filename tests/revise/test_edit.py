@@ -39,7 +39,7 @@ def test_a_split_undoes_a_merge_also_for_unseen_texts(model, months):
     split = merged.edit(split={1: 2})
     july = months["july"]
     assert adjusted_rand_score(july.labels, split.transform(july.texts).argmax(1)) > 0.95
-    assert split.topics()["name"][[1, 3]].str.startswith("Billing: ").all()
+    assert split.topics()["name"][[1, 3]].str.startswith(f"{merged.topics()['name'][1]}: ").all()
 
 
 def test_a_dropped_topics_texts_fit_no_topic(model, months):
