@@ -50,6 +50,7 @@ def test_examples_run(page, user_folder, rltm):
             assert (program, status) == ("rltm", 0) and printed, message
 
 
+@pytest.mark.slow
 def test_the_demo_finds_topics_that_a_person_would_recognise(rltm, tmp_path):
     status, printed, _ = rltm("demo", "--out", tmp_path)
     topics = [set(line.rpartition("]")[2].split()) for line in printed.splitlines()]

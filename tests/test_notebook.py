@@ -39,6 +39,7 @@ def without_pip(cell):
     return rest
 
 
+@pytest.mark.slow
 def test_the_researchers_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.delenv("XLA_FLAGS")  # so that one test compiles just as a user's process does
     notebook, tagged = read("newsgroups")

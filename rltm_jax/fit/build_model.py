@@ -21,7 +21,7 @@ from rltm_jax.fit.ranking import rank_words, top_ids
 from rltm_jax.fit.seed_figures import Seeds
 from rltm_jax.inference.assignment import Assignment, digest_texts
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Overview
+from rltm_jax.inference.overview import Overview, Removal
 from rltm_jax.inference.scoring import score_documents, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.model.naming import stored_form
@@ -57,7 +57,9 @@ def build_model(
             encoder=encoder and Path(encoder).name,
             doubt=combined.doubt,
             documents=corpus.tally() | _sampled(plan),
-            removed=[x._asdict() for x in corpus.removed],
+            removed=[
+                Removal(kind=x.kind, example=x.example, texts=x.texts) for x in corpus.removed
+            ],
             digest=digest_texts(found),
         ),
         predictor=corpus.predictor,

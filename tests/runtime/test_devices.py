@@ -58,6 +58,7 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(eight, fit, folder):
         assert_same_run(folder / name, folder / "one", 11)
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_devices_results_and_only_the_first_writes(
     eight, toy_files, folder, tmp_path
 ):
@@ -126,6 +127,7 @@ def test_a_gpu_that_jax_cannot_see_gets_a_warning(listed, tmp_path, monkeypatch,
     assert ("cannot see GPU 0: NVIDIA T4, so" in caplog.text) == ("T4" in listed)
 
 
+@pytest.mark.slow
 def test_the_other_policies_and_estimators_are_sharded_and_resumed(toy_files, tmp_path):
     """Each goes on, with its batches split over two devices, from one device's checkpoint."""
     cases = {"dirichlet": "rloo", "categorical": "ppo"}
