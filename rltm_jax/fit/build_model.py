@@ -58,7 +58,7 @@ def build_model(
             doubt=combined.doubt,
             documents=corpus.tally() | _sampled(plan),
             removed=[
-                Removal(kind=x.kind, example=x.example, texts=x.texts) for x in corpus.removed
+                Removal(kind=kind, example=x, texts=n) for kind, x, n in corpus.removed
             ],
             digest=digest_texts(found),
         ),
