@@ -15,7 +15,7 @@ from rltm_jax.clustering.membership import members, renumber, sum_by
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
 from rltm_jax.embedding.scaling import unit_rows
 
-# These were tuned on the labelled corpora. docs/comparison.md has what each rule adds.
+# These were tuned on the labelled corpora. benchmarks/ingredients.py scores a change to them.
 HOPS, AROUND_HOPS = 4, 2  # of the walks that smooth the points, and that measure a cluster's width
 # For one theme that dwarfs the others, for themes of unequal size, and for equal ones.
 LINKAGES = (Linkage(0.5, 0.5, euclidean=True), Linkage(0.25, 0.5), Linkage(1.5, 0.25))
