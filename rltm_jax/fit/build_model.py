@@ -57,9 +57,7 @@ def build_model(
             encoder=encoder and Path(encoder).name,
             doubt=combined.doubt,
             documents=corpus.tally() | _sampled(plan),
-            removed=[
-                Removal(kind=kind, example=x, texts=n) for kind, x, n in corpus.removed
-            ],
+            removed=[Removal(kind=kind, example=x, texts=n) for kind, x, n in corpus.removed],
             digest=digest_texts(found),
         ),
         predictor=corpus.predictor,
