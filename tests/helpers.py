@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+STORED = Path(__file__).with_name("stored")
+
 # One shape for most tests, so that they share their compiled programs.
 SMALL = {"n_topics": 4, "batch_size": 100, "chunk_size": 1}
 SMALL_MLP = SMALL | {"hidden_sizes": (16,)}  # for the paper's policy, which this setting asks for
