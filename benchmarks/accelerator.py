@@ -33,12 +33,12 @@ from rltm_jax import InputError, cli, load_config, train
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.identity import encoder_version
 from rltm_jax.embedding.precision import fast_precision
-from rltm_jax.experiments.random_encoder import planted_texts, write_random_encoder
-from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.readers.records import read_records
-from rltm_jax.runtime import memory
-from rltm_jax.runtime.lowered import step_costs
-from rltm_jax.runtime.plan import make_plan
+from rltm_jax.runs import memory
+from rltm_jax.runs.lowered import step_costs
+from rltm_jax.runs.plan import make_plan
+from rltm_jax.sweeps.random_encoder import planted_texts, write_random_encoder
+from rltm_jax.sweeps.synthetic import synthetic
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 STAGES = {

@@ -13,11 +13,11 @@ import numpy as np
 
 import rltm_jax
 from rltm_jax.corpus import Corpus
-from rltm_jax.experiments.datasets import read_dataset
-from rltm_jax.runtime.devices import describe_devices
-from rltm_jax.runtime.memory import count_workers
+from rltm_jax.runs.devices import describe_devices
+from rltm_jax.runs.memory import count_workers
+from rltm_jax.runs.program import dense_weights
+from rltm_jax.sweeps.datasets import read_dataset
 from rltm_jax.text.languages import ENGLISH_ENCODER
-from rltm_jax.training.program import dense_weights
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

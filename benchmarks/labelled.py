@@ -16,8 +16,8 @@ from rltm_jax import load_config, make_corpus, metrics
 from rltm_jax.clustering.membership import renumber, sum_by
 from rltm_jax.fit.ranking import top_ids, word_relevance
 from rltm_jax.inference.kernels import TAIL
-from rltm_jax.metrics.coherence import npmi_from_counts
 from rltm_jax.readers.records import read_records
+from rltm_jax.scores.coherence import npmi_from_counts
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 CORPORA = (

@@ -7,10 +7,10 @@ from pathlib import Path
 from common import parser, print_table, product_flops, product_rate, seconds
 
 from rltm_jax import load_config, train
-from rltm_jax.experiments.synthetic import synthetic
 from rltm_jax.progress import showing
-from rltm_jax.runtime.memory import estimate
-from rltm_jax.runtime.plan import make_plan
+from rltm_jax.runs.memory import estimate
+from rltm_jax.runs.plan import make_plan
+from rltm_jax.sweeps.synthetic import synthetic
 
 
 def watch_memory(readings: list[int]) -> None:

@@ -12,8 +12,8 @@ from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.fit.pipeline import Options, fit_corpus
-from rltm_jax.runtime.compiled import use_compilation_cache
-from rltm_jax.runtime.memory import count_workers
+from rltm_jax.runs.compiled import use_compilation_cache
+from rltm_jax.runs.memory import count_workers
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
 

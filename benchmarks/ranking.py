@@ -10,7 +10,7 @@ from peers import ours
 from rltm_jax import metrics
 from rltm_jax.clustering.membership import renumber
 from rltm_jax.fit import ranking
-from rltm_jax.metrics.coherence import npmi_from_counts
+from rltm_jax.scores.coherence import npmi_from_counts
 
 FACTORS = ("commonness", "exclusivity", "company")
 

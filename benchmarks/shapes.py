@@ -5,8 +5,8 @@ from common import parser, print_table, product_flops
 from step import timer
 
 from rltm_jax import Spec
-from rltm_jax.experiments.synthetic import synthetic
-from rltm_jax.runtime.memory import count_workers
+from rltm_jax.runs.memory import count_workers
+from rltm_jax.sweeps.synthetic import synthetic
 
 SHAPES = ((2000, 20), (20_000, 20), (2000, 200), (20_000, 200))
 ROUNDS = 5

@@ -12,10 +12,10 @@ from common import newsgroups, parser, print_table, seconds
 from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.precision import fast_precision
-from rltm_jax.runtime.engine import Engine
-from rltm_jax.runtime.inputs import Inputs, stack
-from rltm_jax.runtime.memory import count_workers
-from rltm_jax.runtime.plan import make_plan
+from rltm_jax.runs.engine import Engine
+from rltm_jax.runs.inputs import Inputs, stack
+from rltm_jax.runs.memory import count_workers
+from rltm_jax.runs.plan import make_plan
 
 STEP_GFLOP = 1.08
 BATCHES = 11
@@ -54,7 +54,7 @@ def main() -> None:
     reinforce, pathwise = timer(corpus), timer(corpus, estimator="pathwise")
     jax.clear_caches()
     zeros = dict.fromkeys(("npmi", "npmi_strict", "diversity"), 0.0)
-    with mock.patch("rltm_jax.training.step.topic_metrics", lambda *_: zeros):
+    with mock.patch("rltm_jax.core.step.topic_metrics", lambda *_: zeros):
         unmeasured = timer(corpus)
     square, cores = np.ones((2048, 2048), np.float32), count_workers()
     cases = {

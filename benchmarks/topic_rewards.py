@@ -12,11 +12,11 @@ from scipy import sparse
 
 import rltm_jax
 from rltm_jax import metrics
+from rltm_jax.core.word_lists import CANDIDATES
 from rltm_jax.corpus import Corpus
-from rltm_jax.experiments.datasets import read_dataset
 from rltm_jax.fit.ranking import top_ids
-from rltm_jax.metrics.coherence import npmi_from_counts
-from rltm_jax.model.word_lists import CANDIDATES
+from rltm_jax.scores.coherence import npmi_from_counts
+from rltm_jax.sweeps.datasets import read_dataset
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 PASSES, SHARING_PRICE = 3, 0.5

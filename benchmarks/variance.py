@@ -8,10 +8,10 @@ from common import newsgroups, parser, print_table
 from jax.flatten_util import ravel_pytree
 
 import rltm_jax
-from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import make_plan
-from rltm_jax.training.batches import take_batch
-from rltm_jax.training.gradient import loss_and_gradient
+from rltm_jax.core.gradient import loss_and_gradient
+from rltm_jax.runs.batches import take_batch
+from rltm_jax.runs.inputs import Inputs
+from rltm_jax.runs.plan import make_plan
 
 DRAWS = 100
 ESTIMATORS = {

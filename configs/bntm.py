@@ -8,7 +8,7 @@
 from ml_collections import ConfigDict
 
 from rltm_jax import load_config
-from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.sweeps.datasets import on_corpus
 
 # The meta-seed, and the number of labels.
 CORPORA = {

@@ -9,7 +9,7 @@ topics than at 50.
 from ml_collections import ConfigDict
 
 from rltm_jax import load_config
-from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.sweeps.datasets import on_corpus
 
 # The meta-seed, layer width, policy dropout and λ.
 TABLE_3 = {

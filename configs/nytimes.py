@@ -8,7 +8,7 @@ One run of 20 epochs. The paper has NPMI 0.24, and diversity 0.32 over the top 2
 from ml_collections import ConfigDict
 
 from rltm_jax import load_config
-from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.sweeps.datasets import on_corpus
 
 
 def get_config() -> ConfigDict:

@@ -9,7 +9,7 @@ diversity, and that quality is highest with none.
 from ml_collections import ConfigDict
 
 from rltm_jax import load_config
-from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.sweeps.datasets import on_corpus
 
 
 def get_config() -> ConfigDict:

@@ -8,7 +8,7 @@
 from ml_collections import ConfigDict
 
 from rltm_jax import load_config
-from rltm_jax.experiments.datasets import on_corpus
+from rltm_jax.sweeps.datasets import on_corpus
 
 TOPICS = [25, 50, 75, 100, 150]
 META_SEEDS = {

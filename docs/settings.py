@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rltm_jax.config import GROUPS, load_config, spell
-from rltm_jax.settings import declared
+from rltm_jax.core.settings import declared
 
 
 def updated(page: str) -> str:

@@ -11,18 +11,18 @@ from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
+from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.naming import stored_form
+from rltm_jax.core.settings import declared
+from rltm_jax.core.spec import Spec
+from rltm_jax.core.unused_settings import find_unused
 from rltm_jax.corpus import reads_embeddings
 from rltm_jax.disk.json_files import plain
-from rltm_jax.embedding.settings import EmbeddingSettings
+from rltm_jax.embedding.encoder_settings import EmbeddingSettings
 from rltm_jax.errors import InputError, option, suggest
-from rltm_jax.model.hyper import Hyper
-from rltm_jax.model.naming import stored_form
-from rltm_jax.model.spec import Spec
 from rltm_jax.progress import log
-from rltm_jax.settings import declared
-from rltm_jax.text.settings import TextSettings
-from rltm_jax.training.settings import MachineSettings, SweepSettings, TrainingSettings
-from rltm_jax.training.unused_settings import find_unused
+from rltm_jax.runs.job_settings import MachineSettings, SweepSettings, TrainingSettings
+from rltm_jax.text.text_settings import TextSettings
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 

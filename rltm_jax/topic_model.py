@@ -23,7 +23,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment, of_proportions
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.manifest import require_outside_models
-from rltm_jax.inference.reading import read_texts
+from rltm_jax.inference.new_texts import read_texts
 from rltm_jax.inference.scorer import first_words
 from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model, save_model
@@ -37,9 +37,9 @@ from rltm_jax.report import questionnaire, tables
 from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.edit_plan import Edits
+from rltm_jax.revise.given_codes import match_codes
 from rltm_jax.revise.pool import Census
 from rltm_jax.revise.questions import choose_questions
-from rltm_jax.revise.reading import match_codes
 from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words as stop_lists
 from rltm_jax.text.passages import whole_texts
@@ -183,8 +183,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         # Imported here, so that a model which is only loaded and used does not need Flax.
         from rltm_jax.config import load_config, warn_of_unused
         from rltm_jax.fit.pipeline import Options, fit_corpus
-        from rltm_jax.runtime.compiled import use_compilation_cache
-        from rltm_jax.runtime.plan import check_switches
+        from rltm_jax.runs.compiled import use_compilation_cache
+        from rltm_jax.runs.plan import check_switches
 
         embeddings = _embeddings_in(y) if embeddings is None else embeddings
         settings = {name: x for name in SHORTCUTS if (x := getattr(self, name)) is not None}
@@ -653,7 +653,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             'Fraud'
         """
         from rltm_jax.revise.teach import teach_model
-        from rltm_jax.runtime.compiled import use_compilation_cache
+        from rltm_jax.runs.compiled import use_compilation_cache
 
         use_compilation_cache()
         found, census = self._survey(texts, embeddings)

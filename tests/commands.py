@@ -10,7 +10,7 @@ from unittest import mock
 
 from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
-from rltm_jax.runtime.runner import Runner
+from rltm_jax.runs.runner import Runner
 
 save = Runner._save
 

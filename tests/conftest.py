@@ -39,7 +39,7 @@ def private_cache(tmp_path_factory):
     os.environ["RLTM_CACHE"] = str(
         (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"
     )
-    from rltm_jax.runtime.compiled import use_compilation_cache
+    from rltm_jax.runs.compiled import use_compilation_cache
 
     use_compilation_cache()
 

@@ -10,9 +10,9 @@ import jax
 from rltm_jax import __version__
 from rltm_jax.cli.printing import show
 from rltm_jax.errors import InputError
-from rltm_jax.experiments.device_check import check_devices
 from rltm_jax.progress import log
-from rltm_jax.runtime.devices import describe_devices, warn_of_unseen_gpu
+from rltm_jax.runs.devices import describe_devices, warn_of_unseen_gpu
+from rltm_jax.sweeps.device_check import check_devices
 
 PACKAGES = ("jax", "libtpu", "flax", "optax", "orbax", "numpy", "tokenizers", "torch", "sentence")
 VARIABLES = ("JAX_", "XLA_", "CUDA_VISIBLE")

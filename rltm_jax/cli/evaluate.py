@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from rltm_jax import metrics
+from rltm_jax.cli.input_flags import read_input
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.reading import read_input
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import model_folder, read_manifest
-from rltm_jax.metrics.evaluation import evaluate_sets
 from rltm_jax.progress import log
 from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.topic_files import read_topic_sets
+from rltm_jax.scores.evaluation import evaluate_sets
 
 SPELLING = ("language", "tokens", "strip_accents", "stem")
 

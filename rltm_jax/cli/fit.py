@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rltm_jax.cli.demo import TOPICS, scipy_docstrings
 from rltm_jax.cli.distributed import join_processes
+from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.reading import Input, read_described
 from rltm_jax.cli.run_files import FitJob, Teaching
 from rltm_jax.cli.run_folder import run_fit
-from rltm_jax.cli.settings import settings_from
+from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
 from rltm_jax.describe.breakdowns import Columns
@@ -19,8 +19,8 @@ from rltm_jax.disk.publishing import outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.theme_files import read_themes
-from rltm_jax.runtime.compiled import use_compilation_cache
-from rltm_jax.runtime.processes import is_first
+from rltm_jax.runs.compiled import use_compilation_cache
+from rltm_jax.runs.processes import is_first
 from rltm_jax.text.passages import Passages
 
 

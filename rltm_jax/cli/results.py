@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rltm_jax.cli.reading import Input
+from rltm_jax.cli.input_flags import Input
 from rltm_jax.describe.document_table import Details, passage_table, write_documents, write_table
 from rltm_jax.describe.recount import break_down
 from rltm_jax.disk.atomic import recover

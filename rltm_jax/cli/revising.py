@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
+from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.reading import Input, read_described
 from rltm_jax.cli.results import (
     FORMAT_VERSION,
     describe_input,

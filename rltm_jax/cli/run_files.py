@@ -11,7 +11,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from rltm_jax import __version__
-from rltm_jax.cli.reading import Input
+from rltm_jax.cli.input_flags import Input
 from rltm_jax.cli.results import FORMAT_VERSION, describe_input, write_model_files
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.json_files import write_json
@@ -19,7 +19,7 @@ from rltm_jax.fit.pipeline import Fit
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.inference.topic_table import WORD_COLUMNS
 from rltm_jax.readers.answer_files import Entries
-from rltm_jax.runtime.devices import describe_devices
+from rltm_jax.runs.devices import describe_devices
 
 PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "nltk", "sentence-transformers")
 

@@ -25,12 +25,12 @@ from rltm_jax.inference.storage import load_model
 from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.progress import log
 from rltm_jax.readers.codebooks import Coded
-from rltm_jax.revise.reading import match_codes
+from rltm_jax.revise.given_codes import match_codes
 from rltm_jax.revise.teach import teach_model
-from rltm_jax.runtime.checkpoints import Checkpoints
-from rltm_jax.runtime.plan import check_switches
-from rltm_jax.runtime.processes import enter_on_first, on_first
-from rltm_jax.runtime.resuming import fill_in_defaults, identity_of
+from rltm_jax.runs.checkpoints import Checkpoints
+from rltm_jax.runs.plan import check_switches
+from rltm_jax.runs.processes import enter_on_first, on_first
+from rltm_jax.runs.resuming import fill_in_defaults, identity_of
 
 
 def run_fit(job: FitJob) -> None:

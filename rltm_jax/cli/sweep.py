@@ -6,17 +6,17 @@ from typing import Any
 
 from rltm_jax.cli.arguments import warn_of_repeat
 from rltm_jax.cli.distributed import join_processes
+from rltm_jax.cli.input_flags import read_input
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.reading import read_input
-from rltm_jax.cli.settings import settings_from
+from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.config import parse_axis
 from rltm_jax.errors import InputError
-from rltm_jax.experiments.grid import describe
-from rltm_jax.experiments.layouts import Source
-from rltm_jax.experiments.plan import SweepPlan, memory_bytes
-from rltm_jax.experiments.store import RunStore
-from rltm_jax.experiments.sweep import plan_sweep, run_plan
-from rltm_jax.runtime.compiled import use_compilation_cache
+from rltm_jax.runs.compiled import use_compilation_cache
+from rltm_jax.sweeps.grid import describe
+from rltm_jax.sweeps.layouts import Source
+from rltm_jax.sweeps.plan import SweepPlan, memory_bytes
+from rltm_jax.sweeps.store import RunStore
+from rltm_jax.sweeps.sweep import plan_sweep, run_plan
 
 
 def sweep(arguments: Namespace) -> None:

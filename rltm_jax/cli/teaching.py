@@ -4,8 +4,8 @@ import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
+from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.reading import Input, read_described
 from rltm_jax.cli.revising import open_former, output_paths, point_to, write_revised
 from rltm_jax.cli.transform import require_free_file
 from rltm_jax.disk.folder import require_apart
@@ -23,10 +23,10 @@ from rltm_jax.report.findings import audited
 from rltm_jax.report.page import write_report
 from rltm_jax.report.questionnaire import write_questions
 from rltm_jax.revise.audit import audit_model
+from rltm_jax.revise.given_codes import match_codes
 from rltm_jax.revise.pool import Census
 from rltm_jax.revise.questions import choose_questions, require_count
-from rltm_jax.revise.reading import match_codes
-from rltm_jax.runtime.compiled import use_compilation_cache
+from rltm_jax.runs.compiled import use_compilation_cache
 
 
 def _score(model: FittedModel, given: Input, arguments: Namespace, judge: bool) -> Assignment:

@@ -4,8 +4,8 @@ import textwrap
 from argparse import Namespace
 from pathlib import Path
 
+from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.reading import Input, read_described
 from rltm_jax.cli.results import describe_input, details_of
 from rltm_jax.describe import search as searching
 from rltm_jax.describe.document_table import write_documents

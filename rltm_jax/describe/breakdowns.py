@@ -16,9 +16,9 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.overview import Breakdown, Labels
 from rltm_jax.inference.topic_table import Parent
-from rltm_jax.metrics.intervals import mean_interval
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.records import as_texts
+from rltm_jax.scores.intervals import mean_interval
 
 MAX_GROUPS, MAX_LABELS = 24, 40  # as many as a chart has room for
 CURVE_POINTS = 100

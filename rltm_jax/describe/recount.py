@@ -18,7 +18,7 @@ from rltm_jax.inference.coverage import EXPECTED
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Figures
 from rltm_jax.inference.topic_table import Topic, parents_of
-from rltm_jax.metrics.coherence import npmi_of_lists
+from rltm_jax.scores.coherence import npmi_of_lists
 from rltm_jax.text.passages import Passages
 
 OF_MODEL = ("kind", "seed", "seed_instability", "seed_document_instability")  # of its figures

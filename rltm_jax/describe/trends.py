@@ -8,7 +8,7 @@ import scipy  # it loads `stats` at first use, which a run without dates or grou
 from scipy import special
 
 from rltm_jax.inference.overview import Shift
-from rltm_jax.metrics.significance import holm
+from rltm_jax.scores.significance import holm
 
 LEVEL = 0.05  # the chance of any false finding, over all topics
 MAX_STEPS = 35  # dates at which a step is looked for

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rltm_jax.core.naming import stored_form
 from rltm_jax.corpus import Corpus
 from rltm_jax.describe.breakdowns import mean_curves
 from rltm_jax.describe.history import with_first_file
@@ -24,9 +25,8 @@ from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Overview, Removal
 from rltm_jax.inference.scoring import score_documents, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
-from rltm_jax.model.naming import stored_form
-from rltm_jax.runtime.checkpoints import flatten
-from rltm_jax.runtime.plan import Plan
+from rltm_jax.runs.checkpoints import flatten
+from rltm_jax.runs.plan import Plan
 
 
 def build_model(

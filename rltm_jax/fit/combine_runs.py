@@ -10,6 +10,9 @@ from ml_collections import ConfigDict
 from scipy import sparse, special
 
 from rltm_jax import metrics
+from rltm_jax.core.interfaces import Params
+from rltm_jax.core.layers import NORM_EPS
+from rltm_jax.core.parts.rewards.words import with_background
 from rltm_jax.embedding.scaling import Scaled, unit_rows
 from rltm_jax.errors import option
 from rltm_jax.fit import consensus, ensemble
@@ -20,17 +23,14 @@ from rltm_jax.fit.structure import find_doubt
 from rltm_jax.inference.overview import Figures
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.scoring import score_documents
-from rltm_jax.model.interfaces import Params
-from rltm_jax.model.layers import NORM_EPS
-from rltm_jax.model.rewards.words import with_background
 from rltm_jax.progress import log
-from rltm_jax.runtime.checkpoints import Checkpoints
-from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import Plan
-from rltm_jax.runtime.seeds import run_last
-from rltm_jax.runtime.starts import divide_rest, summarise_clusters
+from rltm_jax.runs.checkpoints import Checkpoints
+from rltm_jax.runs.inputs import Inputs
+from rltm_jax.runs.plan import Plan
+from rltm_jax.runs.program import SAMPLE
+from rltm_jax.runs.seeds import run_last
+from rltm_jax.runs.starts import divide_rest, summarise_clusters
 from rltm_jax.text.passages import Passages
-from rltm_jax.training.program import SAMPLE
 
 Sample = tuple[sparse.csr_array, np.ndarray | None]  # scaled counts and embeddings
 

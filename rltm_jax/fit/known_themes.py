@@ -10,15 +10,15 @@ from scipy import sparse
 
 from rltm_jax.clustering.graph import REWARD_HOPS, Graph, graph_of, graph_rows
 from rltm_jax.clustering.neighbours import multiply_rows
+from rltm_jax.core.parts.rewards.themes import themes as themes_reward
 from rltm_jax.corpus import prompt_of
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.overview import Theme
-from rltm_jax.model.rewards.themes import themes as themes_reward
 from rltm_jax.progress import log
-from rltm_jax.runtime.inputs import scaled_of
-from rltm_jax.runtime.plan import Plan, make_spec
+from rltm_jax.runs.inputs import scaled_of
+from rltm_jax.runs.plan import Plan, make_spec
 from rltm_jax.text.words import count_words
 
 NEAREST = 10  # texts that stand for a theme's centre

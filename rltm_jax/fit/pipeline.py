@@ -25,10 +25,10 @@ from rltm_jax.fit.seed_figures import Seeds, judge_seeds
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.progress import log
-from rltm_jax.runtime.checkpoints import Checkpoints
-from rltm_jax.runtime.inputs import Inputs
-from rltm_jax.runtime.plan import Plan, make_plan, require_feasible
-from rltm_jax.runtime.seeds import Runs, run_seeds
+from rltm_jax.runs.checkpoints import Checkpoints
+from rltm_jax.runs.inputs import Inputs
+from rltm_jax.runs.plan import Plan, make_plan, require_feasible
+from rltm_jax.runs.seeds import Runs, run_seeds
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

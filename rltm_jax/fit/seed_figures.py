@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltm_jax.core.interfaces import Params
 from rltm_jax.errors import InputError
-from rltm_jax.model.interfaces import Params
-from rltm_jax.runtime.epochs import by_epoch, last_and_best
-from rltm_jax.runtime.seeds import Runs, take_run
-from rltm_jax.training.program import Program
+from rltm_jax.runs.epochs import by_epoch, last_and_best
+from rltm_jax.runs.program import Program
+from rltm_jax.runs.seeds import Runs, take_run
 
 
 class Seeds(NamedTuple):

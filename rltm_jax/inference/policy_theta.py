@@ -8,12 +8,12 @@ from flax import traverse_util
 from scipy import sparse
 
 from rltm_jax.config import SETTINGS, load_config
+from rltm_jax.core.batch import Batch
+from rltm_jax.core.naming import is_own
+from rltm_jax.core.policy import apply_policy, to_theta
 from rltm_jax.errors import InputError
-from rltm_jax.model.batch import Batch
-from rltm_jax.model.naming import is_own
-from rltm_jax.model.policy import apply_policy, to_theta
-from rltm_jax.runtime.packing import pack
-from rltm_jax.runtime.plan import make_spec
+from rltm_jax.runs.packing import pack
+from rltm_jax.runs.plan import make_spec
 
 
 def expected_theta(

@@ -13,7 +13,7 @@ from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.codes import choose_codes, second_topics
 from rltm_jax.inference.coverage import warn_of_unfit
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.reading import read_texts
+from rltm_jax.inference.new_texts import read_texts
 from rltm_jax.inference.scorer import Scorer
 from rltm_jax.text.passages import Passages
 

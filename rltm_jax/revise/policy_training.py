@@ -11,19 +11,19 @@ from flax import linen as nn
 from jax import Array
 
 from rltm_jax.clustering.blocks import pad_rows, padded_size
-from rltm_jax.model.counts import project_transposed
-from rltm_jax.model.hyper import Hyper
-from rltm_jax.model.interfaces import Reward
-from rltm_jax.model.networks import LinearHead
-from rltm_jax.model.products import exact_product
-from rltm_jax.model.rewards.answers import AnsweredBatch, answers
-from rltm_jax.model.spec import Spec
+from rltm_jax.core.fast.counts import project_transposed
+from rltm_jax.core.fast.products import exact_product
+from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.interfaces import Reward
+from rltm_jax.core.networks import LinearHead
+from rltm_jax.core.optimizer import make_optimizer
+from rltm_jax.core.parts.rewards.answers import AnsweredBatch, answers
+from rltm_jax.core.spec import Spec
+from rltm_jax.core.step import State, train_step
 from rltm_jax.revise.pool import Pool
 from rltm_jax.revise.reward_model import pad_table
-from rltm_jax.runtime.packing import count_pieces, pack_in_room
-from rltm_jax.training.clusters import Clusters, start_from_clusters
-from rltm_jax.training.optimizer import make_optimizer
-from rltm_jax.training.step import State, train_step
+from rltm_jax.runs.clusters import Clusters, start_from_clusters
+from rltm_jax.runs.packing import count_pieces, pack_in_room
 
 ABSENT = -50.0  # the logit of a spare topic
 # These were tuned on the corpora of docs/teaching.md.

@@ -7,9 +7,9 @@ from jax import Array
 
 from rltm_jax.clustering.blocks import dot_rows, normalise, pad_rows, padded_size
 from rltm_jax.clustering.neighbours import multiply_rows
+from rltm_jax.core.fast.products import exact_product
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.codes import code_features
-from rltm_jax.model.products import exact_product
 from rltm_jax.revise.pool import Pool
 
 MOST_ANSWERS = 4096  # that a regression reads, which bounds its memory

@@ -12,7 +12,7 @@ from helpers import read_csv
 
 from rltm_jax.cli import main
 from rltm_jax.disk.arrays import save_arrays
-from rltm_jax.runtime.runner import Task
+from rltm_jax.runs.runner import Task
 
 SAME = ("topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv", "history.csv")
 PAPER = [
@@ -210,7 +210,7 @@ def test_one_nan_seed_and_early_stops_leave_a_whole_result(rltm, toy_files, tmp_
         wild = hyper._replace(learning_rate=np.float32(1e30))
         return Task(name, key, wild if name == "seed-1" else hyper, *rest)
 
-    monkeypatch.setattr("rltm_jax.runtime.seeds.Task", spoil_seed_1)
+    monkeypatch.setattr("rltm_jax.runs.seeds.Task", spoil_seed_1)
     status, _, message = rltm("fit", *toy_files, *PAPER, "--set", "patience=3", "--out", tmp_path)
     assert status == 0 and "Stopped seed 1" in message
     first, second, _ = json.loads((tmp_path / "summary.json").read_text())["seeds"]

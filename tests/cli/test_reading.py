@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from rltm_jax.cli.arguments import make_parser
-from rltm_jax.cli.reading import read_described
-from rltm_jax.cli.settings import settings_from
+from rltm_jax.cli.input_flags import read_described
+from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.inference.overview import Overview
 
 SURVEY = pd.DataFrame(

@@ -9,7 +9,7 @@ from helpers import read_csv
 
 from rltm_jax.cli import main
 from rltm_jax.cli.arguments import make_parser
-from rltm_jax.cli.reading import read_input
+from rltm_jax.cli.input_flags import read_input
 from rltm_jax.disk.atomic import remove
 
 QUICK = ["--config", "paper", "--seeds", "2", "--set", "epochs=20"]

@@ -41,7 +41,7 @@ def test_the_search_command_cites_ids_and_asks_for_an_encoder(may_run, months, r
     july = months["july"]
     arguments = ["search", may_run, july.texts[7], "--input", *july.flags, "--top", 2]
     assert "--encoder" in rltm(*arguments)[2]
-    monkeypatch.setattr("rltm_jax.inference.reading.embed", lambda texts, *_: (encode(texts), 0))
+    monkeypatch.setattr("rltm_jax.inference.new_texts.embed", lambda texts, *_: (encode(texts), 0))
     lines = rltm(*arguments, "--encoder", "stand-in")[1].splitlines()
     assert lines[0].startswith("1.00  row 7, id july-007") and lines[1].strip() == july.texts[7]
     assert len(lines) == 4

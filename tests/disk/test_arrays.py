@@ -14,7 +14,7 @@ import pytest
 
 from rltm_jax import InputError
 from rltm_jax.disk.arrays import checkpointer, load_arrays, save_arrays, save_checkpoint
-from rltm_jax.runtime.checkpoints import Checkpoints
+from rltm_jax.runs.checkpoints import Checkpoints
 
 OLD = Path(__file__).parents[1] / "stored" / "model-2" / "arrays"
 ARRAYS = {

@@ -8,7 +8,7 @@ from rltm_jax.disk.cache import prune
 COMPILE = """if True:
     import jax, pathlib, os
     from jax.experimental.compilation_cache.compilation_cache import reset_cache
-    from rltm_jax.runtime.compiled import use_compilation_cache
+    from rltm_jax.runs.compiled import use_compilation_cache
 
     def start_and_compile():
         jax.config.update("jax_compilation_cache_dir", None)

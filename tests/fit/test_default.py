@@ -15,9 +15,9 @@ import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
 from rltm_jax.clustering.graph import graph_of
 from rltm_jax.config import CORPUS_SETTINGS, restore_recipe
-from rltm_jax.experiments.grid import expand
+from rltm_jax.core.terms import bind_rewards, prepare_rewards
 from rltm_jax.fit import consensus
-from rltm_jax.model.terms import bind_rewards, prepare_rewards
+from rltm_jax.sweeps.grid import expand
 
 CONFIG = load_config(n_topics=4, seeds=3, chunk_size=1)
 

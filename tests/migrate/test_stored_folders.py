@@ -61,7 +61,6 @@ def test_a_sweep_repeats_no_run(version, rltm):
     flags = ["--config", "paper", "--grid", "kl_weight=1,5", "--set", "epochs=5", *SMALL_NETWORK]
     status, _, message = rltm("sweep", "--input", *FIT, *flags, "--out", "sweep")
     assert status == 0 and "Sweep:" not in message, message
-    # A run that was repeated would have taken another time.
     pd.testing.assert_frame_equal(pd.read_csv("sweep/results.csv")[before.columns], before)
 
 

@@ -1,0 +1,1 @@
+"""Folded and sparse forms of the equations, each tested against the plain one."""

@@ -1,0 +1,1 @@
+"""The distributions, estimators and rewards that a model is put together from."""

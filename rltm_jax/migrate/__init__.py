@@ -1,0 +1,1 @@
+"""Earlier stored formats to today's. Only the loaders import it."""

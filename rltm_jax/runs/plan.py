@@ -1,0 +1,184 @@
+"""From a config and a corpus to a plan: the compiled loop's shapes, rates and steps."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from rltm_jax.config import load_config
+from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.settings import declared
+from rltm_jax.core.spec import Spec
+from rltm_jax.corpus import Corpus, check_enough, prompt_of, reads_embeddings
+from rltm_jax.disk.spool import join, row_blocks
+from rltm_jax.errors import InputError, option
+from rltm_jax.runs import devices, memory
+from rltm_jax.runs.program import Program, step_flops
+from rltm_jax.runs.rounding import round_shapes
+from rltm_jax.runs.scoring import choose_scoring
+from rltm_jax.runs.starts import training_rows
+
+SEGMENT_FLOPS = 3e10  # of one run between returns to the host: under a second on a CPU
+BLOCK_BYTES = 64 << 20  # of one run's documents for a segment, if they are streamed
+GRAPH_STEPS = 70
+USUAL_WIDTH = 384  # of embeddings that are not made yet
+
+
+class Plan(NamedTuple):
+    """All that is decided before training."""
+
+    config: ConfigDict  # with nothing left to the corpus
+    corpus: Corpus
+    program: Program
+    hyper: Hyper
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.epochs * self.program.steps_per_epoch
+
+    def with_embedded(self, corpus: Corpus, runs_held: int | None = None) -> "Plan":
+        """For a plan that was made before the embeddings. Only another width changes it."""
+        width = self.program.spec.embedding_size
+        if corpus.embeddings is None or width in (0, corpus.embeddings.shape[1]):
+            return self._replace(corpus=corpus)
+        return make_plan(self.config, corpus, runs_held=runs_held)
+
+
+def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
+    """The config with each setting that it leaves to the corpus filled in."""
+    if config.n_topics is None:
+        raise InputError("Only `rltm fit` and TopicModel choose n_topics. Give a number here.")
+    rows = training_rows(config, corpus)
+    check_enough(len(rows), config.n_topics, "training documents with any word")
+    lengths = np.diff(corpus.counts.indptr)
+    if not config.binary_counts and None in (config.kl_weight, config.embedding_weight):
+        lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
+    words = float(lengths[rows].mean())
+    batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
+    # A start from the graph is good already, and the consensus makes up for short runs.
+    steps = (
+        GRAPH_STEPS if config.start == "graph" else np.clip(4 * len(rows) / batch_size, 150, 2000)
+    )
+    derived = {
+        "batch_size": batch_size,
+        "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
+        "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
+        "embedding_weight": round(1.75 * words, 1) * config.embedding_reward,
+        "encoder_prompt": prompt_of(config),
+        "precision": devices.native_precision(jax.local_devices()[0]),
+    }
+    return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})
+
+
+def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
+    if config.embedding_weight and not config.embedding_reward:
+        raise InputError("embedding_weight has no effect. Set embedding_reward=true as well.")
+    given: dict[str, Any] = {name: config[name] for name in ("n_topics", *declared(Spec))}
+    given["precision"] = config.precision or "float32"
+    return Spec(**given | shapes)
+
+
+def check_switches(config: ConfigDict) -> None:
+    """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
+    distribution = make_spec(config, vocab_size=2, n_topics=2).distribution
+    if distribution.one_hot and config.policy_dropout:
+        raise InputError(f"policy={distribution.name} has a one-hot θ. Set policy_dropout=0.")
+    if config.parallel == "batch" and config.normalization == "batch":
+        raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
+    if config.n_topics is None and not reads_embeddings(config):
+        raise InputError(
+            f"{option('n_topics', 'auto')} needs a config that reads embeddings. Give a number."
+        )
+
+
+def make_plan(
+    config: ConfigDict,
+    corpus: Corpus,
+    embedding_size: int | None = None,
+    runs_held: int | None = None,
+) -> Plan:
+    """Refuses a job that cannot run or fit. `embedding_size` stands in for embeddings to come."""
+    check_switches(config)
+    config = resolve(config, corpus)
+    if corpus.embeddings is not None:
+        embedding_size = corpus.embeddings.shape[1]
+    if embedding_size is None and reads_embeddings(config):
+        raise InputError("This config reads embeddings. Build the corpus with the same config.")
+    n_documents, vocab_size = len(training_rows(config, corpus)), len(corpus.vocabulary)
+    batch_size = min(config.batch_size, n_documents)
+    on_cpu = memory.on_cpu()
+    micro_batch_size = config.micro_batch_size
+    parts = make_spec(config, vocab_size=2)
+    has_table = not parts.distribution.one_hot  # of documents by words, for each action
+    if micro_batch_size is None and config.normalization == "layer" and has_table:
+        n_actions = min(parts.estimator_part.actions, 4)
+        # Fewer than 128 rows, or than twice the topics, and β's traffic outweighs the cache's gain.
+        rows = max(memory.CACHE_FLOATS / vocab_size, 128, 2 * config.n_topics)
+        micro_batch_size = min(2 ** round(math.log2(rows / n_actions)), 512) if on_cpu else 8192
+    spec = make_spec(
+        config,
+        vocab_size=vocab_size,
+        embedding_size=embedding_size if reads_embeddings(config) else 0,
+        micro_batch_size=micro_batch_size and min(micro_batch_size, batch_size),
+        columns=corpus.columns,
+    )
+    if spec.estimator_part.pathwise:  # it has no baseline, so none should cause a compilation
+        spec = dataclasses.replace(spec, baseline="topic")
+    steps_per_epoch = math.ceil(n_documents / batch_size)
+    total_steps = config.epochs * steps_per_epoch
+    if total_steps >= 2**31 - 1024:
+        raise InputError(f"epochs={config.epochs} makes {total_steps:,} steps. Ask for fewer.")
+    program = _make_program(config, corpus, spec, batch_size)
+    needs = memory.estimate(config, program, corpus, config.seeds, runs_held or config.seeds)
+    memory.require_memory(config, needs)
+    values = {name: config[name] for name in declared(Hyper)} | {"total_steps": total_steps}
+    hyper = Hyper(**{name: x if callable(x) else np.float32(x) for name, x in values.items()})
+    return Plan(config, corpus, program, hyper)
+
+
+def require_feasible(config: ConfigDict, corpus: Corpus) -> None:
+    """Refuses a job that could not run even if its embeddings are of the usual width."""
+    make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
+
+
+def _make_program(config: ConfigDict, corpus: Corpus, spec: Spec, batch_size: int) -> Program:
+    on_cpu, n_devices = memory.on_cpu(), devices.count_devices(config.devices)
+    program = Program(
+        spec,
+        len(training_rows(config, corpus)),
+        batch_size,
+        segment_steps=1,
+        dense=not on_cpu,
+        start=config.start,
+        n_devices=n_devices,
+        splits_batch=config.parallel == "batch" and n_devices > 1,
+        streamed=memory.is_streamed(config, corpus, spec),
+    )
+    program = choose_scoring(program, config, corpus)
+    flops, every = step_flops(round_shapes(program).spec, batch_size), program.npmi_every
+    steps = int(np.clip(SEGMENT_FLOPS / flops, 1, 32)) if on_cpu else 100
+    if program.streamed:
+        batch_bytes = batch_size * memory.document_bytes(corpus, spec)
+        steps = int(np.clip(BLOCK_BYTES / batch_bytes, 1, steps))
+    if between := min(every, program.steps_per_epoch):  # equal segments, so that few steps idle
+        steps = math.ceil(between / math.ceil(between / steps))
+    return dataclasses.replace(program, segment_steps=steps)
+
+
+def explain(program: Program) -> list[str]:
+    """What a user should know of how the program runs."""
+    devices.warn_of_unseen_gpu()
+    sharing = ", which share each batch" if program.splits_batch else ""
+    where = devices.describe_devices(program.n_devices)
+    lines = [f"Using {where}{sharing}, with {program.spec.precision} products"]
+    if program.streamed:
+        lines.append("The corpus is fed in blocks")
+    if program.npmi_every > 1:
+        lines.append(
+            f"NPMI and diversity are computed every {program.npmi_every:,} steps and after each "
+            "epoch; npmi_every changes that"
+        )
+    return lines

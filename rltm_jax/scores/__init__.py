@@ -1,0 +1,1 @@
+"""Scores for any tool's topics: coherence, overlap, alignment and stability."""

@@ -1,0 +1,131 @@
+"""Hoyle et al.'s two questions: do topics agree with labels, and with another run's?"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rltm_jax.errors import InputError, option
+from rltm_jax.readers.records import as_texts
+from rltm_jax.scores.coherence import top_terms
+from rltm_jax.scores.overlap import Ranking, agreements
+
+DOCUMENT_P = 0.9  # how slowly the ranks' weights fall, as in `inverse_rbo`
+DOCUMENT_DEPTH = 200  # deeper ranks weigh less than 1e-9 together
+
+
+def alignment(topics: Iterable[Any], labels: Iterable[Any]) -> dict[str, float]:
+    """How each document's topic agrees with its label.
+
+    With n(k, c) of the N documents in topic k and with label c,
+
+        purity = Σ_k max_c n(k, c) / N,    inverse purity = Σ_c max_k n(k, c) / N.
+
+    Args:
+        topics: Each document's topic, of shape [N]. None, NaN or "" stands for no topic.
+        labels: Each document's label, of shape [N], likewise.
+
+    Returns:
+        A dict of the adjusted Rand index `ari`, the normalised mutual information `nmi`, `purity`,
+        `inverse_purity` and their harmonic mean `harmonic_purity`; and the numbers of documents
+        `compared`, and `left_out` for lack of a topic or a label.
+
+    Examples:
+        >>> scores = alignment([0, 0, 1, 1, None], ["tax", "tax", "pets", "pets", "tax"])
+        >>> scores["ari"], scores["purity"], scores["left_out"]
+        (1.0, 1.0, 1)
+    """
+    from sklearn import metrics
+
+    found, given = np.array(as_texts(topics, "topics")), np.array(as_texts(labels, "labels"))
+    if len(found) != len(given):
+        raise InputError(f"There are topics for {len(found)} rows, and labels for {len(given)}.")
+    keep = (found != "") & (given != "")
+    if not keep.any():
+        raise InputError(f"No document has both a topic and a label. Check {option('label')}.")
+    found, given = (np.unique(x[keep], return_inverse=True)[1] for x in (found, given))
+    table = metrics.cluster.contingency_matrix(given, found, sparse=True)
+    purity, inverse = (float(table.max(axis).sum() / keep.sum()) for axis in (0, 1))
+    return {
+        "ari": float(metrics.adjusted_rand_score(given, found)),
+        "nmi": float(metrics.normalized_mutual_info_score(given, found)),
+        "purity": purity,
+        "inverse_purity": inverse,
+        "harmonic_purity": 2 * purity * inverse / (purity + inverse),
+        "compared": int(keep.sum()),
+        "left_out": int((~keep).sum()),
+    }
+
+
+def instability(runs: Sequence[Sequence[Ranking]], top: int = 50) -> float:
+    """How much the topics' top words differ between runs.
+
+    Two topics are compared to the depth D of the shorter list, and a topic without words is left
+    out. With A_d and B_d their first d words, their distance is 1 − their average overlap,
+
+        1 − (1 / D) Σ_{d=1..D} |A_d ∩ B_d| / d.
+
+    The topics of two runs are matched one to one so that the mean distance is least.
+
+    Args:
+        runs: Two or more runs, each a list of words for each of its topics, best first.
+        top: How many words of each topic are compared.
+
+    Returns:
+        The mean distance of matched topics over all pairs of runs, from 0 (stable) to 1.
+
+    Examples:
+        >>> instability([[["cat", "dog"], ["tax", "law"]], [["tax", "law"], ["dog", "cat"]]])
+        0.25
+    """
+    lists = [list(filter(None, top_terms(topics, top))) for topics in runs]
+    return _matched_distance(lists, lambda ranks, depths: 1 / depths)
+
+
+def document_instability(runs: Sequence[ArrayLike]) -> float:
+    """How much the topics' top documents differ between runs.
+
+    Each of the K topics ranks its top D = N // K documents, 200 at most. With A_d and B_d two
+    topics' first d documents and p = 0.9, their distance is 1 − their rank-biased overlap,
+
+        1 − (1 − p) Σ_{d=1..D} p^(d−1) |A_d ∩ B_d| / d.
+
+    Topics are matched as in `instability`.
+
+    Args:
+        runs: Two or more arrays of proportions, each of shape [N, K] with the same documents.
+            A document that has NaN in any run is left out.
+
+    Returns:
+        The mean distance of matched topics over all pairs of runs, from p^D (stable) to 1.
+
+    Examples:
+        >>> run = np.random.default_rng(0).dirichlet([1, 1], size=400)
+        >>> round(document_instability([run, run[:, ::-1]]), 6)
+        0.0
+    """
+    arrays = [np.asarray(run, np.float64) for run in runs]
+    if any(x.ndim != 2 or len(x) != len(arrays[0]) for x in arrays):
+        raise InputError(f"The runs have shapes {[x.shape for x in arrays]}; give the same rows.")
+    keep = np.all([np.isfinite(x).all(1) for x in arrays], axis=0)
+    depth = min(DOCUMENT_DEPTH, *(max(keep.sum() // x.shape[1], 1) for x in arrays))
+    lists = [np.argsort(-x[keep].T, axis=1, kind="stable")[:, :depth] for x in arrays]
+    return _matched_distance(lists, lambda ranks, _: (1 - DOCUMENT_P) * DOCUMENT_P**ranks)
+
+
+def _matched_distance(runs: Sequence[Any], weigh: Callable[..., np.ndarray]) -> float:
+    """`weigh` takes the ranks from 0, and the depth to which each pair of lists is compared."""
+    from scipy.optimize import linear_sum_assignment
+
+    if len(runs) < 2:
+        raise InputError("Instability compares runs. Give two or more.")
+    distances = []
+    for first, second in itertools.combinations(runs, 2):
+        depths = np.minimum.outer(list(map(len, first)), list(map(len, second)))[..., None]
+        ranks = np.arange(depths.max())
+        weights = (ranks < depths) * weigh(ranks, depths)
+        costs = 1 - np.einsum("abd,abd->ab", agreements(first, second, len(ranks)), weights)
+        distances.append(costs[linear_sum_assignment(costs)].mean())
+    return max(float(np.mean(distances)), 0.0)

@@ -1,1 +1,0 @@
-"""Training as pure JAX: start, batches, optimiser, step and scan."""
