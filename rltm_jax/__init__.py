@@ -1,10 +1,10 @@
 """A fast reinforcement-learning topic model in JAX."""
 
-import importlib
+import importlib.util
 import os
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # By default JAX takes three quarters of a GPU at once, and the encoder needs some of it.
 if "XLA_PYTHON_CLIENT_MEM_FRACTION" not in os.environ:
@@ -47,11 +47,16 @@ __all__ = sorted(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("metrics", "plots"):
+    if name in ("core", "metrics", "plots"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    for home in (_PUBLIC[name], "core", "fit.train", "corpus", "metrics"):
+        if importlib.util.find_spec(f"{__name__}.{home}"):
+            module = importlib.import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(name)
 
 
 def __dir__() -> list[str]:

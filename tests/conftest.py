@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import SMALL, planted
+from helpers import SMALL, encode, planted
 
 from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
@@ -79,6 +79,22 @@ def toy_files(toy, tmp_path_factory):
     for name, value in SMALL.items():
         flags += ["--set", f"{name}={value}"]
     return list(map(str, flags))
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_files, tmp_path_factory):
+    """The default's finished folder for the planted corpus. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("toy_run") / "run"
+    assert main(["fit", *toy_files, "--seeds", "2", "--out", str(out), "--quiet"]) == 0
+    return out
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy):
+    """The default, fitted with the stand-in encoder. Copy it before changing it."""
+    from rltm_jax import TopicModel
+
+    return TopicModel(seeds=2, encoder=encode, settings=SMALL).fit(toy.texts)
 
 
 @pytest.fixture
