@@ -1,21 +1,27 @@
-"""Writing that is all or nothing, and clearing up after a writer that was killed."""
+"""Replacing files, all or nothing, and clearing up after a writer that was killed.
 
-import glob
+A writer fills `new/` in a hidden draft folder beside its destination. It moves the files that it
+replaces to `old/`, renames `new/` to `ready/`, and moves those files in. Whoever finds an abandoned
+draft undoes the swap if it stopped before that rename, and finishes it if it stopped after.
+"""
+
+import hashlib
 import os
 import re
 import shutil
+import socket
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-# A hidden name beside the destination: its name, the writer's process and a random part.
-_HIDDEN = re.compile(
-    r"\.(?P<name>.+)\.(?P<tag>(?:(?P<pid>\d+)-)?[0-9a-f]+)\.(?P<kind>draft|former).*"
-)
-_tags_in_use: set[str] = set()
+from rltm_jax.errors import InputError
+
+_DRAFT = re.compile(r"\.rltm-(?P<machine>[0-9a-f]{6})-(?P<pid>\d{1,9})-[0-9a-f]{6}")
+SWAP_SECONDS = 600  # a swap is a few renames, so one that is this old has been abandoned
 
 
 def remove(path: Path) -> None:
@@ -26,80 +32,107 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def _hidden_beside(path: Path, kind: str) -> Iterator[Path]:
-    tag = f"{os.getpid()}-{uuid.uuid4().hex[:8]}"
-    _tags_in_use.add(tag)
+def replacing_in(folder: Path, stale: Iterable[str] = ()) -> Iterator[Path]:
+    """Yields an empty folder. What is written there enters `folder` as one, and `stale` leaves."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _settle_abandoned(folder)
+    draft = folder / f".rltm-{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
+    new = draft / "new"
     try:
-        yield path.with_name(f".{path.name}.{tag}.{kind}")
+        new.mkdir(parents=True)
+        yield new
+        names = sorted({*stale, *os.listdir(new)})
+        require_closed(folder / name for name in names)
+        _swap(draft, names)
+    except OSError as error:
+        place = _final_place(error.filename, draft)
+        raise OSError(error.errno, error.strerror or str(error), place) from error
     finally:
-        _tags_in_use.remove(tag)
+        if draft.exists():
+            _settle(draft)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a name to write a file or folder under. It becomes `path` only once it is whole."""
+    """Yields a name to write one file or folder under. It becomes `path` only once it is whole."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    recover(path)
-    with _hidden_beside(path, "draft") as draft:
-        try:
-            yield draft
-            move(draft, path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-        finally:
-            remove(draft)
-
-
-def move(source: Path, target: Path) -> None:
-    """Renames, also over a folder that is not empty."""
-    if not target.is_dir():
-        source.replace(target)
-        return
-    with _hidden_beside(target, "former") as former:
-        target.rename(former)
-        try:
-            source.rename(target)
-        except BaseException:
-            former.rename(target)
-            raise
-        remove(former)
-
-
-def recover(path: Path) -> None:
-    """Puts back what a killed writer of `path` had moved aside, and removes what else it left."""
-    path = path.resolve()
-    for hidden in list(path.parent.glob(f".{glob.escape(path.name)}.*")):
-        match = _HIDDEN.fullmatch(hidden.name)
-        if match and match["name"] == path.name and not _is_being_written(match):
-            with suppress(OSError):  # a reader may have no right to write here
-                _settle(hidden, match)
-
-
-def recover_all(folder: Path) -> None:
-    """The same for all of a folder, which the caller has locked."""
-    for hidden in list(folder.glob(".*")):
-        if match := _HIDDEN.fullmatch(hidden.name):
-            _settle(hidden, match)
-        elif hidden.match(".*.draft*"):
-            remove(hidden)
-
-
-def _is_being_written(match: re.Match) -> bool:
-    if match["pid"] is None:
-        return False
-    pid = int(match["pid"])
-    return match["tag"] in _tags_in_use if pid == os.getpid() else psutil.pid_exists(pid)
-
-
-def _settle(hidden: Path, match: re.Match) -> None:
-    target = hidden.with_name(match["name"])
-    if match["kind"] == "former" and not target.exists():
-        hidden.rename(target)
-    else:
-        remove(hidden)
+    with replacing_in(path.parent) as new:
+        yield new / path.name
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, "utf-8")
+
+
+def require_closed(paths: Iterable[Path]) -> None:
+    """Windows lets no one replace a file that is open, nor even rename it to its own name."""
+    for path in paths:
+        try:
+            os.rename(path, path)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except PermissionError as error:
+            raise InputError(
+                f"{path} cannot be replaced. If it is open in Excel or another program, close it. "
+                "Nothing has been changed."
+            ) from error
+
+
+def recover(path: Path) -> None:
+    """Settles what killed writers have left in this folder and beside it."""
+    path = path.resolve()
+    _settle_abandoned(path.parent)
+    _settle_abandoned(path)
+
+
+def _machine() -> str:
+    return hashlib.sha256(socket.gethostname().encode()).hexdigest()[:6]
+
+
+def _swap(draft: Path, names: list[str]) -> None:
+    folder = draft.parent
+    if len(names) == 1 and (draft / "new" / names[0]).is_file():
+        (draft / "new" / names[0]).replace(folder / names[0])  # a reader never misses it
+        return
+    (draft / "old").mkdir()
+    for name in names:
+        if os.path.lexists(folder / name):
+            (folder / name).rename(draft / "old" / name)
+    (draft / "new").rename(draft / "ready")
+
+
+def _settle(draft: Path) -> None:
+    survivors = draft / "ready" if (draft / "ready").exists() else draft / "old"
+    for path in sorted(survivors.glob("*")):
+        if not os.path.lexists(draft.parent / path.name):
+            path.rename(draft.parent / path.name)
+    remove(draft / "old")  # first, since without `ready` it would be put back
+    remove(draft)
+
+
+def _settle_abandoned(folder: Path) -> None:
+    for draft in sorted(folder.glob(".rltm-*")):
+        with suppress(OSError):  # a reader may have no right to write here
+            if _is_abandoned(draft):
+                _settle(draft)
+
+
+def _is_abandoned(draft: Path) -> bool:
+    name = _DRAFT.fullmatch(draft.name)
+    if name is None or not draft.is_dir():
+        return False
+    if name["machine"] == _machine() and not psutil.pid_exists(int(name["pid"])):
+        return True
+    old = draft / "old"
+    return old.exists() and time.time() - old.stat().st_mtime > SWAP_SECONDS
+
+
+def _final_place(filename: object, draft: Path) -> str:
+    """The path that a user knows a failed file by."""
+    if not isinstance(filename, str):
+        return str(draft.parent)
+    path = Path(filename).absolute()
+    if not path.is_relative_to(draft.resolve()):
+        return filename
+    return str(draft.parent.joinpath(*path.relative_to(draft.resolve()).parts[1:]))

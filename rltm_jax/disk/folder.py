@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from rltm_jax.disk.atomic import recover_all
+from rltm_jax.disk.atomic import recover
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, option
 
@@ -41,20 +41,22 @@ def require_apart(source: Path, outputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Creates and locks the folder, and clears what a killed writer left half done."""
+def claim(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
+    """Creates and locks the folder, and settles what a killed writer left half done."""
     require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    path = folder / ".lock"
+    if path.exists() and path.stat().st_size:  # locking would empty it
+        raise InputError(f"{path} is in the way, and is not ours. Choose another {option('out')}.")
+    lock = FileLock(path)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=wait_seconds)
     except Timeout:
         raise InputError(
             f"Another run is writing to {folder}. Wait, or change {option('out')}."
         ) from None
     try:
-        for written in (folder, folder / "checkpoints", folder / "runs"):
-            recover_all(written)
+        recover(folder)
         yield
     finally:
         lock.release()
