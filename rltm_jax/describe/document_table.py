@@ -122,7 +122,8 @@ def write_documents(
     if path.suffix.lower() != ".xlsx":
         write_table(path, header, rows, details)
         return
-    from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
+    from rltm_jax.disk.xlsx_files import require_room, write_xlsx
+    from rltm_jax.disk.xlsx_files import rows_sheet as Sheet
 
     require_room(len(assignment.proportions), len(header))
     sheets = [Sheet("Texts", header, rows, range(2, 3 + assignment.proportions.shape[1]))]

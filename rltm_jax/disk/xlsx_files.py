@@ -2,34 +2,32 @@
 
 import itertools
 import math
-import re
-import textwrap
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Alignment, Font, PatternFill
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
+from xlsxwriter import Workbook
+from xlsxwriter.format import Format
+from xlsxwriter.worksheet import Worksheet
 
 from rltm_jax.disk.atomic import replacing
+from rltm_jax.disk.csv_files import Table, header_and_rows
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
-MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
-WIDTH_SAMPLE, MAX_WIDTH = 200, 60  # rows that set a column's width, and characters; by judgement
-LINE, MAX_HEIGHT = 15, 409  # points: Excel's usual row, and its tallest
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
-_WRAPPED = Alignment(wrap_text=True, vertical="top")
+MAX_ROWS = 1_048_576  # these three are Excel's limits
+MAX_COLUMNS = 16_384
+MAX_CHARACTERS = 32_767
+WIDTH_SAMPLE = 200  # rows that set a column's width
+MAX_WIDTH = 60  # characters
+FILTER_ARROW = 5  # characters that it covers
 
 
 class Choices(NamedTuple):
     """A list to pick from in a column's cells, which take any other text too."""
 
-    column: int
+    column: str
     sheet: str  # whose first column holds the list, under its header
     length: int
     hint: str
@@ -37,9 +35,8 @@ class Choices(NamedTuple):
 
 class Sheet(NamedTuple):
     name: str
-    header: Sequence[str]
-    rows: Iterable[Sequence[Any]]
-    percents: Sequence[int] = ()  # columns that hold shares
+    table: Table
+    percents: Collection[str] = ()  # columns that hold shares
     wraps: bool = False  # long cells take several lines
     choices: Choices | None = None
 
@@ -54,99 +51,79 @@ def require_room(n_rows: int, n_columns: int) -> None:
 
 
 def write_xlsx(path: Path, sheets: Iterable[Sheet]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        book = Workbook(write_only=True)
-        try:
-            n_cut = sum(_fill(book.create_sheet(sheet.name), sheet) for sheet in sheets)
-        finally:
-            book.save(file)  # which also deletes the sheets' scratch files
+    with replacing(path) as draft, draft.open("wb") as file, tempfile.TemporaryDirectory() as rows:
+        options = {"constant_memory": True, "tmpdir": rows, "use_zip64": True}
+        with Workbook(file, options) as book:
+            n_cut = sum(_fill(book, sheet) for sheet in sheets)
     if n_cut:
         log.warning(f"{n_cut:,} cells were cut to Excel's limit of {MAX_CHARACTERS:,} characters.")
 
 
-def _fill(target: Any, sheet: Sheet) -> int:
+def _fill(book: Workbook, sheet: Sheet) -> int:
     """Returns how many cells were cut short."""
-    rows = iter(sheet.rows)
-    first, widths = list(itertools.islice(rows, WIDTH_SAMPLE)), []
-    for number, (name, *cells) in enumerate(zip(sheet.header, *first, strict=True), 1):
-        longest = max((len(x) if isinstance(x, str) else 7 for x in cells), default=0)
-        width = min(max(longest + 2, len(name) + 5), MAX_WIDTH)  # with room for the filter's arrow
-        if sheet.choices and number == sheet.choices.column + 1:
-            width = MAX_WIDTH * 2 // 3  # its cells are still to be filled
-        target.column_dimensions[get_column_letter(number)].width = width
-        widths.append(width)
-    target.freeze_panes, n_cut, n_rows = "A2", 0, 1
+    target = book.add_worksheet(sheet.name)
+    header, rows = header_and_rows(sheet.table)
+    first_rows = list(itertools.islice(rows, WIDTH_SAMPLE))
+    layout = {"text_wrap": True, "valign": "top"} if sheet.wraps else {}
+    plain = book.add_format(layout)
+    percent = book.add_format(layout | {"num_format": "0.0%"})
+    truth = book.add_format(layout | {"num_format": '"TRUE";"TRUE";"FALSE"'})  # for LibreOffice
+    heading = book.add_format({"bold": True, "bg_color": "#D9E8F5"})
+    styles = [percent if name in sheet.percents else plain for name in header]
 
-    def cell_of(value: Any, is_share: bool = False) -> Any:
-        nonlocal n_cut
-        if value == "" or (isinstance(value, float) and not math.isfinite(value)):
-            return None
-        is_text, is_truth = isinstance(value, str), isinstance(value, bool)
-        if is_text:
-            value, was_cut = _storable(value)
-            n_cut += was_cut
-        if not (is_share or is_truth or sheet.wraps or (is_text and value[0] in "=#")):
-            return value
-        cell = WriteOnlyCell(target, value)
-        if is_text:
-            cell.data_type = "s"  # and not a formula or an error
-        if is_share:
-            cell.number_format = "0.0%"
-        if is_truth:
-            cell.number_format = '"TRUE";"TRUE";"FALSE"'  # or LibreOffice may show 1 and 0
-        if sheet.wraps:
-            cell.alignment = _WRAPPED
-        return cell
+    for column, (name, *cells) in enumerate(zip(header, *first_rows, strict=True)):
+        longest = max((len(str(x)) for x in cells if isinstance(x, str | list)), default=7)
+        if sheet.choices and name == sheet.choices.column:
+            longest = MAX_WIDTH * 2 // 3  # its cells are still to be filled
+        width = max(longest + 2, len(name) + FILTER_ARROW)
+        target.set_column(column, column, min(width, MAX_WIDTH))
+        _write_text(target, 0, column, name, heading)
 
-    heads = [WriteOnlyCell(target, _storable(name)[0]) for name in sheet.header]
-    for head in heads:
-        head.data_type, head.font, head.fill = (
-            "s",
-            Font("Calibri", 11, bold=True),
-            PatternFill("solid", "D9E8F5"),
-        )
-    target.append(heads)
-    are_shares = [place in sheet.percents for place in range(len(heads))]
-    for row in itertools.chain(first, rows):
-        require_room(n_rows, len(row))
-        if sheet.wraps:  # not every program fits a row to its text
-            cells_of = (
-                textwrap.wrap(str(x)[:2000], w - 1) for x, w in zip(row, widths, strict=True)
-            )
-            target.row_dimensions[n_rows + 1].height = min(
-                LINE * max(1, *map(len, cells_of)), MAX_HEIGHT
-            )
-        target.append(list(map(cell_of, row, are_shares)))
-        n_rows += 1
-    target.auto_filter.ref = f"A1:{get_column_letter(len(heads))}{n_rows}"
-    if sheet.choices:
-        _offer(target, sheet.choices, n_rows)
+    n_cut = 0
+    row = 0
+    for row, values in enumerate(itertools.chain(first_rows, rows), 1):
+        require_room(row, len(header))
+        for column, value in enumerate(values):
+            if isinstance(value, bool):
+                target.write_boolean(row, column, value, truth)
+            elif isinstance(value, int | float):
+                if math.isfinite(value):
+                    target.write_number(row, column, value, styles[column])
+            elif value:
+                text = ", ".join(value) if isinstance(value, list) else str(value)
+                n_cut += _write_text(target, row, column, text, plain)
+
+    target.freeze_panes(1, 0)
+    target.autofilter(0, 0, row, len(header) - 1)
+    if choices := sheet.choices:
+        offer = {
+            "validate": "list",
+            "source": f"='{choices.sheet}'!$A$2:$A${choices.length + 1}",
+            "input_message": choices.hint,
+            "show_error": False,
+        }
+        column = header.index(choices.column)
+        target.data_validation(1, column, row, column, offer)
     return n_cut
 
 
-def _offer(target: Any, choices: Choices, n_rows: int) -> None:
-    names, letter = (
-        f"'{choices.sheet}'!$A$2:$A${choices.length + 1}",
-        get_column_letter(choices.column + 1),
-    )
-    offer = DataValidation(
-        "list",
-        names,
-        allow_blank=True,
-        showErrorMessage=False,
-        showInputMessage=True,
-        prompt=choices.hint,
-    )
-    offer.add(f"{letter}2:{letter}{n_rows}")
-    target.data_validations.append(offer)
+def _write_text(target: Worksheet, row: int, column: int, text: str, style: Format) -> bool:
+    """Returns whether it was cut short. Excel counts in UTF-16, where an emoji takes two places."""
+    units = text.encode("utf-16-le", "replace")
+    is_long = len(units) > 2 * MAX_CHARACTERS
+    if is_long:
+        text = units[: 2 * MAX_CHARACTERS - 2].decode("utf-16-le", "ignore") + "…"
+    else:
+        text = units.decode("utf-16-le")
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its XML
+        target.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        target.write_string(row, column, text, style)
+    return is_long
 
 
-def _storable(text: str) -> tuple[str, bool]:
-    """Excel counts a cell's length in UTF-16, where an emoji takes two places."""
-    text = _ESCAPE.sub("_x005F_", _NOT_XML.sub("\ufffd", text))
-    if (
-        len(text) <= MAX_CHARACTERS // 2
-        or len(units := text.encode("utf-16-le")) <= 2 * MAX_CHARACTERS
-    ):
-        return text, False
-    return units[: 2 * MAX_CHARACTERS - 2].decode("utf-16-le", "ignore") + "…", True
+def rows_sheet(name, header, rows, percents=(), **how):  # type: ignore  # noqa
+    import pandas as pd
+
+    table = pd.DataFrame(list(rows), columns=list(header), dtype=object)
+    return Sheet(name, table, [header[place] for place in percents], **how)

@@ -44,11 +44,12 @@ def write_questions(
     if path.suffix.lower() != ".xlsx":
         write_csv(path, header, table)
         return
-    from rltm_jax.disk.xlsx_files import Choices, Sheet, write_xlsx
+    from rltm_jax.disk.xlsx_files import Choices, write_xlsx
+    from rltm_jax.disk.xlsx_files import rows_sheet as Sheet
 
     names = [(x.name, k, ", ".join(x.words[:10])) for k, x in enumerate(topics)]
     if not any(topic.is_other for topic in topics):
         names.append((OTHER, None, "for a text that fits no code"))  # type: ignore[arg-type]
-    choices = Choices(COLUMNS.index("code"), "Topics", len(names), HINT)
+    choices = Choices("code", "Topics", len(names), HINT)
     first = Sheet("Questions", header, table, wraps=True, choices=choices)
     write_xlsx(path, [first, Sheet("Topics", ("name", "topic", "words"), names, wraps=True)])

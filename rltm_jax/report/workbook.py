@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from rltm_jax.describe.document_table import Details, document_table, passage_table
-from rltm_jax.disk.xlsx_files import Sheet, require_room, write_xlsx
+from rltm_jax.disk.xlsx_files import require_room, write_xlsx
+from rltm_jax.disk.xlsx_files import rows_sheet as Sheet
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.overview import Overview
@@ -120,7 +121,7 @@ def _as_numbers(cells: Sequence[Any]) -> Sequence[Any]:
     return [float(cell) if cell else None for cell in cells]
 
 
-def _sheet(name: str, table: pd.DataFrame) -> Sheet:
+def _sheet(name: str, table: pd.DataFrame) -> Any:
     rows = table.astype(object).where(table.notna(), None).itertuples(index=False)
     are_shares = table.columns.isin([*AUDIT_COLUMNS, "counted", "before", "after"])
     return Sheet(name, list(table), rows, are_shares.nonzero()[0].tolist())
@@ -141,7 +142,7 @@ def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str,
         yield "Changes since the fit", "", sentence
 
 
-def _parents(topics: Sequence[Topic]) -> Sheet:
+def _parents(topics: Sequence[Topic]) -> Any:
     rows: list[tuple] = []
     for name, some, size, share in parents_of(topics):
         rows.append((name, None, None, size, share, None, None))
@@ -152,7 +153,7 @@ def _parents(topics: Sequence[Topic]) -> Sheet:
     return Sheet("Parents", header, rows, (4, 6))
 
 
-def _topics(topics: Sequence[Topic], coded: list[int] | None, texts: Sequence[str] | None) -> Sheet:
+def _topics(topics: Sequence[Topic], coded: list[int] | None, texts: Sequence[str] | None) -> Any:
     def quote(entry: dict[str, Any]) -> str:
         source = f"[{entry.get('id') or 'row ' + str(entry['row'])}]"
         if texts is None:
