@@ -21,7 +21,7 @@ if jax.__version_info__ < (0, 11):  # its older code generator is twice as quick
     QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
 gc.set_threshold(YOUNG_OBJECTS)
-pytest_plugins = ["months"]
+pytest_plugins = ["months", "tiny_encoder"]
 
 with contextlib.suppress(ImportError):  # an accelerator's own tests need nothing but pytest
     from hypothesis import settings
