@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from rltm_jax.errors import InputError
 from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
 from rltm_jax.readers.choices import find_column
-from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.formats import read_table
+from rltm_jax.readers.old_table import Request, Table, column_key
 from rltm_jax.readers.records import as_text
 
 CHOSEN = {False: "by doubt", True: "at random"}  # in a file of questions
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 class Entries(NamedTuple):
     entries: list[Entry]
     were_asked: bool = False  # so a blank is a question that was passed over
-    by_doubt: bool = False
+    by_uncertainty: bool = False
 
 
 def list_places(places: Iterable[str]) -> str:
@@ -39,7 +39,10 @@ def list_places(places: Iterable[str]) -> str:
 
 
 def read_answers(
-    source: Any, texts: Sequence[str], ids: Mapping[str, Sequence[str]] | None = None
+    source: Any,
+    texts: Sequence[str],
+    ids: Mapping[str, Sequence[str]] | None = None,
+    index: Any = None,
 ) -> Entries:
     """From a file or DataFrame, a mapping from rows to codes, or a code for each text.
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import import_extra
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.readers.cell_kinds import Kind, kind_of, n_words, name_words, names_texts
-from rltm_jax.readers.columns import SAMPLE_CELLS, Column, Request, Table, column_key
+from rltm_jax.readers.old_table import SAMPLE_CELLS, Column, Request, Table, column_key
 
 _REPLIES = {"reply", "replie", "replied"}
 _ANSWERS = {"response", "answer"}

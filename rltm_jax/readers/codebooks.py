@@ -20,6 +20,7 @@ MAX_NAME = 200  # characters
 MEANT = 3  # uses of each, from which two like names are both meant
 FEW, STRAY = 10, 0.2  # codes; and the share of them that may match a default name by accident
 MANY = 1000  # answers, among which some copies of a text are bound to have been coded differently
+_SEMICOLON = re.compile("[;；]")
 _SEPARATOR = re.compile(r"[;；|\n\t]")
 _WEAK_SEPARATOR = re.compile(r"([,，、/+&])")  # which a name may hold too
 _NUMBER = re.compile(r"(\d{1,9})(?:\.0+)?")
@@ -30,7 +31,11 @@ class Coded(NamedTuple):
     skipped: list[int]  # rows that were asked, and left blank
     spellings: dict[int, str]  # the person's own, of topics that have a default name
     named_as: dict[int, str]  # each row's place in the answers
-    by_doubt: bool
+    by_uncertainty: bool
+
+    @property
+    def by_doubt(self) -> bool:
+        return self.by_uncertainty
 
     def places(self, rows: Iterable[int]) -> str:
         return list_places(self.named_as[row] for row in rows)
@@ -47,6 +52,18 @@ class Coded(NamedTuple):
 
 def code_key(name: str) -> str:
     return " ".join(name.replace("\u200b", "").split()).casefold()
+
+
+def check_name(name: str) -> str:
+    """A topic's name on one line, if it can stand in a cell beside other names."""
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME:
+        raise InputError(f"A name has 1 to {MAX_NAME} characters, and {name[:40]!r} does not.")
+    if _SEMICOLON.search(name):
+        raise InputError(
+            f"The name {name!r} holds a semicolon, which parts two codes in a cell. Use a comma."
+        )
+    return name
 
 
 def read_codes(
@@ -114,7 +131,7 @@ def read_codes(
     agreed = _agreed([x for x in zip(entries, answers, strict=True) if x[1]], text_of)
     skipped = {entry.row for entry in given.entries if given.were_asked} - agreed.keys()
     named_as = {entry.row: entry.place for entry in entries}
-    return Coded(agreed, sorted(skipped), own, named_as, given.by_doubt)
+    return Coded(agreed, sorted(skipped), own, named_as, given.by_uncertainty)
 
 
 def _usual(spellings: Counter[str]) -> str:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError
 from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.files import MAX_RECORD
 from rltm_jax.readers.headers import SAMPLE_ROWS, TITLE_ROWS, Body, Row, Verdict, find_layout
+from rltm_jax.readers.old_table import Request, Table, column_key
 from rltm_jax.readers.tables import numbered_rows, to_table
 from rltm_jax.readers.text_files import TextFile
 

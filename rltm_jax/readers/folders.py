@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import format_of, read_lines
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.paragraphs import html_page, word_page
 from rltm_jax.readers.parquet import PARQUET_SUFFIXES, read_parts
 from rltm_jax.readers.text_files import TextFile

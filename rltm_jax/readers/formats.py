@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers import bibliographies, delimited, files, objects, paragraphs, transcripts
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.folders import read_folder
 from rltm_jax.readers.news_archives import is_nexis, read_nexis
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.parquet import PARQUET_SUFFIXES, read_parquet
 from rltm_jax.readers.plain_text import read_plain
 from rltm_jax.readers.statistical import read_spss, read_stata

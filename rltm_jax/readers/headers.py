@@ -13,7 +13,7 @@ from statistics import mode
 from typing import Any, NamedTuple
 
 from rltm_jax.readers.cell_kinds import MISSING, Kind, is_usual_name, kind_of, name_words
-from rltm_jax.readers.columns import column_key
+from rltm_jax.readers.old_table import column_key
 
 SAMPLE_ROWS = 200  # in which the header is looked for; by judgement, ample below the titles
 TITLE_ROWS = 30  # at most, above a header; by judgement

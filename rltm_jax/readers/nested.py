@@ -9,8 +9,8 @@ from typing import Any
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of, names_texts
 from rltm_jax.readers.choices import likeliest_tables
-from rltm_jax.readers.columns import Request, Table, column_key, names_column
 from rltm_jax.readers.headers import SAMPLE_ROWS, Verdict, find_layout
+from rltm_jax.readers.old_table import Request, Table, column_key, names_column
 from rltm_jax.readers.tables import numbered_rows, to_table
 
 MAX_DEPTH = 8  # of the objects that are looked into; by judgement

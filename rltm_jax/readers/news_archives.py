@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from rltm_jax.readers.columns import Request, Table
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 
 _BOUNDARY = re.compile(r"\s*(\d+ of \d+ DOCUMENTS?|End of Document)\s*")

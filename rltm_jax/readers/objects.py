@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.nested import find_records
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 
 # Numbers stay as they were written, and NaN is a blank.

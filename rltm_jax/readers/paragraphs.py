@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import import_extra, open_office
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.plain_text import from_lines
 from rltm_jax.readers.tables import numbered_rows, to_table
 from rltm_jax.readers.text_files import TextFile

@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import check_expansion
 from rltm_jax.readers.nested import flat_table
+from rltm_jax.readers.old_table import Request, Table
 
 PARQUET_SUFFIXES = ("parquet", "pq")
 BATCH_ROWS = 64  # few, since a dictionary of repeated values hides its size from the metadata

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.columns import Request, Table
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 from rltm_jax.readers.transcripts import note_speakers, speakers_in, split_turns
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 import os
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +11,10 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers import choices
 from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
-from rltm_jax.readers.columns import Request, Table, column_key
+from rltm_jax.readers.columns import as_text, as_texts
 from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.unicode_forms import normalize
+from rltm_jax.readers.old_table import Request, Table, column_key
 
-# Unicode's stream-safe format allows 30 marks in a row. To `re`, a mark is no part of a word.
-_JOINER = "\u034f"
-_NON_WORD_RUN = re.compile(r"[^\x00-\u02ff\w\u034f]{30}(?=[^\x00-\u02ff\w\u034f])")
 QUESTION = "question"  # the column that `stacked` adds
 
 
@@ -27,50 +22,6 @@ QUESTION = "question"  # the column that `stacked` adds
 class Records:
     texts: Sequence[str]  # "" for a blank
     columns: dict[str, Sequence[str]]  # by role: "label", "split" and so on
-
-
-def as_text(value: Any) -> str:
-    """One spelling for a cell, however it was saved. None, NaN and their kin are blank."""
-    if isinstance(value, bytes):
-        value = value.decode("utf-8", "replace")
-    if not isinstance(value, str):
-        if value is None or str(value) in ("nan", "NaT", "<NA>"):
-            return ""
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    if "\r" in value:
-        value = re.sub(r"\r\n?", "\n", value)
-    if not value.isascii():
-        value = re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\xa0", " ")
-        value = _NON_WORD_RUN.sub(_broken_up, value)
-        value = normalize("NFC", value).strip().strip("\ufeff\u200b")
-    return str(value).strip()
-
-
-def _broken_up(run: re.Match) -> str:
-    """Normalising sorts a run of combining marks in quadratic time. A joiner ends the run."""
-    is_marks = all(unicodedata.category(x)[0] == "M" for x in run[0])
-    return run[0] + _JOINER * is_marks
-
-
-def as_texts(values: Iterable[Any], what: str = "texts") -> Sequence[str]:
-    """A list, array, Series or iterator of texts as strings, in order."""
-    if isinstance(values, str | bytes | os.PathLike):
-        raise InputError(f"The {what} are one string. Give a list, with a string a document.")
-    if isinstance(values, dict | set) or not isinstance(values, Iterable):
-        raise InputError(f"The {what} are a {type(values).__name__}. Give a list of strings.")
-    shape = getattr(values, "shape", ())
-    if len(shape) > 1:
-        if tuple(shape[1:]) != (1,):
-            raise InputError(f"The {what} have shape {shape}. Give one column of them.")
-        values = values.__array__()[:, 0]  # type: ignore[attr-defined]
-    texts: list[str] | Cells = Cells() if isinstance(values, Cells | Iterator) else []
-    for row, value in enumerate(values):
-        if isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0:
-            raise InputError(
-                f"Row {row} of the {what} is a {type(value).__name__}. Give a string a document."
-            )
-        texts.append(as_text(value))
-    return texts.settled() if isinstance(texts, Cells) else texts
 
 
 def read_records(

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from rltm_jax.errors import InputError
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import import_extra
+from rltm_jax.readers.old_table import Request, Table
 
 
 def read_spss(path: Path, request: Request) -> Table:

@@ -8,8 +8,8 @@ from typing import Any
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.columns import Column, Note, Request, Table, column_key
 from rltm_jax.readers.headers import SAMPLE_ROWS, Layout, Row, Verdict, find_layout
+from rltm_jax.readers.old_table import Column, Note, Request, Table, column_key
 
 MAX_NOTES = 8  # on one table; more would bury the first
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rltm_jax.errors import InputError, option
-from rltm_jax.readers.columns import Request, Table
 from rltm_jax.readers.files import import_extra
+from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 
 _CLOCK = r"[\[(]?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?[\])]?"

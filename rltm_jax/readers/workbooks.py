@@ -10,9 +10,9 @@ from typing import Any
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.choices import likeliest_tables
-from rltm_jax.readers.columns import Request, Table, column_key
 from rltm_jax.readers.files import open_office
 from rltm_jax.readers.headers import Row
+from rltm_jax.readers.old_table import Request, Table, column_key
 from rltm_jax.readers.tables import to_table
 
 Sheets = dict[str, list[Row]]

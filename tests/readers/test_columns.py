@@ -1,0 +1,116 @@
+"""Columns and tables that come from Python, in any library."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from rltm_jax import InputError
+from rltm_jax.readers.columns import (
+    aligned,
+    as_frame,
+    as_text,
+    as_texts,
+    index_of,
+    read_texts,
+    stack_columns,
+)
+from rltm_jax.readers.numbers import parse_numbers
+
+COLUMNS = {
+    "list": list,
+    "iterator": iter,
+    "array": lambda x: np.array(x, object)[:, None],
+    "pandas": pd.array,
+    "pyarrow": pa.array,
+    "scalars": lambda x: list(pa.array(x)),
+    "chunked": lambda x: pa.chunked_array([pa.array(x[:1]), pa.array(x)[1:]]),
+    "dictionary": lambda x: pa.array(x).dictionary_encode(),
+    "pyarrow table": lambda x: pa.table({"a": x}),
+    "polars": pl.Series,
+    "polars table": lambda x: pl.DataFrame({"a": x}),
+    "lazy": lambda x: pl.LazyFrame({"a": x}),
+}
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_a_null_is_blank_and_a_long_id_whole_in_every_library(kind):
+    assert as_texts(COLUMNS[kind]([" a ", None, "None"])) == ["a", "", "None"]
+    assert as_texts(COLUMNS[kind]([2**60 + 1, None])) == [str(2**60 + 1), ""]
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_any_table_keeps_its_types_and_nulls(make):
+    frame = as_frame(make({"age": [1.5, None], "team": [None, "b"]}))
+    assert frame.isna().to_numpy().tolist() == [[False, True], [True, False]]
+    assert frame["age"].sum() == 1.5 and list(frame) == ["age", "team"]
+
+
+def test_one_column_is_a_table_and_other_things_are_refused():
+    assert list(as_frame([1, 2], name="group")) == ["group"]
+    assert list(as_frame(pl.Series("team", [1, 2]), name="group")) == ["team"]
+    for wrong in ("team", {"a": [1], "b": [1, 2]}, np.ones((2, 2))):
+        with pytest.raises(InputError, match="the groups"):
+            as_frame(wrong, "groups")
+
+
+def test_a_series_follows_the_index_of_the_texts():
+    frame = pd.DataFrame({"text": list("abcd"), "arm": list("ABCD")}, index=[7, 3, 5, 1])
+    index = index_of(frame["text"].iloc[1:])
+    shuffled = frame.sort_index()
+    assert aligned(shuffled["arm"], index, "group").tolist() == list("BCD")
+    assert aligned(shuffled, index, "group")["arm"].tolist() == list("BCD")
+    mixed = aligned({"a": shuffled["arm"], "b": pl.Series([1, 2, 3])}, index, "group")
+    again = as_frame(aligned(mixed, index, "group"))
+    assert again.to_dict("list") == {"a": list("BCD"), "b": [1, 2, 3]}
+
+
+def test_indexes_that_do_not_match_are_refused():
+    with pytest.raises(InputError, match=r"index of the group.*lacks the label 7"):
+        aligned(pd.Series([1, 2]), pd.Index([1, 7]), "group")
+    repeated = pd.Series([1, 2, 3], [0, 0, 1])
+    assert aligned(repeated, repeated.index.copy(), "group") is repeated
+    with pytest.raises(InputError, match="repeats a label"):
+        aligned(repeated, pd.Index([1, 0, 0]), "group")
+
+
+def test_answers_are_stacked_or_joined():
+    survey = pl.DataFrame({"text": [1, 2], "Lunch": ["cold", "#N/A"], "Bus": ["late", "full"]})
+    assert stack_columns(survey, ["lunch", "Bus"]).to_dict("list") == {
+        "input_text": [1, 1, 2],
+        "question": ["Lunch", "Bus", "Bus"],
+        "text": ["cold", "late", "full"],
+    }
+    assert read_texts(as_frame(survey), ["Bus", "Lunch"], "survey") == ["late\n\ncold", "full"]
+
+
+def test_a_run_of_combining_marks_is_broken_up_before_it_is_sorted():
+    runs = as_text("x" + "\u0301\u0316" * 500).split("\u034f")
+    assert max(sum(map(bool, map(unicodedata.combining, run))) for run in runs) == 30
+    assert as_text("─" * 99 + "😀" * 99 + "e\u0301") == "─" * 99 + "😀" * 99 + "é"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0.5, 1234, None],
+        ["0,5", "1.234", ""],
+        ["0,500", "1 234,0", "N/A"],
+        [".5", "1,234", ""],
+        ["5e-1", "1’234", "-"],
+    ],
+)
+def test_the_column_settles_its_decimal_sign(cells):
+    np.testing.assert_array_equal(parse_numbers(cells, "weights"), [0.5, 1234, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [(["1,500", "2"], "comma in 1,500"), (["1", "two"], "Row 1.*'two'"), (["inf"], "Row 0")],
+)
+def test_unclear_numbers_are_refused(cells, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_numbers(cells, "weights")
