@@ -8,9 +8,8 @@ import numpy as np
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.readers import delimited
-from rltm_jax.readers.columns import Request, column_key
+from rltm_jax.readers.columns import Request, as_text, column_key
 from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.records import as_text
 from rltm_jax.readers.text_files import TextFile
 from rltm_jax.readers.topic_files import is_outliers
 

@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from rltm_jax.errors import InputError
 from rltm_jax.readers import delimited, files, objects
-from rltm_jax.readers.columns import Request, column_key
+from rltm_jax.readers.columns import Request, as_text, column_key
 from rltm_jax.readers.headers import TITLE_ROWS
-from rltm_jax.readers.records import as_text
 from rltm_jax.readers.text_files import TextFile
 
 Topics = list[list[str]]
@@ -24,27 +25,36 @@ _LISTED = re.compile(rf"""[\[(]*(['"]|np\.str_|(-?\d+, ')?{_NUMBER}\*")""")  # P
 _QUOTED = r"""(?<!\w)'((?:[^'\\]|\\.|'(?=\w))*)'(?!\w)|"((?:[^"\\]|\\.)*)\""""
 
 
+class TopicSet(NamedTuple):
+    """One run's topics."""
+
+    name: str
+    topics: Topics
+    point: str = ""  # of a sweep
+    documents: Path | None = None  # the file with each document's topic
+
+
 def is_outliers(label: Any) -> bool:
     """Whether this is -1, which is BERTopic's name for what is in no topic."""
     return bool(re.fullmatch(r"(?i)(topic[ _#]*)?[-−]1(\.0|_.*)?", str(label).strip()))
 
 
-def read_topic_sets(path: Path) -> dict[str, Topics]:
-    """The sets of topics in a file, by name. A table with a `seed` column holds one a seed."""
-    kind, text = files.format_of(path), TextFile(path)
+def read_topic_sets(path: Path) -> list[TopicSet]:
+    """A table with a `seed` column holds a set of topics for each seed, and other files one."""
+    kind = files.format_of(path)
+    text = TextFile(path)
     if kind in ("json", "jsonl") or text.first_line().startswith(("{", "[[")):
-        sets = {"": _from_json(objects.load_json(text), path)}
+        sets = [TopicSet(str(path), _from_json(objects.load_json(text), path))]
     elif kind in ("csv", "tsv") and not re.match(rf"\d+\t{_NUMBER}\t", text.first_line()):
         sets = _from_table(text)
     else:
-        sets = {"": _from_lines(text)}
-    for topics in sets.values() or [[]]:
-        words = [word for topic in topics for word in topic]
-        if sum(bool(re.fullmatch(_NUMBER, word)) for word in words) > len(words) / 2:
-            raise InputError(f"{path} holds mostly numbers. Give the topics' words.")
-        if max(map(len, topics), default=0) < 2:
-            raise InputError(f"{path} should hold topics of two words or more, but has none.")
-    return {f"{path} {name}".strip(): topics for name, topics in sets.items()}
+        sets = [TopicSet(str(path), _from_lines(text))]
+    if not sets or any(max(map(len, one.topics), default=0) < 2 for one in sets):
+        raise InputError(f"{path} should hold topics of two words or more, but has none.")
+    words = [word for one in sets for topic in one.topics for word in topic]
+    if sum(bool(re.fullmatch(_NUMBER, word)) for word in words) > len(words) / 2:
+        raise InputError(f"{path} holds mostly numbers. Give the topics' words.")
+    return sets
 
 
 def _split(text: str) -> list[str]:
@@ -81,46 +91,50 @@ def _from_lines(text: TextFile) -> Topics:
     return list(map(_split, lines))
 
 
-def _from_table(text: TextFile) -> dict[str, Topics]:
-    path, rows = text.path, delimited.delimited_rows(text, Request(_LISTS + _WORD + _ID))
-    header = next(
-        (row for row in rows[: TITLE_ROWS + 1] if _is_header(list(map(column_key, row)))), None
-    )
+def _from_table(text: TextFile) -> list[TopicSet]:
+    rows = delimited.delimited_rows(text, Request(_LISTS + _WORD + _ID))
+    rows = [[as_text(cell) for cell in row] for row in rows]
+    keys = [[column_key(cell) for cell in row] for row in rows[: TITLE_ROWS + 1]]
+    header = next(filter(_is_header, keys), None)
     if header is None:
-        return {"": _from_grid([[as_text(cell) for cell in row] for row in rows])}
-    table = delimited.read_delimited(text, Request(_LISTS + _WORD))
-    columns = {column_key(name): list(map(as_text, table.cells(name))) for name in table.columns}
+        return [TopicSet(str(text.path), _from_grid(rows))]
+    table = pd.DataFrame(rows[keys.index(header) + 1 :]).reindex(columns=range(len(header)))
+    table = table.fillna("").astype(str).set_axis(header, axis=1)
 
-    def column(names: tuple[str, ...]) -> list[str] | None:
-        return next((columns[name] for name in names if name in columns), None)
+    def first_of(*names: str) -> pd.Series | None:
+        return next((table.iloc[:, header.index(name)] for name in names if name in header), None)
 
-    ids, words, lists = column(_ID), column(_WORD), column(_LISTS)
-    ids = ids or (columns.get("name") if any(map(is_outliers, columns.get("name", ()))) else None)
-    cells = lists or words or []
-    order = list(range(len(cells)))
-    if lists is None and (key := columns.get("rank") or column(_WEIGHT)):
-        try:
-            sign = 1 if "rank" in columns else -1
-            order.sort(key=lambda row: sign * float(key[row].replace(",", ".")))
-        except ValueError as error:
-            raise InputError(f"{path}: a rank or weight is not a number ({error}).") from error
-    places = [
-        (
-            " ".join(
-                f"{name} {columns[name][row]}" for name in ("point", "seed") if name in columns
-            ),
-            ids[row] if ids else str(row),
-        )
-        for row in range(len(cells))
-    ]
-    sets: dict[str, dict[str, list[str]]] = {}
-    for name, topic in places:
-        sets.setdefault(name, {})[topic] = []
-    for row in order:
-        sets[places[row][0]][places[row][1]] += (
-            _split(cells[row]) if lists else [cells[row]] * bool(cells[row])
-        )
-    return {name: [t[k] for k in t if not is_outliers(k)] for name, t in sets.items()}
+    words = pd.DataFrame({"point": str(text.path), "topic": first_of(*_ID)}, table.index)
+    if words["topic"].isna().all():  # BERTopic's names start with the topics' numbers
+        is_numbered = "name" in header and table["name"].map(is_outliers).any()
+        words["topic"] = table["name"] if is_numbered else table.index
+    if "point" in header:
+        words["point"] += " point " + table["point"]
+    words["run"] = words["point"] + (" seed " + table["seed"] if "seed" in header else "")
+    if (lists := first_of(*_LISTS)) is not None:
+        words = words.assign(word=lists.map(_split), order=0).explode("word")
+    else:
+        words["word"] = first_of(*_WORD)
+        words["order"] = _order(first_of("rank", *_WEIGHT), text.path)
+
+    sets = []
+    words = words[~words["topic"].map(is_outliers).astype(bool)].fillna({"word": ""})
+    for (point, name), run in words.groupby(["point", "run"], sort=False):
+        ranked = run.sort_values("order", kind="stable").groupby("topic")["word"].agg(list)
+        topics = [list(filter(None, ranked[topic])) for topic in run["topic"].unique()]
+        sets.append(TopicSet(name, topics, point if "point" in header else ""))
+    return sets
+
+
+def _order(column: pd.Series | None, path: Path) -> pd.Series | int:
+    """A rank, or a weight turned into one."""
+    if column is None:
+        return 0
+    try:
+        numbers = column.str.replace(",", ".").astype(float)
+    except ValueError as error:
+        raise InputError(f"{path}: a rank or weight is not a number ({error}).") from error
+    return numbers if column.name == "rank" else -numbers
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -158,7 +172,9 @@ def _from_json(content: Any, path: Path) -> Topics:
             content = _as_records(content)
         if isinstance(content, dict):
             content = [topic for name, topic in content.items() if not is_outliers(name)]
-        return [_json_topic(x) for x in list.__iter__(content) if not _is_marked_as_outliers(x)]
+        if not isinstance(content, list):
+            raise TypeError(f"it holds a {type(content).__name__}")
+        return [_json_topic(x) for x in content if not _is_marked_as_outliers(x)]
     except (TypeError, KeyError, IndexError, ValueError, AttributeError) as error:
         raise InputError(f"{path} should hold a list of words for each topic ({error}).") from error
 

@@ -2,52 +2,31 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rltm_jax.errors import InputError, option
-from rltm_jax.readers.records import as_texts
-from rltm_jax.scores.coherence import top_terms
-from rltm_jax.scores.overlap import Ranking, agreements
+from rltm_jax.scores.overlap import Ranking, agreements, take_top
 
 DOCUMENT_P = 0.9  # how slowly the ranks' weights fall, as in `inverse_rbo`
 DOCUMENT_DEPTH = 200  # deeper ranks weigh less than 1e-9 together
 
 
-def alignment(topics: Iterable[Any], labels: Iterable[Any]) -> dict[str, float]:
-    """How each document's topic agrees with its label.
-
-    With n(k, c) of the N documents in topic k and with label c,
-
-        purity = Σ_k max_c n(k, c) / N,    inverse purity = Σ_c max_k n(k, c) / N.
-
-    Args:
-        topics: Each document's topic, of shape [N]. None, NaN or "" stands for no topic.
-        labels: Each document's label, of shape [N], likewise.
-
-    Returns:
-        A dict of the adjusted Rand index `ari`, the normalised mutual information `nmi`, `purity`,
-        `inverse_purity` and their harmonic mean `harmonic_purity`; and the numbers of documents
-        `compared`, and `left_out` for lack of a topic or a label.
-
-    Examples:
-        >>> scores = alignment([0, 0, 1, 1, None], ["tax", "tax", "pets", "pets", "tax"])
-        >>> scores["ari"], scores["purity"], scores["left_out"]
-        (1.0, 1.0, 1)
-    """
+def alignment(topics: Iterable[object], labels: Iterable[object]) -> dict[str, float]:
+    """`metrics.alignment`, of values that are matched by position."""
     from sklearn import metrics
 
-    found, given = np.array(as_texts(topics, "topics")), np.array(as_texts(labels, "labels"))
+    found, given = _number(topics), _number(labels)
     if len(found) != len(given):
         raise InputError(f"There are topics for {len(found)} rows, and labels for {len(given)}.")
-    keep = (found != "") & (given != "")
+    keep = (found >= 0) & (given >= 0)
     if not keep.any():
         raise InputError(f"No document has both a topic and a label. Check {option('label')}.")
-    found, given = (np.unique(x[keep], return_inverse=True)[1] for x in (found, given))
+    found, given = found[keep], given[keep]
     table = metrics.cluster.contingency_matrix(given, found, sparse=True)
-    purity, inverse = (float(table.max(axis).sum() / keep.sum()) for axis in (0, 1))
+    purity = float(table.max(0).sum() / keep.sum())
+    inverse = float(table.max(1).sum() / keep.sum())
     return {
         "ari": float(metrics.adjusted_rand_score(given, found)),
         "nmi": float(metrics.normalized_mutual_info_score(given, found)),
@@ -57,6 +36,14 @@ def alignment(topics: Iterable[Any], labels: Iterable[Any]) -> dict[str, float]:
         "compared": int(keep.sum()),
         "left_out": int((~keep).sum()),
     }
+
+
+def _number(names: Iterable[object]) -> np.ndarray:
+    """Each name's number, and −1 for none."""
+    import pandas as pd
+
+    column = pd.Series(list(names), dtype=object)
+    return pd.factorize(column.mask(column == ""))[0]
 
 
 def instability(runs: Sequence[Sequence[Ranking]], top: int = 50) -> float:
@@ -80,7 +67,7 @@ def instability(runs: Sequence[Sequence[Ranking]], top: int = 50) -> float:
         >>> instability([[["cat", "dog"], ["tax", "law"]], [["tax", "law"], ["dog", "cat"]]])
         0.25
     """
-    lists = [list(filter(None, top_terms(topics, top))) for topics in runs]
+    lists = [list(filter(None, take_top(topics, top))) for topics in runs]
     return _matched_distance(lists, lambda ranks, depths: 1 / depths)
 
 
@@ -111,11 +98,11 @@ def document_instability(runs: Sequence[ArrayLike]) -> float:
         raise InputError(f"The runs have shapes {[x.shape for x in arrays]}; give the same rows.")
     keep = np.all([np.isfinite(x).all(1) for x in arrays], axis=0)
     depth = min(DOCUMENT_DEPTH, *(max(keep.sum() // x.shape[1], 1) for x in arrays))
-    lists = [np.argsort(-x[keep].T, axis=1, kind="stable")[:, :depth] for x in arrays]
+    lists = [list(np.argsort(-x[keep].T, axis=1, kind="stable")[:, :depth]) for x in arrays]
     return _matched_distance(lists, lambda ranks, _: (1 - DOCUMENT_P) * DOCUMENT_P**ranks)
 
 
-def _matched_distance(runs: Sequence[Any], weigh: Callable[..., np.ndarray]) -> float:
+def _matched_distance(runs: Sequence[Sequence[Ranking]], weigh: Callable[..., np.ndarray]) -> float:
     """`weigh` takes the ranks from 0, and the depth to which each pair of lists is compared."""
     from scipy.optimize import linear_sum_assignment
 

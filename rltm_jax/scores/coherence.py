@@ -1,34 +1,24 @@
 """Whether a topic's words belong together: by co-occurrence, and by word vectors."""
 
-import functools
 import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.disk.spool import row_blocks
 from rltm_jax.errors import InputError
+from rltm_jax.scores.cooccurrence import count_pairs, document_blocks
 from rltm_jax.scores.overlap import take_top
-from rltm_jax.scores.windows import TABLE_CELLS, Joint, Reference, count_pairs, make_reference
+from rltm_jax.scores.windows import Reference, count_windows, make_reference, window_blocks
 
 Topics = Sequence[Sequence[str]]
 
-
-@functools.cache
-def _pairs_of(length: int) -> np.ndarray:
-    return np.column_stack(np.triu_indices(length, k=1))
+C_V_WINDOW = 110  # words
+C_V_EPSILON = 1e-12  # added to a joint probability, as in gensim
 
 
 def distinct_words(topics: Topics) -> list[str]:
     return list(dict.fromkeys(word for topic in topics for word in topic))
-
-
-def top_terms(topics: Topics, top: int) -> list[list[str]]:
-    """`take_top`, where some topics may have no word."""
-    if isinstance(topics, str) or all(not len(topic) for topic in topics):
-        return take_top(topics, top)  # which refuses
-    return [take_top([topic], top)[0] if len(topic) else [] for topic in topics]
 
 
 def npmi(
@@ -65,75 +55,129 @@ def npmi(
         >>> npmi([["new york", "taxi"], ["new york", "york"]], [["new", "york", "taxi"], ["new"]])
         array([1., 0.])
     """
-    topics = top_terms(topics, top)
-    return both_npmis(topics, make_reference(documents, distinct_words(topics)), window)[strict]
+    topics = take_top(topics, top)
+    reference = make_reference(documents, distinct_words(topics))
+    return npmi_in_reference(topics, reference, window)[int(strict)]
 
 
-def both_npmis(
+def npmi_in_reference(topics: Topics, reference: Reference, window: int | None) -> np.ndarray:
+    """[2, topics]: the paper's NPMI and the strict one, over all of each topic's words."""
+    shares = _shares_in_reference(topics, reference, window)
+    scores = [
+        _mean_npmis(joint, _overlapping(topic)) for topic, joint in zip(topics, shares, strict=True)
+    ]
+    return np.transpose(scores)
+
+
+def npmi_from_counts(
+    topics: Sequence[np.ndarray] | np.ndarray,
+    counts: sparse.csr_array,
+    rows: np.ndarray | None = None,
+) -> np.ndarray:
+    """The same by document, in all rows or the given ones. A topic is its words' columns."""
+    words = np.unique(np.concatenate(list(topics))).astype(int)
+    rows = np.arange(counts.shape[0]) if rows is None else rows
+    pairs = count_pairs(document_blocks(counts, rows, words), len(words))
+    total = int(np.count_nonzero(np.diff(counts.indptr)[rows]))
+    shares = _joint_shares([np.searchsorted(words, topic) for topic in topics], pairs, total)
+    return np.transpose([_mean_npmis(joint) for joint in shares])
+
+
+npmi_of_lists = npmi_from_counts
+
+
+def _shares_in_reference(
     topics: Topics, reference: Reference, window: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's and the strict NPMI of each topic, over all its words."""
+) -> list[np.ndarray]:
+    window = int(reference.lengths.max()) + 1 if window is None else window
+    total = count_windows(reference.lengths, window).sum()
+    pairs = count_pairs(window_blocks(reference, window), len(reference.vocabulary))
     numbers = {word: number for number, word in enumerate(reference.vocabulary)}
-    by_topic = [np.array([numbers[x] for x in t], int)[_pairs_of(len(t))] for t in topics]
-    pairs, sizes = np.concatenate(by_topic), np.array([len(some) for some in by_topic])
-    terms = [str(term) for term in reference.vocabulary]
-    overlap = pairs[:, 0] == pairs[:, 1]
-    with_phrase = np.array([" " in term for term in terms])[pairs].any(1)
-    overlap[with_phrase] = [_overlap(terms[a], terms[b]) for a, b in pairs[with_phrase].tolist()]
-    return _mean_npmis(count_pairs(reference, pairs, window), pairs, sizes, overlap)
+    ids = [np.array([numbers[word] for word in topic], int) for topic in topics]
+    return _joint_shares(ids, pairs, total)
 
 
-def _overlap(first: str, second: str) -> bool:
-    """Whether two terms can share a word of a text: one holds the other, or runs into it."""
+def _joint_shares(
+    topics: list[np.ndarray], pairs: sparse.csr_array, total: int
+) -> list[np.ndarray]:
+    """For each topic, P(a, b) of its words as a matrix. Its diagonal is P(a)."""
+    first = np.concatenate([np.minimum.outer(ids, ids).ravel() for ids in topics])
+    second = np.concatenate([np.maximum.outer(ids, ids).ravel() for ids in topics])
+    pairs.sort_indices()
+    parts = np.split(pairs[first, second] / total, np.cumsum([len(ids) ** 2 for ids in topics]))
+    return [part.reshape(len(ids), len(ids)) for ids, part in zip(topics, parts, strict=False)]
+
+
+def _mean_npmis(joint: np.ndarray, left_out: np.ndarray | bool = False) -> tuple[float, float]:
+    """The paper's and the strict one. A pair that is left out scores 0 in both."""
+    alone = joint.diagonal()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = np.log(np.outer(alone, alone)) / np.log(joint) - 1
+    scores[joint == 1] = 1
+    is_scored = ~(np.eye(len(joint), dtype=bool) | left_out)
+    n_pairs = max(len(joint) * (len(joint) - 1), 1)
+    total = scores[is_scored & (joint > 0)].sum()
+    n_never = np.count_nonzero(is_scored & (joint == 0))
+    return total / n_pairs, (total - n_never) / n_pairs
+
+
+def _overlapping(topic: Sequence[str]) -> np.ndarray | bool:
+    """For each pair of terms, whether they can share a word of a text."""
+    terms = [str(term).split() for term in topic]
+    words = list(itertools.chain.from_iterable(terms))
+    if len(set(words)) == len(words):
+        return False
+    one_way = np.array([[_runs_into(first, second) for second in terms] for first in terms])
+    return one_way | one_way.T
+
+
+def _runs_into(first: list[str], second: list[str]) -> bool:
     return any(
-        all(x == y for x, y in zip(left[start:], right, strict=False))
-        for left, right in itertools.permutations((first.split(), second.split()))
-        for start in range(len(left))
+        all(x == y for x, y in zip(first[start:], second, strict=False))
+        for start in range(len(first))
     )
 
 
-def npmi_from_counts(top_ids: np.ndarray, counts: sparse.csr_array) -> tuple[np.ndarray, ...]:
-    """Both NPMIs by document, for [topics, top] places in a documents-by-words matrix."""
-    ids, places = np.unique(top_ids, return_inverse=True)
-    pairs = places.reshape(top_ids.shape)[:, _pairs_of(top_ids.shape[1])]
-    sizes, pairs = np.full(len(pairs), pairs.shape[1]), pairs.reshape(-1, 2)
-    together, alone = np.zeros(len(pairs), np.int64), np.zeros(len(ids), np.int64)
-    for _, block in row_blocks(counts, limit=max(TABLE_CELLS // len(ids), 64)):
-        # A bit for each top word and document of the block, so a pair's count is that of an AND.
-        present = np.zeros((len(ids), -(-block.shape[0] // 64) * 64), bool)
-        documents, words = block[:, ids].nonzero()
-        present[words, documents] = True
-        bits = np.packbits(present, axis=1).view(np.uint64)
-        alone += np.bitwise_count(bits).sum(1, dtype=np.int64)
-        together += np.bitwise_count(bits[pairs[:, 0]] & bits[pairs[:, 1]]).sum(1, dtype=np.int64)
-    joint = Joint(together, alone, int(np.count_nonzero(np.diff(counts.indptr))))
-    return _mean_npmis(joint, pairs, sizes)
+def c_v(
+    topics: Topics, documents: Sequence[Sequence[str]], *, top: int = 10, window: int = C_V_WINDOW
+) -> np.ndarray:
+    """Each topic's C_v coherence (Röder et al. 2015), as gensim defines it.
+
+    A word's vector holds its NPMI with each of the topic's words, in sliding windows. C_v is the
+    mean cosine between a word's vector and the sum of them all. A word that no document holds has
+    a cosine of 0, and a topic with fewer than two words scores 0.
+
+    Args:
+        topics: A list of words for each of K topics, best first. Their lengths may differ.
+        documents: A list of words for each reference document.
+        top: How many words of each topic are scored.
+        window: The length of the sliding window, in words.
+
+    Returns:
+        An array of shape [K], with values up to 1.
+
+    Examples:
+        >>> c_v([["cat", "dog"], ["cat", "yeti"]], [["cat", "dog"], ["tax"]]).round(3)
+        array([1. , 0.5])
+    """
+    topics = take_top(topics, top)
+    return c_v_in_reference(topics, make_reference(documents, distinct_words(topics)), window)
 
 
-def npmi_of_lists(topics: Sequence[np.ndarray], counts: sparse.csr_array) -> np.ndarray:
-    """The same for topics of unequal lengths. One without a pair of words scores 0."""
-    scores = np.zeros((2, len(topics)))
-    for length in {len(ids) for ids in topics} - {0, 1}:
-        some = [k for k, ids in enumerate(topics) if len(ids) == length]
-        scores[:, some] = npmi_from_counts(np.array([topics[k] for k in some]), counts)
-    return scores
+def c_v_in_reference(topics: Topics, reference: Reference, window: int = C_V_WINDOW) -> np.ndarray:
+    return np.array([_c_v(joint) for joint in _shares_in_reference(topics, reference, window)])
 
 
-def _mean_npmis(
-    joint: Joint, pairs: np.ndarray, sizes: np.ndarray, overlap: np.ndarray | bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    shares = joint.words / joint.total
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.log(shares[pairs].prod(1)) / np.log(joint.pairs / joint.total) - 1
-    scores[joint.pairs == joint.total] = 1
-
-    def mean(never: float) -> np.ndarray:
-        values = np.where(overlap, 0.0, np.where(joint.pairs > 0, scores, never))
-        totals, has_pairs = np.zeros(len(sizes)), sizes > 0
-        totals[has_pairs] = np.add.reduceat(values, (np.cumsum(sizes) - sizes)[has_pairs])
-        return totals / np.maximum(sizes, 1)
-
-    return mean(0), mean(-1)
+def _c_v(joint: np.ndarray) -> float:
+    occurs = joint.diagonal() > 0
+    if len(joint) < 2 or not occurs.any():
+        return 0.0
+    alone = joint.diagonal()[occurs]
+    smoothed = joint[np.ix_(occurs, occurs)] + C_V_EPSILON
+    vectors = np.log(smoothed / np.outer(alone, alone)) / -np.log(smoothed)
+    whole = vectors.sum(0)
+    cosines = vectors @ whole / (np.linalg.norm(vectors, axis=1) * np.linalg.norm(whole))
+    return cosines.sum() / len(joint)
 
 
 def vector_coherence(topics: Topics, vectors: Mapping[str, np.ndarray], top: int = 10) -> float:
@@ -158,11 +202,11 @@ def vector_coherence(topics: Topics, vectors: Mapping[str, np.ndarray], top: int
         0.6
     """
     means = []
-    for topic in top_terms(topics, top):
+    for topic in take_top(topics, top):
         rows = np.array([vectors[word] for word in topic if word in vectors], np.float64)
         if len(rows) > 1:
             rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
-            means.append((rows @ rows.T)[tuple(_pairs_of(len(rows)).T)].mean())
+            means.append((rows @ rows.T)[np.triu_indices(len(rows), k=1)].mean())
     if not means:
         raise InputError("No topic has two words with a vector. Check the vectors' language.")
     return float(np.mean(means))

@@ -1,12 +1,38 @@
-"""Exact counts of the documents that hold a pair of words, kept sparse."""
+"""Exact counts of the documents, or sliding windows, that hold a pair of words."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse
 
 from rltm_jax.core.metrics import Cooccurrence, Postings
 from rltm_jax.disk.spool import row_blocks
+
+STRIP = 256  # words whose pairs are counted at once, so that no lower triangle is held whole
+
+# Counts of shape [documents, words], and how many documents each row stands for.
+Block = tuple[sparse.csr_array, np.ndarray]
+
+
+def count_pairs(blocks: Iterable[Block], n_words: int) -> sparse.csr_array:
+    """The upper triangle of PᵀP, where P is 1 wherever a document holds a word."""
+    starts = range(0, n_words, STRIP)
+    strips = [sparse.csr_array((min(STRIP, n_words - x), n_words), dtype=np.int32) for x in starts]
+    for counts, repeats in blocks:
+        present = sparse.csr_array(counts > 0, dtype=repeats.dtype)
+        by_word = present.T.tocsr()
+        by_word.data = repeats[by_word.indices]
+        for number, start in enumerate(starts):
+            product = by_word[start : start + STRIP] @ present
+            strips[number] += sparse.triu(product, start, format="csr")
+    return sparse.vstack(strips, format="csr")
+
+
+def document_blocks(
+    counts: sparse.csr_array, rows: np.ndarray | None, words: np.ndarray | None = None
+) -> Iterator[Block]:
+    for some, block in row_blocks(counts, rows):
+        yield block if words is None else block[:, words], np.ones(len(some), np.int32)
 
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
@@ -25,37 +51,28 @@ def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
     return count_in_rows(sparse.csr_array(counts), np.arange(counts.shape[0]))
 
 
-def make_postings(counts: sparse.csr_array) -> Postings:
-    n_rows, n_words = counts.shape
-    bits = np.zeros((n_words, -(-n_rows // 32)), np.uint32)
-    for rows, block in row_blocks(counts):
-        places, words = block.nonzero()
-        columns, shifts = np.divmod(rows[places].astype(np.uint32), 32)
-        np.add.at(bits.ravel(), words * np.int64(bits.shape[1]) + columns, 1 << shifts)
-    word_counts = np.bitwise_count(bits).sum(1, dtype=np.int32)
-    return Postings(bits, word_counts, np.int32(np.count_nonzero(np.diff(counts.indptr))))
-
-
 def count_in_rows(counts: sparse.csr_array, rows: np.ndarray) -> Cooccurrence:
-    starts = range(0, counts.shape[1], 256)
-    strips: list[Any] = [0] * len(starts)
-    word_counts = np.zeros(counts.shape[1], np.int32)
-    for _, block in row_blocks(counts, rows):
-        present = sparse.csr_array(block > 0, dtype=np.int32)
-        by_word = present.tocsc()
-        word_counts += np.diff(by_word.indptr)
-        for i, start in enumerate(starts):  # in strips, so that no lower triangle is held whole
-            strip = by_word[:, start : start + 256].T @ present[:, start:]
-            strips[i] = sparse.triu(strip, format="csr") + strips[i]
-    for strip in strips:
-        strip.sort_indices()
-    lengths = np.concatenate([[0], *(np.diff(strip.indptr) for strip in strips)])
+    pairs = count_pairs(document_blocks(counts, rows), counts.shape[1])
+    pairs.sort_indices()
     # A spare last entry keeps every look-up in bounds, also in an empty table.
-    columns = [strip.indices + 256 * i for i, strip in enumerate(strips)]
     return Cooccurrence(
-        np.cumsum(lengths).astype(np.int32),
-        np.concatenate([*columns, [0]], dtype=np.int32),
-        np.concatenate([*(strip.data for strip in strips), [0]], dtype=np.int32),
-        word_counts,
+        pairs.indptr.astype(np.int32),
+        np.concatenate([pairs.indices, [0]], dtype=np.int32),
+        np.concatenate([pairs.data, [0]], dtype=np.int32),
+        pairs.diagonal(),
         np.int32(len(rows)),
     )
+
+
+def make_postings(counts: sparse.csr_array, rows: np.ndarray | None = None) -> Postings:
+    """P itself, a bit for each entry, for a step that counts only the pairs that it needs."""
+    rows = np.arange(counts.shape[0]) if rows is None else rows
+    bits = np.zeros((counts.shape[1], -(-len(rows) // 32)), np.uint32)
+    n_before = 0
+    for some, block in row_blocks(counts, rows):
+        places, words = block.nonzero()
+        columns, shifts = np.divmod((n_before + places).astype(np.uint32), 32)
+        np.add.at(bits.ravel(), words * np.int64(bits.shape[1]) + columns, 1 << shifts)
+        n_before += len(some)
+    word_counts = np.bitwise_count(bits).sum(1, dtype=np.int32)
+    return Postings(bits, word_counts, np.int32(np.count_nonzero(np.diff(counts.indptr)[rows])))

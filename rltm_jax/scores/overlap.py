@@ -2,22 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from rltm_jax.errors import InputError
 
-Ranking = Sequence[Any]
+Ranking = Sequence[str] | Sequence[int] | np.ndarray
 
 
 def take_top(topics: Sequence[Ranking], top: int) -> list[list]:
-    """Each topic's first `top` distinct words."""
-    if isinstance(topics, str) or not len(topics) or any(isinstance(t, str) for t in topics):
+    """Each topic's first `top` distinct words. Some topics may have none."""
+    if any(isinstance(topic, str) for topic in topics):
         raise InputError("Give the topics as a list that holds a list of words for each.")
-    if top < 1 or not all(len(topic) for topic in topics):
-        raise InputError("Every topic needs a word, and `top` must be at least 1.")
+    if top < 1 or not any(len(topic) for topic in topics):
+        raise InputError("The topics need words, and `top` must be at least 1.")
     return [list(dict.fromkeys(topic))[:top] for topic in topics]
 
 
@@ -49,7 +48,8 @@ def agreements(first: Sequence[Ranking], second: Sequence[Ranking], depth: int) 
     )
     left, right = table[: len(first) * depth], table[len(first) * depth :]
     shared = (left @ right.T).tocoo()
-    (row, rank), (other_row, other_rank) = divmod(shared.row, depth), divmod(shared.col, depth)
+    row, rank = divmod(shared.row, depth)
+    other_row, other_rank = divmod(shared.col, depth)
     arrivals = np.zeros((len(first), len(second), depth))
     np.add.at(arrivals, (row, other_row, np.maximum(rank, other_rank)), 1)
     return arrivals.cumsum(-1) / np.arange(1, depth + 1)
@@ -74,7 +74,7 @@ def inverse_rbo(topics: Sequence[Ranking], top: int = 10, p: float = 0.9) -> flo
         >>> inverse_rbo([["cat", "dog"], ["tax", "law"]])
         1.0
     """
-    lists = take_top(topics, top)
+    lists = [topic for topic in take_top(topics, top) if topic]
     if not 0 < p < 1:
         raise InputError(f"p cannot be {p}. Give a number between 0 and 1.")
     if len(lists) < 2:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import scipy  # it loads `stats` at first use, which most commands never reach
-from jax.typing import ArrayLike
+from numpy.typing import ArrayLike
 
 from rltm_jax.scores.intervals import CONFIDENCE
 
@@ -14,16 +14,19 @@ def paired_test(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
 
     The effect's interval inverts the noncentral t distribution.
     """
-    first, second = np.asarray(first, np.float64), np.asarray(second, np.float64)
-    n, mean = len(first), float(np.mean(second - first))
-    if np.std(second - first, ddof=1) > 1e-12 * abs(mean):
-        test = scipy.stats.ttest_rel(second, first)
-        t, p, tail = float(test.statistic), float(test.pvalue), (1 - CONFIDENCE) / 2
+    differences = np.asarray(second, np.float64) - np.asarray(first, np.float64)
+    n = len(differences)
+    mean = float(differences.mean())
+    if differences.std(ddof=1) > 1e-12 * abs(mean):
+        test = scipy.stats.ttest_1samp(differences, 0)
+        t, p = float(test.statistic), float(test.pvalue)
         interval = test.confidence_interval(CONFIDENCE)
-        ends = (_noncentrality(t, n - 1, x) for x in (1 - tail, tail))
-        effect, low, high = (x / math.sqrt(n) for x in (t, *ends))
+        effect = t / math.sqrt(n)
+        low = _noncentrality(t, n - 1, (1 + CONFIDENCE) / 2) / math.sqrt(n)
+        high = _noncentrality(t, n - 1, (1 - CONFIDENCE) / 2) / math.sqrt(n)
     else:  # every seed differs by the same amount, which gives no variance to test against
-        p, interval = math.nan if mean else 1.0, (mean, mean)
+        p = math.nan if mean else 1.0
+        interval = (mean, mean)
         effect = low = high = math.nan
     return {
         "difference": mean,

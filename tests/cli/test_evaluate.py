@@ -1,15 +1,14 @@
-import doctest
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import brute_npmi
+from helpers import STORED, brute_npmi
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rltm_jax
-from rltm_jax.metrics import agreement
 from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.topic_files import read_topic_sets
 from rltm_jax.readers.word_vectors import read_word_vectors
@@ -38,7 +37,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_other_tools_files(name, tmp_path):
     (tmp_path / name).write_text(FILES[name], "utf-8-sig")
-    assert list(read_topic_sets(tmp_path / name).values()) == [TOPICS]
+    assert [one.topics for one in read_topic_sets(tmp_path / name)] == [TOPICS]
 
 
 @pytest.mark.parametrize("rows", ["topic,word\n", "topic,word\n0,\n0,\n", "topic,rank\n0,1\n0,2\n"])
@@ -116,7 +115,7 @@ WITH_PHRASES = {
 @pytest.mark.parametrize("name", WITH_PHRASES)
 def test_phrases_stay_whole_and_outliers_are_no_topic(name, tmp_path):
     (tmp_path / name).write_text(WITH_PHRASES[name])
-    assert list(read_topic_sets(tmp_path / name).values()) == [PHRASES]
+    assert [one.topics for one in read_topic_sets(tmp_path / name)] == [PHRASES]
 
 
 DOC_TOPICS = {
@@ -186,6 +185,29 @@ def test_words_are_stemmed_once():
         assert scores["npmi_strict"] == pytest.approx(expected) and not scores["missing_words"]
 
 
-def test_the_docstrings_examples():
-    results = doctest.testmod(agreement)
-    assert results.attempted and not results.failed
+def test_a_sweep_is_scored_point_by_point(rltm, tmp_path):
+    shutil.copytree(STORED / "version-3" / "sweep", folder := tmp_path / "sweep")
+    command = ["evaluate", folder, "--corpus", STORED / "texts.csv", "--instability"]
+    status, printed, message = rltm(*command, "--json")
+    assert status == 0, message
+    scores, words = json.loads(printed), pd.read_csv(folder / "topics.csv")
+    topics = words.groupby(["point", "seed", "topic"])["word"].agg(list)
+    npmis = pd.read_csv(folder / "results.csv").groupby("point")["npmi"].mean()
+    assert len(scores["sets"]) == 4 and len(scores["points"]) == 2 and "instability" not in scores
+    for number, point in enumerate(scores["points"]):
+        runs = [topics[number, seed].tolist() for seed in (0, 1)]
+        assert point["instability"] == rltm_jax.metrics.instability(runs)
+        assert point["npmi"] == pytest.approx(npmis[number], abs=1e-6)
+    assert "point 1" in rltm(*command)[1]
+    (folder / "topics.csv").unlink()
+    assert "is not finished" in rltm(*command)[2]
+
+
+def test_labels_are_matched_with_the_texts_by_index(tmp_path):
+    (tmp_path / "a.csv").write_text("row,topic\n0,0\n1,0\n2,1\n3,1\n4,1\n")
+    texts, labels = pd.Series(TEXTS), pd.Series(list("aabbb"))[::-1]
+    scores = rltm_jax.evaluate(TOPICS, texts, labels=labels, documents=[tmp_path / "a.csv"])
+    assert scores["ari"] == 1
+    assert rltm_jax.metrics.alignment(pd.Series([0, 0, 1, 1, 1]), labels)["ari"] == 1
+    with pytest.raises(rltm_jax.InputError, match="each document's topic"):
+        rltm_jax.evaluate(TOPICS, texts, labels=labels)

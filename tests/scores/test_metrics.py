@@ -8,11 +8,13 @@ import pytest
 from helpers import brute_npmi
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, stats
+from scipy import optimize, sparse, stats
 
 from rltm_jax import InputError, count_cooccurrence, metrics
 from rltm_jax.core import metrics as kernels
-from rltm_jax.scores import windows
+from rltm_jax.scores import cooccurrence, windows
+from rltm_jax.scores.coherence import npmi_from_counts
+from rltm_jax.scores.ensembles import Solution, ensemble, score_ensembles, score_runs
 from rltm_jax.scores.intervals import mean_interval
 
 LETTERS = list("abcdefgh")
@@ -33,31 +35,48 @@ def test_npmi_matches_brute_force(texts, topics, window, strict):
 def test_npmi_is_the_same_in_strips_and_blocks(monkeypatch, window):
     texts = np.random.default_rng(0).choice(LETTERS, (30, 9)).tolist()
     whole = metrics.npmi([LETTERS[:5], LETTERS[3:]], texts, window=window)
-    monkeypatch.setattr(windows, "TABLE_CELLS", 24)
+    monkeypatch.setattr(cooccurrence, "STRIP", 3)
     monkeypatch.setattr(windows, "BLOCK", 7)
     np.testing.assert_allclose(
         metrics.npmi([LETTERS[:5], LETTERS[3:]], texts, window=window), whole
     )
 
 
-@pytest.mark.parametrize("window", [10, 1000])
-def test_npmi_matches_gensim(window):
+@given(documents.filter(lambda texts: texts[0]), topic_sets)
+def test_npmi_in_some_rows_of_counts_matches_brute_force(texts, topics):
+    counts = sparse.csr_array([[text.count(word) for word in LETTERS] for text in texts])
+    topics = [topic[: 2 + k] for k, topic in enumerate(topics)]
+    ids = [[LETTERS.index(word) for word in topic] for topic in [*topics, "a", ""]]
+    found = npmi_from_counts(ids, counts, np.arange(0, len(texts), 2))
+    units = [text for text in texts[::2] if text]
+    expected = [[*(brute_npmi(t, units, never) for t in topics), 0, 0] for never in (0, -1)]
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "window"), [("c_npmi", 10), ("c_npmi", 1000), ("c_v", 3), ("c_v", 110)]
+)
+def test_coherence_matches_gensim(name, window):
     from gensim.corpora import Dictionary
     from gensim.models import CoherenceModel
 
-    rng, words = np.random.default_rng(0), [f"w{i}" for i in range(40)]
+    rng, words = np.random.default_rng(0), [f"w{i}" for i in range(200)]
     # No word twice in a text: gensim loses a word from a window when its first copy slides out.
-    texts = [rng.permutation(words)[: rng.integers(3, 30)].tolist() for _ in range(300)]
-    topics = [words[:10], words[5:15], words[30:]]
+    texts = [rng.permutation(words)[: rng.integers(3, 150)].tolist() for _ in range(60)]
+    texts += [rng.permutation(part).tolist() for part in (words[:15], words[190:]) * 15]
+    topics = [words[:10], words[5:15], words[190:]]
     theirs = CoherenceModel(
         topics=topics,
         texts=texts,
         dictionary=Dictionary(texts),
-        coherence="c_npmi",
+        coherence=name,
         window_size=window,
         processes=1,
     ).get_coherence_per_topic()
-    np.testing.assert_allclose(metrics.npmi(topics, texts, window=window), theirs, atol=1e-8)
+    if name == "c_v":
+        np.testing.assert_allclose(metrics.c_v(topics, texts, window=window), theirs, atol=1e-6)
+    else:
+        np.testing.assert_allclose(metrics.npmi(topics, texts, window=window), theirs, atol=1e-8)
 
 
 @pytest.mark.parametrize("density", [0.01, 0.2, 1.0])
@@ -153,3 +172,39 @@ def test_strings_are_not_taken_for_lists_of_letters():
         metrics.npmi(["cat dog"], [["cat"]])
     with pytest.raises(InputError, match="list of words"):
         metrics.npmi([["cat", "dog"]], ["cat dog"])
+
+
+def test_completion_perplexity_matches_an_optimiser():
+    rng = np.random.default_rng(0)
+    topic_words = rng.dirichlet(np.full(12, 0.3), 2)
+    counts = np.array([rng.multinomial(n, topic_words[n % 2]) for n in (0, 1, 7, 20, 31)])
+    logs = []
+    for row in counts:
+        words = np.repeat(range(12), row)
+        seen, hidden = topic_words[:, words[::2]], topic_words[:, words[1::2]]
+
+        def loss(x, seen=seen):
+            return -np.log([x, 1 - x] @ seen).sum() - np.log([x, 1 - x]).mean()
+
+        share = optimize.minimize_scalar(loss, bounds=(0, 1)).x
+        logs += np.log([share, 1 - share] @ hidden).tolist()
+    found = metrics.completion_perplexity(topic_words, counts)
+    assert found == pytest.approx(np.exp(-np.mean(logs)), rel=1e-4)
+    assert np.isnan(metrics.completion_perplexity(topic_words, counts, np.arange(2)))
+
+
+def test_an_ensemble_undoes_its_runs_orders_and_noise():
+    rng = np.random.default_rng(0)
+    labels, words = np.arange(300) % 3, np.reshape(list("abcdefghijkl"), (3, 4))
+    runs = []
+    for number in range(10):
+        order = rng.permutation(3)
+        shares = np.eye(3)[labels] + 2 * rng.dirichlet(np.ones(3), 300)
+        shares[0] = np.nan
+        runs.append(Solution([[*words[k], f"stray{number}"] for k in order], shares[:, order] / 3))
+    merged = ensemble(runs)
+    assert sorted(topic[:4] for topic in merged.topics) == words.tolist()
+    assert [merged.topics[k][0] for k in merged.proportions[1:4].argmax(1)] == list("eia")
+    assert np.isnan(merged.proportions[0]).all()
+    alone, together = score_runs(runs, labels), score_ensembles(runs, labels, 5)
+    assert alone["ari"] < 0.8 and together["ari"] > 0.97

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.scores.windows import Reference, find_terms
+from rltm_jax.scores.windows import Reference, Spelling, find_terms
 from rltm_jax.text.words import Preprocessing, word_sequences
 
-Spelling = tuple[str, ...]  # the tokens that a term is in the texts
 _SIGNS = {"+": "plus", "#": "sharp"}
 _SIGNED = re.compile(r"(?<![\w+#])[^\W\d_]+(?:\+\+?|#)(?![\w+#])")
 
@@ -53,7 +52,8 @@ def match_terms(
         names.append({})
         for (term, (plain, stems)), gain in zip(terms.items(), gains, strict=True):
             ways = stems if needs_stemming and gain >= 0 else plain
-            name = names[-1][term] = " ".join(ways[0]) if ways else f"({term})"
+            name = " ".join(ways[0]) if ways else f"({term})"
+            names[-1][term] = name
             entries[name] = list(dict.fromkeys([*entries.get(name, ()), *ways]))
     return names, find_terms(words, lengths, tokens, entries)
 
@@ -76,7 +76,8 @@ def _spellers(
     preprocessing: Preprocessing, protect: Callable[[str], str]
 ) -> tuple[Callable[[str], list[Spelling]], Callable[[str], list[Spelling]]]:
     """Functions from a term to its spellings: with its words as they stand, and as the texts'."""
-    space, clean = preprocessing.spacer(), preprocessing.cleaner()
+    space = preprocessing.spacer()
+    clean = preprocessing.cleaner()
 
     def spellings(term: str, word_of: Callable[[str], str]) -> list[Spelling]:
         ways = []
@@ -84,8 +85,8 @@ def _spellers(
         for written in (term.replace("_", " "), term):
             tokens = space(protect(written)).split()
             # Without its digits, 5g is not the word g.
-            is_whole = re.findall(r"\d", "".join(tokens)) == re.findall(r"\d", written)
-            ways.append(tuple(word_of(token) for token in tokens if clean(token)) * is_whole)
+            if re.findall(r"\d", "".join(tokens)) == re.findall(r"\d", written):
+                ways.append(tuple(word_of(token) for token in tokens if clean(token)))
         if len(term.split()) == 1 and word_of(term):  # a segmenter may cut it otherwise when alone
             ways.append((word_of(term),))
         return list(filter(None, dict.fromkeys(ways)))

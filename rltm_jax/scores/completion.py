@@ -1,0 +1,71 @@
+"""Perplexity by document completion: half of a document's words predict the other half."""
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.disk.spool import row_blocks
+
+ITERATIONS = 50  # of EM; by judgement
+BLOCK_CELLS = 2**22  # of documents' entries × topics
+
+
+def completion_perplexity(
+    topic_words: np.ndarray, counts: sparse.csr_array, rows: np.ndarray | None = None
+) -> float:
+    """The perplexity of every second word of each document, given the others.
+
+    A document's words are put in the order of the vocabulary and dealt in turn to two halves. Its
+    proportions θ are fitted to the first half by EM, with one word's worth of a uniform prior. A
+    word w of the second half then has the probability Σ_k θ_k φ_kw. Nothing else of a model is
+    read, so no embedding gives the second half away, and any tool's topics are scored alike.
+
+    Args:
+        topic_words: φ, of shape [K, V]. Each row is a distribution over the words.
+        counts: [documents, V], dense or sparse.
+        rows: The documents to score. By default, all.
+
+    Returns:
+        The perplexity, which is V for topics that know nothing. NaN if no document has two words.
+
+    Examples:
+        >>> round(completion_perplexity(np.full((2, 4), 0.25), [[2, 0, 1, 1]]), 6)
+        4.0
+    """
+    counts = sparse.csr_array(counts)
+    by_word = np.ascontiguousarray(np.transpose(topic_words), np.float64)
+    limit = max(BLOCK_CELLS * counts.shape[0] // max(counts.nnz * by_word.shape[1], 1), 1)
+    log_likelihood = 0.0
+    n_words = 0
+    for _, block in row_blocks(counts, rows, limit):
+        seen, hidden = _deal(block)
+        theta = _fold_in(seen, by_word)
+        log_likelihood += hidden.data @ np.log(_mixture(hidden, theta, by_word))
+        n_words += hidden.sum()
+    return float(np.exp(-log_likelihood / n_words)) if n_words else np.nan
+
+
+def _deal(counts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
+    counts = counts.sorted_indices().astype(np.int64)
+    before = np.append(0, counts.data.cumsum())
+    before_in_row = before[:-1] - before[counts.indptr[:-1]].repeat(np.diff(counts.indptr))
+    hidden = counts.copy()
+    hidden.data = (counts.data + before_in_row % 2) // 2
+    hidden.eliminate_zeros()
+    return counts - hidden, hidden
+
+
+def _mixture(counts: sparse.csr_array, theta: np.ndarray, by_word: np.ndarray) -> np.ndarray:
+    """Σ_k θ_k φ_kw for each entry of the counts."""
+    by_entry = theta.repeat(np.diff(counts.indptr), axis=0)
+    return np.einsum("ek,ek->e", by_entry, by_word[counts.indices]).clip(1e-300)
+
+
+def _fold_in(counts: sparse.csr_array, by_word: np.ndarray) -> np.ndarray:
+    n_topics = by_word.shape[1]
+    theta = np.full((counts.shape[0], n_topics), 1 / n_topics)
+    ratios = counts.astype(np.float64)
+    for _ in range(ITERATIONS):
+        ratios.data = counts.data / _mixture(counts, theta, by_word)
+        theta = theta * (ratios @ by_word) + 1 / n_topics
+        theta /= theta.sum(1, keepdims=True)
+    return theta
