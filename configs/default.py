@@ -1,47 +1,70 @@
 """A categorical policy that is rewarded for its words and for agreeing with its neighbourhood.
 
-    rltm fit FILE --out DIR
+    rltm fit 20newsgroups.jsonl.gz --topics 20 --label-column label --out runs/news
 
-Twelve short runs start from the neighbour graph, and one last policy learns their consensus. A
-setting that is None is derived from the corpus. On 20 Newsgroups, expect an ARI near 0.58.
+Expect an ARI near 0.58. Twelve short runs start from the neighbour graph, and one last policy
+learns their consensus. A setting that is None is derived from the corpus or the machine.
 """
 
 from ml_collections import ConfigDict
 
-from rltm_jax import load_config
+from rltm_jax.config import DECLARED_VALUES
 
 
 def get_config() -> ConfigDict:
-    return load_config(
-        "kmeans",
-        clean=True,
-        tokens="terms",
-        min_word_length=None,
-        stop_lists="curated",
-        merge_inflections=True,
-        phrases=True,
-        vocab_size=6000,
-        min_documents=2,
-        encoder_precision=None,
-        encoder_prompt=None,
-        embed_all=False,
-        policy=None,
-        network="linear",
-        inputs="both",
-        trainable_prior=False,
-        rewards=("words", "neighbours"),
-        embedding_reward=False,
-        length_exponent=0.5,
-        word_contrast=0.7,
-        kl_weight=0.5,
-        actions=4,
-        start="graph",
-        final_model="consensus",
-        batch_size=512,
-        learning_rate=0.12,
-        learning_rate_warmup=0.0,
-        learning_rate_final=0.0,
-        beta_rate_factor=0.5,
-        weight_decay=0.0,
-        checkpoint_seconds=30.0,  # most fits end sooner, and Ctrl-C saves in any case
-    )
+    config = ConfigDict(DECLARED_VALUES, type_safe=False).lock()
+
+    # Texts
+    config.clean = True
+    config.tokens = "terms"
+    config.strip_accents = False
+    config.min_word_length = None
+    config.stop_lists = "curated"
+    config.merge_inflections = True
+    config.phrases = True
+    config.vocab_size = 6000
+    config.min_documents = 2
+    config.max_document_share = 0.5
+    config.limit_copies = True
+    config.binary_counts = True
+
+    # Embeddings
+    config.encoder_precision = None
+    config.encoder_prompt = None
+    config.embed_all = False
+    config.center_embeddings = True
+
+    # The policy
+    config.n_topics = 20
+    config.network = "linear"
+    config.inputs = "both"
+    config.policy = "categorical"
+    config.trainable_prior = False
+    config.kl_weight = 0.5
+    config.precision = None
+
+    # The reward, and its gradient
+    config.rewards = ("words", "neighbours")
+    config.length_exponent = 0.5
+    config.word_contrast = 0.7
+    config.neighbour_weight = 1.0
+    config.estimator = "reinforce"
+    config.actions = 4
+
+    # The optimiser
+    config.optimizer = "adamw"
+    config.learning_rate = 0.12
+    config.learning_rate_final = 0.0
+    config.beta_rate_factor = 0.5
+    config.weight_decay = 0.0
+    config.batch_size = 512
+    config.epochs = None
+
+    # The runs
+    config.start = "graph"
+    config.seed = 0
+    config.seeds = 12
+    config.final_model = "consensus"
+    config.checkpoint_seconds = 30.0  # most fits end sooner, and Ctrl-C saves in any case
+    config.corpus = None
+    return config

@@ -9,9 +9,8 @@ Every setting is declared with the paper's value, and docs/configuration.md list
 
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS
+from rltm_jax.config import DECLARED_VALUES
 
 
 def get_config() -> ConfigDict:
-    values = {name: setting.default for name, setting in SETTINGS.items()}
-    return ConfigDict(values | {"precision": None}, type_safe=False)
+    return ConfigDict(DECLARED_VALUES | {"precision": None}, type_safe=False)

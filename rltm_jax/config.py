@@ -5,52 +5,56 @@ import functools
 import os
 import re
 import runpy
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from rltm_jax.core.hyper import Hyper
-from rltm_jax.core.naming import stored_form
+from rltm_jax.core.identity import stored_form
 from rltm_jax.core.settings import declared
 from rltm_jax.core.spec import Spec
-from rltm_jax.core.unused_settings import find_unused
-from rltm_jax.corpus import reads_embeddings
-from rltm_jax.disk.json_files import plain
 from rltm_jax.embedding.encoder_settings import EmbeddingSettings
 from rltm_jax.errors import InputError, option, suggest
-from rltm_jax.progress import log
-from rltm_jax.runs.job_settings import MachineSettings, SweepSettings, TrainingSettings
+from rltm_jax.job_settings import MachineSettings, SweepSettings, TrainingSettings
 from rltm_jax.text.text_settings import TextSettings
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
-
+Values: TypeAlias = ConfigDict | Mapping[str, Any]
 
 GROUPS = (
-    *(TextSettings, EmbeddingSettings, TrainingSettings),
-    *(Spec, Hyper, MachineSettings, SweepSettings),
+    TextSettings,
+    EmbeddingSettings,
+    TrainingSettings,
+    Spec,
+    Hyper,
+    MachineSettings,
+    SweepSettings,
 )
-CORPUS_SETTINGS = declared(TextSettings) | declared(EmbeddingSettings)
 SETTINGS = {name: setting for group in GROUPS for name, setting in declared(group).items()}
-# Any whole config has these, and one that lists only its changes does not.
-WHOLE_CONFIG_MARKS = {"tokens", "adam_b2", "checkpoint_seconds", "published"}
-# They have no meaning for the default's linear, categorical policy.
-GAUSSIAN_SETTINGS = (
-    *("hidden_sizes", "activation", "skip_path", "inference_dropout", "normalization"),
-    *("rl_policy", "learn_mean", "theta_softmax", "policy_dropout", "embedding_weight"),
+DECLARED_VALUES = {name: setting.default for name, setting in SETTINGS.items()}
+CORPUS_SETTINGS = declared(TextSettings) | declared(EmbeddingSettings)
+PARTS = ("network", "policy", "rewards", "estimator", "optimizer")
+_STATIC = tuple(declared(Spec))
+_TRACED = tuple(declared(Hyper))
+_OF_EMBEDDINGS = (*declared(EmbeddingSettings), "center_embeddings")
+# Each setting is read in one of these: a config, and a change to it.
+_EXAMPLES: tuple[tuple[str, dict[str, Any]], ...] = (
+    ("paper", {}),
+    ("default", {}),
+    ("coherent", {}),
+    ("paper", {"estimator": "ppo"}),
+    ("paper", {"rewards": ["words", "embedding"]}),
 )
-RECIPES = ("default", "kmeans", "paper")
-
-
-def configs_folder() -> Path:
-    """Inside the package once it is installed, and beside it in a checkout."""
-    installed = Path(__file__).with_name("configs")
-    return installed if installed.is_dir() else Path(__file__).parent.with_name("configs")
 
 
 def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDict:
     """A complete config, with every value checked.
+
+    Parts that clash are an error, and so is a changed setting that none of the parts reads. A part
+    that `settings` replace takes its own settings with it.
 
     Args:
         config: A name in `configs/`, a Python file with a `get_config()`, or a mapping. What it
@@ -64,121 +68,128 @@ def load_config(config: ConfigLike = "default", /, **settings: Any) -> ConfigDic
         >>> load_config("paper", estimator="pathwise", epochs=100).kl_weight
         5.0
     """
-    given = dict(_read(config) if isinstance(config, str | os.PathLike) else config.items())
-    chosen = settings
-    if not SETTINGS.keys() <= given.keys():
-        is_released = "policy" not in given and given.keys() >= WHOLE_CONFIG_MARKS
-        given, chosen = _read("paper" if is_released else "default") | given, given | settings
-    values = {name: check_setting(name, value) for name, value in (given | settings).items()}
-    (values,) = fall_back_on_gaussian([values], chosen)
-    values["embedding_reward"] |= "embedding" in values["rewards"]
+    base = read_config(config)
+    if not base.keys() >= SETTINGS.keys():
+        settings = base | settings
+        base = _shipped("default")
+    base = _checked(base)
+    values = base | _checked(settings)
+    if values["grid"]:  # its points may have other parts, so `load_points` judges them
+        return _locked(values)
     if values["policy_dropout"] * values["policy_dropout_final"] >= 1:
         raise InputError("policy_dropout × policy_dropout_final must stay below 1. Lower one.")
-    loaded = ConfigDict(values, type_safe=False)
-    return loaded.lock()
+    unread = unread_settings(values)
+    _refuse_unread(unread, base, [settings])
+    return _locked(values | {name: DECLARED_VALUES[name] for name in unread})
 
 
-def fall_back_on_gaussian(points: list[dict], chosen: Collection[str]) -> list[dict]:
-    """Gives the points the model of `kmeans`, and says so, if one has a setting that needs it.
+def load_points(config: ConfigDict, changes: Sequence[Mapping[str, Any]]) -> list[ConfigDict]:
+    """A sweep's configs. A changed setting is an error only if no point reads it.
 
-    All get it, or an axis would compare two models. The `chosen` settings keep their values.
+    A point whose parts clash is returned as it is, so that it can fail alone.
     """
-    causes = {name: point[name] for point in points for name in _find_gaussian_settings(point)}
-    if not causes:
-        return points
-    default = _built_in("default")
-    recipe = {
-        name: value
-        for name, value in _built_in("kmeans").items()
-        if name not in CORPUS_SETTINGS and value != default[name]
-        if name == "policy" or name not in chosen
-    }
-    changes = [{n: x for n, x in recipe.items() if point[n] == default[n]} for point in points]
-    log.warning(
-        f"The default's linear, categorical policy cannot use {_list(causes)}, so the recipe "
-        "`kmeans` takes its place, with the paper's Gaussian policy. Texts are prepared as before, "
-        f"and these settings change: {_list(max(changes, key=len))}. Ask for that recipe with "
-        f"{option('config', 'kmeans')}, or for the paper's with {option('config', 'paper')}. To "
-        f"keep the default, leave out {' and '.join(causes)}."
+    base = dict(config.items()) | {"grid": (), "published": ()}
+    points = []
+    unread_by_all = set(SETTINGS)
+    for change in changes:
+        values = base | _checked(change)
+        unread = unread_if_valid(values)
+        unread_by_all &= unread
+        points.append(_locked(values | {name: DECLARED_VALUES[name] for name in unread}))
+    _refuse_unread(unread_by_all, base, changes)
+    return points
+
+
+def unread_settings(config: Values) -> set[str]:
+    """Those that no part of the config's recipe reads."""
+    unread = {*_STATIC, *_TRACED} - make_spec(config, n_topics=2, vocab_size=2).settings_read
+    return unread if reads_embeddings(config) else unread.union(_OF_EMBEDDINGS)
+
+
+def require_read(config: Values, names: Iterable[str]) -> None:
+    """For traced values, which are given beside a config."""
+    if unread := sorted(unread_settings(config).intersection(names)):
+        raise _unread_error(unread[0], config)
+
+
+def refuse_grid(config: ConfigDict) -> None:
+    if config.grid:
+        raise InputError(
+            "This config is a grid of runs, which only a sweep reads. Run it with `rltm sweep` or "
+            f"rltm_jax.sweep, or train one model with {option('grid', [])}."
+        )
+
+
+def unread_if_valid(values: Values) -> set[str]:
+    """Nothing where the parts clash, or are only the stored names of a user's own."""
+    try:
+        return unread_settings(values)
+    except InputError:
+        return set()
+
+
+def _refuse_unread(
+    unread: set[str], base: dict[str, Any], changes: Sequence[Mapping[str, Any]]
+) -> None:
+    """It lets pass a value that the base held for a replaced part, or that a main recipe has."""
+    inherited = unread - unread_if_valid(base)
+    for change in changes:
+        values = base | _checked(change)
+        for name in sorted(unread):
+            is_usual = values[name] in (DECLARED_VALUES[name], _shipped("default")[name])
+            if not is_usual and (name in change or name not in inherited):
+                raise _unread_error(name, values)
+
+
+def _unread_error(name: str, values: Values) -> InputError:
+    recipe = ", ".join(f"{part}={spell(stored_form(values[part]))}" for part in PARTS)
+    config, change = next(
+        (config, change)
+        for config, change in _EXAMPLES
+        if name not in unread_settings(_shipped(config) | change)
     )
-    return [point | change for point, change in zip(points, changes, strict=True)]
+    options = [option(key, value) for key, value in ({"config": config} | change).items()]
+    return InputError(
+        f"{name} has no effect: no part of this recipe reads it ({recipe}). Leave it out, or use "
+        f"the parts of {' with '.join(options)}, where it works."
+    )
 
 
-def _find_gaussian_settings(values: Mapping[str, Any]) -> list[str]:
-    """Under policy=auto, those that only the paper's policy can honour."""
-    if values["policy"] is not None or values["network"] != "linear":
-        return []
-    usual = _built_in("kmeans")  # the default is made from it
-    changed = [name for name in GAUSSIAN_SETTINGS if values[name] != usual[name]]
-    if values["embedding_reward"] or not values["embedding_weight"]:
-        changed = [name for name in changed if name != "embedding_weight"]
-    return changed + [
-        n for n, x in (("estimator", "pathwise"), ("inputs", "bow")) if values[n] == x
-    ]
+def make_spec(config: Values, **shapes: Any) -> Spec:
+    """The config's static settings, with these shapes or other changes."""
+    given = {name: config[name] for name in ("n_topics", *_STATIC)}
+    given["precision"] = config["precision"] or "float32"
+    return Spec(**given | shapes)
 
 
-def _list(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={spell(stored_form(x))}" for name, x in values.items())
+def make_hyper(config: Values, total_steps: int) -> Hyper:
+    """The config's traced settings, as NumPy scalars."""
+    values = {name: config[name] for name in _TRACED} | {"total_steps": total_steps}
+    for name, value in values.items():
+        if value is not None and not callable(value):
+            values[name] = np.float32(value)
+    return Hyper(**values, job=np.int32(0))
 
 
-def warn_of_unused(configs: Iterable[Mapping[str, Any]], *, is_sweep: bool = False) -> set[str]:
-    """Says which settings were changed from the nearest recipe to no effect, and returns them."""
-    by_reason: dict[str, dict[str, None]] = {}
-    for config in configs:
-        unused = find_unused(config)
-        if not reads_embeddings(config):
-            names = (*declared(EmbeddingSettings), "center_embeddings")
-            unused |= dict.fromkeys(names, "this model reads no embeddings")
-        if is_sweep:
-            unused["final_model"] = "a sweep scores each run alone"
-        else:
-            unused["diversity_words"] = "only a sweep reads it"
-            unused["grid"] = (
-                "this trains one model, with the config's settings outside the grid. "
-                "`rltm_jax.sweep` runs every point"
-            )
-        changed = min(
-            ([n for n, x in _built_in(name).items() if config[n] != x] for name in RECIPES), key=len
-        )
-        for name in filter(unused.__contains__, changed):
-            by_reason.setdefault(unused[name], {})[name] = None
-    for reason, found in by_reason.items():
-        log.warning(
-            f"{' and '.join(found)} {'have' if len(found) > 1 else 'has'} no effect: {reason}."
-        )
-    return {name for found in by_reason.values() for name in found}
+def reads_embeddings(config: Values) -> bool:
+    spec = make_spec(config, n_topics=2, vocab_size=2)
+    return spec.reads_embeddings or config["start"] != "random"
 
 
-def restore_recipe(
-    config: ConfigDict, stored: Mapping[str, Any], axes: Collection[str] = ()
-) -> ConfigDict:
-    """The config with which a command began a run, if the default was then what `kmeans` is now."""
-    default, former = _built_in("default"), _built_in("kmeans")
-    if "policy" in stored:  # a run of format 2 stored no rules for its texts
-        return load_config(config, text_rules=stored.get("text_rules", 2))
-    unchanged = [name for name in SETTINGS if config[name] == default[name]]
-    back = {n: former[n] for n in unchanged if stored.get(n, plain(former[n])) == plain(former[n])}
-    back |= {name: former[name] for name in unchanged if name in axes}
-    return load_config(dict(config.items()) | back)
+def configs_folder() -> Path:
+    """Inside the package once it is installed, and beside it in a checkout."""
+    installed = Path(__file__).with_name("configs")
+    return installed if installed.is_dir() else Path(__file__).parent.with_name("configs")
 
 
-@functools.cache
-def _built_in(name: str) -> Mapping[str, Any]:
-    return _read(name)
-
-
-def check_setting(name: str, value: Any) -> Any:
-    """The value in its setting's own type."""
-    if name not in SETTINGS:
-        raise InputError(f"There is no setting {name!r}. {suggest(name, SETTINGS)}")
-    return SETTINGS[name].rule.check(name, value)
-
-
-def _read(name: str | os.PathLike) -> dict[str, Any]:
+def read_config(config: ConfigLike) -> dict[str, Any]:
+    """What a name, file or mapping holds, unchecked."""
+    if not isinstance(config, str | os.PathLike):
+        return dict(config.items())
     known = {path.stem: path for path in configs_folder().glob("*.py")}
-    path = known.get(str(name), Path(name))
+    path = known.get(str(config), Path(config))
     if not path.is_file():
-        raise InputError(f"There is no config or file {str(name)!r}. {suggest(str(name), known)}")
+        raise InputError(f"There is no config or file {str(path)!r}. {suggest(str(path), known)}")
     try:
         return dict(runpy.run_path(str(path))["get_config"]().items())
     except InputError:
@@ -190,10 +201,32 @@ def _read(name: str | os.PathLike) -> dict[str, Any]:
         ) from error
 
 
+@functools.cache
+def _shipped(name: str) -> dict[str, Any]:
+    return read_config(name)
+
+
+def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: check_setting(name, value) for name, value in settings.items()}
+
+
+def _locked(values: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(values, type_safe=False).lock()
+
+
+def check_setting(name: str, value: Any) -> Any:
+    """The value in its setting's own type."""
+    if name not in SETTINGS:
+        raise InputError(f"There is no setting {name!r}. {suggest(name, SETTINGS)}")
+    return SETTINGS[name].rule.check(name, value)
+
+
 def spell(value: Any) -> str:
     """A setting's value as `--set` takes it."""
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "auto"}[value]
+    if value is None:
+        return "auto"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, list | tuple):
         return f"[{','.join(map(spell, value))}]"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,40 +1,33 @@
-"""The one exception that stands for a user's mistake, and the words that its messages share."""
+"""The exception for a user's mistake, and how its messages spell an argument."""
 
-import difflib
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rltm_jax.core.errors import InputError, suggest
 
-class InputError(ValueError):
-    """Bad input or settings. The message names the cause and the remedy.
+__all__ = ["InputError", "at_command_line", "option", "suggest"]
 
-    Examples:
-        >>> rltm_jax.load_config(epochs=-1)
-        Traceback (most recent call last):
-        rltm_jax.errors.InputError: epochs cannot be -1. ...
-    """
-
-
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else all of them."""
-    names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
-
-
-# The command's flag for each Python argument. Any other name is a setting, given with --set.
-FLAGS = {
-    name: "--" + name.replace("_", "-")
-    for name in (
-        *("seeds", "seed", "vocab_size", "encoder", "stop_words", "extra_stop_words", "language"),
-        *("embeddings", "out", "overwrite", "data_dir", "date_order", "baseline_point"),
-        *("encoding", "no_header", "sheet", "themes", "period", "merge", "split", "drop"),
-        *("config", "random", "keep_topics", "parents", "passages"),
-    )
+# Python arguments whose flag has the same name. One that has no flag is given with --set.
+_SAME_NAME = (
+    "answers baseline_point config data_dir date_order documents drop embeddings encoder "
+    "encoding extra_stop_words formula keep_topics language merge no_header out overwrite parents "
+    "passages period random resume seed seeds sheet split stack stop_words themes vocab_size"
+)
+FLAGS = {name: "--" + name.replace("_", "-") for name in _SAME_NAME.split()} | {
+    "clusters": "--cluster-column",
+    "codes": "--code-column",
+    "group": "--group-column",
+    "ids": "--id-column",
+    "keep_text": "--text",
+    "label": "--label-column",
+    "n_topics": "--topics",
+    "new_codes": "--new-code",
+    "text": "--text-column",
+    "texts": "--text-column",
+    "time": "--time-column",
+    "weights": "--weight-column",
 }
-FLAGS |= {"n_topics": "--topics", "texts": "--text-column"}
-FLAGS |= {"time": "--time-column", "label": "--label-column", "new_codes": "--new-code"}
 _at_command_line = False
 
 
@@ -42,7 +35,8 @@ _at_command_line = False
 def at_command_line() -> Iterator[None]:
     """Meanwhile, `option` spells flags."""
     global _at_command_line
-    former, _at_command_line = _at_command_line, True
+    former = _at_command_line
+    _at_command_line = True
     try:
         yield
     finally:
@@ -54,8 +48,10 @@ def option(name: str, value: object = None) -> str:
     if not _at_command_line:
         return f"`{name}`" if value is None else f"{name}={value!r}"
     if name not in FLAGS:
-        return f"--set {name}={'VALUE' if value is None else value}"
+        spelled = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
+        return f"--set {name}={'VALUE' if value is None else spelled}"
+    if value is None or value is True:
+        return FLAGS[name]
     if value is False:
         return FLAGS[name].replace("--", "--no-")
-    value = shlex.join(value) if isinstance(value, list) else value
-    return FLAGS[name] if value in (None, True) else f"{FLAGS[name]} {value}"
+    return f"{FLAGS[name]} {shlex.join(value) if isinstance(value, list) else value}"

@@ -1,7 +1,6 @@
 """A batch's loss and its gradient, summed over micro-batches and devices."""
 
-import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,25 +9,19 @@ from jax import Array
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
-from rltm_jax.core.batch import Batch, GraphBatch
+from rltm_jax.core.batch import Batch
+from rltm_jax.core.errors import InputError
 from rltm_jax.core.fast.counts import Packed, take_rows, word_totals
+from rltm_jax.core.fast.pairs import Cooccurrence, check_table
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.metrics import Cooccurrence
-from rltm_jax.core.noise import Noise
-from rltm_jax.core.objective import Draw, Totals, draw_noise, surrogate_loss
+from rltm_jax.core.objective import Episodes, Totals, surrogate_loss
 from rltm_jax.core.optimizer import at_step
+from rltm_jax.core.parts.noise import Noise
+from rltm_jax.core.parts.terms import prepare_rewards
+from rltm_jax.core.parts.topic_rewards import add_ascents, find_ascents
+from rltm_jax.core.sharding import Shard, varying_as
 from rltm_jax.core.spec import Spec
-from rltm_jax.core.terms import prepare_rewards
-from rltm_jax.core.topic_rewards import add_pulls, find_pulls
-from rltm_jax.errors import InputError
-
-
-class Shard(NamedTuple):
-    """Says that a batch is this device's equal part of a larger one."""
-
-    axis: str
-    batch_size: int
 
 
 def loss(
@@ -62,18 +55,15 @@ def loss(
         >>> gradient(state.params, batch, state.step_key, hyper, spec)["beta"].shape
         (4, 80)
     """
-    whole = dataclasses.replace(spec, micro_batch_size=None)
-    documents, noise, _ = MicroBatches(batch, key, whole).take(0)
-    given = documents, noise, at_step(hyper, step), spec, None, step
-    surrogate, (totals, _) = surrogate_loss(params, prepare_rewards(params, spec), *given)
+    check_table(cooccurrence, spec.vocab_size)
+    surrogate, totals = _whole_surrogate(params, batch, key, at_step(hyper, step), spec, step)
     value = stop_gradient(totals.loss) + (surrogate - stop_gradient(surrogate))
     value /= jnp.maximum(totals.documents, 1)
     if not spec.topic_rewards:
         return value
     fixed = stop_gradient(params)
-    gradient = loss_and_gradient(fixed, batch, key, hyper, spec, step, cooccurrence)[1]
-    through = optax.tree.vdot(gradient, optax.tree.sub(params, fixed))
-    return stop_gradient(value) + through
+    _, gradient = loss_and_gradient(fixed, batch, key, hyper, spec, step, cooccurrence)
+    return stop_gradient(value) + optax.tree.vdot(gradient, optax.tree.sub(params, fixed))
 
 
 def loss_and_gradient(
@@ -99,11 +89,42 @@ def loss_and_gradient(
         >>> value.shape, gradient["beta"].shape
         ((), (4, 80))
     """
+    check_table(cooccurrence, spec.vocab_size)
+    params = varying_as(params, params, batch, key, hyper, step)
     hyper = at_step(hyper, step)
     gradient, totals = MicroBatches(batch, key, spec, step=step).gradient(params, hyper)
-    pulls = find_pulls(params["beta"], key, step, hyper, spec, cooccurrence, {})
-    gradient = add_pulls(gradient, pulls, step, hyper, spec)
+    ascents = find_ascents(params["beta"], key, step, hyper, spec, cooccurrence, {})
+    gradient = add_ascents(gradient, ascents, step, hyper, spec)
     return totals.loss / jnp.maximum(totals.documents, 1), gradient
+
+
+def batch_totals(params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec) -> Totals:
+    """The batch's summed figures at one draw of actions. `hyper` is from `at_step`."""
+    return _whole_surrogate(params, batch, key, hyper, spec, 0)[1]
+
+
+def _whole_surrogate(
+    params: Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec, step: ArrayLike
+) -> tuple[Array, Totals]:
+    batch = check_batch(batch, spec)
+    batch = _take(batch, slice(None), batch.mask)
+    noise = draw_noise(key, len(batch.mask), spec)
+    params, batch, noise = varying_as((params, batch, noise), params, batch, key, hyper, step)
+    prepared = prepare_rewards(params, spec)
+    surrogate, (totals, _) = surrogate_loss(params, prepared, batch, noise, hyper, spec, step=step)
+    return surrogate, totals
+
+
+def draw_noise(key: Array, n_documents: int, spec: Spec) -> Noise:
+    def for_action(key: Array) -> Any:
+        return spec.distribution.noise(key, n_documents, spec.n_topics)
+
+    action_key, dropout_key = jax.random.split(key)
+    n_actions = spec.estimator_part.actions
+    keys = action_key[None] if n_actions == 1 else jax.random.split(action_key, n_actions)
+    n_dropouts = 2 * len(spec.hidden_sizes) + 1
+    salts = jax.random.bits(dropout_key, (n_documents, n_dropouts), jnp.uint32)
+    return Noise(jax.vmap(for_action, out_axes=1)(keys), salts)
 
 
 def check_batch(batch: Batch, spec: Spec) -> Batch:
@@ -118,14 +139,21 @@ def check_batch(batch: Batch, spec: Spec) -> Batch:
         raise InputError(
             f"The embeddings have shape {shape}; expected ({size}, {spec.embedding_size})."
         )
-    if spec.reads_neighbours and not isinstance(batch, GraphBatch):
-        raise InputError("The neighbours reward needs more than a Batch holds. Use `make_batch`.")
+    if spec.reads_neighbours and batch.neighbourhood is None:
+        raise InputError("The neighbours reward needs the batch's neighbourhood. Use `make_batch`.")
     mask = jnp.ones(size, bool) if batch.mask is None else jnp.asarray(batch.mask, bool)
     return jax.tree.map(jnp.asarray, batch._replace(mask=mask))
 
 
-def _where_kept(keep: Array, x: Array) -> Array:
-    return jnp.where(keep.reshape(-1, *[1] * (x.ndim - 1)), x, jnp.zeros((), x.dtype))
+def _take(batch: Batch, rows: Array | slice, keep: Array) -> Batch:
+    """Those rows, emptied where `keep` is false, since a NaN in the padding would spread."""
+
+    def take(x: Array) -> Array:
+        is_kept = jnp.expand_dims(keep, range(1, x.ndim))
+        return jnp.where(is_kept, x[rows], jnp.zeros((), x.dtype))
+
+    dense = jax.tree.map(take, batch._replace(counts=None, mask=None))
+    return dense._replace(counts=take_rows(batch.counts, rows, keep), mask=keep.astype(jnp.float32))
 
 
 class MicroBatches:
@@ -135,54 +163,63 @@ class MicroBatches:
     """
 
     def __init__(
-        self, batch: Batch, key: Array, spec: Spec, shard: Shard | None = None, step: Any = 0
+        self, batch: Batch, key: Array, spec: Spec, shard: Shard | None = None, step: ArrayLike = 0
     ) -> None:
-        self.batch, self.spec, self.shard, self.step = check_batch(batch, spec), spec, shard, step
+        self.batch = check_batch(batch, spec)
+        self.spec = spec
+        self.shard = shard
+        self.step = step
         self.size = len(self.batch.mask)
         self.part_size = min(spec.micro_batch_size or self.size, self.size)
         self.noise = draw_noise(key, shard.batch_size if shard else self.size, spec)
-        self.offset = jax.lax.axis_index(shard.axis) * self.size if shard else 0
+        self.n_documents = self.sum_over_devices(self.batch.mask.sum(dtype=jnp.float32))
 
-    def take(self, index: Array | int, draws: Draw | None = None) -> tuple[Batch, Noise, Any]:
+    def take(self, index: Array | int) -> tuple[Batch, Noise]:
         places = index * self.part_size + jnp.arange(self.part_size)
-        rows: Any = slice(None) if self.part_size == self.size else places.clip(max=self.size - 1)
-        keep = (places < self.size) & self.batch.mask[rows]
-        dense = self.batch._replace(counts=None, mask=None)
-        documents = jax.tree.map(lambda x: _where_kept(keep, x[rows]), dense)._replace(
-            counts=take_rows(self.batch.counts, rows, keep), mask=keep.astype(jnp.float32)
-        )
+        rows = slice(None) if self.part_size == self.size else places.clip(max=self.size - 1)
+        documents = _take(self.batch, rows, (places < self.size) & self.batch.mask[rows])
         if self.shard:
-            rows = (self.offset + places).clip(max=self.shard.batch_size - 1)
-        noise = jax.tree.map(lambda x: x[rows], self.noise)
-        return documents, noise, jax.tree.map(lambda x: x[index], draws)
+            offset = jax.lax.axis_index(self.shard.axis) * self.size
+            rows = (offset + places).clip(max=self.shard.batch_size - 1)
+        return documents, jax.tree.map(lambda x: x[rows], self.noise)
 
-    def draw(self, params: Params, hyper: Hyper) -> Draw:
-        """Each micro-batch's actions, for several updates."""
+    def _surrogate(
+        self,
+        index: Array | int,
+        params: Params,
+        prepared: list[Any],
+        hyper: Hyper,
+        earlier: Episodes | None = None,
+    ) -> tuple[Array, tuple[Totals, Episodes]]:
+        documents, noise = varying_as(self.take(index), params)
+        earlier = jax.tree.map(lambda x: x[index], earlier)
+        return surrogate_loss(
+            params, prepared, documents, noise, hyper, self.spec, earlier, self.step
+        )
+
+    def play(self, params: Params, hyper: Hyper) -> Episodes:
+        """Each micro-batch's episodes, for several updates."""
+        params = varying_as(params, self.batch)
         prepared = prepare_rewards(params, self.spec)
 
-        def of_part(index: Array) -> Draw:
-            given = *self.take(index)[:2], hyper, self.spec, None, self.step
-            return surrogate_loss(params, prepared, *given)[1][1]
+        def of_part(index: Array) -> Episodes:
+            _, (_, episodes) = self._surrogate(index, params, prepared, hyper)
+            return episodes
 
         return jax.lax.map(of_part, jnp.arange(-(-self.size // self.part_size)))
 
     def gradient(
-        self, params: Params, hyper: Hyper, draws: Draw | None = None
+        self, params: Params, hyper: Hyper, earlier: Episodes | None = None
     ) -> tuple[Params, Totals]:
         """Of the mean loss. Micro-batches that hold only padding are skipped."""
-        spec = self.spec
-        prepared, through_rewards = jax.vjp(lambda x: prepare_rewards(x, spec), params)
+        params = varying_as(params, self.batch)
+        prepared, through_rewards = jax.vjp(lambda x: prepare_rewards(x, self.spec), params)
         of_policy = {name: params[name] for name in ("policy", "prior") if name in params}
 
-        n_documents = self.sum_over_devices(self.batch.mask.sum(dtype=jnp.float32))
-
         def of_part(index: Array | int) -> tuple:
-            documents, noise, earlier = self.take(index, draws)
-            given = documents, noise, hyper, spec, earlier, self.step
-
             def mean_loss(policy: Params, rewards: list[Any]) -> tuple[Array, Totals]:
-                total, (totals, _) = surrogate_loss(policy, rewards, *given)
-                return total / jnp.maximum(n_documents, 1), totals
+                total, (totals, _) = self._surrogate(index, policy, rewards, hyper, earlier)
+                return total / jnp.maximum(self.n_documents, 1), totals
 
             return jax.grad(mean_loss, argnums=(0, 1), has_aux=True)(of_policy, prepared)
 
@@ -190,15 +227,17 @@ class MicroBatches:
             sums = of_part(0)
         else:
             filled = jnp.max(jnp.where(self.batch.mask, jnp.arange(self.size) + 1, 0))
-            nothing = Totals._make([*jnp.zeros(5), jnp.zeros(len(prepared))])
-            zeros = optax.tree.zeros_like(((of_policy, prepared), nothing))
-            sums = jax.lax.fori_loop(
-                0, -(-filled // self.part_size), lambda i, x: optax.tree.add(x, of_part(i)), zeros
-            )
+            n_parts = -(-filled // self.part_size)
+            zero = jnp.float32(0)
+            nothing = Totals(zero, zero, zero, zero, zero, jnp.zeros(len(prepared)))
+            zeros = varying_as(optax.tree.zeros_like(((of_policy, prepared), nothing)), params)
+            sums = jax.lax.fori_loop(0, n_parts, lambda i, x: optax.tree.add(x, of_part(i)), zeros)
         (direct, of_prepared), totals = sums
         (gradient,) = through_rewards(of_prepared)
         gradient |= {name: optax.tree.add(gradient[name], direct[name]) for name in direct}
         return self.sum_over_devices((gradient, totals))
 
     def sum_over_devices(self, tree: Any) -> Any:
-        return jax.lax.psum(tree, self.shard.axis) if self.shard else tree
+        if self.shard is None:
+            return tree
+        return jax.lax.psum(varying_as(tree, self.batch), self.shard.axis)

@@ -1,10 +1,12 @@
 """The traced settings: rates and weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
+import numpy as np
 
+from rltm_jax.core.errors import InputError
 from rltm_jax.core.settings import AT_LEAST_ZERO, BELOW_ONE, POSITIVE, SHARE, Rule, or_auto, whole
 
 _WARMUP = "The share of steps over which `{}` rises from zero."
@@ -25,7 +27,7 @@ class _Fields(NamedTuple):
     ] = 5.0
     embedding_weight: Annotated[
         Any, or_auto(AT_LEAST_ZERO), "The weight of the embedding reward."
-    ] = 0.0
+    ] = None
     entropy_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the entropy bonus."] = 0.0
     inference_dropout: Annotated[Any, BELOW_ONE, "The dropout rate inside the network."] = 0.2
     policy_dropout: Annotated[Any, BELOW_ONE, "The dropout rate on the topic weights θ."] = 0.0
@@ -43,7 +45,7 @@ class _Fields(NamedTuple):
     kl_weight_final: Annotated[Any, AT_LEAST_ZERO, _FINAL.format("kl_weight")] = 1.0
     policy_dropout_warmup: Annotated[Any, SHARE, _WARMUP.format("policy_dropout")] = 0.0
     policy_dropout_final: Annotated[Any, AT_LEAST_ZERO, _FINAL.format("policy_dropout")] = 1.0
-    total_steps: Any = 12_000.0  # no setting: a plan counts them
+    total_steps: Any = None  # no setting: `train` counts them
     patience: Annotated[
         Any, whole(0), "Stops a run after this many epochs without a better NPMI. 0 never does."
     ] = 0.0
@@ -64,16 +66,25 @@ class _Fields(NamedTuple):
     ] = 1.0
     coherence_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the coherence reward."] = 1.0
     diversity_weight: Annotated[Any, AT_LEAST_ZERO, "The weight of the diversity reward."] = 1.0
+    job: Any = 0  # no setting: it says whose error an exception on the host is
 
 
-SCHEDULED = tuple(name.removesuffix("_final") for name in _Fields._fields if "_final" in name)
+SCHEDULED = ("learning_rate", "kl_weight", "policy_dropout")
+# Changed from its default, each of these depends on the number of steps.
+NEED_TOTAL_STEPS = (
+    *(f"{name}_warmup" for name in SCHEDULED),
+    *(f"{name}_final" for name in SCHEDULED),
+    "topic_reward_start",
+    "topic_cooling",
+)
 
 
 class Hyper(_Fields):
     """Rates and weights. It is a pytree of scalars, so a grid of them is one `vmap`.
 
     A scheduled value rises from zero over the first `*_warmup` share of `total_steps`, then
-    follows a cosine to `*_final` times itself. The defaults are the paper's: all constant.
+    follows a cosine to `*_final` times itself. The defaults are the paper's: all constant. Such
+    a schedule without `total_steps` is an error.
 
     Args:
         **fields: The traced settings of docs/configuration.md, and `total_steps`. Each is a
@@ -89,11 +100,30 @@ class Hyper(_Fields):
     __slots__ = ()
 
     def __new__(cls, *values: Any, **named: Any) -> Self:
-        return super().__new__(cls, *map(_as_pytree, _Fields(*values, **named)))
+        # JAX rebuilds it by position, from leaves of any kind, so only names are checked.
+        hyper = cls._make(_Fields(*values, **named))
+        _require_total_steps(hyper, named)
+        return hyper
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        hyper = super()._replace(**changes)
+        _require_total_steps(hyper, changes)
+        return hyper
 
     @classmethod
     def _make(cls, values: Iterable[Any]) -> Self:  # type: ignore[override]
-        return cls(*values)
+        return tuple.__new__(cls, map(_as_pytree, values))
+
+
+def _require_total_steps(hyper: Hyper, given: Mapping[str, Any]) -> None:
+    if hyper.total_steps is not None:
+        return
+    for name in NEED_TOTAL_STEPS:
+        value = given.get(name)
+        if value is None:
+            continue
+        if isinstance(value, jax.core.Tracer) or np.any(value != _Fields._field_defaults[name]):
+            raise InputError(f"{name} needs the length of the run. Give Hyper its total_steps.")
 
 
 def _as_pytree(value: Any) -> Any:

@@ -2,20 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 from jax import Array
 
+from rltm_jax.core.errors import InputError
 from rltm_jax.core.settings import whole
-from rltm_jax.errors import InputError
 
 Params = dict[str, Any]
-
-
-def _added(default: Any) -> Any:
-    """A field that stored runs were made without. At its default, it is no part of a digest."""
-    return dataclasses.field(default=default, metadata={"added": True})
+Dropout = Callable[[Array, int], Array]  # from [documents, width] and the layer's number
 
 
 def _first(value: Any, *_: Any) -> Any:
@@ -45,6 +41,7 @@ class Distribution:
         kl: (policy, prior) -> KL(π ‖ prior), a scalar.
         mean: policy -> [topics], the expected topic weights.
         prior: n_topics -> the prior's starting parameters, a dict of arrays.
+        as_array: action -> what `infer` shows of it. By default, the action.
         weights: (action, policy) -> [topics], the topic weights θ. By default, the action.
         link: (outputs, mask) -> `policy` for a whole batch, such as a normalisation.
         noise: (key, n_documents, n_topics) -> what `sample` gets for a key, with a row a document.
@@ -54,6 +51,7 @@ class Distribution:
         reparameterized: Whether `sample` is differentiable, as the pathwise estimator needs.
         one_hot: Whether θ is always one-hot. Rewards are then computed once for each topic.
         polarity: −1 if a lower value of the first head gives a topic more weight.
+        reads: The names of the settings that it reads.
 
     Examples:
         >>> import jax.numpy as jnp
@@ -76,6 +74,7 @@ class Distribution:
     kl: Callable[[Any, Params], Array]
     mean: Callable[[Any], Array]
     prior: Callable[[int], Params] = _nothing
+    as_array: Callable[[Any], Any] = _first
     weights: Callable[[Any, Any], Array] = _first
     link: Callable[[Any, Array], Any] = _first
     noise: Callable[[Array, int, int], Any] = _a_key_each
@@ -84,6 +83,7 @@ class Distribution:
     reparameterized: bool = False
     one_hot: bool = False
     polarity: float = 1.0
+    reads: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,12 +101,15 @@ class Reward:
         prepare: params -> what depends on no document. It runs once a step.
         bind: (prepared, batch) -> what depends on no action. It runs once a batch.
         alone: (bound, batch) -> [documents, topics], a faster way to each one-hot θ's value.
-        swaps: (bound, batch, theta, change, rescale) -> [documents, topics], a faster way to the
-            topic baseline. Column k approximates the value at rescale_k (θ + change_k e_k).
+        counterfactuals: (bound, batch, theta, change, rescale) -> [documents, topics], a faster way
+            to the topic baseline. Column k nears the value at rescale_k (θ + change_k e_k).
         reads_embeddings: Whether it needs `batch.embeddings` under a network that does not.
         host: If true, `value` is plain Python, and is not differentiable. It gets NumPy arrays,
             with dense counts and without the rows that are padding.
         every: It counts, and is called on the host, only at every n-th step.
+        version: Stands for a host function's code, which cannot be compared. Stored runs of one are
+            reused only under the same version, so change it with the function.
+        reads: The names of the settings that it reads, besides a `weight` that is a name.
 
     Examples:
         >>> few = Reward(
@@ -125,10 +128,12 @@ class Reward:
     prepare: Callable[[Params], Any] = _first
     bind: Callable[[Any, Any], Any] = _first
     alone: Callable[[Any, Any], Array] | None = None
-    swaps: Callable[[Any, Any, Array, Array, Any], Array] | None = None
+    counterfactuals: Callable[[Any, Any, Array, Array, Any], Array] | None = None
     reads_embeddings: bool = False
-    host: bool = _added(False)
-    every: int = _added(1)
+    host: bool = False
+    every: int = 1
+    version: str | int | None = None
+    reads: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         whole(1).check("every", self.every)
@@ -153,6 +158,7 @@ class TopicReward:
         host: If true, `value` is plain Python, and gets a NumPy array.
         every: It is asked only at every n-th step, for each of the four draws. The steps between
             follow its last answer.
+        version: As for a `Reward`.
 
     Examples:
         >>> even = TopicReward("even ids", lambda words: words % 2 == 0)
@@ -160,11 +166,18 @@ class TopicReward:
     """
 
     name: str
-    value: Callable[[Any], Any]
+    value: Callable[..., Any]
     weight: float | str = 1.0
     top: int = 10
     host: bool = False
     every: int = 1
+    version: str | int | None = None
+    reads: ClassVar = (
+        "topic_reward_weight",
+        "topic_reward_start",
+        "topic_temperature",
+        "topic_cooling",
+    )
 
     def __post_init__(self) -> None:
         for name in ("top", "every"):
@@ -210,6 +223,7 @@ class Estimator:
         updates: Optimiser updates made from one draw of actions.
         pathwise: Whether the gradient flows through the action, in place of the second term.
         exact: Whether a one-hot policy earns its expected reward, in place of the second term.
+        reads: The names of the settings that it reads. The advantages are made with `baseline`.
 
     Examples:
         >>> clipped = Estimator(
@@ -224,4 +238,5 @@ class Estimator:
     actions: int = 1
     updates: int = 1
     pathwise: bool = False
-    exact: bool = _added(False)
+    exact: bool = False
+    reads: tuple[str, ...] = ("baseline",)

@@ -1,32 +1,18 @@
-"""NPMI and diversity as array programs, cheap enough to run at every step."""
+"""The topics' coherence and diversity (Section 3.2), cheap enough to compute at every step."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
+
+from rltm_jax.core.errors import InputError
+from rltm_jax.core.fast.pairs import Cooccurrence, Postings, joint_counts
 
 TOP_WORDS = 10  # as in the paper
-
-
-class Cooccurrence(NamedTuple):
-    """The upper triangle of the word-by-word table, with its diagonal, in CSR form."""
-
-    row_starts: Any  # [words + 1]
-    columns: Any  # [entries], ascending within a row
-    counts: Any  # [entries]
-    word_counts: Any  # [words]
-    n_documents: Any  # scalar
-
-
-class Postings(NamedTuple):
-    """For each word, the documents that hold it. It is made at once, but is slower to read."""
-
-    bits: Any  # [words, documents / 32] of uint32
-    word_counts: Any
-    n_documents: Any
-
+ALWAYS_RECORDED = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
 
 Table = Cooccurrence | Postings
 
@@ -36,67 +22,106 @@ class Tables(NamedTuple):
     training: Table | None  # of the training documents alone, if a reward reads it
 
 
-def joint_counts(table: Cooccurrence, first: Array, second: Array) -> Array:
-    """The number of documents that hold both words, elementwise, by binary search."""
-    table = jax.tree.map(jnp.asarray, table)
-    row, column = jnp.minimum(first, second), jnp.maximum(first, second)
-    end = table.row_starts[row + 1]
+def top_ids(beta: ArrayLike, n: int = TOP_WORDS) -> Array:
+    """Each topic's top words: the largest entries of its row of β. It is jittable.
 
-    def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-        low, high = bounds
-        middle = low + (high - low) // 2
-        is_before = (low < high) & (table.columns[middle] < column)
-        return jnp.where(is_before, middle + 1, low), jnp.where(is_before, high, middle)
+    Args:
+        beta: [..., topics, words], such as `state.params["beta"]`.
+        n: How many a topic. It is static.
 
-    n_halvings = len(table.word_counts).bit_length()
-    place, _ = jax.lax.fori_loop(0, n_halvings, halve, (table.row_starts[row], end))
-    return jnp.where((place < end) & (table.columns[place] == column), table.counts[place], 0)
+    Returns:
+        [..., topics, n] of vocabulary ids, best first.
 
-
-def top_word_ids(beta: Array, n_words: int) -> Array:
-    return jax.lax.top_k(beta, min(n_words, beta.shape[-1]))[1]
-
-
-def _shared_bits(table: Postings, first: Array, second: Array) -> Array:
-    """The number of documents that hold both words, elementwise."""
-    bits = jnp.asarray(table.bits)
-    return jax.lax.population_count(bits[first] & bits[second]).sum(-1, dtype=jnp.int32)
-
-
-def pair_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
-    """The NPMI of each topic's pairs of words: the paper's, and the strict one.
-
-    A pair that never meets scores 0 in the first and −1 in the second. A pair that is in every
-    document scores 1.
+    Examples:
+        >>> top_ids(np.array([[0.1, 0.7, 0.4]]), 2).tolist()
+        [[1, 2]]
     """
-    left, right = np.triu_indices(top_ids.shape[-1], k=1)
-    first, second = top_ids[..., left], top_ids[..., right]
-    if isinstance(table, Postings):
-        joint = _shared_bits(table, first, second)
-    else:
-        joint = joint_counts(table, first, second)
-    word_shares = jnp.asarray(table.word_counts) / table.n_documents
-    joint_share = jnp.maximum(joint, 1) / table.n_documents
-    npmi = jnp.log(word_shares[first] * word_shares[second]) / jnp.log(joint_share) - 1
-    npmi = jnp.where(joint == table.n_documents, 1.0, npmi)
-    return jnp.where(joint > 0, npmi, 0.0), jnp.where(joint > 0, npmi, -1.0)
+    return jax.lax.top_k(beta, min(n, np.shape(beta)[-1]))[1]
 
 
-def topic_npmi(top_ids: Array, table: Table) -> tuple[Array, Array]:
-    npmi, strict = pair_npmi(top_ids, table)
-    return npmi.mean(-1), strict.mean(-1)
+def pair_npmi(ids: Array, table: Table) -> tuple[Array, Array]:
+    """Equation 2's term for each pair in a list: log(P(i, j) / P(i)P(j)) / −log P(i, j).
+
+    A pair that never meets scores 0 in the first result, as in the paper, and −1 in the second.
+    A pair that is in every document scores 1.
+    """
+    left, right = np.triu_indices(ids.shape[-1], k=1)
+    first, second = ids[..., left], ids[..., right]
+    together = joint_counts(table, first, second)
+    p_word = jnp.asarray(table.word_counts) / table.n_documents
+    p_pair = jnp.maximum(together, 1) / table.n_documents
+    scores = jnp.log(p_word[first] * p_word[second]) / jnp.log(p_pair) - 1
+    scores = jnp.where(together == table.n_documents, 1.0, scores)
+    return jnp.where(together > 0, scores, 0.0), jnp.where(together > 0, scores, -1.0)
 
 
-def diversity(top_ids: Array, vocab_size: int) -> Array:
-    """The share of distinct words among all topics' top words."""
-    return jnp.zeros(vocab_size, jnp.int32).at[top_ids.ravel()].set(1).sum() / top_ids.size
+def npmi(ids: ArrayLike, cooccurrence: Table, strict: bool = False) -> Array:
+    """Equation 2: each topic's coherence, the mean NPMI of its pairs of words. It is jittable.
+
+    Args:
+        ids: [..., topics, n], from `top_ids`.
+        cooccurrence: From `count_cooccurrence`, for the same vocabulary. An id outside it is an
+            error, or gives NaN under `jit`.
+        strict: Scores a pair that never meets as −1, where the paper has 0.
+
+    Returns:
+        [..., topics]. The paper reports the mean.
+
+    Examples:
+        >>> table = rltm_jax.count_cooccurrence(corpus.counts)
+        >>> npmi(top_ids(state.params["beta"]), table).shape
+        (4,)
+    """
+    ids = jnp.asarray(ids)
+    n_words = len(cooccurrence.word_counts)
+    is_known = ((ids >= 0) & (ids < n_words)).all(-1)
+    if not isinstance(is_known, jax.core.Tracer) and not is_known.all():
+        raise InputError(
+            f"The ids run from {ids.min()} to {ids.max()}, and `cooccurrence` has {n_words} words. "
+            "Count it over the model's vocabulary."
+        )
+    usual, harsh = pair_npmi(ids, cooccurrence)
+    return jnp.where(is_known, jnp.where(strict, harsh, usual).mean(-1), jnp.nan)
+
+
+def diversity(ids: ArrayLike) -> Array:
+    """Equation 3: the share of distinct words among all topics' top words. It is jittable.
+
+    Args:
+        ids: [..., topics, n], from `top_ids`.
+
+    Returns:
+        [...], from 1 / topics to 1.
+
+    Examples:
+        >>> float(diversity(np.array([[0, 1], [1, 2]])))
+        0.75
+    """
+    ids = jnp.asarray(ids)
+    ordered = jnp.sort(ids.reshape(*ids.shape[:-2], -1), stable=False)
+    n_distinct = 1 + (ordered[..., 1:] != ordered[..., :-1]).sum(-1)
+    return n_distinct / ordered.shape[-1]
+
+
+def quality(ids: ArrayLike, cooccurrence: Table) -> Array:
+    """Equation 4: the mean coherence times the diversity. It is jittable.
+
+    Args:
+        ids, cooccurrence: As for `npmi`.
+
+    Returns:
+        [...].
+
+    Examples:
+        >>> table = rltm_jax.count_cooccurrence(corpus.counts)
+        >>> quality(top_ids(state.params["beta"]), table).shape
+        ()
+    """
+    return npmi(ids, cooccurrence).mean(-1) * diversity(ids)
 
 
 def topic_metrics(beta: Array, table: Table) -> dict[str, Array]:
-    top_ids = top_word_ids(beta, TOP_WORDS)
-    npmi, npmi_strict = topic_npmi(top_ids, table)
-    return {
-        "npmi": npmi.mean(),
-        "npmi_strict": npmi_strict.mean(),
-        "diversity": diversity(top_ids, beta.shape[1]),
-    }
+    """What the history records at a step."""
+    ids = top_ids(beta)
+    usual, strict = pair_npmi(ids, table)
+    return {"npmi": usual.mean(), "npmi_strict": strict.mean(), "diversity": diversity(ids)}

@@ -1,7 +1,5 @@
 """Clipping, AdamW and schedules, all with traced settings."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
@@ -10,11 +8,13 @@ from jax.typing import ArrayLike
 
 from rltm_jax.core.hyper import SCHEDULED, Hyper
 from rltm_jax.core.interfaces import Params
+from rltm_jax.core.parts.topic_rewards import with_memory
 from rltm_jax.core.spec import Spec
-from rltm_jax.core.topic_rewards import with_memory
 
 
-def schedule_factor(step: Array, total: ArrayLike, warmup: ArrayLike, final: ArrayLike) -> Array:
+def schedule_factor(
+    step: ArrayLike, total: ArrayLike, warmup: ArrayLike, final: ArrayLike
+) -> Array:
     """A line from 0 to 1 over the first `warmup` share of the steps, then a cosine to `final`."""
     warmup_steps = jnp.asarray(warmup * total)
     rise = jnp.minimum((step + 1) / jnp.maximum(warmup_steps, 1), 1)
@@ -22,13 +22,15 @@ def schedule_factor(step: Array, total: ArrayLike, warmup: ArrayLike, final: Arr
     return rise * (1 + (final - 1) * 0.5 * (1 - jnp.cos(jnp.pi * progress)))
 
 
-def at_step(hyper: Hyper, step: Any) -> Hyper:
+def at_step(hyper: Hyper, step: ArrayLike) -> Hyper:
     """The settings with each scheduled one at its value for this step."""
     values = {name: x(step) if callable(x) else x for name, x in hyper._asdict().items()}
+    if hyper.total_steps is None:
+        return Hyper._make(values.values())
     for name in SCHEDULED:
         warmup, final = values[f"{name}_warmup"], values[f"{name}_final"]
         values[name] = values[name] * schedule_factor(step, hyper.total_steps, warmup, final)
-    return Hyper(**values)
+    return Hyper._make(values.values())
 
 
 def _decays(params: Params) -> Params:
@@ -41,6 +43,8 @@ def make_optimizer(hyper: Hyper, spec: Spec) -> optax.GradientTransformationExtr
 
 
 def clipped_adamw(hyper: Hyper) -> optax.GradientTransformation:
+    """Sections 4.1 and 5.1. Weights, β and the prior decay, and biases do not."""
+
     def hasten_beta(updates: Params, _: Params | None) -> Params:
         return {**updates, "beta": hyper.beta_rate_factor * updates["beta"]}
 

@@ -1,55 +1,194 @@
-"""The policy: a network's outputs as a distribution, and the topic weights that it gives."""
+"""The policy π(a | document): its MLPs, its Gaussian, and the gradient that trains it."""
 
-from typing import Any
+import math
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
-from jax.typing import ArrayLike
 
 from rltm_jax.core.batch import Batch
-from rltm_jax.core.fast.counts import word_totals
-from rltm_jax.core.interfaces import Distribution, Params
-from rltm_jax.core.noise import Dropout, no_dropout
-from rltm_jax.errors import InputError
+from rltm_jax.core.decoder import batch_norm, layer_norm
+from rltm_jax.core.errors import InputError
+from rltm_jax.core.fast.counts import project, suits_cpu
+from rltm_jax.core.fast.layers import ACTIVATIONS, transposed_mlp
+from rltm_jax.core.fast.products import product
+from rltm_jax.core.interfaces import Distribution, Dropout, Estimator, Params, Samples
+from rltm_jax.core.settings import build
+
+INITIALIZERS = {"normal": nn.initializers.normal(0.02), "xavier": nn.initializers.xavier_uniform()}
 
 
-def apply_policy(
-    params: Params,
-    batch: Batch,
-    module: nn.Module,
-    distribution: Distribution,
-    dropout: Dropout = no_dropout,
-) -> Any:
-    """The distribution's parameters for each document."""
-    size = len(word_totals(batch.counts))
-    outputs = module.apply({"params": params["policy"]}, batch, dropout)
-    if not isinstance(outputs, dict):
-        outputs = {distribution.heads[0]: outputs}
-    if missing := [name for name in distribution.heads if name not in outputs]:
-        raise InputError(
-            f"The network gives no {missing[0]!r}. For the {distribution.name} policy, return a "
-            f"dict with [documents, topics] for each of: {', '.join(distribution.heads)}."
-        )
-    return distribution.link(outputs, jnp.ones(size) if batch.mask is None else batch.mask)
+def mlp(params: Params, batch: Batch, dropout: Dropout, activation: str, precision: str) -> Array:
+    """Dense, GELU and dropout for each hidden layer, and then Dense to the topics (Section 4.1)."""
+    x = params["bias"]
+    if "embeddings" in params:
+        x = x + product(batch.embeddings, params["embeddings"], precision, "de,he->dh")
+    if "words" in params:
+        x = x + project(batch.counts, params["words"])
+    for number, layer in enumerate(params["layers"]):
+        x = dropout(ACTIVATIONS[activation](x), number)
+        x = product(x, layer["kernel"], precision) + layer["bias"]
+    return x
 
 
-def to_theta(weights: Array, dropout: ArrayLike, softmax: bool) -> Array:
-    return (jax.nn.softmax(weights) if softmax else weights) * dropout
+class Network(nn.Module):
+    """What all built-in networks are made from."""
+
+    n_topics: int
+    vocab_size: int
+    embedding_size: int
+    inputs: str
+    initializer: str
+    precision: str
+
+    def weights(self, name: str, *shape: int) -> Array:
+        return self.param(name, INITIALIZERS[self.initializer], shape, jnp.float32)
+
+    def zeros(self, name: str, *shape: int) -> Array:
+        return self.param(name, nn.initializers.zeros, shape, jnp.float32)
 
 
-def topic_entropy(policy: Any, distribution: Distribution) -> Array:
-    """The entropy of the topic shares that the policy expects for each document.
-
-    The Gaussian's own entropy would be no bonus: it is Σ log σ, which normalisation holds at 0.
-    """
-    logs = log_shares(policy, distribution)
-    return -(jnp.exp(logs) * logs).sum(-1)
+class Layer(Network):
+    @nn.compact
+    def __call__(self, n_in: int, n_out: int) -> Params:
+        return {"kernel": self.weights("kernel", n_in, n_out), "bias": self.zeros("bias", n_out)}
 
 
-def log_shares(policy: Any, distribution: Distribution) -> Array:
-    """[documents, topics]: the log of the share that the policy expects each topic to get."""
-    if distribution.log_shares is not None:
-        return jax.nn.log_softmax(jax.vmap(distribution.log_shares)(policy))
-    return jax.nn.log_softmax(jnp.log(jnp.maximum(jax.vmap(distribution.mean)(policy), 1e-12)))
+class MLP(Network):
+    hidden_sizes: tuple[int, ...]
+    activation: str
+
+    @nn.compact
+    def __call__(self, batch: Batch, dropout: Dropout) -> Array:
+        widths = (*self.hidden_sizes, self.n_topics)
+        params: Params = {"bias": self.zeros("bias", widths[0]), "layers": []}
+        if self.inputs != "bow":
+            params["embeddings"] = self.weights("embeddings", widths[0], self.embedding_size)
+        if self.inputs != "embedding":
+            params["words"] = self.weights("words", self.vocab_size, widths[0])
+        for number in range(1, len(widths)):
+            layer = build(Layer, self, name=f"layer_{number}")
+            params["layers"].append(layer(widths[number - 1], widths[number]))
+        forward = transposed_mlp if suits_cpu(batch.counts) else mlp
+        return forward(params, batch, dropout, self.activation, self.precision)
+
+
+class MLPs(Network):
+    """A separate MLP for each of the distribution's heads: in the paper, for log σ and for μ."""
+
+    reads: ClassVar = ("hidden_sizes", "activation", "skip_path", "inference_dropout")
+    heads: tuple[str, ...]
+    hidden_sizes: tuple[int, ...]
+    activation: str
+    skip_path: bool
+
+    @nn.compact
+    def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
+        outputs = {}
+        for number, head in enumerate(self.heads):
+            own_dropout = _counting_from(number * len(self.hidden_sizes), dropout)
+            outputs[head] = build(MLP, self, name=head)(batch, own_dropout)
+        if self.skip_path:
+            skip = self.zeros("skip", self.embedding_size, self.n_topics)
+            outputs[self.heads[0]] += product(batch.embeddings, skip, self.precision)
+        return outputs
+
+
+def _counting_from(first_layer: int, dropout: Dropout) -> Dropout:
+    return lambda x, layer: dropout(x, first_layer + layer)
+
+
+def log_density(standardised: Array, log_std: Array) -> Array:
+    """Equation 5, as log π(a) for each topic. `standardised` is (a − μ) / σ."""
+    return -0.5 * jnp.square(standardised) - log_std - 0.5 * math.log(2 * math.pi)
+
+
+def kl_divergence(policy: Params, prior: Params) -> Array:
+    """Equation 6: KL(P ‖ Q), from the policy P to the prior Q."""
+    prior_variance = jnp.square(prior["std"])
+    distance = jnp.square(policy["mean"] - prior["mean"]) / prior_variance
+    ratio = jnp.exp(2 * policy["log_std"]) / prior_variance
+    log_ratio = 2 * policy["log_std"] - jnp.log(prior_variance)
+    return 0.5 * (distance + ratio - log_ratio - 1).sum(-1)
+
+
+def starting_prior(n_topics: int) -> Params:
+    return {
+        "mean": jnp.zeros(n_topics, jnp.float32),
+        "std": jnp.full(n_topics, 1 - 1 / n_topics, jnp.float32),
+    }
+
+
+class Action(NamedTuple):
+    """a = μ + σε, kept in parts: their sum would lose ε's digits when σ is tiny beside μ."""
+
+    epsilon: Array
+    mean: Array
+    log_std: Array
+
+    def value(self) -> Array:
+        return self.mean + jnp.exp(self.log_std) * self.epsilon
+
+
+def gaussian(*, rl_policy: bool, learn_mean: bool, normalization: str) -> Distribution:
+    """a ~ N(μ, σ²). θ is its density π(a) (Section 4.3) or, without `rl_policy`, a itself."""
+    if not rl_policy and not learn_mean:
+        raise InputError("With rl_policy=false the mean carries θ. Set learn_mean=true.")
+
+    def link(outputs: Params, mask: Array) -> Params:
+        log_std = outputs["log_std"]
+        mean = outputs["mean"] if learn_mean else jnp.zeros_like(log_std)
+        if normalization == "layer":
+            return {"mean": mean, "log_std": layer_norm(log_std)}
+        # ProdLDA normalises the log-variance.
+        return {"mean": batch_norm(mean, mask), "log_std": 0.5 * batch_norm(log_std, mask)}
+
+    def log_prob(action: Action, policy: Params) -> Array:
+        standardised = action.epsilon * jnp.exp(action.log_std - policy["log_std"])
+        # With θ = π(a), the mirrored action 2μ − a earns the same reward and the opposite
+        # gradient for μ. Leaving μ out averages the pair at no cost.
+        if not rl_policy:
+            standardised += (action.mean - policy["mean"]) * jnp.exp(-policy["log_std"])
+        return log_density(standardised, policy["log_std"])
+
+    def weights(action: Action, policy: Params) -> Array:
+        return jnp.exp(log_prob(action, policy)) if rl_policy else action.value()
+
+    def mean(policy: Params) -> Array:
+        """E[π(a)] = 1 / (2σ√π), or E[a] = μ."""
+        if rl_policy:
+            return jnp.exp(-policy["log_std"]) / (2 * math.sqrt(math.pi))
+        return policy["mean"]
+
+    return Distribution(
+        name="gaussian",
+        reads=("rl_policy", "learn_mean", "normalization"),
+        heads=("log_std", "mean") if learn_mean else ("log_std",),
+        link=link,
+        noise=lambda key, *shape: jax.random.normal(key, shape, jnp.float32),
+        sample=lambda epsilon, policy: Action(epsilon, policy["mean"], policy["log_std"]),
+        as_array=Action.value,
+        log_prob=log_prob,
+        weights=weights,
+        kl=kl_divergence,
+        mean=mean,
+        prior=starting_prior,
+        log_shares=lambda policy: -policy["log_std"] if rl_policy else policy["mean"],
+        # The score of log σ is largest for far actions, whose density is low: hence the half.
+        stand_in=lambda policy: (0.5 if rl_policy else 1) * mean(policy),
+        reparameterized=True,
+        polarity=-1.0,
+    )
+
+
+def reinforce(*, actions: int | None) -> Estimator:
+    """Algorithm 1 for an episode of one step, with a baseline b: (R − b) ∇log π(a)."""
+
+    def surrogate(samples: Samples, _: object) -> Array:
+        return -(samples.advantages * samples.log_probs).sum(-1).mean(0)
+
+    return Estimator(
+        name="reinforce", reads=("actions", "baseline"), surrogate=surrogate, actions=actions or 1
+    )

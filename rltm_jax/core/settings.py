@@ -3,7 +3,8 @@
     kl_weight: Annotated[ArrayLike, AT_LEAST_ZERO, "The weight λ of the KL term."] = 5.0
 
 The field's class says what kind it is: a field of `Spec` is static, and one of `Hyper` is traced.
-Configs, their checks and the tables of docs/configuration.md are derived from these fields.
+Configs, their checks and the tables of docs/configuration.md are derived from these fields. A part
+lists the settings that it `reads`.
 """
 
 import functools
@@ -14,7 +15,7 @@ import os
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, NamedTuple, get_origin
 
-from rltm_jax.errors import InputError
+from rltm_jax.core.errors import InputError
 
 
 class Rule(NamedTuple):
@@ -40,12 +41,13 @@ class Setting(NamedTuple):
 def declared(cls: type) -> dict[str, Setting]:
     """The settings among a class's fields."""
     defaults = getattr(cls, "_field_defaults", vars(cls))
-    return {
-        name: Setting(*hint.__metadata__, defaults[name])  # type: ignore[call-arg]
-        for base in cls.__mro__
-        for name, hint in inspect.get_annotations(base).items()
-        if get_origin(hint) is Annotated
-    }
+    found = {}
+    for base in cls.__mro__:
+        for name, hint in inspect.get_annotations(base).items():
+            if get_origin(hint) is Annotated:
+                rule, meaning = hint.__metadata__
+                found[name] = Setting(rule, meaning, defaults[name])
+    return found
 
 
 @functools.cache

@@ -2,19 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 import optax
 from flax import linen as nn
 
-from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.errors import InputError, suggest
+from rltm_jax.core.hyper import SCHEDULED, Hyper
 from rltm_jax.core.interfaces import Distribution, Estimator, Reward, TopicReward
-from rltm_jax.core.networks import NETWORKS
 from rltm_jax.core.parts.distributions import DISTRIBUTIONS
 from rltm_jax.core.parts.estimators import ESTIMATORS
+from rltm_jax.core.parts.networks import NETWORKS
+from rltm_jax.core.parts.recorded import METRICS_RULE, REWARD_PREFIX, Metric
 from rltm_jax.core.parts.rewards import REWARDS
-from rltm_jax.core.recorded import METRICS_RULE, REWARD_PREFIX, Metric
 from rltm_jax.core.settings import (
     BELOW_ONE,
     COUNT_OR_AUTO,
@@ -27,13 +29,38 @@ from rltm_jax.core.settings import (
     part,
     whole,
 )
-from rltm_jax.errors import InputError, suggest
 
 _REWARDS = part(REWARDS, Reward | TopicReward, "a Reward or a TopicReward")
 _OPTIMIZER = part(("adamw",), optax.GradientTransformation, "an Optax optimiser")
+# The settings that are read under any parts, by a θ that is not one-hot, and by clipped AdamW.
+STEP_READS = [
+    "network",
+    "policy",
+    "rewards",
+    "estimator",
+    "optimizer",
+    "metrics",
+    "inputs",
+    "initializer",
+    "trainable_prior",
+    "precision",
+    "micro_batch_size",
+    "kl_weight",
+    "entropy_weight",
+    "patience",
+]
+THETA_READS = ("theta_softmax", "policy_dropout")
+ADAMW_READS = (
+    "learning_rate",
+    "beta_rate_factor",
+    "adam_b1",
+    "adam_b2",
+    "weight_decay",
+    "clip_norm",
+)
 
 
-class Column(NamedTuple):
+class ColumnShape(NamedTuple):
     name: str
     shape: tuple[int, ...]  # for one document
     dtype: str
@@ -59,22 +86,23 @@ class Spec:
         20
         >>> Spec(n_topics=20, vocab_size=2000, policy="categorical", estimator="pathwise")
         Traceback (most recent call last):
-        rltm_jax.errors.InputError: estimator=pathwise differentiates through the action, ...
+        rltm_jax.core.errors.InputError: estimator=pathwise differentiates through the action, ...
     """
 
     is_padded: ClassVar[bool] = False
     n_topics: int
     vocab_size: int
     embedding_size: int = 384
-    columns: Any = ()  # becomes a `Column` for each
+    columns: Any = ()  # becomes a `ColumnShape` for each
     network: Annotated[
-        Any, part(NETWORKS, nn.Module, "a Flax module"), "The policy's network: `mlp` or `linear`."
+        str | nn.Module,
+        part(NETWORKS, nn.Module, "a Flax module"),
+        "The policy's network: `mlp` or `linear`.",
     ] = "mlp"
     policy: Annotated[
-        Any,
-        or_auto(part(DISTRIBUTIONS, Distribution, "a Distribution")),
-        "The action's distribution: `gaussian`, `dirichlet`, `categorical`, or "
-        "[auto](#the-default-and-the-papers-settings).",
+        str | Distribution,
+        part(DISTRIBUTIONS, Distribution, "a Distribution"),
+        "The action's distribution: `gaussian`, `dirichlet` or `categorical`.",
     ] = "gaussian"
     rewards: Annotated[
         tuple[Any, ...],
@@ -90,7 +118,7 @@ class Spec:
     optimizer: Annotated[
         Any,
         _OPTIMIZER,
-        "Clipped `adamw`. An Optax optimiser ignores the rate, decay and clip below.",
+        "Clipped `adamw`. An Optax optimiser has its own rate, decay and clip.",
     ] = "adamw"
     metrics: Annotated[
         tuple[Metric, ...],
@@ -133,7 +161,6 @@ class Spec:
         BELOW_ONE,
         "The part of the topics' mean that β leaves out, so that its top words mark a topic.",
     ] = 0.0
-    embedding_reward: Annotated[bool, SWITCH, "Adds `embedding` to the rewards."] = False
     baseline: Annotated[
         str,
         one_of("none", "document", "topic"),
@@ -158,21 +185,23 @@ class Spec:
         for name, setting in declared(Spec).items():
             object.__setattr__(self, name, setting.rule.check(name, getattr(self, name)))
         if isinstance(self.columns, Mapping):
-            arrays = ((name, np.asarray(x[:1])) for name, x in sorted(self.columns.items()))
-            shapes = tuple(Column(name, x.shape[1:], x.dtype.name) for name, x in arrays)
-            object.__setattr__(self, "columns", shapes)
+            shapes = []
+            for name, column in sorted(self.columns.items()):
+                row = np.asarray(column[:1])
+                shapes.append(ColumnShape(name, row.shape[1:], row.dtype.name))
+            object.__setattr__(self, "columns", tuple(shapes))
         _refuse_clashes(self)
 
     def _look_up(self, given: Any, table: Mapping[str, Any]) -> Any:
         return build(table[given], self) if isinstance(given, str) else given
 
-    @property
+    @cached_property
     def module(self) -> nn.Module:
         return self._look_up(self.network, NETWORKS)
 
-    @property
+    @cached_property
     def distribution(self) -> Distribution:
-        return self._look_up(self.policy or "categorical", DISTRIBUTIONS)
+        return self._look_up(self.policy, DISTRIBUTIONS)
 
     @property
     def heads(self) -> tuple[str, ...]:
@@ -182,15 +211,15 @@ class Spec:
     def one_hot(self) -> bool:
         return self.distribution.one_hot
 
-    @property
+    @cached_property
     def estimator_part(self) -> Estimator:
         return self._look_up(self.estimator, ESTIMATORS)
 
-    @property
-    def rewards_by_column(self) -> dict[str, Any]:
+    @cached_property
+    def rewards_by_column(self) -> dict[str, Reward | TopicReward]:
         """By their names in the history. A metric, or an earlier reward, keeps its own."""
-        found: dict[str, Any] = {}
-        for given in dict.fromkeys([*self.rewards, *["embedding"] * self.embedding_reward]):
+        found: dict[str, Reward | TopicReward] = {}
+        for given in dict.fromkeys(self.rewards):
             reward = self._look_up(given, REWARDS)
             name = f"{REWARD_PREFIX}{reward.name}"
             while name in found or any(name == metric.name for metric in self.metrics):
@@ -201,7 +230,8 @@ class Spec:
     @property
     def reward_columns(self) -> list[str]:
         """The words reward alone needs none, since the perplexity is its figure."""
-        return [] if [*self.rewards_by_column] == ["reward_words"] else [*self.rewards_by_column]
+        columns = list(self.rewards_by_column)
+        return [] if columns == ["reward_words"] else columns
 
     @property
     def document_rewards(self) -> dict[str, Reward]:
@@ -233,6 +263,23 @@ class Spec:
         by_network = self.inputs != "bow" or self.skip_path
         return by_network or any(reward.reads_embeddings for reward in self.reward_parts)
 
+    @property
+    def settings_read(self) -> set[str]:
+        """The names of the static and traced settings that the step or one of its parts reads."""
+        names = {*STEP_READS, *self.distribution.reads, *self.estimator_part.reads}
+        names.update(getattr(self.module, "reads", ["inference_dropout"]))
+        if not self.one_hot:
+            names.update(THETA_READS)
+        if self.optimizer == "adamw":
+            names.update(ADAMW_READS)
+        for reward in self.rewards_by_column.values():
+            names.update(reward.reads)
+            if isinstance(reward.weight, str):
+                names.add(reward.weight)
+        for name in names.intersection(SCHEDULED):
+            names.update((f"{name}_warmup", f"{name}_final"))
+        return names
+
 
 class PaddedSpec(Spec):
     """For a vocabulary with spare places. β is zero there, and stays so, which marks them."""
@@ -241,8 +288,9 @@ class PaddedSpec(Spec):
 
 
 def _refuse_clashes(spec: Spec) -> None:
-    distribution, estimator, rewards = spec.distribution, spec.estimator_part, spec.reward_parts
-    if not rewards:
+    distribution = spec.distribution
+    estimator = spec.estimator_part
+    if not spec.reward_parts:
         lack = "has none for a document" if spec.rewards else "is empty"
         raise InputError(f"rewards {lack}, so there is nothing to learn. List words, at least.")
     for reward in spec.rewards_by_column.values():
@@ -251,7 +299,7 @@ def _refuse_clashes(spec: Spec) -> None:
                 f"The weight of the reward {reward.name!r} is no number, and no traced setting. "
                 + suggest(reward.weight, Hyper._fields)
             )
-    for reward in rewards:
+    for reward in spec.reward_parts:
         if estimator.pathwise and not reward.differentiable:
             raise InputError(
                 f"estimator={estimator.name} differentiates the reward, which {reward.name!r} "
@@ -260,7 +308,8 @@ def _refuse_clashes(spec: Spec) -> None:
     if estimator.pathwise and not distribution.reparameterized:
         raise InputError(
             f"estimator={estimator.name} differentiates through the action, which "
-            f"policy={distribution.name} does not allow. Set estimator=reinforce, rloo or ppo."
+            f"policy={distribution.name} does not allow. Set estimator=reinforce, rloo or ppo, or "
+            "take the Gaussian policy of the config `paper`."
         )
     if estimator.exact and not distribution.one_hot:
         raise InputError(
@@ -271,12 +320,15 @@ def _refuse_clashes(spec: Spec) -> None:
     if spec.decoder == "mixture" and is_signed:
         raise InputError("decoder=mixture needs positive weights. Set theta_softmax=true.")
     if distribution.one_hot and spec.theta_softmax:
-        raise InputError(f"policy={distribution.name} has a one-hot θ. Set theta_softmax=false.")
+        raise InputError(
+            f"policy={distribution.name} has a one-hot θ. Set theta_softmax=false, or take the "
+            "Gaussian policy of the config `paper`."
+        )
     if spec.normalization == "batch" and not estimator.pathwise:
         raise InputError(
             "Under normalization=batch a document's reward depends on the other documents' "
-            f"actions, which biases {estimator.name.upper()}. Set estimator=pathwise or "
-            "normalization=layer."
+            f"actions, which biases {estimator.name.upper()}. Set normalization=layer, or "
+            "estimator=pathwise as the config `prodlda` does."
         )
     if spec.normalization == "batch" and spec.micro_batch_size is not None:
         raise InputError("normalization=batch needs whole batches. Unset micro_batch_size.")

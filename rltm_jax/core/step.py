@@ -1,23 +1,29 @@
-"""The functional core: `init` and `train_step`."""
+"""The state of a run, and one step of training."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
 from rltm_jax.core.batch import Batch
-from rltm_jax.core.gradient import MicroBatches, Shard
+from rltm_jax.core.errors import InputError
+from rltm_jax.core.fast.counts import word_totals
+from rltm_jax.core.fast.pairs import Cooccurrence, check_table
+from rltm_jax.core.gradient import MicroBatches
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.layers import real_words
-from rltm_jax.core.metrics import Cooccurrence, Tables, topic_metrics
-from rltm_jax.core.objective import Totals, initial_params
+from rltm_jax.core.metrics import Tables, topic_metrics
+from rltm_jax.core.objective import Totals
 from rltm_jax.core.optimizer import at_step, make_optimizer
+from rltm_jax.core.parts.noise import no_dropout
+from rltm_jax.core.parts.rewards import real_words
+from rltm_jax.core.parts.topic_rewards import add_ascents, find_ascents, recall, remember
+from rltm_jax.core.policy import INITIALIZERS
+from rltm_jax.core.sharding import Shard, varying_as
 from rltm_jax.core.spec import Spec
-from rltm_jax.core.topic_rewards import Pull, add_pulls, find_pulls, recall, remember
-from rltm_jax.errors import InputError
 
 
 class State(NamedTuple):
@@ -68,13 +74,47 @@ def init(key: Array, spec: Spec) -> State:
         (4, 80)
     """
     params_key, steps_key = jax.random.split(as_threefry(key))
-    params = initial_params(params_key, spec)
+    params = _initial_params(params_key, spec)
     opt_state = make_optimizer(Hyper(), spec).init(params)
-    return State(params, opt_state, jax.random.key_data(steps_key), jnp.int32(0), jnp.bool_(False))
+    state = State(params, opt_state, jax.random.key_data(steps_key), jnp.int32(0), jnp.bool_(False))
+    return varying_as(state, key)
+
+
+def blank_batch(spec: Spec, size: int = 1) -> Batch:
+    """Empty documents of the spec's shapes."""
+    vectors = jnp.zeros((size, spec.embedding_size))
+    columns = {x.name: jnp.zeros_like(np.zeros((size, *x.shape), x.dtype)) for x in spec.columns}
+    return Batch(vectors, jnp.zeros((size, spec.vocab_size)), jnp.ones(size), columns, vectors)
+
+
+def _initial_params(key: Array, spec: Spec) -> Params:
+    """Line 1 of Algorithm 1."""
+    policy_key, beta_key, rewards_key = jax.random.split(key, 3)
+    shape = (spec.n_topics, spec.vocab_size)
+    params = {
+        "policy": spec.module.init(policy_key, blank_batch(spec), no_dropout)["params"],
+        "beta": INITIALIZERS[spec.initializer](beta_key, shape, jnp.float32),
+    }
+    prior = spec.distribution.prior(spec.n_topics)
+    if prior and spec.trainable_prior:
+        params["prior"] = prior
+    for reward in spec.reward_parts:
+        own = reward.init(rewards_key, spec)
+        if taken := sorted(own.keys() & {*params, "prior"}):
+            raise InputError(f"The reward {reward.name!r} has a parameter {taken[0]!r}. Rename it.")
+        if own:
+            params |= own
+            rewards_key = jax.random.fold_in(rewards_key, 1)
+    return params
 
 
 def train_step(
-    state: State, batch: Batch, hyper: Hyper, spec: Spec, cooccurrence: Cooccurrence | None = None
+    state: State,
+    batch: Batch,
+    hyper: Hyper,
+    spec: Spec,
+    cooccurrence: Cooccurrence | None = None,
+    axis_name: str | None = None,
 ) -> tuple[State, dict[str, Array]]:
     """One step down the gradient of `loss`. It is pure: `jit` it with `spec` static, and `vmap` it.
 
@@ -88,6 +128,8 @@ def train_step(
         spec: The static settings.
         cooccurrence: From `count_cooccurrence`, to score the new topics with. The coherence
             reward reads it too, so count only training documents for that.
+        axis_name: Under `shard_map`, the axis over which one batch is divided. Every device then
+            takes the whole batch's step.
 
     Returns:
         The new state, and a dict of scalars: the batch's `loss`, `kl` and `perplexity`, each
@@ -99,63 +141,79 @@ def train_step(
         >>> int(state.step), sorted(metrics)
         (1, ['kl', 'loss', 'perplexity'])
     """
-    return update(state, batch, hyper, spec, Tables(cooccurrence, cooccurrence), None)
+    check_table(cooccurrence, spec.vocab_size)
+    shard = None
+    if axis_name is not None:
+        shard = Shard(axis_name, len(word_totals(batch.counts)) * jax.lax.axis_size(axis_name))
+    return update(state, batch, hyper, spec, Tables(cooccurrence, cooccurrence), shard)
 
 
 def update(
-    state: State,
-    batch: Batch,
-    hyper: Hyper,
-    spec: Spec,
-    tables: Tables,
-    shard: Shard | None,
+    state: State, batch: Batch, hyper: Hyper, spec: Spec, tables: Tables, shard: Shard | None
 ) -> tuple[State, dict[str, Array]]:
+    """Line 8 of Algorithm 1, with the optimiser in place of a step size."""
+    state = varying_as(state, state, batch, hyper, besides=shard.axis if shard else None)
     hyper = at_step(hyper, state.step)
+    optimizer = make_optimizer(hyper, spec)
     parts = MicroBatches(batch, state.step_key, spec, shard, state.step)
-    optimizer, n_updates = make_optimizer(hyper, spec), spec.estimator_part.updates
-    pulls = _find_pulls(state, parts, hyper, tables)
-    draws = parts.draw(state.params, hyper) if n_updates > 1 else None
+    is_live = ~state.failed & (parts.n_documents > 0)
+    ascents = {}
+    if spec.topic_rewards:
+        beta = state.params["beta"]
+        earlier = recall(state.opt_state)
+        ascents = find_ascents(
+            beta, state.step_key, state.step, hyper, spec, tables.training, earlier, is_live
+        )
+        if shard:  # a host may give each device another answer, and their β must stay the same
+            ascents = jax.lax.pmean(varying_as(ascents, batch), shard.axis)
+    n_updates = spec.estimator_part.updates
+    episodes = parts.play(state.params, hyper) if n_updates > 1 else None
 
     def descend(current: tuple, _: None = None) -> tuple[tuple, tuple[Totals, Array]]:
         params, opt_state = current
-        gradient, totals = parts.gradient(params, hyper, draws)
-        gradient = add_pulls(gradient, pulls, state.step, hyper, spec)
+        gradient, totals = parts.gradient(params, hyper, episodes)
+        gradient = add_ascents(gradient, ascents, state.step, hyper, spec)
         value = totals.loss / jnp.maximum(totals.documents, 1)
         updates, opt_state = optimizer.update(gradient, opt_state, params, value=value)
         is_finite = jnp.isfinite(totals.loss + optax.tree.norm(gradient))
         return (optax.apply_updates(params, updates), opt_state), (totals, is_finite)
 
-    before = state.params, state.opt_state
-    start = state.params, remember(state.opt_state, pulls)
+    start = state.params, remember(state.opt_state, ascents)
     if n_updates == 1:
         after, (totals, is_finite) = descend(start)
     else:
         after, (totals, is_finite) = jax.lax.scan(descend, start, length=n_updates)
-        totals, is_finite = jax.tree.map(lambda x: x[0], totals), is_finite.all()
-    failed = state.failed | ~is_finite
-    moves = ~failed & (totals.documents > 0)
-    params, opt_state = optax.tree.where(moves, after, before)
-    metrics = totals.means() | {name: pull.value for name, pull in pulls.items()}
+        totals = jax.tree.map(lambda x: x[0], totals)
+        is_finite = is_finite.all()
+    moves = is_live & is_finite
+    params, opt_state = optax.tree.where(moves, after, (state.params, state.opt_state))
+    moved = State(params, opt_state, state.key, state.step + moves, state.failed | ~is_finite)
+
+    metrics = totals.means() | {name: ascent.value for name, ascent in ascents.items()}
+    metrics |= _reward_means(totals, state.step, spec) | _state_metrics(moved, spec, tables)
+    return moved, {name: jnp.where(moves, value, jnp.nan) for name, value in metrics.items()}
+
+
+def _reward_means(totals: Totals, step: Array, spec: Spec) -> dict[str, Array]:
+    means = {}
     for (name, reward), total in zip(spec.document_rewards.items(), totals.rewards, strict=True):
         if name in spec.reward_columns:
-            metrics[name] = jnp.where(state.step % reward.every, jnp.nan, total / totals.documents)
-    state = State(params, opt_state, state.key, state.step + moves, failed)
+            means[name] = jnp.where(step % reward.every == 0, total / totals.documents, jnp.nan)
+    return means
 
-    metrics |= {metric.name: metric.function(state) for metric in spec.metrics}
+
+def _state_metrics(state: State, spec: Spec, tables: Tables) -> dict[str, Array]:
+    metrics = {}
+    for metric in spec.metrics:
+        value = metric.function(state)
+        if jnp.ndim(value):
+            raise InputError(
+                f"The metric {metric.name!r} has shape {value.shape}. Return a scalar."
+            )
+        metrics[metric.name] = value
     if tables.scoring is not None:
-        beta, is_word = params["beta"], real_words(params["beta"], spec.is_padded)
-        shown = beta if is_word is None else jnp.where(is_word, beta, -jnp.inf)
-        metrics |= topic_metrics(shown, tables.scoring)
-    for name in (name for name, value in metrics.items() if jnp.ndim(value)):
-        raise InputError(f"The metric {name!r} has shape {metrics[name].shape}. Return a scalar.")
-    return state, {name: jnp.where(moves, value, jnp.nan) for name, value in metrics.items()}
-
-
-def _find_pulls(state: State, parts: MicroBatches, hyper: Hyper, tables: Tables) -> dict[str, Pull]:
-    if not parts.spec.topic_rewards:
-        return {}
-    is_live = ~state.failed & (parts.sum_over_devices(parts.batch.mask.sum()) > 0)
-    given = state.step_key, state.step, hyper, parts.spec, tables.training, recall(state.opt_state)
-    pulls = find_pulls(state.params["beta"], *given, is_live)
-    # A host may give each device another answer, and their copies of β must stay the same.
-    return jax.lax.pmean(pulls, parts.shard.axis) if parts.shard else pulls
+        beta = state.params["beta"]
+        if spec.is_padded:
+            beta = jnp.where(real_words(beta), beta, -jnp.inf)
+        metrics |= topic_metrics(beta, tables.scoring)
+    return metrics

@@ -1,6 +1,6 @@
 """Word counts of a batch, dense or sparse, and their product with a matrix."""
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +9,14 @@ from jax import Array
 
 from rltm_jax.core.fast.narrow_counts import NarrowCounts
 from rltm_jax.core.fast.products import exact_product
+from rltm_jax.core.sharding import varying_as
 
 # By judgement: small enough that little is padding, and large enough to hide the loop's cost.
 PIECE = 16  # words of one document that are read together
 BLOCK = 128  # pieces in one turn of the loop
 
 
-@struct.dataclass
-class SparseCounts:
+class SparseCounts(struct.PyTreeNode):
     """Some documents' non-zero counts. They are not copied: they point into the whole corpus."""
 
     words: Array  # [pieces, PIECE]
@@ -32,13 +32,20 @@ Packed = SparseCounts | NarrowCounts  # for a CPU, and for an accelerator
 Counts = Array | Packed
 
 
+def suits_cpu(counts: Counts) -> bool:
+    """Whether a step with these counts should take the forms that were tuned for a CPU."""
+    if isinstance(counts, Packed):
+        return isinstance(counts, SparseCounts)
+    return jax.default_backend() == "cpu"
+
+
 def take_rows(counts: Counts, rows: Array | slice, keep: Array) -> Counts:
     """The given rows, emptied where `keep` is false."""
     if isinstance(counts, NarrowCounts):
         return counts.rows(rows, keep)
     if not isinstance(counts, SparseCounts):
         return jnp.where(keep[:, None], counts[rows], 0)
-    return counts.replace(  # type: ignore[attr-defined]
+    return counts.replace(
         starts=counts.starts[rows],
         lengths=jnp.where(keep, counts.lengths[rows], 0),
         totals=jnp.where(keep, counts.totals[rows], 0),
@@ -48,7 +55,7 @@ def take_rows(counts: Counts, rows: Array | slice, keep: Array) -> Counts:
 def without_words(counts: Counts) -> Counts:
     """Documents without words. Sparse ones are known to be empty, and compile to no loop."""
     empty = take_rows(counts, slice(None), jnp.zeros(len(word_totals(counts)), bool))
-    return empty.replace(max_length=0) if isinstance(empty, SparseCounts) else empty  # type: ignore[attr-defined]
+    return empty.replace(max_length=0) if isinstance(empty, SparseCounts) else empty
 
 
 def word_totals(counts: Counts) -> Array:
@@ -122,7 +129,7 @@ def _read(counts: SparseCounts, documents: Array, offsets: Array) -> tuple[Array
     return _rows(counts.words, pieces), _rows(counts.values, pieces)
 
 
-def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
+def _fold_blocks(counts: SparseCounts, add_block: Callable[..., Array], total: Array) -> Array:
     """Folds `add_block(total, documents, words, values)` over the entries, in equal blocks.
 
     The number of turns is traced, so batches of any total length share one compilation.
@@ -137,7 +144,7 @@ def _fold_blocks(counts: SparseCounts, add_block: Any, total: Array) -> Array:
         offsets = pieces - _rows(ends - counts.lengths, documents)
         return add_block(total, documents, *_read(counts, documents, offsets))
 
-    return jax.lax.fori_loop(0, (ends[-1] + BLOCK - 1) // BLOCK, turn, total)
+    return jax.lax.fori_loop(0, (ends[-1] + BLOCK - 1) // BLOCK, turn, varying_as(total, counts))
 
 
 @jax.custom_vjp

@@ -5,11 +5,13 @@ Left to itself, XLA multiplies float32 in bfloat16 on a TPU and in TF32 on a GPU
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import DTypeLike
+
+from rltm_jax.core.sharding import varying_as
 
 Finish = Callable[[Array], Array] | None
 
@@ -20,12 +22,17 @@ def exact_product(left: Array, right: Array) -> Array:
 
 
 def product(
-    left: Any, right: Any, precision: str, subscripts: str = "ij,jk->ik", stored: Any = "float32"
+    left: Array,
+    right: Array,
+    precision: str,
+    subscripts: str = "ij,jk->ik",
+    stored: DTypeLike = "float32",
 ) -> Array:
     """The result is rounded to bfloat16 if it is `stored` so, as such an operand's gradient is."""
     left = jnp.asarray(left)
     if not jnp.issubdtype(left.dtype, jnp.floating):
         left = left.astype(right.dtype)
+    left, right = varying_as((left, right), left, right)
     return _product(precision, subscripts, jnp.dtype(stored), left, right)
 
 
@@ -33,7 +40,7 @@ def multiply(
     precision: str, subscripts: str, left: Array, right: Array, finish: Finish = None
 ) -> Array:
     """`product` without a gradient. `finish` is applied to each number before it is stored."""
-    first, _, out = subscripts.replace("->", ",").split(",")
+    first, _, out = _axes(subscripts)
 
     def plain(left: Array, right: Array) -> Array:
         found = _einsum(precision, subscripts, left, right)
@@ -43,6 +50,10 @@ def multiply(
         return plain(left, right)
     for_cpu = functools.partial(_multiply_on_cpu, precision, subscripts, finish)
     return jax.lax.platform_dependent(left, right, cpu=for_cpu, default=plain)
+
+
+def _axes(subscripts: str) -> list[str]:
+    return subscripts.replace("->", ",").split(",")
 
 
 def _einsum(precision: str, subscripts: str, left: Array, right: Array) -> Array:
@@ -56,42 +67,60 @@ def _multiply_on_cpu(
     precision: str, subscripts: str, finish: Finish, left: Array, right: Array
 ) -> Array:
     """A CPU's fast kernels need the sum to run along the rows of the left operand."""
-    first, second, out = subscripts.replace("->", ",").split(",")
-    fits, other_fits = first[-1] not in out, second[-1] not in out
+    first, second, out = _axes(subscripts)
+    fits = first[-1] not in out
+    other_fits = second[-1] not in out
     if fits and other_fits:
-        swaps = out[0] in second  # the result then needs no transposing
+        is_swapped = out[0] in second  # the result then needs no transposing
     else:
-        swaps = other_fits or (not fits and right.size < left.size)
-    if swaps:
-        left, right, first, second = right, left, second, first
-    if is_turned := first[-1] in out:  # a spare row keeps XLA from undoing the transposition
-        left, first = jnp.pad(left.T, ((0, 1), (0, 0))), first[::-1]
+        is_swapped = other_fits or (not fits and right.size < left.size)
+    if is_swapped:
+        left, right = right, left
+        first, second = second, first
+    is_turned = first[-1] in out
+    if is_turned:  # a spare row keeps XLA from undoing the transposition
+        left = jnp.pad(left.T, ((0, 1), (0, 0)))
+        first = first[::-1]
     natural = first[0] + second.replace(first[1], "")
     found = _einsum(precision, f"{first},{second}->{natural}", left, right)
     if finish:
         # An accelerator finishes a product as it writes it. XLA does so on a CPU only where the
         # result meets a sum, so it gets one: of zeros, from the smaller operand.
-        small, axis = (left, 1) if left.size < right.size else (right, second.index(first[1]))
-        zeros = jnp.subtract(*[small.astype(jnp.float32)] * 2).sum(axis)
-        found = finish(found + (zeros[:, None] if small is left else zeros))
+        if left.size < right.size:
+            zeros = _zeros_from(left).sum(1, keepdims=True)
+        else:
+            zeros = _zeros_from(right).sum(second.index(first[1]))
+        found = finish(found + zeros)
     if is_turned:  # as integers, or bfloat16 would be widened to be cut
         found = found.view(f"uint{8 * found.itemsize}")[:-1].view(found.dtype)
     return found if natural == out else found.T
 
 
+def _zeros_from(x: Array) -> Array:
+    x = x.astype(jnp.float32)
+    return x - x
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1, 2))
-def _product(precision: str, subscripts: str, stored: Any, left: Array, right: Array) -> Array:
+def _product(
+    precision: str, subscripts: str, stored: DTypeLike, left: Array, right: Array
+) -> Array:
     """With its own gradient, since that of the casts would be rounded to bfloat16 too."""
     narrow = (lambda x: x.astype(stored)) if stored == jnp.bfloat16 else None
     return multiply(precision, subscripts, left, right, narrow)
 
 
-def _forward(precision: str, subscripts: str, stored: Any, *operands: Array) -> tuple[Array, tuple]:
+def _forward(
+    precision: str, subscripts: str, stored: DTypeLike, *operands: Array
+) -> tuple[Array, tuple]:
     return _product(precision, subscripts, stored, *operands), operands
 
 
-def _backward(precision: str, subscripts: str, _: Any, saved: tuple, cotangent: Array) -> tuple:
-    (first, second, out), (left, right) = subscripts.replace("->", ",").split(","), saved
+def _backward(
+    precision: str, subscripts: str, _: DTypeLike, saved: tuple, cotangent: Array
+) -> tuple:
+    first, second, out = _axes(subscripts)
+    left, right = saved
     of_left = _product(precision, f"{out},{second}->{first}", left.dtype, cotangent, right)
     of_right = _product(precision, f"{first},{out}->{second}", right.dtype, left, cotangent)
     return of_left.astype(left.dtype), of_right.astype(right.dtype)

@@ -1,6 +1,6 @@
-"""Linear and quadratic forms of θ, also with each topic's weight changed in turn."""
+"""Linear and quadratic forms of θ, with each topic's weight changed in turn."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -12,24 +12,24 @@ def quadratic_form(theta: Array, matrix: Array) -> Array:
     return jnp.maximum((exact_product(theta, matrix) * theta).sum(-1), 0)
 
 
-class Swapped(NamedTuple):
+class RankOneChange(NamedTuple):
     """Column k of each result is the form at rescale_k · (θ + change_k e_k)."""
 
     theta: Array
     change: Array
-    rescale: Any
+    rescale: Array | float
 
     def linear(self, scores: Array) -> Array:
         return self.rescale * ((self.theta * scores).sum(-1, keepdims=True) + self.change * scores)
 
-    def quadratic(self, applied: Array, diagonal: Array) -> Array:
-        """`applied` is θ times the form's matrix."""
+    def quadratic(self, matrix: Array) -> Array:
+        applied = exact_product(self.theta, matrix)
         whole = (self.theta * applied).sum(-1, keepdims=True)
-        changed = whole + self.change * (2 * applied + self.change * diagonal)
+        changed = whole + self.change * (2 * applied + self.change * jnp.diag(matrix))
         return self.rescale**2 * jnp.maximum(changed, 0)
 
     def diagonal(self, weights: Array) -> Array:
         """Σ weights · θ²."""
-        whole = exact_product(jnp.square(self.theta), weights[:, None])
+        whole = (jnp.square(self.theta) * weights).sum(-1, keepdims=True)
         changed = whole + self.change * (2 * self.theta + self.change) * weights
         return self.rescale**2 * jnp.maximum(changed, 0)

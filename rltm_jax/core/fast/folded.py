@@ -1,24 +1,90 @@
-"""Σ x log softmax(scaled · rows), with a gradient of three products and one exponential."""
+"""The decoder's likelihood with its LayerNorm folded into β, which spares passes over the words.
+
+With `rows` for β with each row centred, and C = rows · rowsᵀ / V,
+
+    LayerNorm(θβ) = θ / √(θᵀCθ + eps) · rows.
+
+The gradient of Σ x log softmax of that takes three products and one exponential.
+"""
 
 import functools
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
+from rltm_jax.core.batch import Batch
+from rltm_jax.core.decoder import NORM_EPS
 from rltm_jax.core.fast.counts import (
     Counts,
     SparseCounts,
     add_transposed,
+    project,
     project_transposed,
     word_totals,
 )
-from rltm_jax.core.fast.products import multiply, product
+from rltm_jax.core.fast.products import exact_product, multiply, product
+from rltm_jax.core.fast.rank_one import RankOneChange, quadratic_form
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
+
+
+class Folded(NamedTuple):
+    rows: Array  # [topics, words]
+    columns: Array  # their transpose, stored so that products and gathers read it in order
+    gram: Array  # [topics, topics]: C
+    own_log_partition: Array  # [topics]: the log-normaliser of each topic alone
+
+
+Bound = tuple[Folded, Array]  # with counts · columns, [documents, topics]
+
+
+def fold(beta: Array) -> Folded:
+    rows = beta - beta.mean(1, keepdims=True)
+    half = exact_product(rows, stop_gradient(rows).T) / beta.shape[1]
+    gram = half + (half - stop_gradient(half)).T  # by symmetry, one product gives the gradient
+    logits = stop_gradient(rows * jax.lax.rsqrt(jnp.diag(gram) + NORM_EPS)[:, None])
+    return Folded(rows, rows.T, gram, jax.nn.logsumexp(logits, axis=1))
+
+
+def bind(decoder: Folded, batch: Batch) -> Bound:
+    # `_likelihood` has these scores' part of the gradient.
+    return decoder, project(batch.counts, stop_gradient(decoder.columns))
+
+
+def log_likelihood(precision: str, bound: Bound, batch: Batch, theta: Array) -> Array:
+    decoder, scores = bound
+    scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
+    return _likelihood(precision, scaled, decoder.columns, scores, batch.counts, decoder.rows)
+
+
+def alone(bound: Bound, batch: Batch) -> Array:
+    """[documents, topics]: the log-likelihood under each one-hot θ."""
+    decoder, scores = bound
+    normalisers = word_totals(batch.counts)[:, None] * decoder.own_log_partition
+    return scores * jax.lax.rsqrt(jnp.diag(decoder.gram) + NORM_EPS) - normalisers
+
+
+def counterfactuals(
+    bound: Bound, batch: Batch, theta: Array, change: Array, rescale: Array | float
+) -> Array:
+    """[documents, topics]: the log-likelihood with each topic's weight changed in turn.
+
+    Only the log-normaliser is approximate. It is the mean of the topics' own, each weighted by the
+    variance that it gives the logits.
+    """
+    decoder, scores = bound
+    changed = RankOneChange(theta, change, rescale)
+    variances = jnp.diag(decoder.gram)
+    excess = variances * (decoder.own_log_partition - math.log(decoder.rows.shape[1]))
+    mean_excess = changed.diagonal(excess) / (changed.diagonal(variances) + NORM_EPS)
+    total = changed.linear(scores) * jax.lax.rsqrt(changed.quadratic(decoder.gram) + NORM_EPS)
+    return total - word_totals(batch.counts)[:, None] * mean_excess
 
 
 def _exponentials(
@@ -55,7 +121,7 @@ def log_partition(precision: str, scaled: Array, columns: Array) -> Array:
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def folded_likelihood(
+def _likelihood(
     precision: str, scaled: Array, columns: Array, scores: Array, counts: Counts, rows: Array
 ) -> Array:
     """`scores` is counts · columns and `rows` is columnsᵀ; `columns` gets the gradient of both."""
@@ -70,7 +136,8 @@ def _forward(
     # A row of ones makes the same product give the sum as well.
     sums = product(jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1), exponentials, precision)
     sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead
-    partition, totals = sums[:, -1], word_totals(counts)
+    partition = sums[:, -1]
+    totals = word_totals(counts)
     value = (scaled * scores).sum(-1) - totals * (jnp.log(partition) + shift)
     slope = scores - totals[:, None] * (sums[:, :-1] / partition[:, None])
     return value, (exponentials, scaled, slope, partition, counts)
@@ -78,7 +145,8 @@ def _forward(
 
 def _backward(precision: str, saved: tuple, cotangent: Array) -> tuple:
     exponentials, scaled, slope, partition, counts = saved
-    totals, weighted = word_totals(counts), cotangent[:, None] * scaled
+    totals = word_totals(counts)
+    weighted = cotangent[:, None] * scaled
     expected = -totals[:, None] * (weighted / partition[:, None])
     if isinstance(counts, SparseCounts) and precision == "float32":
         # Observed less expected counts in one table: a number an entry, and not a row of topics.
@@ -90,4 +158,4 @@ def _backward(precision: str, saved: tuple, cotangent: Array) -> tuple:
     return cotangent[:, None] * slope, of_columns, None, None, None
 
 
-folded_likelihood.defvjp(_forward, _backward)
+_likelihood.defvjp(_forward, _backward)

@@ -7,9 +7,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from rltm_jax.core.metrics import ALWAYS_RECORDED
 from rltm_jax.core.settings import Rule
 
-ALWAYS_RECORDED = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
 REWARD_PREFIX = "reward_"  # of each reward's own column
 # The other columns of history.csv and of a sweep's results.
 _TAKEN = (*ALWAYS_RECORDED, "seed", "step", "steps", "epoch", "epochs", "point", "status", "error")
@@ -33,8 +33,8 @@ METRICS = {"topic_similarity": topic_similarity}
 
 def _as_metrics(given: Any) -> list[Metric]:
     def metric(one: Any) -> Metric:
-        if isinstance(one, str):
-            return Metric(one, METRICS.get(one))  # type: ignore[arg-type]
+        if isinstance(one, str) and one in METRICS:
+            return Metric(one, METRICS[one])
         return one if isinstance(one, Metric) else Metric(getattr(one, "__name__", ""), one)
 
     if hasattr(given, "items"):

@@ -19,8 +19,13 @@ def _blocks(grid: Any) -> Any:
     return [grid] if hasattr(grid, "items") else grid
 
 
+def _is_grid(grid: Any) -> bool:
+    blocks = _blocks(grid)
+    return isinstance(blocks, list | tuple) and all(hasattr(block, "items") for block in blocks)
+
+
 _GRID = Rule(
-    lambda value: list_of(Rule(lambda x: hasattr(x, "items"), ""), "").accepts(_blocks(value)),
+    _is_grid,
     "a dict of settings and their values, or a list of such dicts",
     lambda value: tuple(dict(block.items()) for block in _blocks(value)),
 )
@@ -60,9 +65,8 @@ class TrainingSettings:
     seeds: Annotated[int, whole(1), "The number of runs."] = 30
     final_model: Annotated[
         str,
-        one_of("best", "ensemble", "consensus"),
-        "The `best` run by NPMI × diversity, the `ensemble` of all runs' topics, or a last "
-        "policy for their `consensus`.",
+        one_of("best", "consensus"),
+        "The `best` run by NPMI × diversity, or a last policy for all runs' `consensus`.",
     ] = "best"
     npmi_every: Annotated[
         int | None,
@@ -105,3 +109,9 @@ class SweepSettings:
     diversity_words: Annotated[
         int, whole(1, 50), "Top words for the diversity in a sweep's results."
     ] = 10
+    ensemble_size: Annotated[
+        int,
+        whole(0),
+        "Takes a sweep's runs on a corpus for repeats of one model, and scores them alone and in "
+        "ensembles of this many.",
+    ] = 0

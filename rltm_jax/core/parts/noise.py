@@ -1,6 +1,5 @@
 """A step's randomness, drawn per document so that it does not depend on how a batch is cut."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -8,7 +7,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-Dropout = Callable[[Array, int], Array]  # from [documents, width] and the layer's number
+from rltm_jax.core.interfaces import Dropout
 
 
 class Noise(NamedTuple):

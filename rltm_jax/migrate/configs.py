@@ -1,0 +1,50 @@
+"""The settings that any release stored, as today's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rltm_jax.config import DECLARED_VALUES, ConfigLike, read_config, unread_if_valid
+from rltm_jax.disk.json_files import plain
+from rltm_jax.job_settings import MachineSettings, SweepSettings
+from rltm_jax.core.settings import declared
+
+# They never changed what a run computes, and most files leave them out.
+_NOT_OF_A_RUN = {*declared(MachineSettings), *declared(SweepSettings), "seeds"}
+
+
+def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """All of today's settings, as JSON. One that came later had, in effect, its declared value."""
+    values = DECLARED_VALUES | dict(stored)
+    if "policy" in stored and "text_rules" not in stored:  # format 2
+        values["text_rules"] = 2
+    if values["policy"] is None:
+        values["policy"] = "categorical"
+    if values["final_model"] == "ensemble":
+        values["final_model"] = "best"
+    if values.pop("embedding_reward", False) and "embedding" not in values["rewards"]:
+        values["rewards"] = [*values["rewards"], "embedding"]
+    if _is_of_formats_1_to_3(stored):  # they kept values that no part read
+        values |= {name: DECLARED_VALUES[name] for name in unread_if_valid(values)}
+    return plain({name: values[name] for name in DECLARED_VALUES})
+
+
+def resumed_config(config: ConfigLike, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What a command's `config` stood for when it began the stored run.
+
+    The Gaussian recipe `kmeans` was the default of format 1, and later took the default's place
+    under a setting that only it could read. Such a run's own settings stand in for it.
+    """
+    if not _is_of_formats_1_to_3(stored):
+        return read_config(config)
+    upgraded = upgrade_settings(stored)
+    is_gaussian = upgraded["policy"] == "gaussian"
+    if config == "kmeans" or (config == "default" and is_gaussian):
+        config = "default"
+        pinned = upgraded.keys() - (_NOT_OF_A_RUN - stored.keys())
+    else:
+        pinned = upgraded.keys() - _NOT_OF_A_RUN - stored.keys()
+    return read_config(config) | {name: upgraded[name] for name in pinned}
+
+
+def _is_of_formats_1_to_3(stored: Mapping[str, Any]) -> bool:
+    return "embedding_reward" in stored
