@@ -12,7 +12,7 @@ from scipy import sparse
 
 import rltm_jax
 from rltm_jax import metrics
-from rltm_jax.core.word_lists import CANDIDATES
+from rltm_jax.core.parts.topic_rewards import CANDIDATES
 from rltm_jax.corpus import Corpus
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.scores.coherence import npmi_from_counts

@@ -111,7 +111,7 @@ def reads_embeddings(config: Settings) -> bool:
         getattr(reward, "reads_embeddings", reward in ("embedding", "neighbours"))
         for reward in config["rewards"]
     )
-    return by_policy or by_reward or config["embedding_reward"] or config["start"] != "random"
+    return by_policy or by_reward or config["start"] != "random"
 
 
 def encoder_of(config: Settings) -> str:

@@ -181,7 +181,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             (400, 4)
         """
         # Imported here, so that a model which is only loaded and used does not need Flax.
-        from rltm_jax.config import load_config, warn_of_unused
+        from rltm_jax.config import load_config, refuse_grid
         from rltm_jax.fit.pipeline import Options, fit_corpus
         from rltm_jax.runs.compiled import use_compilation_cache
         from rltm_jax.runs.plan import check_switches
@@ -193,7 +193,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             settings["encoder"] = self.encoder
         config = load_config(self.config, **dict(self.settings or {}) | settings)
         check_switches(config)
-        warn_of_unused([config])
+        refuse_grid(config)
         themes = None if self.themes is None else read_themes(self.themes)
         use_compilation_cache()
         with showing(self.verbose):

@@ -9,7 +9,7 @@ from rltm_jax.cli.distributed import join_processes
 from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show
 from rltm_jax.cli.run_files import FitJob, Teaching
-from rltm_jax.cli.run_folder import run_fit
+from rltm_jax.cli.run_folder import run_fit, stored_settings
 from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
@@ -17,16 +17,21 @@ from rltm_jax.describe.breakdowns import Columns
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.disk.publishing import outputs_in
 from rltm_jax.errors import InputError
+from rltm_jax.migrate.configs import resumed_config
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.runs.compiled import use_compilation_cache
-from rltm_jax.runs.processes import is_first
+from rltm_jax.runs.processes import is_first, on_first
 from rltm_jax.text.passages import Passages
 
 
 def fit(arguments: Namespace) -> None:
     join_processes(arguments.distributed)
-    config = load_config(arguments.config, **settings_from(arguments))
+    config = arguments.config
+    resumes = arguments.resume and not arguments.overwrite
+    if resumes and (begun := on_first(lambda: stored_settings(arguments.out))):
+        config = resumed_config(config, begun)
+    config = load_config(config, **settings_from(arguments))
     outputs = outputs_in(arguments.out, config.passages)
     require_apart(Path(arguments.input), [arguments.out / name for name in outputs])
     themes = arguments.themes and read_themes(arguments.themes)

@@ -1,6 +1,5 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
-import dataclasses
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 from rltm_jax.cli.results import FORMAT_VERSION, replacing_outputs, require_ours
 from rltm_jax.cli.run_files import FitJob, write_outputs
-from rltm_jax.config import restore_recipe, warn_of_unused
 from rltm_jax.corpus import count_corpus, reads_embeddings
 from rltm_jax.disk.atomic import remove
 from rltm_jax.disk.folder import (
@@ -23,6 +21,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
 from rltm_jax.inference.storage import load_model
 from rltm_jax.inference.topic_table import Topic, parents_of
+from rltm_jax.migrate.configs import upgrade_settings
 from rltm_jax.progress import log
 from rltm_jax.readers.codebooks import Coded
 from rltm_jax.revise.given_codes import match_codes
@@ -30,17 +29,14 @@ from rltm_jax.revise.teach import teach_model
 from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.plan import check_switches
 from rltm_jax.runs.processes import enter_on_first, on_first
-from rltm_jax.runs.resuming import fill_in_defaults, identity_of
+from rltm_jax.runs.resuming import identity_of
 
 
 def run_fit(job: FitJob) -> None:
-    if job.resume and not job.overwrite and (begun := on_first(lambda: _stored_settings(job.out))):
-        job = dataclasses.replace(job, config=restore_recipe(job.config, begun))
     config, out, texts = job.config, job.out, job.given.records.texts
     if config.grid:
         raise InputError("This config is a grid of runs. Run it with `rltm sweep`.")
     check_switches(config)
-    warn_of_unused([config])
     on_first(lambda: require_writable(out))
     if job.given.columns.labels is not None and not any(job.given.columns.labels):
         raise InputError("The label column is empty. Check --label-column.")
@@ -77,7 +73,7 @@ def run_fit(job: FitJob) -> None:
         on_first(lambda: _finish(job, fit, identity, checkpoints.folder))
 
 
-def _stored_settings(out: Path) -> dict[str, Any] | None:
+def stored_settings(out: Path) -> dict[str, Any] | None:
     for path in (out / "checkpoints" / "run.json", out / "summary.json"):
         if path.exists():
             return read_versioned(path, FORMAT_VERSION).get("settings")
@@ -139,7 +135,7 @@ def _check_finished(job: FitJob) -> None:
 def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
     earlier = read_versioned(path, FORMAT_VERSION)
     old_settings, old_data = earlier.get("settings", {}), earlier.get("data", {})
-    old_settings = fill_in_defaults(old_settings, identity["settings"])
+    old_settings = upgrade_settings(old_settings)
     return differences(old_settings, identity["settings"], old_data, identity["data"])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rltm_jax.core.naming import stored_form
+from rltm_jax.core.identity import stored_form
 from rltm_jax.corpus import Corpus
 from rltm_jax.describe.breakdowns import mean_curves
 from rltm_jax.describe.history import with_first_file

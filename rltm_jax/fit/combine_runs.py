@@ -10,9 +10,8 @@ from ml_collections import ConfigDict
 from scipy import sparse, special
 
 from rltm_jax import metrics
+from rltm_jax.core.decoder import NORM_EPS, with_background
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.layers import NORM_EPS
-from rltm_jax.core.parts.rewards.words import with_background
 from rltm_jax.embedding.scaling import Scaled, unit_rows
 from rltm_jax.errors import option
 from rltm_jax.fit import consensus, ensemble

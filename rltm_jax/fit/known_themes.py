@@ -4,13 +4,17 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from ml_collections import ConfigDict
 from scipy import sparse
 
 from rltm_jax.clustering.graph import REWARD_HOPS, Graph, graph_of, graph_rows
 from rltm_jax.clustering.neighbours import multiply_rows
-from rltm_jax.core.parts.rewards.themes import themes as themes_reward
+from rltm_jax.core.batch import Batch
+from rltm_jax.core.fast.products import exact_product
+from rltm_jax.core.interfaces import Reward
 from rltm_jax.corpus import prompt_of
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
@@ -27,6 +31,30 @@ PROBES = 500  # texts whose neighbours show how near texts usually lie
 # were tuned on Banking77 and CLINC150.
 PRESENT = 0.55, 0.35, 0.46  # the cosine of a description to its nearest neighbourhoods
 REACH = 0.8, 0.3, 0.65  # of a theme, as a part of the cosine at its centre
+WEIGHT = 4.0  # about what disagreeing with all neighbours costs
+STEEPNESS = 4.0  # of the step from price to prize at a theme's border; by judgement
+
+
+def themes_reward(gauges: np.ndarray, n_topics: int) -> Reward:
+    """A prize for giving a theme's topic, one of the first, to the texts about it.
+
+    `gauges` is [themes, embedding_size]. Its product with the mean embedding around a document is
+    above 1 where the document is about that theme.
+    """
+
+    def bind(_: None, batch: Batch) -> Array:
+        excess = exact_product(batch.neighbourhood, jnp.asarray(gauges.T)) - 1
+        return jnp.pad(jnp.tanh(STEEPNESS * excess), ((0, 0), (0, n_topics - len(gauges))))
+
+    return Reward(
+        name="themes",
+        weight=WEIGHT,
+        prepare=lambda params: None,
+        bind=bind,
+        value=lambda table, _, theta: (theta * table).sum(-1),
+        alone=lambda table, _: table,
+        reads_embeddings=True,
+    )
 
 
 class Seeding(NamedTuple):

@@ -15,9 +15,9 @@ import optax
 from jax import Array
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, ConfigLike, load_config, warn_of_unused
+from rltm_jax.config import SETTINGS, ConfigLike, load_config, refuse_grid, require_read
 from rltm_jax.core.hyper import Hyper
-from rltm_jax.core.naming import stored_form
+from rltm_jax.core.identity import stored_form
 from rltm_jax.core.optimizer import make_optimizer
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, init
@@ -185,9 +185,8 @@ def train(
     settings |= {n: x for n, x in (("seeds", seeds), ("optimizer", optimizer)) if x is not None}
     config = load_config(config, **settings)
     fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
-    # A tracer's value is unknown, so NaN stands for it: that equals no recipe's.
-    unused = warn_of_unused([dict(config.items()) | dict.fromkeys(traced, np.nan) | fixed])
-    fixed = {name: x for name, x in fixed.items() if name not in unused}
+    refuse_grid(config)
+    require_read(config, traced)
     plan = make_plan(config, corpus)
     values = {n: x if callable(x) else jnp.asarray(x, jnp.float32) for n, x in traced.items()}
     plan = plan._replace(hyper=plan.hyper._replace(**values))

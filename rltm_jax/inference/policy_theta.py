@@ -7,13 +7,13 @@ import numpy as np
 from flax import traverse_util
 from scipy import sparse
 
-from rltm_jax.config import SETTINGS, load_config
+from rltm_jax.config import SETTINGS, make_spec
+from rltm_jax.core import readout
 from rltm_jax.core.batch import Batch
-from rltm_jax.core.naming import is_own
-from rltm_jax.core.policy import apply_policy, to_theta
+from rltm_jax.core.identity import is_own
 from rltm_jax.errors import InputError
+from rltm_jax.migrate.configs import upgrade_settings
 from rltm_jax.runs.packing import pack
-from rltm_jax.runs.plan import make_spec
 
 
 def expected_theta(
@@ -32,13 +32,8 @@ def expected_theta(
     # The other parts, and schedules, only shaped the training.
     shaping = {name: SETTINGS[name].default for name, value in config.items() if is_own(value)}
     spec = make_spec(
-        load_config(config | shaping), vocab_size=counts.shape[1], embedding_size=width
+        upgrade_settings(config) | shaping, vocab_size=counts.shape[1], embedding_size=width
     )
     batch = Batch(*jax.device_put(pack([(counts, embeddings)])))
-    policy = apply_policy(
-        {"policy": traverse_util.unflatten_dict(jax.device_put(params), sep="-")["policy"]},
-        batch,
-        spec.module,
-        spec.distribution,
-    )
-    return np.asarray(to_theta(jax.vmap(spec.distribution.mean)(policy), 1.0, spec.theta_softmax))
+    nested = traverse_util.unflatten_dict(jax.device_put(params), sep="-")
+    return np.asarray(readout.expected_theta(nested, batch, spec))

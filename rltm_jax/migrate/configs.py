@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rltm_jax.config import DECLARED_VALUES, ConfigLike, read_config, unread_if_valid
+from rltm_jax.core.settings import declared
 from rltm_jax.disk.json_files import plain
 from rltm_jax.job_settings import MachineSettings, SweepSettings
-from rltm_jax.core.settings import declared
 
 # They never changed what a run computes, and most files leave them out.
 _NOT_OF_A_RUN = {*declared(MachineSettings), *declared(SweepSettings), "seeds"}
@@ -15,7 +15,8 @@ _NOT_OF_A_RUN = {*declared(MachineSettings), *declared(SweepSettings), "seeds"}
 def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """All of today's settings, as JSON. One that came later had, in effect, its declared value."""
     values = DECLARED_VALUES | dict(stored)
-    if "policy" in stored and "text_rules" not in stored:  # format 2
+    is_format_2 = "policy" in stored and "text_rules" not in stored
+    if is_format_2 and (values["clean"] or values["tokens"] == "terms"):  # only these have changed
         values["text_rules"] = 2
     if values["policy"] is None:
         values["policy"] = "categorical"

@@ -11,13 +11,13 @@ from flax import linen as nn
 from jax import Array
 
 from rltm_jax.clustering.blocks import pad_rows, padded_size
+from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.counts import project_transposed
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Reward
-from rltm_jax.core.networks import LinearHead
 from rltm_jax.core.optimizer import make_optimizer
-from rltm_jax.core.parts.rewards.answers import AnsweredBatch, answers
+from rltm_jax.core.parts.networks import LinearHead
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, train_step
 from rltm_jax.revise.pool import Pool
@@ -40,6 +40,13 @@ HYPER = Hyper(
     adam_b2=0.99,
     weight_decay=0.0,
     total_steps=24,
+)
+ANSWERS = Reward(
+    name="answers",
+    prepare=lambda params: None,
+    bind=lambda _, batch: batch.columns["support"],
+    value=lambda table, _, theta: (theta * table).sum(-1),
+    alone=lambda table, _: table,
 )
 
 
@@ -74,35 +81,35 @@ def _make_spec(n_topics: int, vocab_size: int, width: int, inputs: str) -> Spec:
         rewards=("words", "neighbours"),
         trainable_prior=False,
     )
-    return dataclasses.replace(spec, rewards=(answers(), *map(_where_free, spec.reward_parts)))
+    return dataclasses.replace(spec, rewards=(ANSWERS, *map(_where_free, spec.reward_parts)))
 
 
 def _where_free(reward: Reward) -> Reward:
     """Or it would move texts that no answer has anything to do with."""
 
-    def weight(hyper: Hyper, batch: AnsweredBatch) -> Array:
+    def weight(hyper: Hyper, batch: Batch) -> Array:
         own: Any = reward.weight
         usual = WORD_WEIGHT * own(hyper, batch) if reward.name == "words" else getattr(hyper, own)
-        return usual * batch.freedom[:, 0]
+        return usual * batch.columns["freedom"]
 
     return dataclasses.replace(reward, weight=weight)
 
 
 @functools.partial(jax.jit, static_argnames="spec")
 def train_policy(
-    batch: AnsweredBatch, offsets: Array, emphasis: Array, hyper: Hyper, spec: Spec
+    batch: Batch, offsets: Array, emphasis: Array, hyper: Hyper, spec: Spec
 ) -> dict[str, Array]:
     """It starts as the least-squares fit of the support, and the decoder as its word rates."""
     inputs = jnp.pad(batch.embeddings, ((0, 0), (0, 1)), constant_values=1)
     weighted = (emphasis[:, None] * inputs).T
     scatter = exact_product(weighted, inputs) + START_RIDGE * jnp.eye(len(weighted))
-    moments = exact_product(weighted, batch.support - offsets)
+    moments = exact_product(weighted, batch.columns["support"] - offsets)
     with jax.default_matmul_precision("highest"):
         fitted = jax.scipy.linalg.solve(scatter, moments, assume_a="pos")
     head = {"embeddings": fitted[:-1].T, "bias": fitted[-1]}
-    if spec.network.head.inputs == "both":
+    if spec.module.head.inputs == "both":
         head["words"] = jnp.zeros((spec.vocab_size, spec.n_topics), jnp.float32)
-    shares = jax.nn.softmax(batch.support) * batch.mask[:, None]
+    shares = jax.nn.softmax(batch.columns["support"]) * batch.mask[:, None]
     clusters = Clusters(fitted.T, project_transposed(batch.counts, shares).T)
     params = start_from_clusters({"policy": {"head": head}}, clusters, spec)
 
@@ -131,15 +138,17 @@ def learn_policy(
     counts = pool.counts.copy()
     counts.resize(size, counts.shape[1])
     pieces = count_pieces(counts)
-    batch = AnsweredBatch(
+    batch = Batch(
         embeddings=padded((vectors - centre) / scale),
         counts=pack_in_room(counts, padded_size(pieces.sum()), padded_size(pieces.max())),
         mask=np.arange(size) < len(vectors),
         neighbourhood=padded(pool.around),
-        support=pad_table(lesson.support, size, ABSENT),
-        freedom=padded(lesson.reach * ~lesson.is_answered)[:, None],
+        columns={
+            "support": pad_table(lesson.support, size, ABSENT),
+            "freedom": padded(lesson.reach * ~lesson.is_answered),
+        },
     )
-    spec = _make_spec(batch.support.shape[1], counts.shape[1], vectors.shape[1], inputs)
+    spec = _make_spec(batch.columns["support"].shape[1], counts.shape[1], vectors.shape[1], inputs)
     emphasis = padded(np.maximum(lesson.reach, FAR_WEIGHT))
     head = train_policy(batch, pad_table(lesson.offsets, size, ABSENT), emphasis, HYPER, spec)
     topics = np.arange(lesson.support.shape[1])

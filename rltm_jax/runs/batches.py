@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rltm_jax.core.batch import Batch, GraphBatch
+from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.counts import Packed, dense_counts, take_rows
-from rltm_jax.core.noise import scramble
+from rltm_jax.core.parts.noise import scramble
 from rltm_jax.core.spec import Spec
 from rltm_jax.runs.program import Program
 
@@ -64,4 +64,4 @@ def assemble_batch(vectors: Any, counts: Any, mask: Any, columns: Any, spec: Spe
     if not spec.reads_neighbours:
         return Batch(vectors, counts, mask, columns)
     own, around = vectors[:, : spec.embedding_size], vectors[:, spec.embedding_size :]
-    return GraphBatch(own, counts, mask, around, columns=columns)
+    return Batch(own, counts, mask, columns, around)

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import optax
 
+from rltm_jax.core.parts.topic_rewards import recall, remember
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State
-from rltm_jax.core.topic_rewards import recall, remember
 from rltm_jax.disk.arrays import DamagedArrays, checkpointer, load_arrays, save_checkpoint
 from rltm_jax.disk.atomic import remove
 from rltm_jax.errors import InputError

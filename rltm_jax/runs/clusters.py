@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rltm_jax.core.decoder import layer_norm
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.layers import layer_norm
 from rltm_jax.core.spec import Spec
 
 # Tuned with the rest of the default, on the corpora of docs/comparison.md.

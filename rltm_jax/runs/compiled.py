@@ -11,7 +11,7 @@ from jax import Array
 
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.metrics import TOP_WORDS, Tables, top_word_ids
+from rltm_jax.core.metrics import TOP_WORDS, Tables, top_ids
 from rltm_jax.core.objective import Totals
 from rltm_jax.disk.cache import cache_folder, prune
 from rltm_jax.runs.batches import Documents
@@ -72,7 +72,7 @@ def score_chunk(params: Params, hypers: Hyper, block: HeldOut, program: Program)
 
 @_jit
 def top_words_chunk(betas: Array, program: Program) -> Array:
-    return spread(partial(top_word_ids, n_words=TOP_WORDS), program, by_run(program))(betas)
+    return spread(partial(top_ids, n=TOP_WORDS), program, by_run(program))(betas)
 
 
 @_jit

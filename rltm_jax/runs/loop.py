@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from rltm_jax.core.gradient import Shard
+from rltm_jax.core.gradient import batch_totals
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
 from rltm_jax.core.metrics import Tables
-from rltm_jax.core.objective import Totals, draw_noise, surrogate_loss
+from rltm_jax.core.objective import Totals
 from rltm_jax.core.optimizer import at_step
+from rltm_jax.core.sharding import Shard
 from rltm_jax.core.step import State, update
-from rltm_jax.core.terms import prepare_rewards
 from rltm_jax.runs.batches import Documents, batch_rows, take_batch
 from rltm_jax.runs.program import AXIS, Program
 
@@ -106,14 +106,12 @@ def held_out(params: Params, hyper: Hyper, block: HeldOut, program: Program) -> 
     spec = program.spec
     hyper = at_step(hyper, jnp.asarray(hyper.total_steps))
     hyper = hyper._replace(inference_dropout=0.0, policy_dropout=0.0)
-    prepared = prepare_rewards(params, spec)
     n_batches, size = block.keep.shape
 
     def score(index: Array) -> Totals:
         rows, keep = index * size + jnp.arange(size), block.keep[index]
         batch = take_batch(block.documents, rows, keep, program)
-        noise = draw_noise(jax.random.key(block.numbers[index], impl="threefry2x32"), size, spec)
-        batch = batch._replace(mask=keep.astype(jnp.float32))
-        return surrogate_loss(params, prepared, batch, noise, hyper, spec)[1][0]
+        key = jax.random.key(block.numbers[index], impl="threefry2x32")
+        return batch_totals(params, batch, key, hyper, spec)
 
     return jax.tree.map(lambda x: x.sum(0), jax.lax.map(score, jnp.arange(n_batches)))

@@ -2,15 +2,14 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from rltm_jax.config import load_config
+from rltm_jax.config import load_config, make_hyper, make_spec
 from rltm_jax.core.hyper import Hyper
-from rltm_jax.core.settings import declared
 from rltm_jax.core.spec import Spec
 from rltm_jax.corpus import Corpus, check_enough, prompt_of, reads_embeddings
 from rltm_jax.disk.spool import join, row_blocks
@@ -54,7 +53,7 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     rows = training_rows(config, corpus)
     check_enough(len(rows), config.n_topics, "training documents with any word")
     lengths = np.diff(corpus.counts.indptr)
-    if not config.binary_counts and None in (config.kl_weight, config.embedding_weight):
+    if not config.binary_counts and (config.kl_weight is None or "embedding" in config.rewards):
         lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
     words = float(lengths[rows].mean())
     batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
@@ -66,26 +65,15 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
         "batch_size": batch_size,
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
         "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
-        "embedding_weight": round(1.75 * words, 1) * config.embedding_reward,
+        "embedding_weight": round(1.75 * words, 1) if "embedding" in config.rewards else None,
         "encoder_prompt": prompt_of(config),
         "precision": devices.native_precision(jax.local_devices()[0]),
     }
     return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})
 
 
-def make_spec(config: ConfigDict, **shapes: Any) -> Spec:
-    if config.embedding_weight and not config.embedding_reward:
-        raise InputError("embedding_weight has no effect. Set embedding_reward=true as well.")
-    given: dict[str, Any] = {name: config[name] for name in ("n_topics", *declared(Spec))}
-    given["precision"] = config.precision or "float32"
-    return Spec(**given | shapes)
-
-
 def check_switches(config: ConfigDict) -> None:
     """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
-    distribution = make_spec(config, vocab_size=2, n_topics=2).distribution
-    if distribution.one_hot and config.policy_dropout:
-        raise InputError(f"policy={distribution.name} has a one-hot θ. Set policy_dropout=0.")
     if config.parallel == "batch" and config.normalization == "batch":
         raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
     if config.n_topics is None and not reads_embeddings(config):
@@ -134,8 +122,7 @@ def make_plan(
     program = _make_program(config, corpus, spec, batch_size)
     needs = memory.estimate(config, program, corpus, config.seeds, runs_held or config.seeds)
     memory.require_memory(config, needs)
-    values = {name: config[name] for name in declared(Hyper)} | {"total_steps": total_steps}
-    hyper = Hyper(**{name: x if callable(x) else np.float32(x) for name, x in values.items()})
+    hyper = make_hyper(config, total_steps)
     return Plan(config, corpus, program, hyper)
 
 

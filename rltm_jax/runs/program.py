@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.core.recorded import ALWAYS_RECORDED
+from rltm_jax.core.metrics import ALWAYS_RECORDED
 from rltm_jax.core.spec import Spec
 
 AXIS = "devices"
@@ -74,7 +74,7 @@ def dense_weights(spec: Spec) -> int:
     """Weights that every document is multiplied with."""
     widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_layers, spec.n_topics)
     policy = len(spec.distribution.heads) * int(np.dot(widths[:-1], widths[1:]))
-    linear = (spec.skip_path + spec.embedding_reward) * spec.embedding_size
+    linear = (spec.skip_path + ("embedding" in spec.rewards)) * spec.embedding_size
     return policy + spec.n_topics * (spec.vocab_size + linear)
 
 

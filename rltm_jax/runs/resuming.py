@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.config import SETTINGS
 from rltm_jax.core.hyper import SCHEDULED
-from rltm_jax.core.naming import stored_form
+from rltm_jax.core.identity import identify, stored_form
 from rltm_jax.disk.folder import differences, settings_of
-from rltm_jax.disk.json_files import checksum, plain, read_versioned, write_json
+from rltm_jax.disk.json_files import checksum, read_versioned, write_json
 from rltm_jax.errors import InputError
+from rltm_jax.migrate.configs import upgrade_settings
 from rltm_jax.runs.plan import Plan
 
 FORMAT_VERSION = 1  # of the run.json that `train` keeps beside its checkpoints
@@ -27,7 +27,7 @@ def find_obstacles(
     new_data: Mapping[str, str],
 ) -> list[str]:
     """Why runs begun with the old settings and data cannot go on with the new ones."""
-    old = fill_in_defaults(old, new)
+    old = upgrade_settings(old)
     if None in (old["epochs"], new["epochs"]) or old["epochs"] >= new["epochs"]:
         return differences(old, new, old_data, new_data)
     found = differences(old | {"epochs": new["epochs"]}, new, old_data, new_data)
@@ -45,17 +45,10 @@ def find_obstacles(
     return found
 
 
-def fill_in_defaults(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """A setting that came after a run was stored had, in effect, its declared default."""
-    # Any rules for texts will do that give the same counts, which the fingerprint checks.
-    rules = {name: new[name] for name in new.keys() & {"text_rules"}}
-    return {name: plain(SETTINGS[name].default) for name in new} | rules | dict(old)
-
-
 def open_checkpoints(folder: Path, plan: Plan, origin: Any) -> None:
     """Refuses a folder that holds other runs. `origin` is any keys, rates and states given."""
     manifest = folder / "run.json"
-    settings = identity_of(plan.config, "seeds")
+    settings = identity_of(identify(plan.config, plan.program.spec), "seeds")
     data = plan.corpus.fingerprint() | {"key, state or traced values": checksum(origin)}
     if manifest.exists():
         earlier = read_versioned(manifest, FORMAT_VERSION)

@@ -31,7 +31,7 @@ def can_round(program: Program) -> bool:
     return (
         parts == ("linear", "categorical", "adamw", "graph")
         and all(reward in ("words", "neighbours") for reward in spec.rewards)
-        and not (spec.metrics or spec.embedding_reward or program.streamed or program.npmi_every)
+        and not (spec.metrics or program.streamed or program.npmi_every)
         and spec.normalization == "layer"
         and not spec.columns
     )

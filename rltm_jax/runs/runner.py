@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from rltm_jax.core.host import catching_host_errors, raise_host_error
 from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.parts.host import HostErrors, catching_host_errors
 from rltm_jax.core.step import State
 from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints, Snapshot
@@ -96,6 +96,7 @@ class Runner:
     checkpoint_seconds: float = 0.0
     on_steps: Callable[[float], None] = lambda _: None
     callback: Callable[[Progress], Any] | None = None
+    errors: HostErrors = dataclasses.field(init=False)
 
     def run(self, tasks: Sequence[Task], on_outcome: Callable[[Task, Outcome], None]) -> None:
         """Trains each task, from its checkpoint if it has one. Ctrl-C saves before it raises."""
@@ -106,7 +107,7 @@ class Runner:
         flying: dict[Future, _Chunk] = {}
         unsaved: dict[str, _Chunk] = {}
         save_at = time.monotonic() + self.checkpoint_seconds
-        with catching_host_errors(), ThreadPoolExecutor(n_workers) as pool:
+        with catching_host_errors() as self.errors, ThreadPoolExecutor(n_workers) as pool:
             try:
                 while waiting or ready or flying:
                     # The last few chunks take turns, so that no core idles while one is left.
@@ -160,7 +161,12 @@ class Runner:
         if any(found):
             each = (x.run if x else other for x, other in zip_longest(found, others))
             runs = engine.place(engine.pad(stack(each)))
-        return _Chunk(tasks, runs, engine.place(stack(task.hyper for task in filled)), histories)
+        return _Chunk(
+            tasks,
+            runs,
+            engine.place(stack(x.hyper._replace(job=self.errors.job) for x in filled)),
+            histories,
+        )
 
     def _no_history(self) -> np.ndarray:
         return np.zeros((0, len(self.engine.program.columns)), np.float32)
@@ -192,7 +198,7 @@ class Runner:
         runs, parts, has_ended, ahead = self.engine.advance(chunk.runs, chunk.hypers, chunk.ahead)
         histories = [(*old, new) for old, new in zip(chunk.histories, parts, strict=False)]
         held_out = self.engine.held_out(runs, chunk.hypers) if has_ended.all() else None
-        raise_host_error()
+        self.errors.raise_first()
         return _Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _deliver(self, chunk: _Chunk, on_outcome: Callable[[Task, Outcome], None]) -> None:

@@ -9,10 +9,10 @@ from jax import Array
 
 from rltm_jax.clustering.blocks import normalise
 from rltm_jax.clustering.kmeans import CANDIDATES, Draws, kmeans
+from rltm_jax.core.decoder import layer_norm
 from rltm_jax.core.fast.counts import project_transposed
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
-from rltm_jax.core.layers import layer_norm
 from rltm_jax.core.optimizer import make_optimizer
 from rltm_jax.core.step import State, as_threefry, init
 from rltm_jax.runs.batches import Documents, shuffle_places, take_batch

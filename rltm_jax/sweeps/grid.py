@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, check_setting, fall_back_on_gaussian, load_config, spell
-from rltm_jax.core.naming import stored_form
+from rltm_jax.config import SETTINGS, check_setting, load_points, spell
+from rltm_jax.core.identity import stored_form
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError
 from rltm_jax.sweeps.datasets import on_corpus
@@ -71,8 +71,8 @@ def expand(config: ConfigDict, overrides: Mapping[str, Any]) -> list[Point]:
         names = _values("corpus", overrides.pop("corpus"))
         own = [point for name in names for point in _on_corpus(own, name)]
     changed = [point | change for point in own for change in _product(overrides)]
-    chosen = {*overrides, *(name for block in config.grid for name in block)}
-    changed = fall_back_on_gaussian(changed, chosen)
+    differences = [{name: x for name, x in point.items() if x != base[name]} for point in changed]
+    changed = [dict(point.items()) for point in load_points(config, differences)]
     points = list({signature(point, ()): point for point in changed}.values())
 
     ordered = [*(name for block in config.grid for name in block), *overrides]
@@ -84,7 +84,7 @@ def expand(config: ConfigDict, overrides: Mapping[str, Any]) -> list[Point]:
     ]
     return [
         Point(
-            load_config(point),
+            ConfigDict(point, type_safe=False).lock(),
             {name: stored_form(point[name]) for name in ("corpus", *axes)},
             published.get(signature(point, SAME_CELL), {}),
         )

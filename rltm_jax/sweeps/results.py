@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rltm_jax.config import spell
-from rltm_jax.core.naming import stored_form
+from rltm_jax.core.identity import stored_form
 from rltm_jax.disk.atomic import remove, write_text
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError

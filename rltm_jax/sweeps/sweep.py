@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.config import ConfigLike, load_config, restore_recipe, warn_of_unused
+from rltm_jax.config import ConfigLike, load_config
 from rltm_jax.disk.folder import claim
 from rltm_jax.errors import InputError, option
+from rltm_jax.migrate.configs import resumed_config
 from rltm_jax.progress import log, progress
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.word_vectors import read_word_vectors
@@ -95,11 +96,9 @@ def plan_sweep(
     settings: Mapping[str, Any],
     resumed: RunStore | None = None,
 ) -> SweepPlan:
-    config = load_config(config)
     if resumed and (begun := on_first(resumed.first_point)):
-        config = restore_recipe(
-            config, begun, {*settings, *(x for block in config.grid for x in block)}
-        )
+        config = resumed_config(config, begun)
+    config = load_config(config)
     if (data_dir is None) == (source is None):
         raise InputError(
             f"Give either a folder of corpora ({option('data_dir')}) or your own texts."
@@ -111,7 +110,6 @@ def plan_sweep(
             )
         settings = {**settings, "corpus": None}
     points = expand(config, settings)
-    warn_of_unused((point.config for point in points), is_sweep=True)
     if source is not None:
         return plan_points([Point(p.config, p.axes, {}) for p in points], lambda *_: source)
     if any(point.config.corpus is None for point in points):

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 from helpers import SMALL_MLP, normalise
 from jax.flatten_util import ravel_pytree
+from rltm_jax.core.baselines import approximate_swaps, exact_swaps
+from rltm_jax.core.fast.likelihood import log_partition
 from scipy import sparse, special, stats
 
 from rltm_jax import (
@@ -27,12 +29,10 @@ from rltm_jax import (
     make_corpus,
     train,
 )
-from rltm_jax.core.baselines import approximate_swaps, exact_swaps
-from rltm_jax.core.fast.likelihood import log_partition
-from rltm_jax.core.noise import Noise, dropout_mask
 from rltm_jax.core.objective import surrogate_loss
+from rltm_jax.core.parts.noise import Noise, dropout_mask
+from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
 from rltm_jax.core.policy import apply_policy, to_theta
-from rltm_jax.core.terms import bind_rewards, prepare_rewards
 from rltm_jax.runs.packing import pack
 
 HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)

@@ -8,11 +8,11 @@ import numpy as np
 import optax
 import pytest
 from helpers import SMALL_MLP, brute_npmi, normalise
+from rltm_jax.core.parts.rewards.top_words import coherence, diversity
 
 import rltm_jax
 from rltm_jax import InputError, Reward, TopicReward, load_config, make_corpus, train
 from rltm_jax.core import word_lists
-from rltm_jax.core.parts.rewards.top_words import coherence, diversity
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=0.01)
 EVEN = TopicReward("even", lambda words: 1e6 + 1e3 * (words % 2 == 0).sum(1))

@@ -15,7 +15,7 @@ import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
 from rltm_jax.clustering.graph import graph_of
 from rltm_jax.config import CORPUS_SETTINGS, restore_recipe
-from rltm_jax.core.terms import bind_rewards, prepare_rewards
+from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
 from rltm_jax.fit import consensus
 from rltm_jax.sweeps.grid import expand
 

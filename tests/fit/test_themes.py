@@ -4,10 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import SMALL, encode
+from rltm_jax.core.parts.rewards.themes import themes
 
 from rltm_jax import InputError, TopicModel
 from rltm_jax.core.batch import GraphBatch
-from rltm_jax.core.parts.rewards.themes import themes
 from rltm_jax.readers.theme_files import read_themes
 
 EXPECTED = {"Billing": "charges, at 10:30", "Café": "food"}

@@ -101,8 +101,10 @@ def bind_rewards(
 ) -> list[Term]:
     terms = []
     for reward, ready in zip(spec.reward_parts, prepared, strict=True):
-        weight = reward.weight
-        weight = weight(hyper, batch) if callable(weight) else weight_of(weight, hyper)
+        if callable(reward.weight):
+            weight = reward.weight(hyper, batch)
+        else:
+            weight = weight_of(reward.weight, hyper)
         is_due = reward.every == 1 or jnp.asarray(step) % reward.every == 0
         weights = jnp.broadcast_to(weight * is_due, batch.mask.shape)
         bound = reward.bind(ready if reward.differentiable else stop_gradient(ready), batch)

@@ -139,10 +139,10 @@ def find_ascents(
     spec: Spec,
     table: Table | None,
     earlier: dict[str, Ascent],
-    is_live: ArrayLike = True,
+    is_live: Array | bool = True,
 ) -> dict[str, Ascent]:
     """By column. The host is spared the steps before the start, and those that change nothing."""
-    since = step - _first_step(hyper)
+    since = jnp.asarray(step) - _first_step(hyper)
     temperature = hyper.topic_temperature
     if hyper.total_steps is not None:
         progress = jnp.clip(since / jnp.maximum(hyper.total_steps - _first_step(hyper), 1), 0, 1)
