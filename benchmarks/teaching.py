@@ -18,10 +18,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from rltm_jax import TopicModel, load_config
 from rltm_jax.embedding.vectors import Encoding, embed
+from rltm_jax.inference.answers import inclusion_chances
 from rltm_jax.revise.share_intervals import (
     binomial_interval,
     estimate_counts,
-    inclusion_chances,
 )
 from rltm_jax.text.languages import ENGLISH_ENCODER
 

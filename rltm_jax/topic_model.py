@@ -22,23 +22,18 @@ from rltm_jax.describe.recount import break_down
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment, of_proportions
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.manifest import require_outside_models
-from rltm_jax.inference.new_texts import read_texts
+from rltm_jax.inference.manifest import TEXTS_FILE, require_outside_models
 from rltm_jax.inference.scorer import first_words
-from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
+from rltm_jax.inference.scoring import read_texts, score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model, save_model
 from rltm_jax.inference.topic_table import QUOTES, parent_names, rename_topics
 from rltm_jax.progress import log, showing
 from rltm_jax.readers.answer_files import read_answers
-from rltm_jax.readers.codebooks import Coded
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.theme_files import read_themes
 from rltm_jax.report import questionnaire, tables
 from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.edit import edit_model
-from rltm_jax.revise.edit_plan import Edits
-from rltm_jax.revise.given_codes import match_codes
-from rltm_jax.revise.pool import Census
 from rltm_jax.revise.questions import choose_questions
 from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words as stop_lists
@@ -126,7 +121,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
     _held: Assignment | None = None
     _columns = Columns()
     _index: Any = None  # of those texts, if they were a Series
-    _census: Census | None = None  # of the last texts that were asked about
 
     def __init__(
         self,
@@ -278,7 +272,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             ['topic', 'probability', 'name', 'fits', 'codes']
         """
         found = self._judge(texts, embeddings)
-        self.fitted_.warn_without_coverage()
+        self.fitted_.warn_without_detector()
         if by_passage:
             return tables.passages_table(self.fitted_.topics, found)
         index = self._index if texts is None else _index_of(texts)
@@ -553,9 +547,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         is_file = isinstance(extra_stop_words, str | os.PathLike)
         ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
-        edits = Edits.of(merge, split, drop, n_topics, ban, parents)
+        edits = dict(merge=merge, split=split, drop=drop, n_topics=n_topics, parents=parents)
         found = self._assign(texts, embeddings, judge=False)
-        return self._succeeded_by(edit_model(self.fitted_, found, edits), texts, texts is None)
+        return self._succeeded_by(
+            edit_model(self.fitted_, found, ban=ban, **edits), texts, texts is None
+        )
 
     def _succeeded_by(
         self, later: tuple[FittedModel, Assignment], texts: Any, is_held: bool
@@ -563,14 +559,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """A model of the same texts is broken down by the same columns."""
         index = self._index if texts is None else _index_of(texts)
         model = copy.copy(self)._holding(*later, index)
-        model._census = self._census
         if is_held:
             model._columns, model.fitted_ = self._columns, break_down(*later, self._columns)
         return model
 
-    def _survey(
-        self, texts: Iterable[Any] | None, embeddings: Any, judge: bool = False
-    ) -> tuple[Assignment, Census]:
+    def _survey(self, texts: Iterable[Any] | None, embeddings: Any) -> Assignment:
         """Round after round on the model's own texts, they are read and compared only once."""
         given, held = None if texts is None else as_texts(texts), self._held
         if (
@@ -582,19 +575,15 @@ class TopicModel(TransformerMixin, BaseEstimator):
             vectors: Any = held.documents.embeddings
             is_held = embeddings is None or np.array_equal(embeddings, vectors)
             given = None if is_held else given
-        found = self._assign(given, embeddings, judge)
-        if self._census is None or self._census.documents is not found.documents:
-            self._census = Census(found)
-        return found, self._census
+        return self._assign(given, embeddings, judge=False)
 
-    def _match(self, codes: Any, texts: Any, found: Assignment, *how: Any) -> Coded:
+    def _match(self, codes: Any, texts: Any, found: Assignment) -> Any:
         assert found.texts is not None
         index = self._index if texts is None else _index_of(texts)
         if isinstance(codes, pd.Series) and index is not None and codes.index.equals(index):
             codes = codes.tolist()  # a column of the texts' own table
         ids = {"id": x} if found is self._held and (x := self._columns.ids) else {}
-        entries = read_answers(codes, found.texts, ids)
-        return match_codes(entries, found.texts, self.fitted_.topics, *how)
+        return read_answers(codes, found.texts, ids)
 
     def ask(
         self,
@@ -619,8 +608,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> list(model.ask(texts, embeddings, n=20))
             ['row', 'text', 'proposed', 'code']
         """
-        found, census = self._survey(texts, embeddings)
-        rows = choose_questions(self.fitted_, found, census, n, random)
+        found = self._survey(texts, embeddings)
+        rows, _ = choose_questions(self.fitted_, found, n=n, random=random)
         header, table = questionnaire.question_table(self.fitted_.topics, found, rows)
         return pd.DataFrame(table, columns=header).astype({"code": object})
 
@@ -656,10 +645,18 @@ class TopicModel(TransformerMixin, BaseEstimator):
         from rltm_jax.runs.compiled import use_compilation_cache
 
         use_compilation_cache()
-        found, census = self._survey(texts, embeddings)
-        coded = self._match(codes, texts, found, new_codes, keep_topics is False)
+        found = self._survey(texts, embeddings)
+        coded = self._match(codes, texts, found)
         with showing(self.verbose):
-            taught = teach_model(self.fitted_, found, coded, keep_topics, census, self._encoder())
+            taught = teach_model(
+                self.fitted_,
+                found,
+                coded,
+                None,
+                self._encoder(),
+                keep_topics=keep_topics,
+                new_codes=new_codes,
+            )
         return self._succeeded_by(taught, texts, found is self._held)
 
     def audit(
@@ -687,11 +684,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.audit(texts, sample.assign(code=sample["proposed"]), embeddings).attrs
             {'accuracy': 1.0, 'low': 0.9..., 'high': 1.0}
         """
-        found, census = self._survey(texts, embeddings, judge=True)
-        coded = self._match(codes, texts, found, new_codes)
-        audit = audit_model(self.fitted_, found, coded, census)
-        self.fitted_ = self.fitted_.with_overview(audit=audit)
-        return tables.audit_table(self.fitted_.topics, audit)
+        found = self._survey(texts, embeddings)
+        coded = self._match(codes, texts, found)
+        self.fitted_ = audit_model(self.fitted_, found, coded, new_codes=new_codes)
+        assert self.fitted_.overview.audit is not None
+        return tables.audit_table(self.fitted_.topics, self.fitted_.overview.audit)
 
     def changes(self) -> list[dict[str, Any]]:
         """The edits, updates and teachings since the fit, in order.
@@ -785,21 +782,26 @@ class TopicModel(TransformerMixin, BaseEstimator):
         fitted = self.fitted_
         write_report(Path(path), fitted.topics, fitted.overview, fitted.config, with_text)
 
-    def save(self, path: str | os.PathLike) -> None:
+    def save(self, path: str | os.PathLike, *, with_text: bool = False) -> None:
         """Writes a folder, whole or not at all. It replaces a saved model, and nothing else.
 
         Args:
             path: The folder.
+            with_text: Also writes the quotes and answered texts, in a file of their own.
 
         Examples:
             >>> model.save("model")
         """
         check_is_fitted(self)
         folder = Path(path)
-        if folder.is_file() or {x.name for x in folder.glob("[!.]*")} - {"model.json", "arrays"}:
+        if folder.is_file() or {x.name for x in folder.glob("[!.]*")} - {
+            "model.json",
+            "arrays",
+            TEXTS_FILE,
+        }:
             raise InputError(f"{folder} exists and is not just a saved model. Choose another path.")
         require_outside_models(folder)
-        save_model(self.fitted_, folder)
+        save_model(self.fitted_, folder, with_text)
 
     @classmethod
     def load(cls, path: str | os.PathLike, *, encoder: Any = None) -> Self:

@@ -32,14 +32,14 @@ def describe_input(model: FittedModel, assignment: Assignment, given: Input) -> 
 def details_of(model: FittedModel, given: Input, with_text: bool) -> Details | None:
     if given.own is None:
         return None
-    model.warn_without_coverage()
+    model.warn_without_detector()
     return Details.of(model.topics, given.own_columns(with_text))
 
 
 def write_model_files(
     folder: Path, model: FittedModel, assignment: Assignment, given: Input
 ) -> None:
-    save_model(model, folder / "model")
+    save_model(model, folder / "model", with_text=True)
     write_report(folder / "report.html", model.topics, model.overview, model.config)
     write_topic_words(folder / "topics.csv", model.topics)
     details = details_of(model, given, model.keeps_text)
@@ -57,7 +57,13 @@ def require_ours(out: Path) -> None:
         )
     finish_interrupted(out)
     recover(out / "model")
-    require_own(out, {"model": r"model\.json|arrays", "checkpoints": r"run\.json|seed-\d+@\d+"})
+    require_own(
+        out,
+        {
+            "model": r"model\.json|arrays|quoted_texts.json",
+            "checkpoints": r"run\.json|seed-\d+@\d+",
+        },
+    )
 
 
 @contextmanager

@@ -19,18 +19,15 @@ from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.manifest import model_folder
-from rltm_jax.inference.scoring import score_texts
 from rltm_jax.inference.storage import load_model
 from rltm_jax.report.findings import since_last_file, unfit
 from rltm_jax.revise.edit import edit_model
-from rltm_jax.revise.edit_plan import Edits, branches_of
-from rltm_jax.revise.update import require_updatable, update_model
+from rltm_jax.revise.update import update_model
 from rltm_jax.text import stop_words
 
 
 def update(arguments: Namespace) -> None:
     model = open_former(arguments)
-    require_updatable(model)
     given = read_described(arguments, model.overview, arguments.details)
     texts = given.records.texts, arguments.embeddings, arguments.encoder
     model = write_revised(*update_model(model, *texts, given.source), given, arguments)
@@ -52,15 +49,20 @@ def edit(arguments: Namespace) -> None:
         [k for some in arguments.drop for k in some],
         stop_words.extra(arguments.extra_stop_words),
     )
-    edits = Edits.of(arguments.merge, split, drop, arguments.n_topics, ban, arguments.parents)
-    branches_of(
-        edits, len(former.topics), former.overview.tree or []
-    )  # refuses before any long work
     given = read_described(arguments, former.overview, arguments.details)
-    found = score_texts(
-        former, given.records.texts, arguments.embeddings, arguments.encoder, judge=False
+    edited = edit_model(
+        former,
+        given.records.texts,
+        arguments.embeddings,
+        arguments.encoder,
+        merge=arguments.merge,
+        split=split,
+        drop=drop,
+        n_topics=arguments.n_topics,
+        ban=ban,
+        parents=arguments.parents,
     )
-    model = write_revised(*edit_model(former, found, edits), given, arguments)
+    model = write_revised(*edited, given, arguments)
     rows: list[tuple] = [("old", "new", "name")]
     for old, new in enumerate(model.overview.changes[-1]["mapping"]):
         rows += [(old, k, model.topics[k].name) for k in new] or [(old, "-", "(dropped)")]

@@ -1,6 +1,5 @@
 """`rltm fit` from records to a folder of results, safely resumable."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,10 @@ from rltm_jax.disk.publishing import OUTPUTS, outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.fit.pipeline import Fit, Options, fit_corpus
 from rltm_jax.inference.storage import load_model
-from rltm_jax.inference.topic_table import Topic, parents_of
+from rltm_jax.inference.topic_table import parents_of
 from rltm_jax.migrate.configs import upgrade_settings
 from rltm_jax.progress import log
-from rltm_jax.readers.codebooks import Coded
-from rltm_jax.revise.given_codes import match_codes
-from rltm_jax.revise.teach import teach_model
+from rltm_jax.revise.teach import check_codes, teach_model
 from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.plan import check_switches
 from rltm_jax.runs.processes import enter_on_first, on_first
@@ -47,7 +44,7 @@ def run_fit(job: FitJob) -> None:
     if job.teaching:  # what is wrong with the codes should show before any long work
         if not reads_embeddings(config):
             raise InputError("--code-column needs embeddings. Fit with the default config.")
-        _match_codes(job, corpus.texts, [])
+        check_codes(job.teaching.entries, corpus.texts, job.themes or (), job.teaching.new_codes)
     identity = {"settings": identity_of(config), "data": data}
     if on_first(lambda: _is_finished(job, identity)):
         log.info(f"The run in {out} is already finished.")
@@ -87,20 +84,17 @@ def _begin(job: FitJob, identity: dict[str, Any], checkpoints: Path) -> None:
     write_json(checkpoints / "run.json", {"format_version": FORMAT_VERSION} | identity)
 
 
-def _match_codes(job: FitJob, texts: Sequence[str], topics: list[Topic]) -> Coded:
-    """The person has seen no topic, so a number is a name, and a like default name no slip."""
-    assert job.teaching is not None
-    entries, meant, _ = job.teaching
-    themes = [Topic(name) for name in job.themes or ()]
-    alone = match_codes(entries, texts, themes, meant, numbers_are_names=True)
-    names = {x for codes in alone.codes.values() for x in codes if isinstance(x, str)}
-    return match_codes(entries, texts, topics or themes, names, numbers_are_names=True)
-
-
 def _finish(job: FitJob, fit: Fit, identity: dict[str, Any], checkpoints: Path) -> None:
     if job.teaching:
-        coded = _match_codes(job, fit.plan.corpus.texts, fit.model.topics)
-        model, found = teach_model(fit.model, fit.assignment, coded, job.teaching.keep_topics)
+        entries, new_codes, keep_topics = job.teaching
+        model, found = teach_model(
+            fit.model,
+            fit.assignment,
+            entries,
+            keep_topics=keep_topics,
+            new_codes=new_codes,
+            unseen_topics=True,
+        )
         fit = fit._replace(model=model, assignment=found)
         log.info(model.overview.changes[-1]["summary"])
     with replacing_outputs(job.out) as draft:

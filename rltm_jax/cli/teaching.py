@@ -1,6 +1,5 @@
 """`rltm ask`, `rltm teach` and `rltm audit`."""
 
-import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
@@ -10,47 +9,42 @@ from rltm_jax.cli.revising import open_former, output_paths, point_to, write_rev
 from rltm_jax.cli.transform import require_free_file
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.errors import InputError
-from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.manifest import model_folder, read_manifest, write_manifest
+from rltm_jax.inference.manifest import model_folder
 from rltm_jax.inference.overview import Change
-from rltm_jax.inference.scoring import score_texts
-from rltm_jax.inference.storage import load_model
+from rltm_jax.inference.storage import load_model, save_model
 from rltm_jax.readers.answer_files import read_answers
-from rltm_jax.readers.codebooks import Coded
 from rltm_jax.report.changes import describe_moves
 from rltm_jax.report.findings import audited
 from rltm_jax.report.page import write_report
 from rltm_jax.report.questionnaire import write_questions
 from rltm_jax.revise.audit import audit_model
-from rltm_jax.revise.given_codes import match_codes
-from rltm_jax.revise.pool import Census
-from rltm_jax.revise.questions import choose_questions, require_count
+from rltm_jax.revise.questions import choose_questions
 from rltm_jax.runs.compiled import use_compilation_cache
 
 
-def _score(model: FittedModel, given: Input, arguments: Namespace, judge: bool) -> Assignment:
+def _read(model: FittedModel, given: Input, arguments: Namespace) -> tuple:
     use_compilation_cache()
-    texts = given.records.texts
-    return score_texts(model, texts, arguments.embeddings, arguments.encoder, judge=judge)
-
-
-def _read(model: FittedModel, given: Input, arguments: Namespace) -> Coded:
     texts = model.units_of(given.records.texts)
-    entries = read_answers(arguments.answers, texts, given.ids)
-    are_names = vars(arguments).get("keep_topics") is False
-    return match_codes(entries, texts, model.topics, arguments.new_codes, are_names)
+    answers = read_answers(arguments.answers, texts, given.ids)
+    return model, texts, answers, arguments.embeddings, arguments.encoder
 
 
 def ask(arguments: Namespace) -> None:
-    require_count(arguments.count)
     if arguments.out.suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"{arguments.out} is no name for questions. End it with .xlsx or .csv.")
     require_free_file(arguments)
     model = load_model(arguments.folder)
     given = read_described(arguments, model.overview, keep_all=False)
-    found = _score(model, given, arguments, judge=False)
-    rows = choose_questions(model, found, Census(found), arguments.count, arguments.random)
+    use_compilation_cache()
+    rows, found = choose_questions(
+        model,
+        given.records.texts,
+        arguments.embeddings,
+        arguments.encoder,
+        n=arguments.count,
+        random=arguments.random,
+    )
     if not rows:
         raise InputError(f"Every text of {given.source} has been asked, so no question is left.")
     write_questions(arguments.out, model.topics, found, rows, given.ids, arguments.random)
@@ -66,9 +60,11 @@ def teach(arguments: Namespace) -> None:
     former.require_embeddings("Teaching")
     require_apart(arguments.answers, output_paths(arguments, former))
     given = read_described(arguments, former.overview, arguments.details)
-    coded = _read(former, given, arguments)  # which refuses before any long work
-    found = _score(former, given, arguments, judge=False)
-    taught = teach_model(former, found, coded, arguments.keep_topics, encoder=arguments.encoder)
+    taught = teach_model(
+        *_read(former, given, arguments),
+        keep_topics=arguments.keep_topics,
+        new_codes=arguments.new_codes,
+    )
     model = write_revised(*taught, given, arguments)
     show_teaching(model.overview.changes[-1])
     if model.answers.is_codebook and not former.answers.is_codebook:
@@ -86,14 +82,12 @@ def audit(arguments: Namespace) -> None:
     folder = model_folder(arguments.folder)
     model = load_model(folder)
     given = read_described(arguments, model.overview, keep_all=False)
-    coded = _read(model, given, arguments)
-    found = _score(model, given, arguments, judge=True)
-    result = audit_model(model, found, coded, source=given.source)
-
-    manifest = read_manifest(folder)
-    stored = manifest.fixed["overview"] | {"audit": result}
-    write_manifest(folder, manifest._replace(fixed=manifest.fixed | {"overview": stored}))
-    overview = dataclasses.replace(model.overview, audit=result)
+    model = audit_model(
+        *_read(model, given, arguments), new_codes=arguments.new_codes, source=given.source
+    )
+    save_model(model, folder, with_text=True)
+    overview, result = model.overview, model.overview.audit
+    assert result is not None
     if (page := Path(arguments.folder, "report.html")).exists():
         write_report(page, model.topics, overview, model.config)
 

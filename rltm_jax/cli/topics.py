@@ -7,8 +7,9 @@ from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.renaming import rename_in_csv
 from rltm_jax.disk.publishing import PASSAGES, outputs_in
 from rltm_jax.errors import InputError
-from rltm_jax.inference.manifest import model_folder, read_manifest, write_manifest
-from rltm_jax.inference.topic_table import Topic, parents_of, rename_topics
+from rltm_jax.inference.manifest import model_folder, read_manifest
+from rltm_jax.inference.storage import load_model, save_model
+from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.progress import log
 
 SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
@@ -32,10 +33,10 @@ def topics(arguments: Namespace) -> None:
                 raise InputError(
                     f"--rename {text!r} is not NUMBER=NAME, nor PARENT=NAME. Write, say, 3=Billing."
                 )
-        manifest = manifest._replace(topics=rename_topics(manifest.topics, names))
-        write_manifest(folder, manifest)
+        model = load_model(folder).renamed(names)
+        save_model(model, folder, with_text=True)
         if folder.resolve().name == "model":
-            _rename_in_run(folder.resolve().parent, former, manifest.topics)
+            _rename_in_run(folder.resolve().parent, former, model.topics)
     show_topics(arguments.folder, arguments.words)
 
 
@@ -88,13 +89,9 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
 def report(arguments: Namespace) -> None:
     from rltm_jax.report.page import write_report
 
-    manifest = read_manifest(model_folder(arguments.folder))
-    if not (overview := manifest.overview).tree:  # format 1 has it only in its arrays
-        from rltm_jax.inference.storage import load_model
-
-        overview = load_model(arguments.folder).overview
+    model = load_model(arguments.folder)
     path = arguments.out or arguments.folder / "report.html"
     if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
         raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-    write_report(path, manifest.topics, overview, manifest.fixed["config"], not arguments.no_text)
+    write_report(path, model.topics, model.overview, model.config, not arguments.no_text)
     show(f"Wrote {path}")

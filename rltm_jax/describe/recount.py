@@ -14,8 +14,8 @@ from rltm_jax.describe.topic_map import topic_map
 from rltm_jax.describe.typical import typical_documents
 from rltm_jax.disk.json_files import plain
 from rltm_jax.inference.assignment import Assignment, digest_texts, require_texts
-from rltm_jax.inference.coverage import EXPECTED
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.outliers import EXPECTED
 from rltm_jax.inference.overview import Figures
 from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.scores.coherence import npmi_of_lists

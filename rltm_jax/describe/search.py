@@ -10,7 +10,7 @@ from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.new_texts import read_texts
+from rltm_jax.inference.scoring import read_texts
 from rltm_jax.text.passages import locate
 
 

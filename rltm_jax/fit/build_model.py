@@ -14,6 +14,7 @@ from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.disk.json_files import plain
 from rltm_jax.embedding.identity import encoder_id
+from rltm_jax.embedding.vectors import Encoding
 from rltm_jax.fit.combine_runs import Combined
 from rltm_jax.fit.consensus import WEAK
 from rltm_jax.fit.known_themes import Seeding
@@ -45,7 +46,7 @@ def build_model(
         scaling=combined.documents.scaling,
         encoder=encoder,
         encoder_id=encoder and encoder_id(encoder),
-        encoder_revision=corpus.encoder_revision,
+        encoding=Encoding.of(config)._replace(revision=corpus.encoder_revision),
         scorer=combined.scorer,
         word_weights=combined.params["beta"],
         params=flatten(combined.params),
@@ -68,7 +69,7 @@ def build_model(
         coverage = pool.submit(learn_coverage, combined.documents, trained_on)
         model = _with_topics(model, found, combined, corpus)
         model = name_topics(model, found, range(config.n_topics))
-    model = model.replace(coverage=coverage.result())
+    model = model.replace(detector=coverage.result())
     return model, with_codes(model, with_fits(model, found))
 
 

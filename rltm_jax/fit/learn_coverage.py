@@ -10,8 +10,8 @@ import numpy as np
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import find_nearest, principal_axes, project
 from rltm_jax.embedding.scaling import Scaled, unit_rows
-from rltm_jax.inference.coverage import AXES, Coverage, Groups, compare, damp, means_of
 from rltm_jax.inference.kernels import CLOSEST, Means
+from rltm_jax.inference.outliers import AXES, Centroids, OutlierDetector, compare, damp, means_of
 
 GROUP = 4  # different texts in a mean, at least, so that none can be read back
 SAMPLE, MAX_GROUPS = 12_000, 4000  # these bound the time, and the model's size
@@ -77,7 +77,7 @@ class Grouper:
         return members[is_in]
 
 
-def learn_coverage(documents: Scaled, topics: np.ndarray) -> Coverage | None:
+def learn_coverage(documents: Scaled, topics: np.ndarray) -> OutlierDetector | None:
     """None without embeddings, or with too few texts to hold any out."""
     if documents.embeddings is None:
         return None
@@ -89,32 +89,36 @@ def learn_coverage(documents: Scaled, topics: np.ndarray) -> Coverage | None:
     axes = _wording_axes(sample.points - _means(members, sample.points)[members])
     threshold, n = _calibrate(sample, grouper, np.ones(len(members), bool), axes, None)
     groups = _with_crowding(summarise_groups(sample, members, axes), axes)
-    return Coverage(groups, axes, np.array(threshold, np.float32), np.array(n))
+    return OutlierDetector(groups, axes, np.array(threshold, np.float32), np.array(n))
 
 
-def extend_coverage(coverage: Coverage, sample: Sample, is_kept: np.ndarray) -> Coverage:
+def extend_coverage(
+    coverage: OutlierDetector, sample: Sample, is_kept: np.ndarray
+) -> OutlierDetector:
     """With the kept texts. The others are only held out, and so go on fitting no topic."""
     groups, axes, former, n_former = coverage
     while len(groups.sizes) + is_kept.sum() // GROUP > MAX_GROUPS and len(groups.sizes) > 500:
         groups = _halve(groups)
     if is_kept.sum() < GROUP:
-        return coverage._replace(groups=_with_crowding(groups, axes))
+        return coverage._replace(centroids=_with_crowding(groups, axes))
     grouper = Grouper(sample.points, sample.topics)
     threshold, n = _calibrate(sample, grouper, is_kept, axes, groups)
     threshold = (threshold * n + former * n_former) / max(n + n_former, 1)
     new = summarise_groups(_part(sample, is_kept), grouper.members(is_kept), axes)
     n_held_out = np.array(min(n + n_former, HELD_OUT // 2))
     groups = _with_crowding(groups.join(new), axes)
-    return Coverage(groups, axes, np.array(threshold, np.float32), n_held_out)
+    return OutlierDetector(groups, axes, np.array(threshold, np.float32), n_held_out)
 
 
-def summarise_groups(sample: Sample, members: np.ndarray, axes: np.ndarray) -> Groups:
+def summarise_groups(sample: Sample, members: np.ndarray, axes: np.ndarray) -> Centroids:
     means = _means(members, sample.points).astype(np.float16)
     frequent, often = np.ones(len(means), np.float32), sample.copies >= FREQUENT
     cosines = (damp(sample.points[often], axes) * damp(means[members[often]], axes)).sum(1)
     np.minimum.at(frequent, members[often], cosines)
     sizes = np.bincount(members, sample.copies).astype(np.float32)
-    return Groups(means, sizes, _commonest(members, sample.topics), frequent, np.zeros_like(sizes))
+    return Centroids(
+        means, sizes, _commonest(members, sample.topics), frequent, np.zeros_like(sizes)
+    )
 
 
 def _part(sample: Sample, is_in: np.ndarray) -> Sample:
@@ -140,7 +144,7 @@ def _wording_axes(spread: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(directions[-n_axes:] * np.sqrt(1 - kept)[:, None], np.float32)
 
 
-def _with_crowding(groups: Groups, axes: np.ndarray) -> Groups:
+def _with_crowding(groups: Centroids, axes: np.ndarray) -> Centroids:
     each, zeros = np.arange(len(groups.sizes)), np.zeros(len(groups.sizes))
     means = Means(damp(groups.means, axes), zeros, zeros, each)
     found = compare(means.vectors, means, each, -APART)
@@ -148,18 +152,22 @@ def _with_crowding(groups: Groups, axes: np.ndarray) -> Groups:
     return groups._replace(crowding=crowding.astype(np.float32))
 
 
-def _halve(groups: Groups) -> Groups:
+def _halve(groups: Centroids) -> Centroids:
     means = groups.means.astype(np.float32)
     members = Grouper(unit_rows(means), groups.topics, 2).members()
     sizes, frequent = np.bincount(members, groups.sizes), np.ones(members.max() + 1, np.float32)
     means = sum_by(members, means * groups.sizes[:, None]) / sizes[:, None]
     np.minimum.at(frequent, members, groups.frequent)
     topics, sizes = _commonest(members, groups.topics), sizes.astype(np.float32)
-    return Groups(means.astype(np.float16), sizes, topics, frequent, np.zeros_like(sizes))
+    return Centroids(means.astype(np.float16), sizes, topics, frequent, np.zeros_like(sizes))
 
 
 def _calibrate(
-    sample: Sample, grouper: Grouper, is_kept: np.ndarray, axes: np.ndarray, earlier: Groups | None
+    sample: Sample,
+    grouper: Grouper,
+    is_kept: np.ndarray,
+    axes: np.ndarray,
+    earlier: Centroids | None,
 ) -> tuple[float, int]:
     """The threshold, and how many texts were held out to find it.
 

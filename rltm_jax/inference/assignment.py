@@ -1,5 +1,6 @@
 """Texts together with what a model makes of them."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,28 @@ from rltm_jax.errors import InputError
 from rltm_jax.text.passages import Passages
 
 
+def digest_text(text: str) -> str:
+    """Copies of a text have the same one, whatever their case and spacing."""
+    plain = " ".join(text.casefold().split()).encode("utf-8", "surrogatepass")
+    return hashlib.blake2b(plain, digest_size=8).hexdigest()
+
+
+class DistinctTexts:
+    """It is worked out at first use, and then serves every model that scores the same texts."""
+
+    def __init__(self, texts: Sequence[str], is_blank: np.ndarray) -> None:
+        self.texts = texts
+        self.is_blank = is_blank
+
+    @functools.cached_property
+    def copies(self) -> dict[str, list[int]]:
+        copies: dict[str, list[int]] = {}
+        for row, text in enumerate(self.texts):
+            if not self.is_blank[row]:
+                copies.setdefault(digest_text(text), []).append(row)
+        return copies
+
+
 class Assignment(NamedTuple):
     """A row for every record, or passage. A caller who has only proportions leaves the rest out."""
 
@@ -22,6 +45,21 @@ class Assignment(NamedTuple):
     codes: np.ndarray | None = None  # [records, topics] of bool, with the main topic among them
     answered: Mapping[int, list[int]] = {}  # the topics that a person gave these rows
     merged_topics: np.ndarray | None = None  # the main ones, where those are not the largest
+    distinct: DistinctTexts | None = None
+    predicted: Scaled | None = None  # where given embeddings took the place of a predictor's
+
+    @property
+    def copies(self) -> dict[str, list[int]]:
+        """The rows of each distinct text that is not blank, by its digest."""
+        assert self.texts is not None
+        return (self.distinct or DistinctTexts(self.texts, self.is_blank)).copies
+
+    def take(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+        """These rows' counts and embeddings, as the model reads them."""
+        assert self.documents is not None
+        counts, vectors = self.documents.take(rows)
+        assert vectors is not None
+        return counts, vectors
 
     @property
     def is_blank(self) -> np.ndarray:
@@ -60,8 +98,9 @@ class Assignment(NamedTuple):
     @property
     def record_rows(self) -> np.ndarray:
         """The input record that each row comes from."""
-        is_cut = isinstance(self.texts, Passages)
-        return self.texts.rows if is_cut else np.arange(len(self.proportions))  # type: ignore[union-attr]
+        if isinstance(self.texts, Passages):
+            return self.texts.rows
+        return np.arange(len(self.proportions))
 
     def merge(self, groups: Sequence[Sequence[int]]) -> "Assignment":
         """With these groups for topics. A text stays with its main topic, so that sizes add up."""
@@ -73,12 +112,10 @@ class Assignment(NamedTuple):
     def mix_passages(self, values: np.ndarray) -> np.ndarray:
         """Each document's mean over its passages, by their lengths. A blank one has NaN."""
         assert isinstance(self.texts, Passages)
-        places, n_documents = np.flatnonzero(~self.is_blank), len(self.texts.documents)
-        entries = (
-            np.diff(self.texts.spans)[places, 0].astype(float),
-            (self.texts.rows[places], places),
-        )
-        lengths = sparse.csr_array(entries, (n_documents, len(values)))
+        places = np.flatnonzero(~self.is_blank)
+        characters = np.diff(self.texts.spans)[places, 0].astype(float)
+        shape = (len(self.texts.documents), len(values))
+        lengths = sparse.csr_array((characters, (self.texts.rows[places], places)), shape)
         with np.errstate(invalid="ignore"):
             return lengths @ values / lengths.sum(1)[:, None]
 
@@ -86,7 +123,8 @@ class Assignment(NamedTuple):
         """A document fits if most of it does, and has the main topics of all its passages."""
         if not isinstance(self.texts, Passages):
             return self
-        proportions, fits, codes = self.mix_passages(self.proportions), None, None
+        proportions = self.mix_passages(self.proportions)
+        fits = codes = None
         if self.fits is not None:
             fits = self.mix_passages(self.fits[:, None])[:, 0] >= 0.5
         if self.codes is not None:

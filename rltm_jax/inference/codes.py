@@ -1,4 +1,4 @@
-"""The codes that a text has beside its main topic. docs/teaching.md describes both rules."""
+"""The codes that a text has beside its main topic. docs/revising.md describes both rules."""
 
 import functools
 
@@ -12,7 +12,7 @@ from rltm_jax.clustering.blocks import dot_rows, map_blocks, normalise, pad_rows
 from rltm_jax.clustering.membership import members
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.inference.coverage import Groups
+from rltm_jax.inference.outliers import Centroids
 
 # These were tuned on joined pairs of Banking77 queries and of StackOverflow titles.
 SECOND_SUBJECT = 0.515  # the evidence that it takes
@@ -31,7 +31,8 @@ def second_block(
     cosines = dot_rows(normalise(vectors), means)
     is_own = topics == main_topics[:, None]
     own = jnp.where(is_own, cosines, -1)
-    first, overlaps = own.max(1, keepdims=True), dot_rows(means[own.argmax(1)], means)
+    first = own.max(1, keepdims=True)
+    overlaps = dot_rows(means[own.argmax(1)], means)
     # A mean that is like the first is more likely another wording of the same subject.
     left_over = (cosines - first * overlaps) * jax.lax.rsqrt(1 + overlaps.clip(0))
     evidence = left_over + FIRST_WEIGHT * first + WORD_WEIGHT * by_words[:, topics]
@@ -40,20 +41,21 @@ def second_block(
 
 
 def second_topics(
-    groups: Groups,
+    centroids: Centroids,
     word_weights: np.ndarray,
     counts: sparse.csr_array,
     vectors: np.ndarray,
     main_topics: np.ndarray,
 ) -> np.ndarray:
     """Each text's second topic, or −1 where it has one subject."""
-    size = padded_size(len(groups.topics))
-    means = pad_rows(unit_rows(groups.means.astype(np.float32)), size)
-    held = jax.device_put((means, pad_rows(groups.topics.astype(np.int32), size, -1)))
+    size = padded_size(len(centroids.topics))
+    means = pad_rows(unit_rows(centroids.means.astype(np.float32)), size)
+    held = jax.device_put((means, pad_rows(centroids.topics.astype(np.int32), size, -1)))
     by_words = _other_words(word_weights, counts, main_topics)
     by_words = np.pad(by_words, ((0, 0), (0, -len(word_weights) % 32)))  # so few shapes compile
-    given = np.asarray(vectors, np.float32), main_topics.astype(np.int32), by_words
-    evidence, topics = map_blocks(functools.partial(second_block, *held), *given)
+    block = functools.partial(second_block, *held)
+    vectors = np.asarray(vectors, np.float32)
+    evidence, topics = map_blocks(block, vectors, main_topics.astype(np.int32), by_words)
     return np.where(evidence > SECOND_SUBJECT, topics, -1)
 
 
@@ -75,7 +77,7 @@ def code_features(
     """What `code_weights` multiply: the embedding, the length and 1; and then the words."""
     present = sparse.csr_array(counts.sign(), dtype=np.float32)
     lengths = present.sum(1)[:, None]
-    dense = np.hstack([unit_rows(vectors), LENGTH_SCALE * np.log1p(lengths), 1 + 0 * lengths])
+    dense = np.hstack([unit_rows(vectors), LENGTH_SCALE * np.log1p(lengths), np.ones_like(lengths)])
     words = present * (WORD_SCALE * np.maximum(lengths, 1) ** -0.25)
     return dense.astype(np.float32), sparse.csr_array(words)
 

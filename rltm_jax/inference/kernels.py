@@ -49,12 +49,13 @@ def score_block(
     return scores
 
 
-def sparsemax(scores: Array) -> Array:
-    """The nearest point of the simplex to each row (Martins and Astudillo 2016).
+def threshold_by_sorting(scores: Array) -> Array:
+    ranked = -jnp.sort(-scores, axis=1)
+    return ((ranked.cumsum(1) - 1) / jnp.arange(1, scores.shape[1] + 1)).max(1, keepdims=True)
 
-    Newton's method finds the threshold exactly in a few rounds, where sorting would be slower.
-    """
-    scores = scores - scores.max(1, keepdims=True)
+
+def threshold_by_newton(scores: Array) -> Array:
+    """It is exact in a few rounds, and quicker on a CPU. A GPU would wait for the host at each."""
 
     def improve(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         threshold, _ = carry
@@ -63,8 +64,17 @@ def sparsemax(scores: Array) -> Array:
         better = (total - 1) / is_above.sum(1, keepdims=True)
         return jnp.maximum(threshold, better), (better > threshold).any()
 
-    start = jnp.full_like(scores[:, :1], -1), jnp.bool_(True)
-    return jnp.maximum(scores - jax.lax.while_loop(lambda x: x[1], improve, start)[0], 0)
+    start = (jnp.full_like(scores[:, :1], -1), jnp.bool_(True))
+    return jax.lax.while_loop(lambda carry: carry[1], improve, start)[0]
+
+
+def sparsemax(scores: Array) -> Array:
+    """The nearest point of the simplex to each row (Martins and Astudillo 2016)."""
+    scores = scores - scores.max(1, keepdims=True)
+    threshold = jax.lax.platform_dependent(
+        scores, cpu=threshold_by_newton, default=threshold_by_sorting
+    )
+    return jnp.maximum(scores - threshold, 0)
 
 
 @jax.jit

@@ -4,12 +4,12 @@ The host multiplies the sparse counts out, and the device does the rest.
 """
 
 import dataclasses
-import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from rltm_jax.clustering.blocks import map_blocks
@@ -28,7 +28,7 @@ def clear_lead(scores: np.ndarray, ranked_by: np.ndarray | None = None) -> float
     return max(float(np.quantile(first - second, CLEAR_QUANTILE)), LEAST_LEAD)
 
 
-class Terms(NamedTuple):
+class LinearScores(NamedTuple):
     """Scores that are factors × (embedding · directions) + offsets."""
 
     directions: np.ndarray | None  # [topics, width]
@@ -37,22 +37,33 @@ class Terms(NamedTuple):
     by_cosine: bool = False  # the embedding is first scaled to unit length
 
     @classmethod
-    def given(cls, scores: np.ndarray) -> "Terms":
+    def given(cls, scores: np.ndarray) -> "LinearScores":
         return cls(None, np.ones((len(scores), 1)), scores)
 
     def evaluate(
-        self, vectors: Any, revisions: tuple[Revision, ...] = (), *, as_proportions: bool = False
+        self,
+        vectors: np.ndarray | None,
+        revisions: tuple[Revision, ...] = (),
+        *,
+        as_proportions: bool = False,
     ) -> np.ndarray:
         """In the offsets' precision on a CPU, so that a stored model gives every digit it gave."""
-        vectors = np.zeros((len(self.offsets), 0), "f") if vectors is None else vectors
-        kind, shape = self.offsets.dtype, (self.offsets.shape[1], vectors.shape[1])
-        directions = np.zeros(shape) if self.directions is None else self.directions
-        with jax.enable_x64(kind == np.float64 and jax.default_backend() == "cpu"):
-            fixed = jax.device_put((directions.astype(kind), revisions))
-            score = functools.partial(score_block, *fixed, by_cosine=self.by_cosine)
-            function: Any = (lambda *x: to_proportions(score(*x))) if as_proportions else score
-            found = map_blocks(function, vectors, self.factors.astype(kind), self.offsets)
-        return found.astype(kind, copy=False)
+        n_texts, n_topics = self.offsets.shape
+        dtype = self.offsets.dtype
+        if vectors is None:
+            vectors = np.zeros((n_texts, 0), np.float32)
+        directions = self.directions
+        if directions is None:
+            directions = np.zeros((n_topics, vectors.shape[1]))
+        with jax.enable_x64(dtype == np.float64 and jax.default_backend() == "cpu"):
+            held = jax.device_put((directions.astype(dtype), revisions))
+
+            def score(*block: np.ndarray) -> jax.Array:
+                scores = score_block(*held, *block, by_cosine=self.by_cosine)
+                return to_proportions(scores) if as_proportions else scores
+
+            found = map_blocks(score, vectors, self.factors.astype(dtype), self.offsets)
+        return found.astype(dtype, copy=False)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,28 +81,29 @@ class PolicyScorer:
     def from_head(cls, head: Mapping[str, np.ndarray], n_words: int) -> "PolicyScorer":
         """From the parameters of the network `linear`."""
         by_word = head.get("words", np.zeros((n_words, len(head["bias"])), np.float32))
-        weights, bias = head["embeddings"], head["bias"]
+        weights = head["embeddings"]
+        bias = head["bias"]
         return cls(weights, by_word, bias, unit_rows(weights), np.zeros_like(bias))
 
     @property
     def n_words(self) -> int:
         return len(self.by_word)
 
-    def _by_words(self, counts: sparse.csr_array, kind: Any) -> np.ndarray:
+    def _by_words(self, counts: sparse.csr_array, dtype: DTypeLike) -> np.ndarray:
         """Common words share the work of the bias, so leaving them out would tilt the topics."""
         totals = counts.sum(1)[:, None]
-        found = counts.astype(kind) @ self.by_word.astype(kind)
-        lengths = np.sqrt(np.maximum(totals, 1), dtype=kind)
+        found = counts.astype(dtype) @ self.by_word.astype(dtype)
+        lengths = np.sqrt(np.maximum(totals, 1), dtype=dtype)
         return np.where(totals > 0, found / lengths, self.usual_words)
 
-    def terms(self, counts: sparse.csr_array, kind: Any = np.float64) -> Terms:
-        offsets = (self._by_words(counts, kind) + self.bias) / self.gap
-        return Terms(self.by_embedding, np.full((len(offsets), 1), 1 / self.gap), offsets)
+    def terms(self, counts: sparse.csr_array, dtype: DTypeLike = np.float64) -> LinearScores:
+        offsets = (self._by_words(counts, dtype) + self.bias) / self.gap
+        return LinearScores(self.by_embedding, np.full((len(offsets), 1), 1 / self.gap), offsets)
 
-    def logits(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
+    def logits(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> np.ndarray:
         return self.gap * self.terms(counts, np.float32).evaluate(embeddings)
 
-    def calibrate(self, counts: sparse.csr_array, embeddings: Any) -> "PolicyScorer":
+    def calibrate(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> "PolicyScorer":
         logits = self.logits(counts, embeddings)
         vectors = unit_rows(sum_by(logits.argmax(1), embeddings, len(self.bias)))
         usual = self._by_words(counts, np.float32).mean(0)
@@ -120,24 +132,30 @@ class RewardScorer:
     def n_words(self) -> int:
         return self.log_probs.shape[1]
 
-    def terms(self, counts: sparse.csr_array) -> Terms:
-        by_words, lengths = counts @ self.log_probs.T.astype(np.float64), counts.sum(1)[:, None]
+    def terms(self, counts: sparse.csr_array) -> LinearScores:
+        by_words = counts @ self.log_probs.T.astype(np.float64)
+        lengths = counts.sum(1)[:, None]
         # A text without words has only its embedding, also where training gave that no weight.
         weights = np.where(lengths > 0, self.embedding_weight, 1.0)
         scales = lengths * self.word_gap + weights * self.vector_gap
         by_words -= by_words.max(1, keepdims=True)  # or float32 would lose their differences
-        return Terms(self.vectors, weights / scales, by_words / scales, by_cosine=True)
+        return LinearScores(self.vectors, weights / scales, by_words / scales, by_cosine=True)
 
-    def calibrate(self, counts: sparse.csr_array, embeddings: Any) -> "RewardScorer":
+    def calibrate(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> "RewardScorer":
         """All of these texts have words. Without topic vectors, it takes their mean embeddings."""
         by_words = counts @ self.log_probs.T.astype(np.float64)
         vectors = self.vectors
         if vectors is None and embeddings is not None:
             vectors = unit_rows(sum_by(by_words.argmax(1), embeddings, len(self.log_probs)))
-        cosines = Terms(vectors, np.ones((len(by_words), 1)), 0 * by_words, True)
-        rewards = by_words + self.embedding_weight * (found := cosines.evaluate(embeddings))
-        gaps = (clear_lead(x, rewards) for x in (by_words / counts.sum(1)[:, None], found))
-        return RewardScorer(self.log_probs, vectors, self.embedding_weight, *gaps)
+        ones = np.ones((len(by_words), 1))
+        cosines = LinearScores(vectors, ones, np.zeros_like(by_words), True).evaluate(embeddings)
+        rewards = by_words + self.embedding_weight * cosines
+        return dataclasses.replace(
+            self,
+            vectors=vectors,
+            word_gap=clear_lead(by_words / counts.sum(1)[:, None], rewards),
+            vector_gap=clear_lead(cosines, rewards),
+        )
 
     def reorder(self, order: np.ndarray) -> "RewardScorer":
         vectors = None if self.vectors is None else self.vectors[order]
@@ -156,13 +174,13 @@ class Scorer(NamedTuple):
         """[topics, width]: the direction of each topic's texts. None if it reads only words."""
         return self.revised_vectors if self.revisions else self.fitted.vectors
 
-    def _terms(self, counts: sparse.csr_array) -> Terms:
+    def _terms(self, counts: sparse.csr_array) -> LinearScores:
         return self.fitted.terms(first_words(counts, self.fitted.n_words))
 
-    def scores(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
+    def scores(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> np.ndarray:
         return self._terms(counts).evaluate(embeddings, self.revisions)
 
-    def proportions(self, counts: sparse.csr_array, embeddings: Any) -> np.ndarray:
+    def proportions(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> np.ndarray:
         return self._terms(counts).evaluate(embeddings, self.revisions, as_proportions=True)
 
     def revise(self, revision: Revision, vectors: np.ndarray | None) -> "Scorer":
@@ -170,8 +188,8 @@ class Scorer(NamedTuple):
         earlier = self.revisions
         keeps_topics = np.array_equal(revision.parents, np.eye(len(revision.parents)))
         if keeps_topics and earlier and not (earlier[-1].siblings.any() or revision.siblings.any()):
-            earlier, last = earlier[:-1], earlier[-1]
-            revision = last._replace(rules=last.rules + revision.rules)
+            revision = earlier[-1]._replace(rules=earlier[-1].rules + revision.rules)
+            earlier = earlier[:-1]
         return Scorer(self.fitted, (*earlier, revision), vectors)
 
 

@@ -1,6 +1,8 @@
 """The topics of a saved model as people read them. It loads nothing heavy."""
 
 import dataclasses
+import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,12 @@ from rltm_jax.errors import InputError
 WORD_COLUMNS = ("topic", "rank", "word", "weight")
 QUOTES = 10  # of a topic
 OTHER = "Other"  # the name of the topic for texts that fit no code
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_SEPARATOR = re.compile("[;；]")  # between a text's codes
+
+
+def _one_line(name: str) -> str:
+    return _BREAKS.sub(" ", name).strip()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +28,7 @@ class Topic:
     words: list[str] = dataclasses.field(default_factory=list)
     weights: list[float] = dataclasses.field(default_factory=list)
     size: int = 0  # documents in which it is the largest topic
-    share: float = 0.0  # its mean proportion
+    share: float = 0.0  # of the texts, those whose main topic it is
     npmi: float = 0.0
     npmi_strict: float = 0.0
     support: float | None = None  # None with one seed, and for a topic made after the fit
@@ -30,13 +38,24 @@ class Topic:
     typical: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     parent: str | None = None  # the name of the wider theme that it belongs to
 
+    def __post_init__(self) -> None:
+        """Wherever a name comes from, it can break no row of a table."""
+        for field in ("name", "default_name", "parent"):
+            if name := getattr(self, field):
+                object.__setattr__(self, field, _one_line(name))
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Topic":
+        """Every field must be there."""
+        return cls(**{field.name: stored[field.name] for field in dataclasses.fields(cls)})
+
     @property
     def is_renamed(self) -> bool:
         return self.name != self.default_name
 
     @property
     def is_other(self) -> bool:
-        return self.is_renamed and self.name.strip().casefold() == OTHER.casefold()
+        return self.is_renamed and self.name.casefold() == OTHER.casefold()
 
 
 class Parent(NamedTuple):
@@ -53,15 +72,11 @@ def parents_of(topics: Sequence[Topic]) -> list[Parent]:
     members: dict[str | int, list[int]] = {}
     for k in sorted(range(len(topics)), key=lambda k: -topics[k].share):
         members.setdefault(topics[k].parent or k, []).append(k)
-    parents = (
-        Parent(
-            topics[some[0]].parent or topics[some[0]].name,
-            some,
-            sum(topics[k].size for k in some),
-            sum(topics[k].share for k in some),
-        )
-        for some in members.values()
-    )
+    parents = []
+    for some in members.values():
+        name = topics[some[0]].parent or topics[some[0]].name
+        size = sum(topics[k].size for k in some)
+        parents.append(Parent(name, some, size, sum(topics[k].share for k in some)))
     return sorted(parents, key=lambda parent: -parent.share)
 
 
@@ -80,22 +95,52 @@ def write_topic_words(path: Path, topics: list[Topic]) -> None:
     write_csv(path, [*WORD_COLUMNS, *["parent"] * bool(parents)], rows)
 
 
+def check_name(name: object) -> str:
+    """A name that a user gives, on one line."""
+    if not isinstance(name, str) or not _one_line(name):
+        raise InputError(f"A topic cannot be called {name!r}. Give some text.")
+    if _SEPARATOR.search(name):
+        raise InputError(f"The name {name!r} has a ; which parts a text's codes. Use a comma.")
+    return _one_line(name)
+
+
 def rename_topics(topics: list[Topic], names: Mapping[Any, str] | Callable) -> list[Topic]:
     """A key is a topic's number, or a parent's name."""
-    parents = {topic.parent for topic in topics} - {None}
-    if callable(names):
-        quotes = ([x["text"] for x in topic.typical[:QUOTES] if x["text"]] for topic in topics)
-        answers = enumerate(map(names, (topic.words[:10] for topic in topics), quotes))
-        names = {k: x.strip() if isinstance(x, str) else x for k, x in answers if x is not None}
-    for number, name in names.items():
-        if number not in range(len(topics)) and number not in parents:
-            nor = ", nor such a parent" * bool(parents)
-            raise InputError(f"There is no topic {number!r}{nor}. They are 0 to {len(topics) - 1}.")
-        if not isinstance(name, str) or not name.strip():
-            raise InputError(f"Topic {number} cannot be called {name!r}. Give some text.")
-    if len({names.get(parent, parent) for parent in parents}) < len(parents):
+    parents = {topic.parent for topic in topics if topic.parent}
+    given: Mapping[Any, Any] = _names_by(names, topics) if callable(names) else names
+    for key in given:
+        if key not in range(len(topics)) and key not in parents:
+            nor = ", nor such a parent" if parents else ""
+            raise InputError(f"There is no topic {key!r}{nor}. They are 0 to {len(topics) - 1}.")
+    given = {key: check_name(name) for key, name in given.items()}
+    if len({given.get(parent, parent) for parent in parents}) < len(parents):
         raise InputError("Two parents would have the same name. Give each its own.")
-    return [
-        dataclasses.replace(x, name=names.get(k, x.name), parent=names.get(x.parent, x.parent))
+    renamed = [
+        dataclasses.replace(x, name=given.get(k, x.name), parent=given.get(x.parent, x.parent))
         for k, x in enumerate(topics)
     ]
+    for (j, first), (k, second) in itertools.combinations(enumerate(renamed), 2):
+        if (j in given or k in given) and first.name.casefold() == second.name.casefold():
+            raise InputError(
+                f"Topics {j} and {k} would both be called {second.name!r}. Give each its own "
+                "name, or merge them."
+            )
+    return renamed
+
+
+def _names_by(function: Callable, topics: list[Topic]) -> dict[int, str]:
+    """A function cannot see its other answers, so a name that it repeats gets a number."""
+    proposals = [
+        function(topic.words[:10], [x["text"] for x in topic.typical[:QUOTES] if x["text"]])
+        for topic in topics
+    ]
+    taken = {x.name.casefold() for x, name in zip(topics, proposals, strict=True) if name is None}
+    names = {}
+    for k, proposal in enumerate(proposals):
+        if proposal is None:
+            continue
+        name = check_name(_SEPARATOR.sub(",", proposal) if isinstance(proposal, str) else proposal)
+        numbered = itertools.chain([name], (f"{name} ({n})" for n in itertools.count(2)))
+        names[k] = next(x for x in numbered if x.casefold() not in taken)
+        taken.add(names[k].casefold())
+    return names

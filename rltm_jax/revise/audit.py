@@ -1,5 +1,6 @@
 """How far a model's codes can be trusted, from a person's answers for a random sample."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,22 @@ from scipy import special
 
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, option
-from rltm_jax.inference.answers import digest_text
-from rltm_jax.inference.assignment import Assignment, digest_texts
+from rltm_jax.inference.answers import (
+    CodedSample,
+    digest_population,
+    inclusion_chances,
+    sampling_chances,
+)
+from rltm_jax.inference.assignment import Assignment, digest_text, digest_texts
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Audit
+from rltm_jax.inference.scoring import Texts, scored, with_codes, written
 from rltm_jax.progress import log
+from rltm_jax.readers.answer_files import Entries
 from rltm_jax.readers.codebooks import Coded
-from rltm_jax.revise.pool import Census
-from rltm_jax.revise.questions import best_questions
-from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts, inclusion_chances
+from rltm_jax.revise.given_codes import coded_names, match_codes
+from rltm_jax.revise.questions import best_questions, random_order
+from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
 
 # The chances that a random sample is refused: for the texts that were taught from, and for either
 # sign of having been chosen.
@@ -24,67 +32,106 @@ TAUGHT_BY_CHANCE, CHOSEN_BY_CHANCE = 1e-3, 1e-5
 
 def audit_model(
     model: FittedModel,
-    found: Assignment,
-    coded: Coded,
-    census: Census | None = None,
+    texts: Texts,
+    answers: Entries,
+    embeddings: Any = None,
+    encoder: Any = None,
+    *,
+    new_codes: Collection[str] = (),
     source: str | None = None,
-) -> Audit:
-    """Texts that a person has coded, now or in teaching, count as coded. Others are estimated."""
-    census, coded = census or Census(found), coded.without_blanks(found.is_blank)
-    if len(set(coded.named_as.values())) < len(coded.named_as) and model.config.get("passages"):
+) -> FittedModel:
+    """The same model, with the sample and with the figures that come of it."""
+    units = written(model, texts)
+    coded = match_codes(answers, units, model.topics, new_codes)
+    if model.config.get("passages") and len(set(coded.named_as.values())) < len(coded.named_as):
         raise InputError(
             "The model codes passages, and these answers are for whole documents, whose passages "
             f"are no random sample. {_remedy()}"
         )
-    sample = _untaught(model, coded, census)
-    _require_random(model, found, coded, census, sample)
-    if coded.skipped:
-        log.warning(
-            f"{len(coded.skipped):,} texts of the sample have no code. The intervals hold only if "
-            'they are like the rest, so give "Other" to a text that fits no code.'
+    found = scored(model, texts, embeddings, encoder)
+    coded = coded.without_blanks(found.is_blank)
+    rows = _untaught(model, found, coded, {digest_text(units[row]): row for row in coded.codes})
+    codes = {digest: coded.codes[row] for digest, row in rows.items()}
+    # A table with a line for every text does not say which were sampled.
+    if answers.were_asked or len(answers.entries) < len(units):
+        listed = {digest_text(units[entry.row]) for entry in answers.entries}
+        codes |= {digest: [] for digest in _passed_over(model, found, listed, codes)}
+
+    chances = sampling_chances(model.answers, found, len(codes))
+    if coded.by_uncertainty or _is_chosen(model, found, codes, chances):
+        raise InputError(
+            "These texts were chosen for their uncertainty, to teach from, and are no random "
+            f"sample. They would give wrong shares. {_remedy()}"
         )
-    new = sorted({x for row in sample.values() for x in coded.codes[row] if isinstance(x, str)})
-    n_topics, rows = len(model.topics), list(sample.values())
-    numbers: dict[Any, int] = {name: n_topics + k for k, name in enumerate(new)}
-    truth = np.zeros((len(rows), n_topics + len(new)), bool)
-    for codes, row in zip(truth, rows, strict=True):
-        codes[[int(numbers.get(code, code)) for code in coded.codes[row]]] = True
+    sample = CodedSample(digest_population(found), codes, {x: chances[x] for x in codes})
+    found = found if found.codes is not None else with_codes(model, found)
+    model = model.replace(answers=model.answers.replace(sample=sample))
+    return model.with_overview(audit=audit_figures(sample, found, source))
+
+
+def audit_figures(sample: CodedSample, found: Assignment, source: str | None) -> Audit:
+    """Texts that a person has coded, now or in teaching, count as coded. Others are estimated.
+
+    A sampled text that was left blank may have any code, and each interval allows for that.
+    """
     assert found.codes is not None
+    n_topics = found.proportions.shape[1]
+    new_names = sorted(set(coded_names(sample.codes)))
+    columns = [*range(n_topics), *new_names]
+    truth = np.array([[x in codes for x in columns] for codes in sample.codes.values()])
     # A person who gives each text one code is compared with its main topic.
     has_several = truth.sum(1).max() > 1
     predicted = found.codes if has_several else found.main_topics[:, None] == np.arange(n_topics)
-    predicted = np.pad(predicted, ((0, 0), (0, len(new))))
-
-    free = [digest for digest in census.rows if digest not in model.answers.given]
-    sizes = np.array([len(census.rows[digest]) for digest in free])
-    chance_of = dict(zip(free, inclusion_chances(sizes, len(rows)), strict=True))
-    copies = np.array([len(census.rows[digest]) for digest in sample])
-    chances = np.array([chance_of[digest] for digest in sample])
-    unseen = [row for digest in free if digest not in sample for row in census.rows[digest]]
-    given = predicted[rows], truth, copies, chances, predicted[unseen].sum(0), len(unseen)
-    known = copies @ truth + predicted[list(found.answered)].sum(0)
+    predicted = np.pad(predicted, ((0, 0), (0, len(new_names))))
+    rows = np.array([found.copies[digest][0] for digest in sample.codes])
+    copies = np.array([len(found.copies[digest]) for digest in sample.codes])
+    chances = np.array([sample.chances[digest] for digest in sample.codes])
     n_texts = int((~found.is_blank).sum())
-    share, low, high = ((known + x) / n_texts for x in estimate_counts(*given))
+    taught = predicted[list(found.answered)]
 
-    weights, hits = copies / chances, predicted[rows] & truth
-    is_right = truth[np.arange(len(rows)), found.main_topics[rows]]
-    accuracy = weights @ is_right / weights.sum()
+    def shares(codes: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+        """[3, codes]: the estimate and its two ends, from that part of the sample."""
+        guesses = predicted[rows[is_used]]
+        sizes = copies[is_used]
+        counts = estimate_counts(
+            guesses,
+            codes[is_used],
+            sizes,
+            chances[is_used] * is_used.mean(),
+            unseen_predicted=predicted.sum(0) - taught.sum(0) - sizes @ guesses,
+            n_unseen=n_texts - len(taught) - sizes.sum(),
+        )
+        return (taught.sum(0) + sizes @ codes[is_used] + np.array(counts)) / n_texts
+
+    is_coded = truth.sum(1) > 0
+    share, low, high = shares(truth, is_coded)
+    if not is_coded.all():
+        everyone = np.ones_like(is_coded)
+        low = np.minimum(shares(truth, everyone)[1], share)
+        high = np.maximum(shares(truth | ~is_coded[:, None], everyone)[2], share)
+
+    weights = copies / chances
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
-    ends = binomial_interval(np.array([accuracy * n_effective]), np.array([n_effective]))
+    is_right = truth[np.arange(len(rows)), found.main_topics[rows]]
+    bounds = np.average([is_right, is_right | ~is_coded], axis=1, weights=weights)
+    ends = binomial_interval(bounds * n_effective, np.full(2, n_effective))
+    weights *= is_coded
+    hits = weights @ (predicted[rows] & truth)
     return plain(
         {
             "source": source,
             "digest": digest_texts(found),
             "n_texts": n_texts,
-            "n_coded": len(rows),
-            "accuracy": [accuracy, *ends[:, 0]],
-            "new_names": new,
+            "n_coded": is_coded.sum(),
+            "n_blank": (~is_coded).sum(),
+            "accuracy": [np.average(is_right, weights=weights), *ends.diagonal()],
+            "new_names": new_names,
             "counted": predicted.sum(0) / n_texts,
             "share": share,
             "low": low,
             "high": high,
-            "precision": _ratios(weights @ hits, weights @ predicted[rows]),
-            "recall": _ratios(weights @ hits, weights @ truth),
+            "precision": _ratios(hits, weights @ predicted[rows]),
+            "recall": _ratios(hits, weights @ truth),
         }
     )
 
@@ -97,47 +144,57 @@ def _remedy() -> str:
     return f"Ask for a new sample with {option('random', True)}, and code that."
 
 
-def _untaught(model: FittedModel, coded: Coded, census: Census) -> dict[str, int]:
-    """A row for each different text. A sample drawn elsewhere may hold a few taught ones."""
-    sample = {digest_text(census.texts[row]): row for row in coded.codes}
-    taught = [row for digest, row in sample.items() if digest in model.answers.given]
+def _passed_over(
+    model: FittedModel, found: Assignment, listed: Collection[str], coded: Collection[str]
+) -> list[str]:
+    """The sampled texts without a code.
+
+    The start of our own random order is a random sample too, so a person may stop at any point.
+    """
+    order = random_order(model, found)
+    drawn = [digest for digest in order if digest in listed]
+    if drawn == order[: len(drawn)]:
+        while drawn[-1] not in coded:
+            drawn.pop()
+    return [digest for digest in drawn if digest not in coded]
+
+
+def _untaught(
+    model: FittedModel, found: Assignment, coded: Coded, rows: dict[str, int]
+) -> dict[str, int]:
+    """A sample that was drawn elsewhere may hold a few texts that were taught."""
+    given = model.answers.given
+    taught = [row for digest, row in rows.items() if digest in given]
     if not taught:
-        return sample
-    chances = inclusion_chances(np.array(list(map(len, census.rows.values()))), len(sample))
-    expected = chances[[digest in model.answers.given for digest in census.rows]].sum()
-    is_likely = special.bdtrc(len(taught) - 1, len(sample), min(expected / len(sample), 1))
-    if len(taught) == len(sample) or is_likely < TAUGHT_BY_CHANCE:
+        return rows
+    chances = inclusion_chances(np.array([len(x) for x in found.copies.values()]), len(rows))
+    expected = chances[[digest in given for digest in found.copies]].sum()
+    p = special.bdtrc(len(taught) - 1, len(rows), min(expected / len(rows), 1))
+    if len(taught) == len(rows) or p < TAUGHT_BY_CHANCE:
         raise InputError(
             f"The model was taught from {coded.places(taught)}, so they cannot test it. {_remedy()}"
         )
     log.warning(f"The audit leaves out {coded.places(taught)}, which the model was taught from.")
-    return {digest: row for digest, row in sample.items() if digest not in model.answers.given}
+    return {digest: row for digest, row in rows.items() if digest not in given}
 
 
-def _require_random(
-    model: FittedModel, found: Assignment, coded: Coded, census: Census, sample: dict[str, int]
-) -> None:
-    """A file may say how it was chosen. Any sample may resemble questions, or doubtful texts."""
-    free = [rows for digest, rows in census.rows.items() if digest not in model.answers.given]
-    rows, chances = (
-        [x[0] for x in free],
-        inclusion_chances(np.array([*map(len, free)]), len(sample)),
-    )
-    is_drawn = np.isin(rows, [census.rows[digest][0] for digest in sample])
-
+def _is_chosen(
+    model: FittedModel, found: Assignment, sample: Collection[str], chance_of: dict[str, float]
+) -> bool:
+    """Whether a sample leans towards uncertain texts, or towards what `ask` would ask."""
+    rows = [found.copies[digest][0] for digest in chance_of]
+    chances = np.array(list(chance_of.values()))
+    is_drawn = np.array([digest in sample for digest in chance_of])
     top_two = np.sort(found.proportions[rows])[:, -2:]
     ranks = np.argsort(np.argsort(top_two[:, 1] - top_two[:, 0], kind="stable")) / len(rows)
     variances = chances * (1 - chances)
     ranks -= ranks @ variances / max(variances.sum(), 1e-9)
-    z = ranks @ (is_drawn - chances) / np.sqrt(max(np.square(ranks) @ variances, 1e-9))
-    p = special.ndtr(z)
+    p = special.ndtr(ranks @ (is_drawn - chances) / np.sqrt(max(ranks**2 @ variances, 1e-9)))
     if model.scorer.vectors is not None:
-        for n in {len(sample), min(max(4 * len(sample), 200), len(rows) // 4 + 1)}:
-            is_asked = np.isin(rows, best_questions(model, found, census, n))
-            overlap, rate = (is_asked & is_drawn).sum(), chances[is_asked].sum() / len(sample)
-            p = min(p, special.bdtrc(overlap - 1, len(sample), min(rate, 1)))
-    if coded.by_doubt or p < CHOSEN_BY_CHANCE:
-        raise InputError(
-            "These texts were chosen by doubt, to teach from, and are no random sample. They would "
-            f"give wrong shares. {_remedy()}"
-        )
+        sizes = (len(sample), min(max(4 * len(sample), 200), len(rows) // 4 + 1))
+        questions = best_questions(model, found, max(sizes))
+        for n in sizes:
+            is_asked = np.isin(rows, questions[:n])
+            rate = min(chances[is_asked].sum() / len(sample), 1)
+            p = min(p, special.bdtrc((is_asked & is_drawn).sum() - 1, len(sample), rate))
+    return p < CHOSEN_BY_CHANCE

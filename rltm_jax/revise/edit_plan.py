@@ -11,25 +11,33 @@ from rltm_jax.fit.parents import check_parents
 class Edits(NamedTuple):
     """Every number is a topic's before the edit."""
 
-    merge: tuple[tuple[int, ...], ...]
-    split: Mapping[int, int]  # into how many parts
-    drop: tuple[int, ...]
+    merge: list[list[int]]
+    split: dict[int, int]  # into how many parts
+    drop: list[int]
     n_topics: int | None
     ban: tuple[str, ...]
-    parents: int | None = None
+    parents: int | None
 
     @classmethod
     def of(
-        cls, merge: Any, split: Any, drop: Any, n_topics: Any, ban: Any, parents: Any = None
+        cls,
+        merge: Iterable[Any] | None = None,
+        split: Mapping[int, int] | None = None,
+        drop: int | Iterable[int] | None = None,
+        n_topics: int | None = None,
+        ban: Iterable[str] = (),
+        parents: int | None = None,
     ) -> "Edits":
         """One merge needs no list around it, nor does one topic to drop."""
         merges = _listed(merge)
-        merges = [merges] if merges and isinstance(merges[0], Integral) else merges
+        if merges and isinstance(merges[0], Integral):
+            merges = [merges]
         if not isinstance(split, Mapping | None):
             raise InputError("`split` maps topics to their numbers of parts, as in {2: 3}.")
+        splits = [_numbers(pair, "split") for pair in (split or {}).items()]
         return cls(
-            tuple(_numbers(some, "merge") for some in merges),
-            dict(_numbers(pair, "split") for pair in (split or {}).items()),  # type: ignore[misc]
+            [_numbers(some, "merge") for some in merges],
+            {pair[0]: pair[1] for pair in splits},
             _numbers(drop, "drop"),
             None if n_topics is None else _numbers([n_topics], "n_topics")[0],
             tuple(ban),
@@ -39,24 +47,31 @@ class Edits(NamedTuple):
     def summary(self) -> str:
         done = [f"merged {_spelled(some)}" for some in self.merge]
         done += [f"split {topic} into {n}" for topic, n in self.split.items()]
-        done += [f"dropped {_spelled(self.drop)}"] * bool(self.drop)
-        done += [f"cut the hierarchy at {self.n_topics} topics"] * bool(self.n_topics)
-        done += [f"banned {_spelled(self.ban)}"] * bool(self.ban)
-        done += [f"grouped the topics under {self.parents} parents"] * bool(self.parents)
+        if self.drop:
+            done.append(f"dropped {_spelled(self.drop)}")
+        if self.n_topics:
+            done.append(f"cut the hierarchy at {self.n_topics} topics")
+        if self.ban:
+            done.append(f"banned {_spelled(self.ban)}")
+        if self.parents:
+            done.append(f"grouped the topics under {self.parents} parents")
         return f"Edit: {'; '.join(done) or 'counted the texts again, and changed no topic'}."
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, Iterable) else [value]
+def _listed(value: object) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) else [value]
 
 
-def _numbers(value: Any, name: str) -> tuple[int, ...]:
-    if not all(isinstance(x, Integral) for x in _listed(value)):
+def _numbers(value: object, name: str) -> list[int]:
+    listed = _listed(value)
+    if not all(isinstance(x, Integral) for x in listed):
         raise InputError(f"{option(name)} takes whole numbers, and not {value!r}.")
-    return tuple(map(int, _listed(value)))
+    return list(map(int, listed))
 
 
-def _spelled(items: Iterable[Any]) -> str:
+def _spelled(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
@@ -77,10 +92,8 @@ def branches_of(edits: Edits, n_topics: int, tree: Sequence[Sequence[float]]) ->
     for some in edits.merge:
         join(some)
     if (wanted := edits.n_topics) is not None:
-        available, nodes = (
-            count(),
-            [[k] * (k in leaders and k not in edits.split) for k in range(n_topics)],
-        )
+        available = count()
+        nodes = [[k] if k in kept and k not in edits.split else [] for k in range(n_topics)]
         for a, b, *_ in tree:
             nodes.append(nodes[int(a)] + nodes[int(b)])
             if count() > wanted:
@@ -95,7 +108,7 @@ def branches_of(edits: Edits, n_topics: int, tree: Sequence[Sequence[float]]) ->
 
 
 def _check(edits: Edits, n_topics: int) -> None:
-    uses = {k for some in edits.merge for k in some}, set(edits.split), set(edits.drop)
+    uses = [{k for some in edits.merge for k in some}, set(edits.split), set(edits.drop)]
     for topic in sorted(set.union(*uses)):
         if topic not in range(n_topics):
             raise InputError(f"There is no topic {topic}. They are 0 to {n_topics - 1}.")

@@ -1,4 +1,4 @@
-"""Themes in new texts that a model has not seen. docs/refining.md describes the test."""
+"""Themes in new texts that a model has not seen. docs/revising.md describes the test."""
 
 import functools
 
@@ -15,7 +15,7 @@ from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.fit.learn_coverage import Grouper, Sample, summarise_groups
-from rltm_jax.inference.coverage import EXPECTED, Coverage, damp
+from rltm_jax.inference.outliers import EXPECTED, OutlierDetector, damp
 
 # These were tuned on Banking77 and CLINC150.
 LEAST_TEXTS, LEAST_SHARE = 10, 0.002  # of a new theme
@@ -28,15 +28,15 @@ LEAVES = 300  # which bound the time of clustering
 
 
 def find_new_themes(
-    coverage: Coverage, sample: Sample, counts: sparse.csr_array, fits: np.ndarray
+    detector: OutlierDetector, sample: Sample, counts: sparse.csr_array, fits: np.ndarray
 ) -> np.ndarray:
     """Each text's new theme, the largest first, or −1. `counts` and `fits` are the sample's."""
     themes = np.full(len(fits), -1)
     least = max(LEAST_TEXTS, LEAST_SHARE * len(fits))
     if len(fits) < least:
         return themes
-    graph = build_graph(damp(sample.points, coverage.axes), counts)
-    novelty = graph.walk(_novelty(coverage, sample, fits), 2)
+    graph = build_graph(damp(sample.points, detector.axes), counts)
+    novelty = graph.walk(_novelty(detector, sample, fits), 2)
     rows = np.flatnonzero(novelty > CANDIDATE)
     if len(rows) < least:
         return themes
@@ -53,16 +53,15 @@ def find_new_themes(
     return themes
 
 
-def _novelty(coverage: Coverage, sample: Sample, fits: np.ndarray) -> np.ndarray:
+def _novelty(detector: OutlierDetector, sample: Sample, fits: np.ndarray) -> np.ndarray:
     """How much closer a text lies to the other new texts than to the old ones.
 
     A theme whose texts are all unlike each other often fits no topic, but is not novel by this.
     """
     members = Grouper(sample.points, sample.topics).members()
-    groups = summarise_groups(sample, members, coverage.axes)
-    points, new, old = (
-        damp(x, coverage.axes) for x in (sample.points, groups.means, coverage.groups.means)
-    )
+    points = damp(sample.points, detector.axes)
+    new = damp(summarise_groups(sample, members, detector.axes).means, detector.axes)
+    old = damp(detector.centroids.means, detector.axes)
     nobody = np.full(len(points), -1)
     among_new = _density(points, new, members if len(new) > 1 else nobody)
     novelty = BANDWIDTH * np.log(among_new / _density(points, old, nobody))

@@ -26,7 +26,7 @@ from rltm_jax.runs.clusters import Clusters, start_from_clusters
 from rltm_jax.runs.packing import count_pieces, pack_in_room
 
 ABSENT = -50.0  # the logit of a spare topic
-# These were tuned on the corpora of docs/teaching.md.
+# These were tuned on the corpora of docs/revising.md.
 WORD_WEIGHT = 2.0  # of the words reward, beside the answers'
 START_RIDGE, FAR_WEIGHT = 0.1, 0.1  # in the start; and there, of a text that no answer reaches
 HYPER = Hyper(
@@ -50,8 +50,8 @@ ANSWERS = Reward(
 )
 
 
-class Lesson(NamedTuple):
-    """Each field has a row for each text of a pool."""
+class Supervision(NamedTuple):
+    """What the answers say of each text of a pool."""
 
     support: np.ndarray  # [texts, topics]: the answers' reward
     offsets: np.ndarray  # [texts, topics]: logits that the policy adds to
@@ -126,7 +126,7 @@ def train_policy(
 
 
 def learn_policy(
-    pool: Pool, vectors: np.ndarray, lesson: Lesson, inputs: str
+    pool: Pool, vectors: np.ndarray, signal: Supervision, inputs: str
 ) -> dict[str, np.ndarray]:
     """The parameters of a `LinearHead` that reads these `vectors` of the pool, and maybe words."""
     size, centre = padded_size(len(vectors)), vectors.mean(0)
@@ -144,14 +144,14 @@ def learn_policy(
         mask=np.arange(size) < len(vectors),
         neighbourhood=padded(pool.around),
         columns={
-            "support": pad_table(lesson.support, size, ABSENT),
-            "freedom": padded(lesson.reach * ~lesson.is_answered),
+            "support": pad_table(signal.support, size, ABSENT),
+            "freedom": padded(signal.reach * ~signal.is_answered),
         },
     )
     spec = _make_spec(batch.columns["support"].shape[1], counts.shape[1], vectors.shape[1], inputs)
-    emphasis = padded(np.maximum(lesson.reach, FAR_WEIGHT))
-    head = train_policy(batch, pad_table(lesson.offsets, size, ABSENT), emphasis, HYPER, spec)
-    topics = np.arange(lesson.support.shape[1])
+    emphasis = padded(np.maximum(signal.reach, FAR_WEIGHT))
+    head = train_policy(batch, pad_table(signal.offsets, size, ABSENT), emphasis, HYPER, spec)
+    topics = np.arange(signal.support.shape[1])
     head = {name: np.asarray(x).take(topics, int(name == "words")) for name, x in head.items()}
     weights = head["embeddings"] / scale
     return head | {"embeddings": weights, "bias": head["bias"] - weights @ centre}

@@ -14,14 +14,14 @@ from rltm_jax.revise.pool import Pool
 
 MOST_ANSWERS = 4096  # that a regression reads, which bounds its memory
 TOPIC_BLOCK = 32  # topics are padded to a multiple, so that a few new codes compile nothing
-# These were tuned on the corpora of docs/teaching.md.
+# These were tuned on the corpora of docs/revising.md.
 WORD_WEIGHT, RIDGE, CODE_RIDGE = 0.3, 0.1, 1.5
 REACH, MOST_REACH = 0.007, 40  # the share and number of texts that one correction is to move
 
 
 def pad_table(table: np.ndarray, n_rows: int, fill: float = 0) -> np.ndarray:
     """[rows, topics] in a shape that few others differ from. `fill` is for the spare topics."""
-    spare = (0, 0), (0, -table.shape[1] % TOPIC_BLOCK)
+    spare = ((0, 0), (0, -table.shape[1] % TOPIC_BLOCK))
     return pad_rows(np.pad(table.astype(np.float32), spare, constant_values=fill), n_rows)
 
 
@@ -50,17 +50,25 @@ def estimate_answers(
     pool: Pool, places: np.ndarray, targets: np.ndarray, prior: np.ndarray | None = None
 ) -> np.ndarray:
     """[texts, topics] of about 0 to 1. With a `prior`, the answers teach what that gets wrong."""
-    places, targets = places[:MOST_ANSWERS], targets[:MOST_ANSWERS]
-    size, room = padded_size(len(pool.points)), _room(len(places))
+    places = places[:MOST_ANSWERS]
+    targets = targets[:MOST_ANSWERS]
+    size = padded_size(len(pool.points))
+    room = _room(len(places))
     linear = np.zeros((size, room), np.float32)
     filled = linear[: len(pool.points), : len(places)]
     filled += WORD_WEIGHT * (pool.words @ pool.words[places].toarray().T)
     if prior is not None:
         filled += prior @ prior[places].T
         targets = targets - prior[places]
-    features = (pad_rows(x, size) for x in (pool.points, pool.around))
-    answered = pad_rows(places.astype(np.int32), room), pad_table(targets, room), len(places)
-    found = np.array(regress(*features, linear, *answered))[: len(filled), : targets.shape[1]]
+    padded = regress(
+        pad_rows(pool.points, size),
+        pad_rows(pool.around, size),
+        linear,
+        pad_rows(places.astype(np.int32), room),
+        pad_table(targets, room),
+        len(places),
+    )
+    found = np.array(padded)[: len(filled), : targets.shape[1]]
     return found if prior is None else found + prior
 
 
@@ -81,11 +89,13 @@ def reach_of(pool: Pool, places: np.ndarray) -> np.ndarray:
 
 def fit_code_weights(pool: Pool, places: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """[features, topics]: a ridge regression for each code, since a text may have any of them."""
-    places, targets = places[:MOST_ANSWERS], targets[:MOST_ANSWERS]
+    places = places[:MOST_ANSWERS]
+    targets = targets[:MOST_ANSWERS]
     dense, words = code_features(pool.counts[places], pool.vectors[places])
-    n_answers, room = len(places), _room(len(places))
-    gram = multiply_rows(*[pad_rows(dense, room)] * 2)
+    n_answers = len(places)
+    padded = pad_rows(dense, _room(n_answers))
+    gram = multiply_rows(padded, padded)
     gram[:n_answers, :n_answers] += (words @ words.T).toarray()
-    duals = solve_ridge(gram, pad_table(targets, room), n_answers, CODE_RIDGE)
+    duals = solve_ridge(gram, pad_table(targets, len(gram)), n_answers, CODE_RIDGE)
     duals = np.asarray(duals)[:n_answers, : targets.shape[1]]
     return np.vstack([dense.T @ duals, words.T @ duals]).astype(np.float32)

@@ -8,7 +8,6 @@ et al. 2023) with the best weight.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 TAIL = 0.02  # beyond each end. With 0.025, counts this small would often hold less than 95%.
 DRAWS = 8000  # from each rate's distribution; an end's tail is then right to a tenth of itself
@@ -18,15 +17,6 @@ class Estimate(NamedTuple):
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
-
-
-def inclusion_chances(copies: np.ndarray, n_drawn: int) -> np.ndarray:
-    """Of each different text, when rows are drawn until `n_drawn` different texts have come."""
-    if n_drawn >= len(copies):
-        return np.ones(len(copies))
-    sizes, n_texts = np.unique(copies, return_counts=True)
-    part = optimize.brentq(lambda x: n_texts @ (1 - (1 - x) ** sizes) - n_drawn, 0, 1)
-    return 1 - (1 - part) ** copies
 
 
 def _draw_rates(hits: np.ndarray, n: np.ndarray, seed: int) -> np.ndarray:
@@ -60,11 +50,13 @@ def estimate_counts(
     The first two are the sample's, as [texts, codes] of bool. A stratum that the sample missed is
     taken as the model says, and may be all wrong.
     """
-    value, draws = np.zeros(truth.shape[1]), np.zeros((truth.shape[1], DRAWS))
+    value = np.zeros(truth.shape[1])
+    draws = np.zeros((truth.shape[1], DRAWS))
     for side, size in enumerate((n_unseen - unseen_predicted, unseen_predicted)):
         # The rows left out that each text of the sample stands for.
         weights = (predicted == side) * (copies * (1 - chances) / chances)[:, None]
-        total, hits = weights.sum(0), (weights * truth).sum(0)
+        total = weights.sum(0)
+        hits = (weights * truth).sum(0)
         value += size * np.where(total > 0, hits / np.maximum(total, 1e-300), side)
         # To Kish's effective size, less what the rows that were left out vary by themselves.
         scale = total / np.maximum((copies / chances) @ weights, 1e-300)

@@ -15,7 +15,7 @@ MOSTLY_HERE = 0.8  # of a codebook's answers, for it to be learned afresh
 LEAST_AGAINST, LEAST_KEPT = 3, 0.25  # answers against a topic, and the share that it must keep
 
 
-class Plan(NamedTuple):
+class TeachingPlan(NamedTuple):
     """Each array has a place for each former topic, and then for each new code."""
 
     is_kept: np.ndarray
@@ -31,21 +31,24 @@ def plan_teaching(
     places: np.ndarray,
     n_answers: int,
     keep_topics: bool | None,
-) -> Plan:
+) -> TeachingPlan:
     """`targets` are the answers at these `places` of a pool, which had these main `topics`.
 
     `named` and `n_answers` also count the answers to texts that are not at hand.
     """
-    numbers, n_old = np.arange(targets.shape[1]), len(former.topics)
-    is_old, is_named, is_shown = numbers < n_old, np.isin(numbers, named), targets.any(0)
-    is_own = np.r_[[topic.is_renamed for topic in former.topics], ~is_old[n_old:]].astype(bool)
+    numbers = np.arange(targets.shape[1])
+    is_old = numbers < len(former.topics)
+    is_named = np.isin(numbers, named)
+    is_shown = targets.any(0)
+    is_own = ~is_old
+    is_own[is_old] = [topic.is_renamed for topic in former.topics]
     if keep_topics is False:
         if is_named.sum() < 2:
             raise InputError("The answers name one code, and a model needs two. Give more.")
-        return Plan(is_named, is_named & ~is_shown, True)
+        return TeachingPlan(is_named, is_named & ~is_shown, True)
     if former.answers.is_codebook:
         is_whole = len(places) >= MOSTLY_HERE * n_answers
-        return Plan(numbers >= 0, is_old & ~(is_shown & is_whole), True)
+        return TeachingPlan(np.ones_like(is_old), is_old & ~(is_shown & is_whole), True)
     # A person who writes only where the model is wrong has given no codebook.
     is_moved = targets[:, is_old].any(1) & ~targets[np.arange(len(places)), topics[places]]
     is_codebook = (
@@ -57,10 +60,10 @@ def plan_teaching(
         and is_moved.mean() < 0.5
     )
     if not is_codebook:
-        return Plan(numbers >= 0, is_old, False)
+        return TeachingPlan(np.ones_like(is_old), is_old, False)
     # If the answers use some of the names that the person gave, all those names are the codebook's.
     is_kept = is_named | (is_own & (is_own & is_old & is_named).any())
-    return Plan(is_kept, is_kept & ~is_shown, True)
+    return TeachingPlan(is_kept, is_kept & ~is_shown, True)
 
 
 def emptied_topics(

@@ -1,24 +1,39 @@
-"""A model and a new file to the next model, with what has changed between them."""
+"""A model and a new file to the next model: any new topics, and a correction of the old ones."""
 
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from rltm_jax.clustering.graph import Graph, build_graph
+from rltm_jax.clustering.membership import sum_by
 from rltm_jax.describe import history
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
+from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
+from rltm_jax.fit.learn_coverage import extend_coverage, sample_texts
 from rltm_jax.fit.ranking import TOP_WORDS, rank_words
-from rltm_jax.inference.assignment import Assignment, require_texts
+from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.scoring import rescore, score_texts, with_codes, with_fits
-from rltm_jax.revise.correction import correct_scorer
+from rltm_jax.inference.kernels import Revision
+from rltm_jax.inference.outliers import damp
+from rltm_jax.inference.scorer import LinearScores
+from rltm_jax.inference.scoring import rescore, scored, with_codes, with_fits
+from rltm_jax.revise.new_themes import find_new_themes
+from rltm_jax.revise.rules import fit_rules
 from rltm_jax.text.words import count_terms, count_words, keep_words, learn_words
 
 NEW_WORDS = 500  # that one update may add
 LEAST_USES, MOST_SHARE = 3, 0.5  # of the texts, and of those that fit, for a new word
+# These were tuned on Banking77 and CLINC150.
+SHARPNESS = 8.0  # logits for a clear document's lead
+RIDGE, NEW_RIDGE = 0.05, 0.005  # on the correction of an old topic, and on a new topic
+CENTROID_WEIGHT = 2.0  # texts that a centroid counts as
+HOPS = 2  # over which neighbours vote
+LEAST_KEPT = 0.5  # a topic that would keep less of its own than this keeps all
 
 
 def update_model(
@@ -29,57 +44,106 @@ def update_model(
     source: str | None = None,
 ) -> tuple[FittedModel, Assignment]:
     """The new model describes the new texts, which are also returned as it sees them."""
-    require_updatable(former)
-    texts, known = former.units_of(texts), former.preprocessing
-    former = former.replace(preprocessing=known.with_boilerplate_of(texts))
-    before = with_fits(former, score_texts(former, texts, embeddings, encoder, judge=False))
-    require_texts(before)
-    assert former.coverage is not None and before.documents is not None
-    scorer, coverage = correct_scorer(former.scorer, former.coverage, before)
-    cleaned, files = former.preprocessing.cleaned(texts), history.files_of(former, before)
-    model = _with_new_words(former, cleaned, before).replace(scorer=scorer, coverage=coverage)
+    if former.detector is None:
+        raise InputError(f"This model cannot be updated. {former.why_no_detector()}")
+    texts = former.units_of(texts)
+    former = former.replace(preprocessing=former.preprocessing.with_boilerplate_of(texts))
+    before = with_fits(former, scored(former, texts, embeddings, encoder))
+    assert before.documents is not None and before.fits is not None
+    cleaned = former.preprocessing.cleaned(texts)
+    model = _with_new_words(_corrected(former, before), cleaned, before.fits)
     counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
     documents = before.documents._replace(counts=counts, n_terms=n_terms)
     after = with_fits(model, rescore(model, before._replace(documents=documents)))
+    files = history.files_of(former, before)
     model = _reword(model, after, history.texts_seen(former, files))
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
     after = with_codes(model, after)
-    model = recount(model, after, is_same=False)
+    model = recount(model.without_audit(), after, is_same=False)
     if (cleaning := model.preprocessing.cleaning) and model.keeps_text:
-        model = model.with_overview(
-            removed=[x._asdict() for x in cleaning.tally(texts).commonest()]
-        )
+        removed = cleaning.tally(texts).commonest()
+        model = model.with_overview(removed=[removal._asdict() for removal in removed])
     return history.record_update(model, former, files, before, after, source), after
 
 
-def require_updatable(model: FittedModel) -> None:
-    if model.coverage is None:
-        raise InputError(f"This model cannot be updated. {model.why_no_coverage()}")
+def _corrected(model: FittedModel, found: Assignment) -> FittedModel:
+    """The centroids stand in for the earlier texts, so that no topic is forgotten."""
+    scorer, detector = model.scorer, model.detector
+    assert detector is not None and scorer.vectors is not None
+    assert found.documents is not None and found.fits is not None
+    centroids = detector.centroids
+    sample = sample_texts(found.documents, found.main_topics)
+    counts, vectors = found.take(sample.rows)
+    fits = found.fits[sample.rows]
+    themes = find_new_themes(detector, sample, counts, fits)
+    n_texts = len(sample.rows)
+    n_old = len(model.topics)
+    n_topics = n_old + themes.max() + 1
+
+    points = np.vstack([sample.points, unit_rows(centroids.means.astype(np.float32))])
+    no_words = sparse.csr_array((len(centroids.sizes), counts.shape[1]), dtype=counts.dtype)
+    all_counts = sparse.vstack([counts, no_words], format="csr")
+    labels = np.r_[np.where(themes < 0, sample.topics, n_old + themes), centroids.topics]
+    labels = _by_neighbours(labels, build_graph(damp(points, detector.axes), all_counts), n_topics)
+    labels[:n_texts] = np.where(themes < 0, labels[:n_texts], n_old + themes)
+
+    scores = np.vstack([scorer.scores(counts, vectors), scorer.scores(no_words, points[n_texts:])])
+    weights = np.where(np.arange(len(points)) < n_texts, 1, CENTROID_WEIGHT)
+    revision = _fit_revision(scores, points, np.eye(n_topics)[labels], weights)
+    revised = LinearScores.given(scores[:n_texts]).evaluate(sample.points, (revision,))
+    sample = sample._replace(topics=revised.argmax(1))
+    centroids = centroids._replace(topics=labels[n_texts:].astype(np.int32))
+
+    masses = np.r_[sample.copies, centroids.sizes][:, None] * points
+    directions = sum_by(np.r_[sample.topics, centroids.topics], masses, n_topics)
+    directions[:n_old] += 1e-3 * scorer.vectors
+    is_kept = fits | (sample.topics >= n_old)
+    return model.replace(
+        scorer=scorer.revise(revision, unit_rows(directions).astype(np.float32)),
+        detector=extend_coverage(detector._replace(centroids=centroids), sample, is_kept),
+    )
 
 
-def _with_new_words(
-    model: FittedModel, cleaned: Sequence[str], assignment: Assignment
-) -> FittedModel:
+def _by_neighbours(labels: np.ndarray, graph: Graph, n_topics: int) -> np.ndarray:
+    """Each point's topic by its neighbours' votes, weighted so that topics keep their sizes."""
+
+    def sizes(some: np.ndarray) -> np.ndarray:
+        return np.bincount(some, minlength=n_topics) + 1
+
+    votes = graph.walk(np.eye(n_topics, dtype=np.float32)[labels], HOPS) / sizes(labels)
+    moved = (votes * np.sqrt(sizes(labels) / sizes(votes.argmax(1)))).argmax(1)
+    kept = (sizes(labels[moved == labels]) - 1) / sizes(labels)
+    return np.where(kept[labels] < LEAST_KEPT, labels, moved)
+
+
+def _fit_revision(
+    scores: np.ndarray, points: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> Revision:
+    """An old topic starts from its own score, and a new one from the best of them."""
+    n_old = scores.shape[1]
+    n_topics = targets.shape[1]
+    parents = np.vstack([np.eye(n_old, dtype=bool), np.ones((n_topics - n_old, n_old), bool)])
+    ridge = np.where(np.arange(n_topics) < n_old, RIDGE, NEW_RIDGE).astype(np.float32)[:, None]
+    inherited = np.c_[scores, np.repeat(scores.max(1, keepdims=True), n_topics - n_old, axis=1)]
+    rules = fit_rules(points, targets, weights, SHARPNESS * inherited, ridge)
+    return Revision(parents, np.zeros(n_topics, np.int32), rules / SHARPNESS)
+
+
+def _with_new_words(model: FittedModel, cleaned: Sequence[str], fits: np.ndarray) -> FittedModel:
     """Old words must be counted as before, so new ones join no phrase and no old word."""
     former = model.preprocessing
-    has_forms = bool(model.config.get("merge_inflections")) and not former.stem
-    learned = (
-        learn_words(cleaned, former, inflections=True, phrases=False)[0] if has_forms else former
-    )
-    known = {
-        *model.vocabulary,
-        *former.forms,
-        *former.forms.values(),
-        *" ".join(former.phrases).split(),
-    }
+    learned = former
+    if model.config.get("merge_inflections") and not former.stem:
+        learned = learn_words(cleaned, former, inflections=True, phrases=False)[0]
+    known = {*model.vocabulary, *former.forms, *former.forms.values()}
+    known.update(" ".join(former.phrases).split())
     forms = {a: b for a, b in learned.forms.items() if a not in known and b not in known}
     preprocessing = dataclasses.replace(former, forms={**former.forms, **forms})
     counts, words = count_words(cleaned, preprocessing)
-    fitting = counts[np.flatnonzero(assignment.fits)].sign()  # type: ignore[arg-type]
+    fitting = counts[np.flatnonzero(fits)].sign()
     is_new = np.array([word not in model.word_places for word in words], bool)
-    is_new &= (counts.sign().sum(0) >= LEAST_USES) & (
-        fitting.sum(0) <= MOST_SHARE * max(fitting.shape[0], 2 * LEAST_USES)
-    )
+    is_new &= counts.sign().sum(0) >= LEAST_USES
+    is_new &= fitting.sum(0) <= MOST_SHARE * max(fitting.shape[0], 2 * LEAST_USES)
     if not is_new.any():
         return model
     vocabulary = model.vocabulary + keep_words(counts, words, is_new, NEW_WORDS)[1]
@@ -90,8 +154,9 @@ def _with_new_words(
 
 def _reword(model: FittedModel, assignment: Assignment, n_seen: np.ndarray) -> FittedModel:
     """An old topic's words are the mean of its old and new ones, by their numbers of texts."""
-    sizes, n_old = assignment.fitting_sizes, len(model.topics)
-    rows = np.flatnonzero(assignment.fits) if sizes.any() else None  # type: ignore[arg-type]
+    assert assignment.fits is not None
+    sizes = assignment.fitting_sizes
+    rows = np.flatnonzero(assignment.fits) if sizes.any() else None
     weights, ranked = rank_words(model, assignment, rows)
     for k, old in enumerate(model.word_weights):
         part = sizes[k] / max(sizes[k] + n_seen[k], 1)
@@ -103,7 +168,7 @@ def _reword(model: FittedModel, assignment: Assignment, n_seen: np.ndarray) -> F
         ranked[k] = np.array(sorted(ids, key=lambda i: (-weights[k, i], i))[:TOP_WORDS], int)
     model = model.replace(word_weights=weights)
     topics = [
-        model.make_topic(k, ids, model.topics[k] if k < n_old else None)
+        model.make_topic(k, ids, model.topics[k] if k < len(model.topics) else None)
         for k, ids in enumerate(ranked)
     ]
     return model.replace(topics=topics)

@@ -30,7 +30,12 @@ def test_a_released_model_keeps_its_doubled_prompt_when_it_is_saved_again(toy, t
 
     seen, stored = [], TopicModel.load(Path(__file__).parents[1] / "stored" / "model-2")
     released = stored.fitted_.replace(config=stored.fitted_.config | {"encoder_prompt": "query: "})
-    for number, model in enumerate((released, released.replace(keeps_default_prompt=False))):
+    for number, model in enumerate(
+        (
+            released,
+            released.replace(encoding=released.encoding._replace(keeps_default_prompt=False)),
+        )
+    ):
         save_model(model, tmp_path / str(number))
         TopicModel.load(tmp_path / str(number), encoder=Prompted()).transform(toy.texts[:1])
     assert seen == [f"usual: query: {toy.texts[0]}", f"query: {toy.texts[0]}"]

@@ -57,9 +57,9 @@ def test_no_mean_is_of_one_text_and_a_stock_answer_still_fits():
     topics = np.r_[np.arange(300) % 3, 3][rows]
     vectors = np.eye(64)[topics] + 0.07 * rng.normal(size=(301, 64))[rows]
     coverage = learn_coverage(documents_of(vectors, rows), topics)
-    cosines = unit_rows(coverage.groups.means.astype("f")) @ unit_rows(vectors).T
-    assert cosines.max() < 0.97 and coverage.groups.sizes.min() >= GROUP
-    assert coverage.fits(vectors)[300:].all() and coverage.groups.sizes.sum() == 350
+    cosines = unit_rows(coverage.centroids.means.astype("f")) @ unit_rows(vectors).T
+    assert cosines.max() < 0.97 and coverage.centroids.sizes.min() >= GROUP
+    assert coverage.fits(vectors)[300:].all() and coverage.centroids.sizes.sum() == 350
 
 
 def test_the_summary_stays_bounded(monkeypatch):
@@ -68,7 +68,7 @@ def test_the_summary_stays_bounded(monkeypatch):
     coverage = learn_coverage(documents := documents_of(vectors), topics)
     for _ in range(3):
         coverage = extend_coverage(coverage, sample_texts(documents, topics), np.ones(2000, bool))
-    assert len(coverage.groups.sizes) <= 1.25 * most and coverage.groups.sizes.sum() == 8000
+    assert len(coverage.centroids.sizes) <= 1.25 * most and coverage.centroids.sizes.sum() == 8000
 
 
 def test_no_text_holds_through_an_update(may_run, months, rltm, tmp_path):

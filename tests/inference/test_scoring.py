@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from rltm_jax import TopicModel
 from rltm_jax.inference.kernels import TAIL, Revision
-from rltm_jax.inference.scorer import Terms
+from rltm_jax.inference.scorer import LinearScores
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
@@ -19,7 +19,9 @@ def test_proportions_are_the_nearest_point_of_the_simplex(kind):
         np.random.default_rng(0).normal(size=(40, 4)) * np.logspace(-3, 1, 40)[:, None]
     ).round(3)
     scores[0] = 7  # a tie
-    found = Terms.given(scores.astype(kind)).evaluate(np.zeros((40, 24), "f"), as_proportions=True)
+    found = LinearScores.given(scores.astype(kind)).evaluate(
+        np.zeros((40, 24), "f"), as_proportions=True
+    )
     for row, shares in zip(scores, found, strict=True):
         edge = optimize.brentq(
             lambda x, row=row: np.maximum(row - x, 0).sum() - 1, -99, 99, xtol=1e-14
@@ -32,7 +34,9 @@ def test_a_revision_matches_brute_force():
     rng = np.random.default_rng(0)
     parents = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [0, 1, 0, 0]], bool)
     rules, scores, vectors = (rng.normal(size=x) for x in ((3, 6), (9, 4), (9, 5)))
-    found = Terms.given(scores).evaluate(vectors, (Revision(parents, np.array([0, 1, 1]), rules),))
+    found = LinearScores.given(scores).evaluate(
+        vectors, (Revision(parents, np.array([0, 1, 1]), rules),)
+    )
     for row, vector, revised in zip(scores, vectors, found, strict=True):
         a, b = rules[1:] @ np.r_[vector / np.linalg.norm(vector), 1]
         expected = [max(row[0], row[2]), row[1] + min(a - b, 0), row[1] + min(b - a, 0)]

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from rltm_jax import InputError, TopicModel
 from rltm_jax.inference.kernels import Revision
-from rltm_jax.inference.scorer import Terms
+from rltm_jax.inference.scorer import LinearScores
 from rltm_jax.revise.edit_plan import Edits, branches_of
 
 
@@ -97,7 +97,7 @@ def test_no_revision_takes_a_text_from_a_topic_that_stays(seed):
     parents = np.array([np.isin(range(7), some) for some in branches])
     revision = Revision(parents, parents.argmax(1), rng.normal(size=(len(parents), 6)))
     scores = rng.normal(size=(200, 7))
-    new = Terms.given(scores).evaluate(rng.normal(size=(200, 5)), (revision,)).argmax(1)
+    new = LinearScores.given(scores).evaluate(rng.normal(size=(200, 5)), (revision,)).argmax(1)
     scores[:, d] = -np.inf
     assert parents[new, scores.argmax(1)].all()
 

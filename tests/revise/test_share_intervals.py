@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from rltm_jax.inference.answers import inclusion_chances
 from rltm_jax.revise import share_intervals
-from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts, inclusion_chances
+from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
 
 
 def test_the_ends_have_a_mid_p_of_two_percent():

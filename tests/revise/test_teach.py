@@ -11,7 +11,7 @@ import pytest
 from helpers import SMALL, encode, read_csv
 
 from rltm_jax import InputError, TopicModel
-from rltm_jax.revise.pool import Census
+from rltm_jax.revise.pool import make_pool
 from rltm_jax.revise.reward_model import RIDGE, WORD_WEIGHT, estimate_answers
 
 BOOK = np.array(["Money", "Money", "Parcels", "Other", "Parking"])  # joins two planted themes
@@ -40,7 +40,7 @@ def test_the_whole_loop_through_a_workbook(may_run, months, rltm, tmp_path):
     (offer,) = book["Questions"].data_validations.dataValidation
     assert (offer.formula1, str(offer.sqref)) == ("'Topics'!$A$2:$A$6", "D2:D31")
     assert not offer.showErrorMessage and book["Topics"]["A3"].value == "Billing"
-    assert "chosen by doubt" in rltm("audit", may_run, *given, "--answers", questions)[2]
+    assert "no random" in rltm("audit", may_run, *given, "--answers", questions)[2]
 
     flags = ["--answers", questions, "--details", "--no-text", "--out", out]
     status, printed, message = rltm("teach", may_run, *given, *flags)
@@ -200,16 +200,16 @@ def test_an_audit_corrects_a_count_and_refuses_other_samples(taught, model, mont
     precision = np.mean(truth[rows][predicted == "Money"] == "Money")
     assert table["precision"]["Money"] == pytest.approx(precision)
     assert audit.attrs["accuracy"] == pytest.approx(np.mean(truth[rows] == predicted))
-    assert taught.edit().fitted_.overview.audit is None
+    assert taught.edit().fitted_.overview.audit == taught.fitted_.overview.audit
 
     doubtful = model.details(may.texts)["probability"].nsmallest(50).index
     for each, rows in ((taught, taught.ask(n=40)["row"]), (model, doubtful)):
-        with pytest.raises(InputError, match="chosen by doubt"):
+        with pytest.raises(InputError, match="no random"):
             each.audit(may.texts, {row: truth[row] for row in rows})
 
 
 def test_the_reward_model_is_kernel_ridge_regression(taught):
-    pool, places = Census(taught._held).pool(), np.arange(0, 400, 9)
+    pool, places = make_pool(taught._held), np.arange(0, 400, 9)
     targets = np.random.default_rng(0).random((len(places), 3))
     around = pool.around / np.linalg.norm(pool.around, axis=1, keepdims=True)
     kernel = np.exp(pool.points @ pool.points.T - 1) + np.exp(around @ around.T - 1)

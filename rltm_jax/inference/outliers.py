@@ -1,4 +1,4 @@
-"""Whether a text is like those that a model has seen, which it keeps as means of small groups."""
+"""Whether a text fits a topic, or is an outlier among the texts that a model has seen."""
 
 import functools
 from typing import NamedTuple
@@ -17,28 +17,30 @@ CROWDING_PRICE = 0.45  # where known texts lie close, a new one must too; tuned 
 ROUNDING = 0.01  # allowed in a stock answer's cosine, for another machine's arithmetic
 
 
-class Groups(NamedTuple):
+class Centroids(NamedTuple):
+    """The texts that a model has seen, as the means of small groups."""
+
     means: np.ndarray  # [groups, width]
     sizes: np.ndarray
     topics: np.ndarray
     frequent: np.ndarray  # the least cosine to it of a member with many copies, or 1
     crowding: np.ndarray  # its mean cosine to the nearest other means
 
-    def take(self, which: np.ndarray) -> "Groups":
-        return Groups(*(x[which] for x in self))
+    def take(self, which: np.ndarray) -> "Centroids":
+        return Centroids(*(x[which] for x in self))
 
-    def join(self, other: "Groups") -> "Groups":
-        return Groups(*map(np.concatenate, zip(self, other, strict=True)))
+    def join(self, other: "Centroids") -> "Centroids":
+        return Centroids(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-class Coverage(NamedTuple):
-    groups: Groups
+class OutlierDetector(NamedTuple):
+    centroids: Centroids
     axes: np.ndarray  # [axes, width]: the ways in which like texts differ, each scaled to damp it
     threshold: np.ndarray  # []: the familiarity at which a text fits
     n_held_out: np.ndarray  # []: the texts that set it
 
     def fits(self, vectors: np.ndarray) -> np.ndarray:
-        found = compare(damp(vectors, self.axes), means_of(self.groups, self.axes))
+        found = compare(damp(vectors, self.axes), means_of(self.centroids, self.axes))
         return found.is_match | (found.familiarity >= self.threshold)
 
 
@@ -61,9 +63,10 @@ def damp(vectors: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return map_blocks(functools.partial(damp_block, held), np.asarray(vectors, np.float32))
 
 
-def means_of(groups: Groups, axes: np.ndarray) -> Means:
-    penalties = CROWDING_PRICE * groups.crowding
-    return Means(damp(groups.means, axes), penalties, groups.frequent - ROUNDING, groups.topics)
+def means_of(centroids: Centroids, axes: np.ndarray) -> Means:
+    penalties = CROWDING_PRICE * centroids.crowding
+    enough = centroids.frequent - ROUNDING
+    return Means(damp(centroids.means, axes), penalties, enough, centroids.topics)
 
 
 def compare(
@@ -71,9 +74,13 @@ def compare(
 ) -> Comparison:
     """`own_bonus` is added to a point's cosine to the means of its own topic."""
     size = padded_size(len(means.vectors))
-    kinds, fills = (np.float32, np.float32, np.float32, np.int32), (0, np.inf, np.inf, -1)
-    padded = (pad_rows(x.astype(k), size, f) for x, k, f in zip(means, kinds, fills, strict=True))
-    function = functools.partial(compare_block, jax.device_put(Means(*padded)), float(own_bonus))
+    padded = Means(
+        pad_rows(means.vectors.astype(np.float32), size),
+        pad_rows(means.penalties.astype(np.float32), size, np.inf),
+        pad_rows(means.enough.astype(np.float32), size, np.inf),
+        pad_rows(means.topics.astype(np.int32), size, -1),
+    )
+    function = functools.partial(compare_block, jax.device_put(padded), float(own_bonus))
     topics = np.zeros(len(points)) if topics is None else topics
     return Comparison(*map_blocks(function, points, topics.astype(np.int32)))
 
@@ -82,9 +89,9 @@ def warn_of_unfit(n_unfit: int, n_judged: int, n_texts: int) -> None:
     """If they are half as many again as expected, and chance cannot explain it."""
     is_many = n_unfit >= 1.5 * EXPECTED * n_judged
     if is_many and special.bdtrc(n_unfit - 1, n_judged, 1.25 * EXPECTED) < 0.001:
-        judged = f"{n_judged:,} {'sampled ' * (n_judged < n_texts)}texts"
+        texts = "sampled texts" if n_judged < n_texts else "texts"
         log.warning(
-            f"{n_unfit:,} of {judged} ({n_unfit / n_judged:.0%}) fit no topic, where about "
-            f"{EXPECTED:.0%} would be usual. Each still gets its nearest topic. If they hold a new "
-            "theme, `update` gives it a topic of its own."
+            f"{n_unfit:,} of {n_judged:,} {texts} ({n_unfit / n_judged:.0%}) fit no topic, where "
+            f"about {EXPECTED:.0%} would be usual. Each still gets its nearest topic. If they hold "
+            "a new theme, `update` gives it a topic of its own."
         )

@@ -1,0 +1,61 @@
+"""A model of format 1, 2 or 3 as today's. Its quotes stay in its table of topics."""
+
+from typing import Any
+
+from rltm_jax.disk.arrays import Arrays
+
+Stored = dict[str, Any]
+
+RENAMED_ARRAYS = {
+    "coverage-bar": "detector-threshold",
+    "coverage-axes": "detector-axes",
+    "coverage-n_held_out": "detector-n_held_out",
+    "coverage-": "centroids-",
+    "-families": "-siblings",
+    "-gates": "-rules",
+}
+
+
+def migrate_manifest(content: Stored) -> Stored:
+    version = content["format_version"]
+    if version > 3:
+        return content
+    fixed = dict(content["model"])
+    topics = [
+        {"default_name": ", ".join(topic["words"][:3]), "parent": None} | topic
+        for topic in content["topics"]
+    ]
+    config = fixed["config"]
+    fixed["encoding"] = {
+        "in_pieces": config["embed_in_pieces"],
+        "precision": config.get("encoder_precision", "float32") or _usual_precision(),
+        "prompt": config.get("encoder_prompt") or "",
+        "revision": fixed.pop("encoder_revision", None),
+        "keeps_default_prompt": fixed.pop("keeps_default_prompt", True),
+    }
+    fixed.setdefault("banned", [])
+    fixed.setdefault("keeps_text", any(x["text"] for topic in topics for x in topic["typical"]))
+    fixed["answers"] = fixed.get("answers", {}) | {"sample": None}
+    return content | {"model": fixed, "topics": topics}
+
+
+def _usual_precision() -> str:
+    """These formats did not store what `auto` came to, and took the machine's."""
+    from rltm_jax.embedding.precision import fast_precision
+
+    return fast_precision()
+
+
+def migrate_arrays(arrays: Arrays, fixed: Stored) -> tuple[Arrays, Stored]:
+    """Also the rest of the manifest: format 1 has no tree of topics, which needs the arrays."""
+    renamed = {}
+    for name, array in arrays.items():
+        for old, new in RENAMED_ARRAYS.items():
+            name = name.replace(old, new)
+        renamed[name] = array
+    if not fixed["overview"].get("tree"):
+        from rltm_jax.clustering.topic_tree import topic_tree
+
+        tree = topic_tree(arrays.get("vectors", arrays["word_weights"]))
+        fixed = fixed | {"overview": fixed["overview"] | {"tree": tree}}
+    return renamed, fixed
