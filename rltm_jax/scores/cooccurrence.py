@@ -24,7 +24,9 @@ def count_pairs(blocks: Iterable[Block], n_words: int) -> sparse.csr_array:
         by_word.data = repeats[by_word.indices]
         for number, start in enumerate(starts):
             product = by_word[start : start + STRIP] @ present
-            strips[number] += sparse.triu(product, start, format="csr")
+            first_words = start + np.arange(product.shape[0]).repeat(np.diff(product.indptr))
+            product.data *= product.indices >= first_words  # the sum drops the zeros
+            strips[number] += product
     return sparse.vstack(strips, format="csr")
 
 

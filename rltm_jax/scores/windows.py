@@ -10,7 +10,7 @@ from scipy import sparse
 from rltm_jax.errors import InputError, option
 from rltm_jax.scores.cooccurrence import Block
 
-BLOCK = 2**16  # rows of windows that are held at once
+BLOCK = 2**18  # rows of windows that are held at once
 
 Spelling = tuple[str, ...]  # the tokens that a term is in the texts
 
