@@ -103,7 +103,8 @@ def _joint_shares(
     """For each topic, P(a, b) of its words as a matrix. Its diagonal is P(a)."""
     first = np.concatenate([np.minimum.outer(ids, ids).ravel() for ids in topics])
     second = np.concatenate([np.maximum.outer(ids, ids).ravel() for ids in topics])
-    parts = np.split(pairs[first, second] / total, np.cumsum([len(ids) ** 2 for ids in topics]))
+    shares = pairs[first, second] / total if len(first) else np.zeros(0)
+    parts = np.split(shares, np.cumsum([len(ids) ** 2 for ids in topics]))
     return [part.reshape(len(ids), len(ids)) for ids, part in zip(topics, parts, strict=False)]
 
 

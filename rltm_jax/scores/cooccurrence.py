@@ -16,7 +16,7 @@ Block = tuple[sparse.csr_array, np.ndarray]
 
 def count_pairs(blocks: Iterable[Block], n_words: int) -> sparse.csr_array:
     """The upper triangle of PᵀP, where P is 1 wherever a document holds a word."""
-    starts = range(0, n_words, STRIP)
+    starts = range(0, max(n_words, 1), STRIP)
     strips = [sparse.csr_array((min(STRIP, n_words - x), n_words), dtype=np.int32) for x in starts]
     for counts, repeats in blocks:
         present = sparse.csr_array(counts > 0, dtype=repeats.dtype)

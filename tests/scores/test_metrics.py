@@ -51,6 +51,7 @@ def test_npmi_in_some_rows_of_counts_matches_brute_force(texts, topics):
     units = [text for text in texts[::2] if text]
     expected = [[*(brute_npmi(t, units, never) for t in topics), 0, 0] for never in (0, -1)]
     np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert npmi_from_counts([[], []], counts).tolist() == [[0, 0], [0, 0]]
 
 
 @pytest.mark.parametrize(
