@@ -51,7 +51,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for home in (_PUBLIC[name], "core", "fit.train", "corpus", "metrics"):
+    for home in (_PUBLIC[name], "core", "training", "fit.train", "corpus", "metrics"):
         if importlib.util.find_spec(f"{__name__}.{home}"):
             module = importlib.import_module(f"{__name__}.{home}")
             if hasattr(module, name):
