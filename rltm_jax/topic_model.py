@@ -15,10 +15,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rltm_jax.corpus import count_corpus
-from rltm_jax.describe import search
-from rltm_jax.describe.breakdowns import Columns
-from rltm_jax.describe.document_table import topic_columns
+from rltm_jax.describe import search, tables
+from rltm_jax.describe.given_columns import Columns, own_columns
+from rltm_jax.describe.privacy import without_text
 from rltm_jax.describe.recount import break_down
+from rltm_jax.describe.tables import topic_columns
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment, of_proportions
 from rltm_jax.inference.fitted_model import FittedModel
@@ -31,7 +32,6 @@ from rltm_jax.progress import log, showing
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.readers.records import as_texts
 from rltm_jax.readers.theme_files import read_themes
-from rltm_jax.report import questionnaire, tables
 from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.questions import choose_questions
@@ -274,7 +274,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         found = self._judge(texts, embeddings)
         self.fitted_.warn_without_detector()
         if by_passage:
-            return tables.passages_table(self.fitted_.topics, found)
+            return tables.passages_table(self.fitted_, found)
         index = self._index if texts is None else _index_of(texts)
         if keep_index is None and texts is None:
             if index is not None and not index.equals(pd.RangeIndex(len(index))):
@@ -284,7 +284,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
                 )
             keep_index = False
         index = None if keep_index is False else index
-        return tables.details_table(self.fitted_.topics, found.by_record(), index)
+        return tables.details_table(self.fitted_, found.by_record(), index)
 
     def fit_transform(
         self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None
@@ -449,7 +449,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             found = of_proportions(proportions, len(self.fitted_.topics), self._held)
         else:
             found = self._judge(texts, embeddings)
-        self.fitted_ = break_down(self.fitted_, found, columns)
+        self.fitted_ = break_down(self.fitted_, found, **columns._asdict())
         if found is self._held:
             self._columns = self._columns.join(columns)
         return self
@@ -470,8 +470,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             ['2023', '2024']
         """
         check_is_fitted(self)
-        part = tables.breakdown_of(self.fitted_.overview, by)
-        return tables.breakdown_table(self.fitted_.topics, tables.level_of(part, parents))
+        return tables.breakdown_table(self.fitted_, by, parents)
 
     def trends(self, *, parents: bool = False) -> pd.DataFrame:
         """Which topics rose or fell over the times that `compare` was given.
@@ -489,8 +488,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             np.True_
         """
         check_is_fitted(self)
-        part = tables.breakdown_of(self.fitted_.overview, "time")
-        return tables.trend_table(self.fitted_.topics, tables.level_of(part, parents))
+        return tables.trends_table(self.fitted_, parents)
 
     def update(
         self, texts: Iterable[Any], embeddings: Any = None, *, source: str | None = None
@@ -560,7 +558,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         index = self._index if texts is None else _index_of(texts)
         model = copy.copy(self)._holding(*later, index)
         if is_held:
-            model._columns, model.fitted_ = self._columns, break_down(*later, self._columns)
+            model._columns, model.fitted_ = (
+                self._columns,
+                break_down(*later, **self._columns._asdict()),
+            )
         return model
 
     def _survey(self, texts: Iterable[Any] | None, embeddings: Any) -> Assignment:
@@ -610,8 +611,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         found = self._survey(texts, embeddings)
         rows, _ = choose_questions(self.fitted_, found, n=n, random=random)
-        header, table = questionnaire.question_table(self.fitted_.topics, found, rows)
-        return pd.DataFrame(table, columns=header).astype({"code": object})
+        return tables.questions_table(self.fitted_, found, rows, random)
 
     def teach(
         self,
@@ -688,7 +688,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         coded = self._match(codes, texts, found)
         self.fitted_ = audit_model(self.fitted_, found, coded, new_codes=new_codes)
         assert self.fitted_.overview.audit is not None
-        return tables.audit_table(self.fitted_.topics, self.fitted_.overview.audit)
+        return tables.audit_table(self.fitted_)
 
     def changes(self) -> list[dict[str, Any]]:
         """The edits, updates and teachings since the fit, in order.
@@ -733,9 +733,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         vector = search.query_vector(self.fitted_, query, topic, n, self._encoder())
-        hits = search.nearest(vector, self._assign(texts, embeddings, judge=False), topic, n)
-        table = pd.DataFrame(hits, columns=search.Hit._fields)
-        return table if self.fitted_.config.get("passages") else table.drop(columns="passage")
+        return search.nearest(vector, self._assign(texts, embeddings, judge=False), topic, n)
 
     def export(
         self,
@@ -758,13 +756,15 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Examples:
             >>> model.export("topics.xlsx", columns={"label": labels})
         """
-        from rltm_jax.report.workbook import own_columns, write_workbook
+        from rltm_jax.report.workbook import write_workbook
 
         found = self._judge(texts, embeddings)
-        fitted = break_down(self.fitted_, found, self._columns if texts is None else Columns())
+        fitted = break_down(
+            self.fitted_, found, **(self._columns if texts is None else Columns())._asdict()
+        )
         ids = {"id": x} if texts is None and (x := self._columns.ids) else {}
         own = own_columns(found.by_record(), columns, with_text)
-        write_workbook(Path(path), fitted.topics, fitted.overview, found, ids, own, with_text)
+        write_workbook(Path(path), fitted if with_text else without_text(fitted), found, ids, own)
 
     def report(self, path: str | os.PathLike, *, with_text: bool = True) -> None:
         """Writes the report as one HTML file, which needs no network.
@@ -780,7 +780,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         check_is_fitted(self)
         fitted = self.fitted_
-        write_report(Path(path), fitted.topics, fitted.overview, fitted.config, with_text)
+        require_outside_models(Path(path))
+        write_report(Path(path), fitted if with_text else without_text(fitted))
 
     def save(self, path: str | os.PathLike, *, with_text: bool = False) -> None:
         """Writes a folder, whole or not at all. It replaces a saved model, and nothing else.

@@ -13,7 +13,7 @@ from rltm_jax.cli.run_folder import run_fit, stored_settings
 from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.cli.topics import show_topics
 from rltm_jax.config import load_config
-from rltm_jax.describe.breakdowns import Columns
+from rltm_jax.describe.given_columns import Columns
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.disk.publishing import outputs_in
 from rltm_jax.errors import InputError

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.describe.breakdowns import Columns
+from rltm_jax.describe.given_columns import Columns
 from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
 from rltm_jax.inference.overview import Overview

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rltm_jax.cli.input_flags import Input
-from rltm_jax.describe.document_table import Details, passage_table, write_documents, write_table
 from rltm_jax.describe.recount import break_down
+from rltm_jax.describe.tables import passage_blocks
 from rltm_jax.disk.atomic import recover
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.folder import require_own
@@ -20,33 +20,27 @@ from rltm_jax.inference.storage import save_model
 from rltm_jax.inference.topic_table import write_topic_words
 from rltm_jax.progress import log
 from rltm_jax.report.page import write_report
+from rltm_jax.report.workbook import write_documents
 
 FORMAT_VERSION = 2
 
 
 def describe_input(model: FittedModel, assignment: Assignment, given: Input) -> FittedModel:
-    model = break_down(model, assignment, given.columns)
+    model = break_down(model, assignment, **given.columns._asdict())
     return model.with_overview(**given.overview)
-
-
-def details_of(model: FittedModel, given: Input, with_text: bool) -> Details | None:
-    if given.own is None:
-        return None
-    model.warn_without_detector()
-    return Details.of(model.topics, given.own_columns(with_text))
 
 
 def write_model_files(
     folder: Path, model: FittedModel, assignment: Assignment, given: Input
 ) -> None:
     save_model(model, folder / "model", with_text=True)
-    write_report(folder / "report.html", model.topics, model.overview, model.config)
+    write_report(folder / "report.html", model)
     write_topic_words(folder / "topics.csv", model.topics)
-    details = details_of(model, given, model.keeps_text)
-    write_documents(folder / "documents.csv", assignment, given.ids, details)
+    write_documents(
+        folder / "documents.csv", model, assignment, given.ids, given.own_columns(model.keeps_text)
+    )
     if model.config.get("passages"):
-        table = passage_table(assignment, given.ids, details, model.keeps_text)
-        write_table(folder / PASSAGES, *table, details)
+        write_csv(folder / PASSAGES, passage_blocks(model, assignment, given.ids))
 
 
 def require_ours(out: Path) -> None:

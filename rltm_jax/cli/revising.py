@@ -31,11 +31,9 @@ def update(arguments: Namespace) -> None:
     given = read_described(arguments, model.overview, arguments.details)
     texts = given.records.texts, arguments.embeddings, arguments.encoder
     model = write_revised(*update_model(model, *texts, given.source), given, arguments)
-    for finding in filter(
-        None, (x(model.topics, model.overview) for x in (since_last_file, unfit))
-    ):
+    for finding in filter(None, (x(model) for x in (since_last_file, unfit))):
         show(finding.heading)
-        for line in [f"{x.subject} {x.remark}" for x in finding.points] + [finding.note]:
+        for line in finding.lines():
             if line:
                 show(f"  {line}")
     point_to(arguments.out)
@@ -99,7 +97,8 @@ def write_revised(
 ) -> FittedModel:
     model = describe_input(model, found, given)
     summary = {
-        name: model.overview[name] for name in ("final", "documents", "vocabulary_size", "changes")
+        name: getattr(model.overview, name)
+        for name in ("final", "documents", "vocabulary_size", "changes")
     }
     with claim(arguments.out):
         _require_free(arguments, model)  # again: another command may have come and gone

@@ -7,6 +7,7 @@ from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.cli.revising import open_former, output_paths, point_to, write_revised
 from rltm_jax.cli.transform import require_free_file
+from rltm_jax.describe.tables import questions_table
 from rltm_jax.disk.folder import require_apart
 from rltm_jax.errors import InputError
 from rltm_jax.inference.fitted_model import FittedModel
@@ -17,7 +18,7 @@ from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.report.changes import describe_moves
 from rltm_jax.report.findings import audited
 from rltm_jax.report.page import write_report
-from rltm_jax.report.questionnaire import write_questions
+from rltm_jax.report.workbook import write_questions
 from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.questions import choose_questions
 from rltm_jax.runs.compiled import use_compilation_cache
@@ -47,7 +48,12 @@ def ask(arguments: Namespace) -> None:
     )
     if not rows:
         raise InputError(f"Every text of {given.source} has been asked, so no question is left.")
-    write_questions(arguments.out, model.topics, found, rows, given.ids, arguments.random)
+    write_questions(
+        arguments.out,
+        model,
+        questions_table(model, found, rows, arguments.random, given.ids),
+        arguments.random,
+    )
     command = "audit" if arguments.random else "teach"
     show(f"Wrote {arguments.out}: {len(rows):,} questions.")
     show(f"Fill in its column `code`, and give it to `rltm {command}` as --answers.")
@@ -86,10 +92,10 @@ def audit(arguments: Namespace) -> None:
         *_read(model, given, arguments), new_codes=arguments.new_codes, source=given.source
     )
     save_model(model, folder, with_text=True)
-    overview, result = model.overview, model.overview.audit
+    result = model.overview.audit
     assert result is not None
     if (page := Path(arguments.folder, "report.html")).exists():
-        write_report(page, model.topics, overview, model.config)
+        write_report(page, model)
 
     def percent(share: float | None) -> str:
         return "-" if share is None else f"{share:.1%}"
@@ -98,4 +104,4 @@ def audit(arguments: Namespace) -> None:
     names = [topic.name for topic in model.topics] + result["new_names"]
     figures = (map(percent, result[column]) for column in columns)  # type: ignore[literal-required]
     show_columns([(*columns, "name"), *zip(*figures, names, strict=True)])
-    show(audited(model.topics, overview).note)  # type: ignore[union-attr]
+    show(audited(model).note)  # type: ignore[union-attr]

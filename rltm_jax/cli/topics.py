@@ -87,11 +87,14 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
 
 
 def report(arguments: Namespace) -> None:
+    from rltm_jax.describe.privacy import without_text
+    from rltm_jax.inference.manifest import require_outside_models
     from rltm_jax.report.page import write_report
 
     model = load_model(arguments.folder)
     path = arguments.out or arguments.folder / "report.html"
     if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
         raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-    write_report(path, model.topics, model.overview, model.config, not arguments.no_text)
+    require_outside_models(path)
+    write_report(path, without_text(model) if arguments.no_text else model)
     show(f"Wrote {path}")

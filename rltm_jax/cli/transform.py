@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rltm_jax.cli.input_flags import Input, read_described
 from rltm_jax.cli.printing import show
-from rltm_jax.cli.results import describe_input, details_of
+from rltm_jax.cli.results import describe_input
 from rltm_jax.describe import search as searching
-from rltm_jax.describe.document_table import write_documents
+from rltm_jax.describe.privacy import without_text
 from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
@@ -17,6 +17,7 @@ from rltm_jax.inference.manifest import require_outside_models
 from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model
 from rltm_jax.report.drawing import shortened
+from rltm_jax.report.workbook import write_documents
 
 SHOWN_CHARACTERS = 300
 
@@ -45,7 +46,7 @@ def transform(arguments: Namespace) -> None:
 
         require_room(len(given.records.texts), len(model.topics))
     found = _judge(model, given, arguments)
-    write_documents(arguments.out, found, given.ids, details_of(model, given, with_text=True))
+    write_documents(arguments.out, model, found, given.ids, given.own_columns())
     found = found.by_record()
     unfit = "" if found.n_unfit is None else f"; {found.n_unfit:,} fit no topic"
     blank = f"{found.is_blank.sum():,} of them blank"
@@ -65,7 +66,7 @@ def export(arguments: Namespace) -> None:
     found = _judge(model, given, arguments)
     model = describe_input(model, found, given)
     write_workbook(
-        arguments.out, model.topics, model.overview, found, given.ids, columns, with_text
+        arguments.out, model if with_text else without_text(model), found, given.ids, columns
     )
     show(f"Wrote {arguments.out}: {len(model.topics)} topics and {len(given.records.texts):,} rows")
 
@@ -77,10 +78,11 @@ def search(arguments: Namespace) -> None:
     texts, ids = given.records.texts, given.columns.ids
     found = score_texts(model, texts, arguments.embeddings, arguments.encoder, judge=False)
     hits = searching.nearest(vector, found, *wanted)
-    for row, similarity, topic, text, passage in hits:
+    for row, similarity, topic, text, *rest in hits.itertuples(index=False):
+        passage = rest[0] if rest else None
         source = f"row {row}" + (f", {given.names['id']} {ids[row]}" if ids else "")
         source += "" if passage is None else f", passage {passage}"
         show(f"{similarity:.2f}  {source}  topic {topic} [{model.topics[topic].name}]")
         show(textwrap.indent(shortened(text, SHOWN_CHARACTERS), "      "))
-    if not hits:
+    if hits.empty:
         show(f"No text of {given.source} has topic {arguments.topic}.")

@@ -1,218 +1,224 @@
-"""Topics over time, by group and by label, and training curves: plain, bounded data."""
+"""Topics over time, by group and by label, as plain data of bounded size."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from rltm_jax.clustering.membership import members as membership
-from rltm_jax.describe import trends
-from rltm_jax.describe.periods import periods_of
+from rltm_jax.describe import comparisons
+from rltm_jax.describe.comparisons import LEAST_SIDE, Controls, count_records
+from rltm_jax.describe.periods import Periods, periods_of
+from rltm_jax.describe.shares import CodedTexts, cross_table, wilson_interval
 from rltm_jax.disk.json_files import plain
-from rltm_jax.disk.spool import BLOCK_ENTRIES, row_blocks, slices
-from rltm_jax.errors import InputError, option
+from rltm_jax.disk.spool import row_blocks
 from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.overview import Breakdown, Labels
-from rltm_jax.inference.topic_table import Parent
-from rltm_jax.readers.dates import parse_times
-from rltm_jax.readers.records import as_texts
-from rltm_jax.scores.intervals import mean_interval
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.overview import Breakdown, Comparison, Labels
+from rltm_jax.inference.topic_table import parents_of
 
-MAX_GROUPS, MAX_LABELS = 24, 40  # as many as a chart has room for
-CURVE_POINTS = 100
+MAX_GROUPS = 24  # as many as a chart has room for
+MAX_LABELS = 40
+TREND_GROUPS = 5  # of a column, within which trends are looked for
+LEAST_FOR_TREND = 100  # texts of such a group
 CELL_WORDS = 6  # of a topic in one period or group
-LEAST_CELL, LEAST_USES = 5, 2  # texts; fewer would spell one text out
+LEAST_CELL = 5  # texts; the words of fewer would spell one text out
+LEAST_USES = 2
+
+
+class Groups(NamedTuple):
+    names: list[str]
+    members: np.ndarray  # each record's group, or −1
+    n_named: int  # any group after these is a pool of the rarest
 
 
 class Columns(NamedTuple):
-    """What is known of each text beside its words."""
+    """The named columns, as the cells that they divide the records into."""
 
-    times: np.ndarray | None = None
-    groups: Mapping[str, Sequence[str]] | None = None  # by the name of their column
-    labels: Sequence[str] | None = None
-    ids: Sequence[str] | None = None
-    period: str | None = None
+    time: Periods | None
+    time_name: str
+    groups: dict[str, Groups]
 
-    @classmethod
-    def of(
-        cls, time: Any, group: Any, label: Any, ids: Any, period: str | None, date_order: str | None
-    ) -> "Columns":
-        """From lists, arrays or Series. `group` may be a table of several columns."""
-        labels, ids = (None if x is None else as_texts(x, "column") for x in (label, ids))
-        is_table = isinstance(group, Mapping) or hasattr(group, "columns")
-        named = group.items() if is_table else [("group", group)] * (group is not None)
-        groups = {str(name): as_texts(cells, "column") for name, cells in named} or None
-        times = None if time is None else parse_times(time, date_order)
-        return cls(times=times, groups=groups, labels=labels, ids=ids, period=period)
-
-    def join(self, later: "Columns") -> "Columns":
-        given = {name: x for name, x in later._asdict().items() if x is not None}
-        merged = self._replace(**given)
-        return merged if later.times is None else merged._replace(period=later.period)
-
-    def check(self, n_rows: int) -> None:
-        for column in (self.times, *(self.groups or {}).values(), self.labels, self.ids):
-            if column is not None and len(column) != n_rows:
-                raise InputError(f"A column has {len(column)} rows, and the texts {n_rows}.")
-        if self.times is not None:
-            periods_of(self.times, self.period)
-        elif self.period:
-            raise InputError(f"{option('period')} needs times. Give {option('time')} as well.")
+    def controls(self, texts: CodedTexts, tested: Sequence[str | None]) -> Controls:
+        """The other columns. None stands for the time."""
+        found = {name: x.members for name, x in self.groups.items() if name not in tested}
+        if self.time and None not in tested:
+            starts = comparisons.find_steps(texts, self.time)
+            found[self.time_name] = comparisons.segments_of(self.time.members, starts)
+        return found
 
 
-def by_time(
+def by_time_and_group(
+    model: FittedModel,
     assignment: Assignment,
-    columns: Columns,
-    vocabulary: Sequence[str] = (),
-    parents: Sequence[Parent] = (),
-) -> Breakdown | None:
-    used = ~assignment.by_record().is_blank
-    if columns.times is None or np.isnan(columns.times[used]).all():
-        return None
-    names, places, members, length = periods_of(columns.times[used], columns.period)
+    texts: CodedTexts,
+    times: np.ndarray | None,
+    period: str | None,
+    groups: Mapping[str, Sequence[str]],
+) -> tuple[Breakdown | None, list[Breakdown]]:
+    """A column that is blank for every text gives none."""
+    is_used = np.zeros(assignment.record_rows[-1] + 1, bool)
+    is_used[texts.records] = True
+    time = None
+    if times is not None and not np.isnan(times[is_used]).all():
+        time = periods_of(times[is_used], period)
+        members = np.full(len(times), -1)
+        members[is_used] = time.members
+        time = time._replace(members=members)
+    divided = {column: commonest(cells, is_used, MAX_GROUPS) for column, cells in groups.items()}
+    divided = {column: found for column, found in divided.items() if found.names}
+    columns = Columns(time, model.overview.columns.get("time", "time"), divided)
 
-    def of_level(level: Assignment, words: Sequence[str]) -> dict[str, Any]:
-        shares, tested = _divide(level, members, names, words)
-        return shares | {"places": places, "period": length, "trends": trends.trends(*tested)}
-
-    return _on_both_levels(of_level, assignment, vocabulary, parents)
-
-
-def by_group(
-    assignment: Assignment,
-    columns: Columns,
-    vocabulary: Sequence[str] = (),
-    parents: Sequence[Parent] = (),
-) -> list[Breakdown]:
-    """One for each column that names any group."""
-    used = ~assignment.by_record().is_blank
-
-    def of_level(column: str, cells: Any, level: Assignment, words: Any) -> dict[str, Any]:
-        shares, tested = _divide(level, *_commonest(cells, used, MAX_GROUPS), words)
-        return shares | {"column": column, "differences": trends.differences(*tested)}
-
-    return [
-        _on_both_levels(functools.partial(of_level, *pair), assignment, vocabulary, parents)
-        for pair in (columns.groups or {}).items()
-        if any(np.array(pair[1], object)[used])
-    ]
+    parents = [parent.topics for parent in parents_of(model.topics)]
+    n_families = (len(divided) + bool(time)) * (2 if parents else 1) + len(divided) * bool(time)
+    parts = []
+    for column in [None, *divided] if time else divided:
+        part = _break_down(texts, columns, column, n_families)
+        cells = time.members if time and column is None else divided[str(column)].members
+        part["words"] = _cell_words(model, assignment, texts, cells, len(part["names"]))
+        if time and column is not None:
+            part["trends"] = _trends_within(texts, columns, column, n_families)
+        _unclaim_weak(part, [topic.weak for topic in model.topics])
+        if parents:
+            part["parents"] = _break_down(texts.merge(parents), columns, column, n_families)
+            part["parents"]["topics"] = [topics[0] for topics in parents]
+            _unclaim_weak(part["parents"], [_is_weak(model, topics) for topics in parents])
+        parts.append(plain(part))
+    return (parts[0], parts[1:]) if time else (None, parts)
 
 
-def _on_both_levels(
-    of_level: Callable, assignment: Assignment, words: Sequence[str], parents: Sequence[Parent]
+def _is_weak(model: FittedModel, parent: list[int]) -> bool:
+    topics = [model.topics[k] for k in parent]
+    return sum(x.share for x in topics if x.weak) > sum(x.share for x in topics) / 2
+
+
+def _unclaim_weak(part: Breakdown, is_weak: list[bool]) -> None:
+    """A topic that other texts would not give again can carry no finding."""
+    for comparison in [*part["comparisons"], *part.get("trends", [])]:
+        if comparison["topic"] is not None and is_weak[comparison["topic"]]:
+            comparison["change"] = None
+    if "column" in part:
+        part["comparisons"] = [x for x in part["comparisons"] if x["change"]]
+
+
+def _break_down(
+    texts: CodedTexts, columns: Columns, column: str | None, n_families: int
 ) -> Breakdown:
-    found = of_level(assignment, words)
-    if parents:
-        upper = of_level(assignment.merge([parent.topics for parent in parents]), ())
-        found["parents"] = upper | {"topics": [parent.topics[0] for parent in parents]}
-    return plain(found)
+    """By that column of groups, or by time if it is None."""
+    controls = columns.controls(texts, [column])
+    if column is not None:
+        groups = columns.groups[column]
+        found = _shares(texts, groups.members, groups.names)
+        found["column"] = column
+        cells, names = _larger_groups(texts, groups)
+        found["comparisons"] = comparisons.compare_groups(texts, cells, names, controls, n_families)
+        return found
+    assert columns.time is not None
+    found = _shares(texts, columns.time.members, columns.time.names)
+    found["places"] = columns.time.places.tolist()
+    found["period"] = columns.time.length
+    found["is_partial"] = columns.time.is_partial
+    found["comparisons"] = comparisons.compare_periods(texts, columns.time, controls, n_families)
+    return found
 
 
-def by_label(assignment: Assignment, columns: Columns) -> Labels | None:
-    used, n_topics = ~assignment.is_blank, len(assignment.sizes)
-    if columns.labels is None or not any(np.array(columns.labels, object)[used]):
+def _shares(texts: CodedTexts, cells: np.ndarray, names: list[str]) -> Breakdown:
+    tally = texts.tally(cells[texts.records], len(names))
+    low, high = wilson_interval(tally.shares, tally.effective_sizes)
+    return {
+        "names": names,
+        "sizes": tally.sizes.tolist(),
+        "left_out": int((cells[np.unique(texts.records)] < 0).sum()),
+        "counts": tally.counts.tolist(),
+        "shares": tally.shares.round(5).tolist(),
+        "low": low.round(5).tolist(),
+        "high": high.round(5).tolist(),
+        "words": [],
+        "comparisons": [],
+        "is_audited": texts.audited is not None,
+    }
+
+
+def _trends_within(
+    texts: CodedTexts, columns: Columns, column: str, n_families: int
+) -> list[Comparison]:
+    assert columns.time is not None
+    groups = columns.groups[column]
+    sizes = count_records(texts, groups.members, len(groups.names))
+    order = np.argsort(-sizes[: groups.n_named], kind="stable")[:TREND_GROUPS]
+    largest = [group for group in order if LEAST_FOR_TREND <= sizes[group] < sizes.sum()]
+    found = []
+    for group in largest:
+        own = texts.take(groups.members[texts.records] == group)
+        controls = columns.controls(own, [None, column])
+        n_parts = n_families * len(largest)
+        for trend in comparisons.compare_periods(own, columns.time, controls, n_parts):
+            trend["group"] = groups.names[group]
+            found.append(trend)
+    return found
+
+
+def _larger_groups(texts: CodedTexts, groups: Groups) -> tuple[np.ndarray, list[str]]:
+    """Each record's group, and their names. Those too small to test are one last, nameless one."""
+    sizes = count_records(texts, groups.members, len(groups.names))
+    large = np.flatnonzero(sizes[: groups.n_named] >= LEAST_SIDE)
+    numbers = np.r_[np.full(len(sizes), len(large)), -1]
+    numbers[large] = np.arange(len(large))
+    return numbers[groups.members], [groups.names[group] for group in large]
+
+
+def commonest(column: Sequence[str], is_used: np.ndarray, limit: int) -> Groups:
+    """The groups of the records that are used, in alphabetical order. The rarest are pooled."""
+    values = np.where(is_used, np.array(column, object), "")
+    distinct, sizes = np.unique(values[values != ""], return_counts=True)
+    n_named = len(distinct) if len(distinct) <= limit else limit - 1
+    named = distinct[np.sort(np.argsort(-sizes, kind="stable")[:n_named])].tolist()
+    numbers = {name: number for number, name in enumerate(named)} | {"": -1}
+    names = [name[:80] for name in named]
+    if n_named < len(distinct):
+        names.append(f"({len(distinct) - n_named:,} others)")
+    return Groups(names, np.array([numbers.get(value, n_named) for value in values]), n_named)
+
+
+def by_label(records: Assignment, labels: Sequence[str]) -> Labels | None:
+    names, members, _ = commonest(labels, ~records.is_blank, MAX_LABELS)
+    if not names:
         return None
-    members, names = _commonest(columns.labels, used, MAX_LABELS)
-    counts = trends.tally(assignment.main_topics[used], members, n_topics, len(names))
-    return plain({"names": names, "counts": counts, "left_out": (members < 0).sum()})
-
-
-def _divide(
-    assignment: Assignment, members: np.ndarray, names: list[str], vocabulary: Sequence[str]
-) -> tuple[dict[str, Any], tuple]:
-    """Shares and words by cell, and what the tests take. A word that is "" is not shown.
-
-    The tests count main topics. Texts that fit none are counted as one more topic, numbered K, so
-    that a new theme makes no trend in an old topic.
-    """
-    records, has_unfit = assignment.by_record(), assignment.fits is not None
-    rows = np.flatnonzero(~records.is_blank)
-    shares = _means(records.proportions, rows, members, names)
-    if assignment.documents is not None and vocabulary:
-        units = np.flatnonzero(~assignment.is_blank)
-        groups = members[np.searchsorted(rows, assignment.record_rows[units])]
-        cells = assignment.main_topics[units], groups, shares["mean"].shape
-        shares["words"] = _cell_words(assignment.documents.counts, units, *cells, vocabulary)
-    shape = len(assignment.sizes) + has_unfit, len(names)
-    if records is not assignment:
-        mixes = assignment.mix_passages(assignment.fitting_topics[:, None] == np.arange(shape[0]))
-        return shares, trends.tally_mixes(mixes[rows], members, has_unfit, names)
-    counts = trends.tally(assignment.fitting_topics[rows], members, *shape)
-    return shares, (counts, trends.bases_of(counts, has_unfit), names)
+    counts = cross_table(records.main_topics, members, records.proportions.shape[1], len(names))
+    left_out = int((members[~records.is_blank] < 0).sum())
+    return {"names": names, "counts": counts.tolist(), "left_out": left_out}
 
 
 def _cell_words(
-    counts: sparse.csr_array,
-    rows: np.ndarray,
-    topics: np.ndarray,
-    members: np.ndarray,
-    shape: tuple[int, int],
-    vocabulary: Sequence[str],
+    model: FittedModel, assignment: Assignment, texts: CodedTexts, members: np.ndarray, width: int
 ) -> list[list[list[str]]]:
     """[topics, groups] of the words that add most to a cell's divergence from the corpus."""
-    n_cells = shape[0] * shape[1]
+    if assignment.documents is None:
+        return []
+    counts = assignment.documents.counts
+    vocabulary = model.shown_vocabulary
+    n_cells = texts.n_topics * width
+    groups = members[texts.records]
     cells = np.full(counts.shape[0], n_cells)
-    cells[rows] = np.where(members < 0, n_cells, topics * shape[1] + members)
+    cells[texts.places] = np.where(groups < 0, n_cells, texts.topics * width + groups)
     uses = sparse.csr_array((n_cells + 1, counts.shape[1]))
-    for some, block in row_blocks(counts, rows):
-        uses += membership(cells[some], n_cells + 1) @ block.sign()
-    overall, sizes = uses.sum(0) / len(rows), np.bincount(cells[rows], minlength=n_cells)
+    for rows, block in row_blocks(counts, texts.places):
+        uses += membership(cells[rows], n_cells + 1) @ block.sign()
+    overall = uses.sum(0) / len(texts.places)
+    sizes = np.bincount(cells[texts.places], minlength=n_cells)
     is_shown = np.array(list(map(bool, vocabulary)))
 
     def of_cell(cell: int) -> list[str]:
         if sizes[cell] < LEAST_CELL:
             return []
         part = slice(uses.indptr[cell], uses.indptr[cell + 1])
-        words, n = uses.indices[part], uses.data[part]
+        words = uses.indices[part]
+        n = uses.data[part]
         # One use is discounted, since in a small cell any rare word would seem to mark it.
         scores = (n - 1) * np.log(n / sizes[cell] / overall[words])
         scores *= is_shown[words] & (n >= LEAST_USES)
         best = np.lexsort((words, -scores))[:CELL_WORDS]
         return [vocabulary[word] for word in words[best[scores[best] > 0]]]
 
-    return [[of_cell(k * shape[1] + g) for g in range(shape[1])] for k in range(shape[0])]
-
-
-def _commonest(column: Sequence[str], used: np.ndarray, limit: int) -> tuple[np.ndarray, list[str]]:
-    """Each row's group, or −1 for a blank; and the groups' names. The rarest are pooled."""
-    values = np.array(column, object)[used]
-    distinct, sizes = np.unique(values[values != ""], return_counts=True)
-    n_kept = len(distinct) if len(distinct) <= limit else limit - 1
-    kept = distinct[np.sort(np.argsort(-sizes, kind="stable")[:n_kept])].tolist()
-    numbers = {name: number for number, name in enumerate(kept)} | {"": -1}
-    rest = [f"({len(distinct) - n_kept:,} others)"] * (n_kept < len(distinct))
-    return np.array([numbers.get(value, n_kept) for value in values]), [x[:80] for x in kept] + rest
-
-
-def _means(
-    shares: np.ndarray, rows: np.ndarray, members: np.ndarray, names: list[str]
-) -> dict[str, Any]:
-    """[topics, groups] of the mean share and its interval, which is all of 0 to 1 for one row."""
-
-    def of_group(some: np.ndarray) -> np.ndarray:
-        topics = slices(shares.shape[1], max(BLOCK_ENTRIES // len(some), 1))
-        return np.concatenate([mean_interval(shares[some, part]) for part in topics], axis=1)
-
-    means, halves = np.stack([of_group(rows[members == g]) for g in range(len(names))], -1)
-    halves = np.nan_to_num(halves, nan=1)
-    return {
-        "names": names,
-        "sizes": np.bincount(members[members >= 0]),
-        "left_out": (members < 0).sum(),
-        "mean": means.round(5),
-        "low": np.maximum(means - halves, 0).round(5),
-        "high": np.minimum(means + halves, 1).round(5),
-    }
-
-
-def mean_curves(epochs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """From [seeds, epochs] of each metric, its mean and interval over seeds at some epochs."""
-    n_epochs = epochs["loss"].shape[1]
-    shown = np.unique(np.linspace(0, n_epochs - 1, CURVE_POINTS).round().astype(int))
-    found: dict[str, Any] = {"epochs": shown + 1}
-    for name in ("loss", "npmi", "npmi_strict", "diversity"):
-        mean, half = np.nan_to_num(mean_interval(epochs[name][:, shown]))
-        found[name] = {"mean": mean, "low": mean - half, "high": mean + half}
-    return plain(found)
+    return [[of_cell(k * width + g) for g in range(width)] for k in range(texts.n_topics)]

@@ -97,7 +97,7 @@ def require_full_rank(matrix: np.ndarray, terms: list[str]) -> None:
             f"The term {terms[lengths.argmin()]} is 0 for every text, so its effect is unknown. "
             "Join rare categories, or leave the term out."
         )
-    triangle = np.linalg.qr(matrix / lengths, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix / lengths, mode="r"))
     is_determined = np.abs(np.diag(triangle)) < 1e-10
     if is_determined.any():
         last = is_determined.argmax()

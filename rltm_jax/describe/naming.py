@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,13 @@ from rltm_jax.clustering.membership import sum_by
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.withholding import LEAST_TEXTS
 from rltm_jax.text.name_phrases import MAX_TOKENS, Phrase, PhraseFinder
 from rltm_jax.text.weighting import unit_sparse_rows
 from rltm_jax.text.words import count_words
 
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
-# These were tuned on the corpora of docs/comparison.md, and by reading the names that they gave.
+# These were tuned on the corpora of the benchmarks, and by reading the names that they gave.
 RIDGE, ROUNDS = 0.5, 8  # of the words' vectors
 RIVAL = 0.4  # the weight of a name's cosine to the nearest other topic, against that to its own
 SHARE, WHOLENESS, AS_NOUN = 0.03, 0.03, 0.04  # the weights of their logarithms
@@ -58,7 +59,8 @@ def choose_names(
     assert assignment.texts is not None
     if not top_words:
         return {}
-    topics, texts = assignment.main_topics, assignment.texts
+    topics = assignment.main_topics
+    texts = assignment.texts
     members = (np.flatnonzero(topics == k) for k in range(assignment.proportions.shape[1]))
     samples = [rows[:: 1 + len(rows) // SAMPLE_TEXTS] for rows in members]
     finder = PhraseFinder(model.preprocessing, filter(None, model.shown_vocabulary))
@@ -66,7 +68,10 @@ def choose_names(
     def phrases_of(k: int) -> list[Phrase]:
         sample = [texts[row][: 15 * SAMPLE_CHARACTERS] for row in samples[k].tolist()]
         openings = (text[:SAMPLE_CHARACTERS] for text in model.preprocessing.cleaned(sample))
-        found = finder.find(dict.fromkeys(openings))
+        different = dict.fromkeys(openings)
+        found = finder.find(different)
+        if not model.keeps_text:
+            found = [x for x in found if round(x.share * len(different)) >= LEAST_TEXTS]
         found = [x for x in found if not (model.banned and model.says_banned(x.text))]
         known = {x.words for x in found}
         spare = (Phrase(word, finder.words(word)) for word in top_words[k][:SHORTLIST])
@@ -97,12 +102,14 @@ def _choose(
     """Each topic in turn takes the name under which most texts lie nearest to their own."""
     chosen: dict[int, tuple[str, set[str]]] = {}
     odds = np.zeros((max([topics.max(), *options]) + 1, len(points)), np.float32)
-    for k in (k for k, some in options.items() if some):
-        odds[k] = np.exp(SHARPNESS * (points @ options[k][0].vector))
+    for k, some in options.items():
+        if some:
+            odds[k] = np.exp(SHARPNESS * (points @ some[0].vector))
     weights = 1 / np.bincount(topics)[topics]
     for k in [*options] * 2:
         chosen.pop(k, None)
-        used, some = {**taken, **dict(chosen.values())}, options[k]
+        used = {**taken, **dict(chosen.values())}
+        some = options[k]
         numbered = (f"No words {number}".removesuffix(" 1") for number in itertools.count(1))
         chosen[k] = next(name for name in numbered if name not in used), set()
         if not some:
@@ -114,11 +121,14 @@ def _choose(
         merits = np.array([x.merit for x in some]) + SORTING * gains
         best = -np.inf
         for option, merit, own in zip(some, merits, tried, strict=True):
-            name, words = _spell(option.name, conjunction), _words_of(option.name)
+            name = _spell(option.name, conjunction)
+            words = {word for phrase in option.name for word in phrase.words}
             if merit > best and name not in used:
                 merit -= NESTING * any(x and (words <= x or x <= words) for x in used.values())
                 if merit > best:
-                    best, chosen[k], odds[k] = merit, (name, words), own
+                    best = merit
+                    chosen[k] = name, words
+                    odds[k] = own
     return {k: chosen[k][0] for k in options}
 
 
@@ -136,11 +146,12 @@ def _meanings(
     in_phrases = count_words(phrases or [""], model.preprocessing, model.vocabulary)[0].sign()
     words = np.unique(in_phrases.indices)
     inputs = sparse.csr_array(unit_sparse_rows(counts.sign())[:, words], dtype=np.float32)
-    shape, scales = (len(words), targets.shape[1]), (inputs * inputs).sum(0)[:, None] + RIDGE
+    shape = len(words), targets.shape[1]
+    scales = (inputs * inputs).sum(0)[:, None] + RIDGE
 
-    def operator(apply: object) -> linalg.LinearOperator:
+    def operator(apply: Callable[[np.ndarray], np.ndarray]) -> linalg.LinearOperator:
         size = shape[0] * shape[1]
-        return linalg.LinearOperator((size, size), lambda x: apply(x.reshape(shape)), dtype="f")  # type: ignore[operator]
+        return linalg.LinearOperator((size, size), lambda x: apply(x.reshape(shape)), dtype="f")
 
     system = operator(lambda x: inputs.T @ (inputs @ x) + RIDGE * x)
     moments = (inputs.T @ targets).ravel()
@@ -173,17 +184,14 @@ def _options(
     found: list = [(merit, [i]) for i, merit in enumerate(alone + forms)]
     best = np.argsort(-alone - listed, kind="stable")[:SHORTLIST].tolist()
     for size in (2, 3):
-        if len(choices := np.array([*filter(can_join, itertools.combinations(best, size))])):
+        choices = np.array([x for x in itertools.combinations(best, size) if can_join(x)])
+        if len(choices):
             merits = nearness(choices) + listed[choices].min(1) - JOINING * (size - 1)
             found += zip(merits, choices, strict=True)
     return [
         Option(merit, [phrases[i] for i in some], unit_rows(vectors[some].sum(0)))
         for merit, some in sorted(found, key=lambda pair: -pair[0])[:OPTIONS]
     ]
-
-
-def _words_of(name: Name) -> set[str]:
-    return {word for phrase in name for word in phrase.words}
 
 
 def _spell(name: Name, conjunction: str) -> str:

@@ -8,6 +8,11 @@ from rltm_jax.errors import InputError, option
 
 USUAL_PERIODS = 36  # at most, where the period is left to the dates
 MAX_PERIODS = 2000
+MOST_STRAYS = 0.05  # of the texts, at each end
+STRAY_DENSITY = 0.1  # stray times are sparser than this part of the others' density,
+STRAY_REACH = 0.5  # and would lengthen a chart by at least this part
+FEW_TIMES = 12  # so few different ones are waves or years, and none is a stray
+WHOLE_PERIOD = 0.9  # a last period is partial if the dates cover less of it
 # A NumPy date unit, and how many of it make a period.
 NAMED = {
     "day": ("D", 1),
@@ -16,8 +21,9 @@ NAMED = {
     "quarter": ("M", 3),
     "year": ("Y", 1),
 }
-_LENGTHS = [("h", 1), ("h", 6), *NAMED.values()]
-_LENGTHS += [("Y", years) for years in (2, 5, 10, 25, 50, 100, 500)]
+_LENGTHS = {("h", 1): "an hour", ("h", 6): "6 hours"}
+_LENGTHS |= {length: f"a {name}" for name, length in NAMED.items()}
+_LENGTHS |= {("Y", years): f"{years} years" for years in (2, 5, 10, 25, 50, 100, 500)}
 _MONDAY = 4  # days after NumPy's origin
 
 
@@ -25,42 +31,88 @@ class Periods(NamedTuple):
     """Those that hold documents."""
 
     names: list[str]  # by their start
-    places: np.ndarray  # in time
+    places: np.ndarray  # in time; NaN for the pool of stray times at either end
     members: np.ndarray  # each row's period, or −1
     length: str  # such as "a month" or "5 years"; "" where each number is a period
+    is_partial: bool = False  # the last one, strays aside
+
+
+def check_period(times: np.ndarray | None, period: str | None) -> None:
+    if times is not None and not np.isnan(times).all():
+        periods_of(times, period)
+    elif times is None and period:
+        raise InputError(f"{option('period')} needs times. Give {option('time')} as well.")
 
 
 def periods_of(times: np.ndarray, period: str | None = None) -> Periods:
     if period not in (None, *NAMED):
         raise InputError(f"The period cannot be {period!r}. Give one of {', '.join(NAMED)}.")
-    known = ~np.isnan(times)
-    found = (_of_dates if times.dtype.kind == "M" else _of_numbers)(times[known], period)
+    is_known = ~np.isnan(times)
+    values = times[is_known]
+    first, last = _usual_range(values)
+    is_usual = (values >= first) & (values <= last)
+    divide = _of_dates if times.dtype.kind == "M" else _of_numbers
+    found = divide(values[is_usual], period)
     if len(found.names) > MAX_PERIODS:
         raise InputError(
             f"By {period} there are {len(found.names):,} periods, and the limit is "
             f"{MAX_PERIODS:,}. Give a longer {option('period')}."
         )
+    numbers = np.where(values < first, -1, len(found.names))
+    numbers[is_usual] = found.members
+    kept, numbers = np.unique(numbers + 1, return_inverse=True)
+    names = [f"before {_spelled(first)}", *found.names, f"after {_spelled(last)}"]
     members = np.full(len(times), -1)
-    members[known] = found.members
-    return found._replace(members=members)
+    members[is_known] = numbers
+    places = np.r_[np.nan, found.places, np.nan][kept]
+    return found._replace(names=[names[k] for k in kept], places=places, members=members)
+
+
+def _usual_range(values: np.ndarray) -> tuple[np.generic, np.generic]:
+    """The first and the last time that is no stray."""
+    ordered = np.sort(values)
+    if len(np.unique(ordered)) <= FEW_TIMES:
+        return ordered[0], ordered[-1]
+    offsets = (ordered - ordered[0]).astype(np.float64)
+    return ordered[_count_strays(offsets)], ordered[-1 - _count_strays(-offsets[::-1])]
+
+
+def _count_strays(ordered: np.ndarray) -> int:
+    most = int(MOST_STRAYS * len(ordered))
+    usual_span = ordered[-1 - most] - ordered[most]
+    if not usual_span:
+        return 0
+    spans = (ordered[: most + 1] - ordered[0]) / usual_span
+    gains = spans - np.arange(most + 1) / len(ordered) / STRAY_DENSITY
+    return int(gains.argmax()) if gains.max() > STRAY_REACH else 0
+
+
+def _spelled(time: np.generic) -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto")).replace("T", " ")
+    return f"{time:.10g}"
 
 
 def _of_dates(values: np.ndarray, period: str | None) -> Periods:
     # The coarsest unit that loses nothing, such as months for dates that are all a 1st.
-    exact = next((u for u in "YMD" if (values.astype(f"M8[{u}]") == values).all()), "h")
-    tried = [NAMED[period]] if period else _LENGTHS[[unit for unit, _ in _LENGTHS].index(exact) :]
-    for unit, length in tried:
-        origin = {("D", 7): _MONDAY}.get((unit, length), -1970 if unit == "Y" else 0)
+    exact = next((unit for unit in "YMD" if (values.astype(f"M8[{unit}]") == values).all()), "h")
+    lengths = list(_LENGTHS)
+    for unit, length in [NAMED[period]] if period else lengths[lengths.index((exact, 1)) :]:
+        origin = -1970 if unit == "Y" else 0
+        if (unit, length) == NAMED["week"]:
+            origin = _MONDAY
         steps = (values.astype(f"M8[{unit}]").astype(np.int64) - origin) // length
         if np.ptp(steps) < USUAL_PERIODS:
             break
     places, members = np.unique(steps * length + origin, return_inverse=True)
-    names = [str(x).replace("T", " ") + ":00" * (unit == "h") for x in places.astype(f"M8[{unit}]")]
-    spelled = {x: f"a {name}" for name, x in NAMED.items()} | {
-        ("h", 1): "an hour",
-        ("h", 6): "6 hours",
-    }
-    return Periods(names, places, members, spelled.get((unit, length), f"{length} years"))
+    starts = places.astype(f"M8[{unit}]")
+    names = [f"{start}:00".replace("T", " ") if unit == "h" else str(start) for start in starts]
+
+    covered_until = values.max().astype(f"M8[{exact}]") + 1
+    ends = [starts[-1], covered_until, starts[-1] + length]
+    start, covered, end = np.array([time.astype("M8[h]") for time in ends])
+    is_partial = (covered - start) / (end - start) < WHOLE_PERIOD
+    return Periods(names, places, members, _LENGTHS[unit, length], bool(is_partial))
 
 
 def _of_numbers(values: np.ndarray, period: str | None) -> Periods:
@@ -69,13 +121,16 @@ def _of_numbers(values: np.ndarray, period: str | None) -> Periods:
             f"The times are plain numbers, such as years, which have no {period}s. Give dates, or "
             f"leave {option('period')} out."
         )
-    first, length = values.min(), "a year" if period else ""
+    first = values.min()
+    length = ""
     if period:
         values = np.floor(values)
+        length = "a year"
     elif len(np.unique(values)) > USUAL_PERIODS:
         widths = np.outer(10.0 ** np.arange(-9, 18), (1, 2, 5)).ravel()
         width = widths[np.ptp(values) / widths < USUAL_PERIODS - 1][0]
-        values, length = np.floor(values / width) * width, f"length {width:.10g}"
+        values = np.floor(values / width) * width
+        length = f"length {width:.10g}"
     places, members = np.unique(values, return_inverse=True)
-    names = [f"{place if period else max(place, first):.10g}" for place in places]
+    names = [_spelled(place if period else max(place, first)) for place in places]
     return Periods(names, places, members, length)

@@ -1,8 +1,9 @@
 """Finding texts by their meaning."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.disk.spool import slices
@@ -11,15 +12,7 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scoring import read_texts
-from rltm_jax.text.passages import locate
-
-
-class Hit(NamedTuple):
-    row: int
-    similarity: float
-    topic: int
-    text: str
-    passage: int | None = None
+from rltm_jax.text.passages import Passages, locate
 
 
 def query_vector(
@@ -42,17 +35,22 @@ def query_vector(
     return unit_rows(read_texts(model, [cleaned], None, encoder).vectors(np.array([0])))  # type: ignore[arg-type]
 
 
-def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: int) -> list[Hit]:
+def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: int) -> pd.DataFrame:
     """By the cosine of the embeddings, as the model scales them."""
     require_texts(assignment)
-    texts, documents, topics = assignment.texts, assignment.documents, assignment.main_topics
+    texts = assignment.texts
+    documents = assignment.documents
     assert texts is not None and documents is not None
+    topics = assignment.main_topics
     rows = np.flatnonzero(topics >= 0 if topic is None else topics == topic)
     blocks = (documents.vectors(rows[part]) for part in slices(len(rows)))
     cosines = np.concatenate([multiply_rows(unit_rows(x), vector)[:, 0] for x in blocks])  # type: ignore[arg-type]
     best = np.argsort(-cosines, kind="stable")[:n]
-    found = zip(rows[best].tolist(), cosines[best].tolist(), strict=True)
-    return [
-        Hit(similarity=cosine, topic=int(topics[row]), text=texts[row], **locate(texts, row))
-        for row, cosine in found
+    hits = [
+        {"similarity": cosine, "topic": topics[row], "text": texts[row], **locate(texts, row)}
+        for row, cosine in zip(rows[best].tolist(), cosines[best].tolist(), strict=True)
     ]
+    columns = ["row", "similarity", "topic", "text"]
+    if isinstance(texts, Passages):
+        columns.append("passage")
+    return pd.DataFrame(hits, columns=columns)

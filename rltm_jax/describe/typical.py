@@ -21,12 +21,15 @@ VARIETY = 1.5  # the price of being like an earlier quote, against that of being
 
 
 def typical_documents(
-    assignment: Assignment, vectors: np.ndarray | None, keep_text: bool
+    assignment: Assignment, vectors: np.ndarray | None
 ) -> list[list[dict[str, Any]]]:
     """`vectors` are the topics' directions."""
-    proportions, texts, documents, *_ = assignment
+    proportions = assignment.proportions
+    texts = assignment.texts
+    documents = assignment.documents
     assert texts is not None and documents is not None
-    topics, fitting = assignment.main_topics, assignment.fitting_topics
+    topics = assignment.main_topics
+    fitting = assignment.fitting_topics
     lengths = np.diff(documents.counts.indptr)
 
     def nearness(rows: np.ndarray, topic: int) -> np.ndarray:
@@ -42,7 +45,7 @@ def typical_documents(
         core = order[: max(int(CORE * len(rows)), 3 * QUOTES)]
         quoted = _varied(rows[core], merits[core], documents)
         limits = dict.fromkeys(quoted, MAX_CHARACTERS)
-        if keep_text and len(quoted) == QUOTES:
+        if len(quoted) == QUOTES:
             # Evenly from the most to the least typical, so that a reader sees the edges too.
             room = min(SAMPLE, ALL_SAMPLES // proportions.shape[1])
             places = np.linspace(0, len(rows) - 1, room).round().astype(int)
@@ -51,10 +54,7 @@ def typical_documents(
             limits |= dict.fromkeys(some.tolist(), SAMPLE_CHARACTERS)
         return [
             locate(texts, row)
-            | {
-                "probability": float(proportions[row, topic]),
-                "text": texts[row][:limit] if keep_text else None,
-            }
+            | {"probability": float(proportions[row, topic]), "text": texts[row][:limit]}
             for row, limit in limits.items()
         ]
 
@@ -66,8 +66,10 @@ def _varied(rows: np.ndarray, merits: np.ndarray, documents: Scaled) -> list[int
     written may share a long disclaimer, or differ in a URL."""
     stride = max(len(rows) // (2 * CANDIDATES), 1)
     places = _distinct(rows[::stride], documents.counts)
-    rows, merits = rows[::stride][places], merits[::stride][places].astype(np.float64)
-    words, vectors = documents.counts[rows].sign(), documents.vectors(rows)
+    rows = rows[::stride][places]
+    merits = merits[::stride][places].astype(np.float64)
+    words = documents.counts[rows].sign()
+    vectors = documents.vectors(rows)
     lengths = np.diff(words.indptr)
     vectors = np.zeros((len(rows), 1)) if vectors is None else unit_rows(vectors)
     chosen: list[int] = []

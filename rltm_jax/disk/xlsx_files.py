@@ -120,10 +120,3 @@ def _write_text(target: Worksheet, row: int, column: int, text: str, style: Form
     else:
         target.write_string(row, column, text, style)
     return is_long
-
-
-def rows_sheet(name, header, rows, percents=(), **how):  # type: ignore  # noqa
-    import pandas as pd
-
-    table = pd.DataFrame(list(rows), columns=list(header), dtype=object)
-    return Sheet(name, table, [header[place] for place in percents], **how)

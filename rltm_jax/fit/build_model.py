@@ -8,7 +8,7 @@ import numpy as np
 
 from rltm_jax.core.identity import stored_form
 from rltm_jax.corpus import Corpus
-from rltm_jax.describe.breakdowns import mean_curves
+from rltm_jax.describe.curves import mean_curves
 from rltm_jax.describe.history import with_first_file
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount

@@ -112,7 +112,8 @@ class FittedModel:
         sizes = np.array([topic.size for topic in self.topics])
         if not self.overview.files:
             return sizes
-        return np.maximum(np.nansum(np.array(self.overview.files["counts"], float), 1), sizes)
+        counts = np.array([file["counts"] for file in self.overview.files], float)
+        return np.maximum(np.nansum(counts, 0), sizes)
 
     def require_embeddings(self, purpose: str) -> None:
         if self.scorer.vectors is None:

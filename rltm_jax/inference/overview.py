@@ -6,7 +6,8 @@ The records within are typed dictionaries, since they are stored as the JSON tha
 import dataclasses
 from typing import Any, Literal, NotRequired, TypedDict
 
-Table = list[list[float]]  # [topics, periods or groups]
+Table = list[list[float]]
+Cells = list[list[float | None]]  # [topics, periods or groups]; None where a figure is withheld
 
 
 class Figures(TypedDict, total=False):
@@ -26,40 +27,49 @@ class Figures(TypedDict, total=False):
     nmi: float
 
 
-class Shift(TypedDict):
-    """A test of whether a topic's share changed."""
+class Comparison(TypedDict):
+    """A topic's share among some texts, against its share among others.
 
-    before: float
-    after: float
-    p: float
-    change: Literal["rose", "fell"] | None
-    since: NotRequired[str]  # the period, in a trend
-    parts: NotRequired[list[int]]  # the topics that it has since been split into
+    The first are the later ones in a trend or an update, and else the group's.
+    """
 
-
-class Difference(TypedDict):
-    topic: int
-    group: str
-    share: float
-    others: float
-    p: float
+    topic: int | None  # None stands for the texts that fit no topic
+    shares: list[float]  # these three have a figure for each side
+    sizes: list[int | None]
+    counts: list[int | None]  # of the texts that have the topic
+    difference: float  # adjusted, and corrected by any audit
+    low: float | None
+    high: float | None
+    p: float  # corrected for all the tests that were made with it
+    change: Literal["rose", "fell", "mix"] | None  # what may be claimed
+    adjusted_for: list[str]
+    confounded_with: list[str]  # columns that it could not be adjusted for
+    since: NotRequired[str]  # the first of the later periods
+    group: NotRequired[str]  # that is compared with the rest, or that a trend lies within
+    name: NotRequired[str]  # in an update: the topic's, at that time
 
 
 class Breakdown(TypedDict):
-    """The topics' shares by period or group. Format 1 has neither words nor tests."""
+    """The topics by period or group."""
 
     names: list[str]
     sizes: list[int]
-    left_out: int
-    mean: Table
-    low: Table
-    high: Table
-    words: NotRequired[list[list[list[str]]]]
-    places: NotRequired[list[float]]  # in time
+    left_out: int  # texts without a period or group
+    counts: Cells
+    shares: Cells
+    low: Cells
+    high: Cells
+    words: list[list[list[str]]]
+    comparisons: list[Comparison]  # each topic's clearest step, or the groups' findings
+    is_audited: bool  # the comparisons are corrected by an audit
+    caveat: NotRequired[str]  # why its figures are of another kind, and give no findings
+    # Of periods.
+    places: NotRequired[list[float | None]]  # in time; None for a pool of stray dates
     period: NotRequired[str]
-    trends: NotRequired[list[Shift]]
-    column: NotRequired[str]  # of the groups
-    differences: NotRequired[list[Difference]]
+    is_partial: NotRequired[bool]  # the texts end well before the last period does
+    # Of groups.
+    column: NotRequired[str]
+    trends: NotRequired[list[Comparison]]  # within the larger groups
     # The same for the upper level. Its `topics` has a topic of each parent, in the tables' order.
     parents: NotRequired["Breakdown"]
     topics: NotRequired[list[int]]
@@ -67,7 +77,7 @@ class Breakdown(TypedDict):
 
 class Labels(TypedDict):
     names: list[str]
-    counts: list[list[int]]  # [topics, labels]
+    counts: Cells
     left_out: int
 
 
@@ -88,20 +98,25 @@ class Removal(TypedDict):
     texts: int
 
 
-class Files(TypedDict):
-    """Those that the model has learned from. Format 2 has only names and counts."""
+class File(TypedDict):
+    """One that the model has learned from. A figure is None for a topic that was made later."""
 
-    names: list[str]
-    counts: list[list[int | None]]  # [topics, files] of fitting texts; None where it is not known
-    totals: list[int]
-    digests: list[str | None]
+    name: str
+    digest: str | None
+    size: float  # its texts; with weights, Kish's effective number
+    is_weighted: bool
+    shares: list[float | None]
+    counts: list[int | None]  # of the texts or passages that fit each topic
 
 
 class Update(TypedDict):
+    """Its topics have the numbers that they had after `n_changes` changes."""
+
     since: str  # the name of the file before
+    n_changes: int
     new: list[int]
-    shifts: list[Shift]
-    totals: NotRequired[list[int]]  # of texts in the old topics, before and after
+    recoded: int | None  # texts to which the former model gave another of its topics
+    comparisons: list[Comparison]
 
 
 class Move(TypedDict):
@@ -126,6 +141,7 @@ class Change(TypedDict):
     new: NotRequired[list[int]]
     grew: NotRequired[list[int]]
     faded: NotRequired[list[int]]
+    recoded: NotRequired[int]
     moves: NotRequired[list[Move]]  # the largest
 
 
@@ -137,6 +153,7 @@ class Audit(TypedDict):
     digest: str | None
     n_texts: int
     n_coded: int
+    n_blank: NotRequired[int]  # texts of the sample that were left without a code
     new_names: list[str]  # codes of the sample that the model lacks
     counted: list[float]  # the share of texts that the model gives the code
     share: list[float]
@@ -174,7 +191,7 @@ class Overview:
     vocabulary_size: int = 0
     map: Table | None = None
     tree: Table | None = None
-    files: Files | None = None
+    files: list[File] = dataclasses.field(default_factory=list)
     changes: list[Change] = dataclasses.field(default_factory=list)
     audit: Audit | None = None
     flags: dict[str, Any] = dataclasses.field(default_factory=dict)  # that later commands repeat
@@ -184,6 +201,8 @@ class Overview:
     removed: list[Removal] | None = None  # by cleaning, most often
     source: str | None = None
     columns: dict[str, Any] = dataclasses.field(default_factory=dict)  # their names, by role
+    is_weighted: bool = False
+    topic_texts: list[int] = dataclasses.field(default_factory=list)  # that have each topic
     fits: Unfit | None = None
     coded: list[int] | None = None  # the texts that have each topic among their codes
     update: Update | None = None
@@ -196,20 +215,18 @@ class Overview:
         """What the model's sizes count."""
         return "passage" if "cut_from" in self.documents else "text"
 
-    def group_column(self, breakdown: Breakdown) -> str:
-        return breakdown.get("column") or self.columns.get("group", "group")
+    @property
+    def texts_by_topic(self) -> list[int]:
+        """At least this many different documents stand behind each topic."""
+        in_files = [0] * len(self.topic_texts)
+        for file in self.files:
+            for k, (share, count) in enumerate(zip(file["shares"], file["counts"], strict=True)):
+                in_files[k] += min(round((share or 0) * file["size"]), count or 0)
+        return list(map(max, self.topic_texts, in_files))
 
     def to_stored(self) -> dict[str, Any]:
-        """The first breakdown by group keeps the name that it had when there was only one."""
-        stored = vars(self) | {"group": next(iter(self.groups), None), "groups": self.groups[1:]}
-        return {name: x for name, x in stored.items() if x or name == "encoder"}
+        return dict(vars(self))
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Overview":
-        fields = dict(stored)
-        first = [fields.pop("group")] if "group" in fields else []
-        return cls(**fields | {"groups": first + fields.get("groups", [])})
-
-    def __getitem__(self, name: str) -> Any:
-        """Programs written for earlier releases read it as its stored form."""
-        return self.to_stored()[name]
+        return cls(**stored)

@@ -23,7 +23,7 @@ def without_quotes(model: FittedModel) -> FittedModel:
 def without_single_vectors(model: FittedModel) -> FittedModel:
     """A small topic's direction is all but one text's embedding. The nearest centroid serves."""
     scorer = model.scorer
-    is_small = model.texts_seen < LEAST_TEXTS
+    is_small = np.array(model.overview.texts_by_topic) < LEAST_TEXTS
     if scorer.vectors is None or not is_small.any():
         return model
     vectors = np.where(is_small[:, None], 0, scorer.vectors)
@@ -44,7 +44,7 @@ def without_rare_words(model: FittedModel) -> FittedModel:
     so counts that were made before still match the vocabulary.
     """
     model = without_quotes(model).replace(keeps_text=False)
-    is_small = model.texts_seen < LEAST_TEXTS
+    is_small = np.array(model.overview.texts_by_topic) < LEAST_TEXTS
     topics = [_withheld(model, k, is_small[k]) for k in range(len(model.topics))]
     for k, topic in enumerate(topics):
         if not topic.is_renamed and topic.name in (other.name for other in topics[:k]):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rltm_jax.disk.arrays import Arrays
+from rltm_jax.migrate.overviews import upgrade_overview
 
 Stored = dict[str, Any]
 
@@ -25,6 +26,7 @@ def migrate_manifest(content: Stored) -> Stored:
         {"default_name": ", ".join(topic["words"][:3]), "parent": None} | topic
         for topic in content["topics"]
     ]
+    fixed["overview"], topics = upgrade_overview(fixed["overview"], topics)
     config = fixed["config"]
     fixed["encoding"] = {
         "in_pieces": config["embed_in_pieces"],

@@ -4,22 +4,29 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from rltm_jax.inference.overview import Breakdown, Files, Labels
+from rltm_jax.describe.shares import wilson_interval
+from rltm_jax.describe.tables import row_names
+from rltm_jax.inference.overview import Breakdown, File, Labels
 from rltm_jax.inference.topic_table import Topic
-from rltm_jax.report.drawing import Chart, Mark, Ticks, percent, shortened
+from rltm_jax.report.drawing import Chart, Mark, Ticks, Tone, percent, shortened
 
-ROW, SMALL_ROW, CURVE = 25, 19, 105  # heights in pixels
+ROW = 25  # these three are heights in pixels
+SMALL_ROW = 19
+CURVE = 105
 CURVES = {"loss": "Loss", "npmi": "NPMI", "npmi_strict": "Strict NPMI", "diversity": "Diversity"}
 COUNT_SCORES = ("score", "stability", "quality", "separation")
-MAX_NUMBERED, MAX_NAMED = 120, 30  # topics on the map
+MAX_NUMBERED = 120  # topics on the map
+MAX_NAMED = 30
 
 
 def title(topics: Sequence[Topic], k: int, length: int = 48) -> str:
-    return f"{k} · {shortened(topics[k].name, length)}{' (weak)' * topics[k].weak}"
+    name = f"{k} · {shortened(topics[k].name, length)}"
+    return f"{name} (weak)" if topics[k].weak else name
 
 
-def _tone(topic: Topic) -> Any:
+def _tone(topic: Topic) -> Tone:
     return "weak" if topic.weak else "main"
 
 
@@ -28,7 +35,7 @@ def _rows(n: int) -> tuple[float, float]:
 
 
 def _bar(
-    row: int, length: float, text: str, tone: Any = "main", k: int | None = None
+    row: int, length: float, text: str, tone: Tone = "main", k: int | None = None
 ) -> list[Mark]:
     return [
         Mark("box", (0, length), (row - 0.44, row + 0.44), tone, topic=k),
@@ -45,17 +52,7 @@ def shares(topics: Sequence[Topic]) -> Chart:
     ]
     ticks = [(row, percent(topics[k].share)) for row, k in enumerate(order)]
     x = 0, max(topics[order[0]].share, 1e-3)
-    return Chart("Mean share of a text", marks, x, _rows(len(order)), ROW * len(order), (), ticks)
-
-
-def parent_over_time(topics: Sequence[Topic], time: Breakdown) -> list[Chart]:
-    """`time` is the upper level's. A topic that is its own parent has its chart already."""
-    series = zip(time["topics"], time["mean"], time["low"], time["high"], strict=True)
-    return [
-        _share_curve(shortened(name, 60), time["places"], time["names"], *rest)
-        for k, *rest in series
-        if (name := topics[k].parent)
-    ]
+    return Chart("Share of the texts", marks, x, _rows(len(order)), ROW * len(order), (), ticks)
 
 
 def words(topics: Sequence[Topic], k: int, n_words: int = 10) -> Chart:
@@ -93,112 +90,197 @@ def hierarchy(topics: Sequence[Topic], tree: Sequence[Sequence[float]]) -> Chart
     ends = {k: (0.0, float(row)) for row, k in enumerate(leaves[-1])}
     marks = [Mark("text", [0], [y], text=title(topics, k), topic=k) for k, (_, y) in ends.items()]
     for node, (a, b, height, _) in enumerate(tree, len(topics)):
-        (xa, ya), (xb, yb), x = ends[int(a)], ends[int(b)], -height / (tree[-1][2] or 1)
+        xa, ya = ends[int(a)]
+        xb, yb = ends[int(b)]
+        x = -height / (tree[-1][2] or 1)
         marks.append(Mark("line", (xa, x, x, xb), (ya, ya, yb, yb)))
         ends[node] = x, (ya + yb) / 2
     return Chart("Hierarchy of the topics", marks, (-1.02, 3), _rows(len(topics)), 22 * len(topics))
 
 
-def _curve(
-    name: str, xs: Sequence[float], series: Sequence[Sequence[float]], ticks: Ticks
-) -> Chart:
-    """`series` are the mean, and the lower and upper edges of its band."""
-    mean, low, high = series
-    marks = [Mark("area", [*xs, *xs[::-1]], [*high, *low[::-1]]), Mark("line", xs, mean)]
-    marks += [Mark("dot", [x], [y]) for x, y in zip(xs, mean, strict=True) if len(xs) < 5]
+def _curve(name: str, xs: Sequence[float], series: np.ndarray, ticks: Ticks) -> Chart:
+    """`series` has the values, and the lower and upper edges of their band. NaN leaves a gap."""
+    marks = []
+    for run in np.ma.clump_unmasked(np.ma.masked_invalid(series[0])):
+        places = list(xs[run])
+        values, low, high = series[:, run].tolist()
+        marks.append(Mark("area", places + places[::-1], high + low[::-1]))
+        marks.append(Mark("line", places, values))
+        if len(places) == 1 or len(xs) < 5:
+            marks += [Mark("dot", [x], [y]) for x, y in zip(places, values, strict=True)]
     x = (xs[0], xs[-1]) if len(xs) > 1 else (xs[0] - 1, xs[0] + 1)
-    y = min(low), max(max(high), min(low) + 1e-6)
+    bottom = np.nan_to_num(series[1]).min()
+    top = np.nan_to_num(series[2]).max()
+    y = bottom, max(top, bottom + 1e-6)
     return Chart(name, marks, x, y, CURVE, ticks, [(edge, f"{edge:.3g}") for edge in y])
 
 
-def _share_scale(mean: Sequence[float], high: Sequence[float]) -> float:
+def _share_scale(series: np.ndarray) -> float:
     """The wide interval of a period with two documents must not flatten the others."""
-    return max(min(max(high), 1.5 * max(mean)), 1e-3)
+    shares, _, high = np.nan_to_num(series)
+    return max(min(high.max(), 1.5 * shares.max()), 1e-3)
 
 
 def _time_ticks(places: Sequence[float], names: Sequence[str]) -> Ticks:
     """The first and last period, and the one nearest the middle if there is room for its name."""
-    ticks = [(place, shortened(name, 16)) for place, name in zip(places, names, strict=True)]
-    middle, span = (places[0] + places[-1]) / 2, places[-1] - places[0]
+    ticks = [(place, shortened(name, 24)) for place, name in zip(places, names, strict=True)]
+    middle = (places[0] + places[-1]) / 2
     nearest = min(ticks, key=lambda tick: abs(tick[0] - middle))
-    has_room = abs(nearest[0] - middle) < span / 10 and max(map(len, names)) <= 7
-    return list(dict.fromkeys([ticks[0], *[nearest] * has_room, ticks[-1]]))
+    is_central = abs(nearest[0] - middle) < (places[-1] - places[0]) / 10
+    if is_central and max(map(len, names)) <= 7:
+        return [ticks[0], nearest, ticks[-1]]
+    return list(dict.fromkeys([ticks[0], ticks[-1]]))
 
 
 def _share_curve(
-    heading: str, places: Sequence[float], names: Sequence[str], *series: Sequence[float]
+    heading: str, places: Sequence[float], names: Sequence[str], series: np.ndarray
 ) -> Chart:
-    mean, low, high = series
-    top, ticks = _share_scale(mean, high), _time_ticks(places, names)
-    chart = _curve(heading, places, (mean, low, [min(y, top) for y in high]), ticks)
+    top = _share_scale(series)
+    chart = _curve(heading, places, np.minimum(series, top), _time_ticks(places, names))
     return chart._replace(y=(0, top), y_ticks=[(0, "0"), (top, percent(top))])
 
 
+def _series(part: Breakdown, k: int) -> np.ndarray:
+    return np.array([part["shares"][k], part["low"][k], part["high"][k]], float)
+
+
+def _periods(time: Breakdown) -> tuple[list[int], list[float], list[str]]:
+    """The numbers, places and names of those that a chart shows, which stray dates are not."""
+    shown = {number: x for number, x in enumerate(time["places"]) if x is not None}
+    names = [time["names"][number] for number in shown]
+    if time["is_partial"]:
+        names[-1] += " (partial)"
+    return list(shown), list(shown.values()), names
+
+
+def _heading(topics: Sequence[Topic], part: Breakdown, k: int) -> str:
+    return shortened(row_names(topics, part)[k], 60) if "topics" in part else title(topics, k)
+
+
 def over_time(topics: Sequence[Topic], time: Breakdown, k: int) -> Chart:
-    series = time["mean"][k], time["low"][k], time["high"][k]
-    return _share_curve(title(topics, k), time["places"], time["names"], *series)
+    """Of a topic, or in the upper level's breakdown of a parent."""
+    shown, places, names = _periods(time)
+    series = _series(time, k)[:, shown]
+    chart = _share_curve(_heading(topics, time, k), places, names, series)
+    if time["is_partial"] and np.isfinite(series[0, -1]):
+        last = Mark("dot", places[-1:], [min(series[0, -1], chart.y[1])], "weak", names[-1])
+        return chart._replace(marks=[*chart.marks, last])
+    return chart
 
 
-def by_file(topics: Sequence[Topic], files: Files, k: int) -> Chart | None:
-    """Over the files in which the topic's texts are known, with Wilson's intervals."""
-    counts, z = np.array(files["counts"][k], float), 1.645
-    if not len(known := np.flatnonzero(np.isfinite(counts))):
-        return None
-    totals = files.get("totals") or np.array(files["counts"], float).sum(0)
-    counts, n = counts[known], np.maximum(totals, 1)[known]
-    centre, half = counts + z**2 / 2, z * np.sqrt(counts * (1 - counts / n) + z**2 / 4)
-    series = counts / n, (centre - half) / (n + z**2), (centre + half) / (n + z**2)
-    names = [files["names"][place] for place in known]
-    return _share_curve(title(topics, k), known.tolist(), names, *(x.tolist() for x in series))
+def counts_over_time(topics: Sequence[Topic], time: Breakdown, k: int | None) -> Chart:
+    """The texts that have that topic, or all texts."""
+    shown, places, names = _periods(time)
+    counts = time["sizes"] if k is None else time["counts"][k]
+    half = min(np.diff(places), default=1) / 2
+    marks = []
+    for number, place, name in zip(shown, places, names, strict=True):
+        tone: Tone = "weak" if time["is_partial"] and number == shown[-1] else "strong"
+        if count := counts[number]:
+            sides = place - 0.85 * half, place + 0.85 * half
+            marks.append(Mark("box", sides, (0, count), tone, f"{name}: {count:,}"))
+    top = max((mark.ys[1] for mark in marks), default=1)
+    x = places[0] - half, places[-1] + half
+    heading = "All texts" if k is None else _heading(topics, time, k)
+    y_ticks = [(0, "0"), (top, f"{top:,}")]
+    return Chart(heading, marks, x, (0, top), CURVE, _time_ticks(places, names), y_ticks)
+
+
+def by_file(topics: Sequence[Topic], files: Sequence[File], k: int) -> Chart:
+    shares = np.array([file["shares"][k] for file in files], float)
+    series = np.array([shares, *wilson_interval(shares, np.array([x["size"] for x in files]))])
+    names = [shortened(file["name"], 16) for file in files]
+    return _share_curve(title(topics, k), range(len(files)), names, series)
+
+
+def _intervals(series: np.ndarray, hints: Sequence[str], limit: float) -> list[Mark]:
+    """A row for each value, with its interval, which ends at `limit` at the latest."""
+    marks = []
+    for row, (value, low, high) in enumerate(series.T.tolist()):
+        if np.isfinite(value):
+            marks.append(Mark("line", (low, min(high, limit)), (row, row), "faint"))
+            marks.append(Mark("dot", [value], [row], text=hints[row]))
+    return marks
 
 
 def by_group(topics: Sequence[Topic], group: Breakdown, k: int) -> Chart:
-    mean, low, high = group["mean"][k], group["low"][k], group["high"][k]
-    top, marks = _share_scale(mean, high), []
-    for row, size in enumerate(group["sizes"]):
-        hint = f"{percent(mean[row])} of {size:,} texts"
-        marks.append(Mark("line", (low[row], min(high[row], top)), (row, row), "faint"))
-        marks.append(Mark("dot", [mean[row]], [row], text=hint))
+    series = _series(group, k)
+    top = _share_scale(series)
+    hints = [f"{percent(x)} of {n:,} texts" for x, n in zip(series[0], group["sizes"], strict=True)]
     names = list(enumerate(shortened(name, 18) for name in group["names"]))
     ticks = [(0, "0"), (top / 2, percent(top / 2)), (top, percent(top))]
+    marks = _intervals(series, hints, top)
     height = SMALL_ROW * len(names)
     return Chart(title(topics, k), marks, (0, top), _rows(len(names)), height, ticks, names)
 
 
+def effects(term: str, table: pd.DataFrame) -> Chart:
+    """`table` has that term's rows of the table of effects."""
+    series = table[["estimate", "low", "high"]].to_numpy(float).T
+    reach = max(np.abs(series).max(), 1e-9)
+    rows = _rows(len(table))
+    marks = [Mark("line", (0, 0), rows, "weak"), *_intervals(series, [""] * len(table), reach)]
+    labels = (
+        f"{k} · {shortened(name, 28)}"
+        for k, name in zip(table["topic"], table["name"], strict=True)
+    )
+    ticks = [
+        (x, f"{100 * x:+.2g}" if x else "0") for x in (-reach, -reach / 2, 0, reach / 2, reach)
+    ]
+    heading = f"{shortened(term, 28)}, in points"
+    return Chart(
+        heading, marks, (-reach, reach), rows, ROW * len(table), ticks, list(enumerate(labels))
+    )
+
+
 def by_label(topics: Sequence[Topic], label: Labels) -> Chart:
     """Topics go by their commonest label, so that agreement shows as a diagonal."""
-    counts, marks = label["counts"], []
-    order = sorted(
-        range(len(counts)), key=lambda k: (counts[k].index(max(counts[k])), -max(counts[k]))
-    )
+    counts = np.nan_to_num(np.array(label["counts"], float)).astype(int)
+    order = np.lexsort((-counts.max(1), counts.argmax(1))).tolist()
+    marks = []
     for row, k in enumerate(order):
-        for column, count in (x for x in enumerate(counts[k]) if x[1]):
-            share, corners = count / sum(counts[k]), (column - 0.48, column + 0.48)
-            marks.append(Mark("box", corners, (row - 0.47, row + 0.47), size=share, topic=k))
-            tone: Any = "inverse" if share > 0.6 else "main"
-            marks.append(Mark("label", [column], [row], tone, str(count), topic=k))
-    columns = list(enumerate(shortened(name, 28) for name in label["names"]))
-    rows = list(enumerate(title(topics, k, 18) for k in order))
-    box = (-0.5, len(columns) - 0.5), _rows(len(rows)), 22 * len(rows)
-    return Chart("Texts by topic and label", marks, *box, columns, rows, 32 * len(columns), True)
+        for column in np.flatnonzero(counts[k]).tolist():
+            share = counts[k, column] / counts[k].sum()
+            sides = column - 0.48, column + 0.48
+            marks.append(Mark("box", sides, (row - 0.47, row + 0.47), size=share, topic=k))
+            tone: Tone = "inverse" if share > 0.6 else "main"
+            marks.append(Mark("label", [column], [row], tone, str(counts[k, column]), topic=k))
+    return Chart(
+        "Texts by topic and label",
+        marks,
+        x=(-0.5, counts.shape[1] - 0.5),
+        y=_rows(len(order)),
+        height=22 * len(order),
+        x_ticks=list(enumerate(shortened(name, 28) for name in label["names"])),
+        y_ticks=list(enumerate(title(topics, k, 18) for k in order)),
+        least_width=32 * counts.shape[1],
+        upright_ticks=True,
+    )
 
 
 def curves(found: dict[str, Any]) -> list[Chart]:
     epochs = found["epochs"]
     ticks = list({epochs[0]: "epoch 1", epochs[-1]: f"epoch {epochs[-1]}"}.items())
     return [
-        _curve(heading, epochs, [found[name][x] for x in ("mean", "low", "high")], ticks)
+        _curve(
+            heading,
+            epochs,
+            np.array([found[name][x] for x in ("mean", "low", "high")], float),
+            ticks,
+        )
         for name, heading in CURVES.items()
     ]
 
 
 def topic_counts(choice: Mapping[str, Any]) -> list[Chart]:
     """The counts that were tried are evenly spaced."""
-    counts, charts = choice["counts"], []
-    places, chosen = list(range(len(counts))), counts.index(choice["chosen"])
+    counts = choice["counts"]
+    places = range(len(counts))
+    chosen = counts.index(choice["chosen"])
     ticks = [(place, str(counts[place])) for place in sorted({0, chosen, places[-1]})]
-    for name in (name for name in COUNT_SCORES if name in choice):
-        chart = _curve(name.capitalize(), places, [choice[name]] * 3, ticks)
+    charts = []
+    for name in filter(choice.get, COUNT_SCORES):
+        chart = _curve(name.capitalize(), places, np.array([choice[name]] * 3, float), ticks)
         rule = Mark("line", (chosen, chosen), chart.y, "weak")
         charts.append(chart._replace(marks=[rule, *chart.marks]))
     return charts

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Ticks = Sequence[tuple[float, str]]
+Tone = Literal["main", "weak", "faint", "strong", "number", "inverse"]
 
 
 class Mark(NamedTuple):
@@ -12,7 +13,7 @@ class Mark(NamedTuple):
     kind: Literal["line", "area", "box", "dot", "disc", "text", "label"]  # a label is centred
     xs: Sequence[float]
     ys: Sequence[float]
-    tone: Literal["main", "weak", "faint", "number", "inverse"] = "main"
+    tone: Tone = "main"
     text: str = ""  # shown by a text or a label; for other marks, a hint under the pointer
     size: float | None = None
     topic: int | None = None  # which it links to
@@ -37,3 +38,7 @@ def shortened(text: str, length: int) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,8 +1,8 @@
 """Any charts as a Matplotlib figure."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.text import Text
@@ -10,16 +10,18 @@ from matplotlib.text import Text
 from rltm_jax.report.drawing import Chart, Mark, shortened
 from rltm_jax.report.fonts import families_for
 
-BLUE, ORANGE = "#1f6aa5", "#e0a050"
+BLUE = "#1f6aa5"
+ORANGE = "#e0a050"
 PIXELS = 110  # of a chart's height, to the inch
 COLUMNS = 4  # of small multiples; these sizes are by eye
 
 
-def as_figure(charts: Sequence[Chart]) -> Figure:
-    """One chart fills the figure, and several are small multiples."""
-    first, n_columns = charts[0], min(len(charts), COLUMNS)
+def as_figure(charts: Sequence[Chart], panel_width: float = 3.3) -> Figure:
+    """One chart fills the figure, and several are small multiples, of this width in inches."""
+    first = charts[0]
+    n_columns = min(len(charts), COLUMNS)
     n_rows = -(-len(charts) // n_columns)
-    width = 3.3 if len(charts) > 1 else max(7, 3 + first.least_width / PIXELS)
+    width = panel_width if len(charts) > 1 else max(7, 3 + first.least_width / PIXELS)
     height = max(chart.height or 6.4 * PIXELS for chart in charts) / PIXELS
     height += 2.4 if first.upright_ticks else 0.7
     figure = Figure((width * n_columns, height * n_rows), layout="constrained")
@@ -32,7 +34,7 @@ def as_figure(charts: Sequence[Chart]) -> Figure:
     return figure
 
 
-def _draw(chart: Chart, axes: Any) -> None:
+def _draw(chart: Chart, axes: Axes) -> None:
     # Without parse_math=False, Matplotlib would read a user's $ as mathematics.
     axes.set_title(shortened(chart.title, 42), fontsize=9, loc="left", parse_math=False)
     for mark in chart.marks:
@@ -41,12 +43,13 @@ def _draw(chart: Chart, axes: Any) -> None:
         axis.set_ticks([x for x, _ in ticks], [name for _, name in ticks], parse_math=False)
     axes.set(xlim=chart.x, ylim=chart.y, aspect="auto" if chart.height else "equal")
     axes.tick_params(labelsize=8, length=2)
-    axes.tick_params("x", labelrotation=90 * chart.upright_ticks)
+    axes.tick_params("x", labelrotation=90 if chart.upright_ticks else 0)
     axes.spines[["top", "right"] if chart.x_ticks else slice(None)].set_visible(False)
 
 
-def _add(mark: Mark, axes: Any) -> None:
-    xs, ys, colour = mark.xs, mark.ys, ORANGE if mark.tone == "weak" else BLUE
+def _add(mark: Mark, axes: Axes) -> None:
+    xs, ys = mark.xs, mark.ys
+    colour = ORANGE if mark.tone == "weak" else BLUE
     match mark.kind:
         case "line":
             axes.plot(xs, ys, color=colour, alpha=0.5 if mark.tone == "faint" else 1)
@@ -57,10 +60,11 @@ def _add(mark: Mark, axes: Any) -> None:
         case "disc":
             axes.add_patch(Circle((xs[0], ys[0]), mark.size or 0, color=colour, alpha=0.35))
         case "box":
-            sides, alpha = (xs[1] - xs[0], ys[1] - ys[0]), mark.size or 0.3
+            sides = xs[1] - xs[0], ys[1] - ys[0]
+            alpha = 0.8 if mark.tone == "strong" else mark.size or 0.3
             axes.add_patch(Rectangle((xs[0], ys[0]), *sides, color=colour, alpha=alpha, lw=0))
         case "text" | "label":
             text, side = (f" {mark.text}", "left") if mark.kind == "text" else (mark.text, "center")
             ink = "white" if mark.tone == "inverse" else "black"
-            style = {"fontsize": 8.5, "color": ink, "parse_math": False, "in_layout": False}
-            axes.text(xs[0], ys[0], text, ha=side, va="center", **style)
+            label = axes.text(xs[0], ys[0], text, ha=side, va="center", size=8.5, color=ink)
+            label.set(parse_math=False, in_layout=False)

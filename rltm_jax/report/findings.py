@@ -1,255 +1,369 @@
 """What a reader should learn first, in sentences. The page, workbook and command share them."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from rltm_jax.inference.overview import Breakdown, Overview, Shift
-from rltm_jax.inference.topic_table import OTHER, Topic, parents_of
-from rltm_jax.report.drawing import percent, shortened
+from rltm_jax.describe.comparisons import LEAST_SIDE
+from rltm_jax.describe.tables import UNFIT, row_names
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.overview import Audit, Breakdown, Comparison
+from rltm_jax.inference.topic_table import OTHER, parents_of
+from rltm_jax.report.changes import renumbered
+from rltm_jax.report.drawing import counted, percent, shortened
 
-LARGEST = 5
-UNFIT = "Texts that fit no topic"
-CORRECTED = "The chance that any of these is a fluke is under 5%, if texts are independent."
+LARGEST = 6  # topics or parents that are listed
+MANY_UNFIT = 1.5  # times the expected share, from which they are news
 
 
 class Point(NamedTuple):
     topic: int | None
     subject: str
     remark: str
+    evidence: str = ""
+    share: float | None = None  # which the page draws as a bar
 
 
 class Finding(NamedTuple):
     heading: str
     points: list[Point]
     note: str = ""
+    is_news: bool = True  # the page gives the others no box
+
+    def lines(self) -> list[str]:
+        lines = [f"{x.subject} {x.remark}. {x.evidence}".strip() for x in self.points]
+        return [*lines, self.note] if self.note else lines
 
 
-def findings(topics: Sequence[Topic], overview: Overview) -> list[Finding]:
-    by_time = (functools.partial(_trends, time=x) for x in _levels(overview.time))
-    by_group = (functools.partial(_groups, groups=y) for x in overview.groups for y in _levels(x))
-    parts: tuple = (
-        _doubt,
-        _advice,
-        _largest_parents,
-        _largest,
-        audited,
-        since_last_file,
-        themes,
-        *by_time,
-        *by_group,
-        _weak,
-        unfit,
-    )
-    return [found for part in parts if (found := part(topics, overview))]
-
-
-def headline(topics: Sequence[Topic], overview: Overview) -> str:
-    tally, parents = overview.documents, parents_of(topics)
-    return (
-        f"{len(topics)} topics"
-        + f" under {_n(len(parents), 'theme')}" * bool(parents)
-        + f" in {tally['read'] - tally['blank']:,} {overview.unit}s"
-        + (f" of {_n(tally['cut_from'], 'text')}" if "cut_from" in tally else "")
-    )
-
-
-def _levels(part: Breakdown | None) -> list[Breakdown]:
-    """The parents' first."""
-    return [x for x in (part.get("parents"), part) if x] if part else []
-
-
-def _of_level(topics: Sequence[Topic], part: Breakdown, points: list[Point]) -> list[Point]:
-    """Of the upper level's, only those that the topics' own findings do not repeat."""
-    if "topics" not in part:
-        return points
-    names = ((x, x.topic is not None and topics[part["topics"][x.topic]].parent) for x in points)
-    return [Point(None, name, x.remark) for x, name in names if name]
-
-
-def _rows_of(topics: Sequence[Topic], part: Breakdown) -> Sequence[Topic]:
-    return [Topic() for _ in part["topics"]] if "topics" in part else topics
-
-
-def _point(topics: Sequence[Topic], k: int, remark: str) -> Point:
-    if k == len(topics):
-        return Point(None, UNFIT, remark)
-    return Point(k, f"{k} · {shortened(topics[k].name, 80)}", remark)
-
-
-def _is_subject(topics: Sequence[Topic], k: int) -> bool:
-    """What a person has left over under "Other" is no finding."""
-    return k >= len(topics) or not topics[k].is_other
-
-
-def _n(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _changes(topics: Sequence[Topic], tested: list[Shift], verbs: dict[str, str]) -> list[Point]:
-    def remark(x: Shift) -> str:
-        when = f" before {x['since']}" if "since" in x else ""
-        after = percent(x["after"]) + " since" * bool(when)
-        others = " and ".join(_point(topics, k, "").subject for k in x.get("parts", [])[1:])
-        change = f"{verbs[str(x['change'])]} from {percent(x['before'])}{when} to {after}"
-        return f"and {others}, which were one topic, {change}" if others else change
-
-    found = [(k, x) for k, x in enumerate(tested) if x["change"] and _is_subject(topics, k)]
-    found.sort(key=lambda pair: -abs(pair[1]["after"] - pair[1]["before"]))
-    return [_point(topics, k, remark(x)) for k, x in found]
-
-
-def _doubt(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    return Finding("Do not trust these topics", [], overview.doubt) if overview.doubt else None
-
-
-def _advice(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    return Finding("These documents are long", [], overview.advice) if overview.advice else None
-
-
-def _largest_parents(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    parents = [x for x in parents_of(topics) if x.topics[1:] or _is_subject(topics, x.topics[0])]
-    points = [
-        Point(None, name, f"has {percent(share)}" + f", in {len(some)} topics" * bool(some[1:]))
-        for name, some, _, share in parents[: 2 * LARGEST]
+def findings(model: FittedModel) -> list[Finding]:
+    overview = model.overview
+    found = [
+        Finding("Do not trust these topics", [], overview.doubt) if overview.doubt else None,
+        Finding("These documents are long", [], overview.advice) if overview.advice else None,
+        _largest_parents(model),
+        _largest(model),
+        since_last_file(model),
+        *_trends(model),
+        *_groups(model),
+        audited(model),
+        _themes(model),
+        _weak(model),
+        unfit(model),
     ]
-    return Finding("The largest themes", points) if points else None
+    return [finding for finding in found if finding]
 
 
-def _largest(topics: Sequence[Topic], overview: Overview) -> Finding:
-    subjects = (k for k in range(len(topics)) if _is_subject(topics, k))
-    order = sorted(subjects, key=lambda k: -topics[k].share)[:LARGEST]
-    remarks = (f"has {percent(topics[k].share)}" for k in order)
-    points = [_point(topics, k, remark) for k, remark in zip(order, remarks, strict=True)]
-    return Finding("The largest topics", points)
+def headline(model: FittedModel) -> str:
+    tally = model.overview.documents
+    line = counted(len(model.topics), "topic")
+    if parents := parents_of(model.topics):
+        line += f" under {counted(len(parents), 'theme')}"
+    line += f" in {counted(tally['read'] - tally['blank'], model.overview.unit)}"
+    return f"{line} of {counted(tally['cut_from'], 'text')}" if "cut_from" in tally else line
 
 
-def audited(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    """Its points are the codes that the model counts wrongly, the worst first."""
-    if not (audit := overview.audit):
+def how_to_read(model: FittedModel) -> str:
+    """What holds for all findings."""
+    overview = model.overview
+    note = "A topic's share is the part of the texts whose main topic it is"
+    if overview.is_weighted:
+        note += f", weighted by {overview.columns.get('weight', 'their weights')}"
+    note += "."
+    if overview.unit == "passage":
+        note += " A document is divided among its passages' topics by their lengths."
+    parts = [x for x in (overview.time, *overview.groups) if x and not x.get("caveat")]
+    if parts:
+        note += (
+            " If texts are independent, the chance that any trend or difference here is a fluke is "
+            "under 5%. "
+        )
+        if parts[0]["is_audited"]:
+            note += "They are corrected by the audit, and so are about a person's codes."
+        else:
+            note += "They are about the topics as fitted, which no audit has corrected."
+    return note
+
+
+def _point(model: FittedModel, k: int, remark: str, evidence: str = "") -> Point:
+    return Point(k, f"{k} · {shortened(model.topics[k].name, 80)}", remark, evidence)
+
+
+def _largest_parents(model: FittedModel) -> Finding | None:
+    points = []
+    for parent in parents_of(model.topics):
+        remark = f"has {percent(parent.share)}"
+        if len(parent.topics) > 1:
+            remark += f", in {len(parent.topics)} topics"
+        elif model.topics[parent.topics[0]].is_other:
+            continue
+        points.append(Point(None, parent.name, remark, share=parent.share))
+    return Finding("The largest themes", points[:LARGEST]) if points else None
+
+
+def _largest(model: FittedModel) -> Finding:
+    points = []
+    for k, topic in sorted(enumerate(model.topics), key=lambda pair: -pair[1].share):
+        remark = f"has {percent(topic.share)}"
+        if topic.weak:
+            remark += ", and is weak"
+        if k in _miscounted_here(model):
+            remark += ", which the audit corrects"
+        if not topic.is_other:
+            points.append(_point(model, k, remark)._replace(share=topic.share))
+    return Finding("The largest topics", points[:LARGEST])
+
+
+def _evidence(comparison: Comparison, first: str, second: str, is_audited: bool = False) -> str:
+    """`first` and `second` name its two sides."""
+    low, high = comparison["low"], comparison["high"]
+    if low is None or high is None:
+        return ""
+    digits = 1 if min(abs(low), abs(high)) < 0.0095 or abs(comparison["difference"]) < 0.095 else 0
+
+    def points(share: float) -> str:
+        return f"{100 * share:+.{digits}f}".replace("-", "−")
+
+    text = (
+        f"{points(comparison['difference'])} points (95% interval {points(low)} to {points(high)})"
+    )
+    if comparison["adjusted_for"]:
+        text += f", adjusted for {' and '.join(comparison['adjusted_for'])}"
+    if is_audited:
+        text += ", corrected by the audit"
+    n_first, n_second = comparison["sizes"]
+    text += f"; n = {n_first:,} {first}, {n_second:,} {second}."
+    if comparison["confounded_with"]:
+        text += f" It cannot be told apart from {' and '.join(comparison['confounded_with'])}."
+    return text
+
+
+def _claims(
+    model: FittedModel, part: Breakdown, comparisons: list[Comparison], is_mix: bool = False
+) -> Iterator[tuple[Comparison, Point]]:
+    """The claims that may be stated, the largest first, each with its subject."""
+    hidden = [] if part["is_audited"] else _miscounted_here(model)
+    for comparison in sorted(comparisons, key=lambda x: -abs(x["difference"])):
+        if not comparison["change"] or (comparison["change"] == "mix") != is_mix:
+            continue
+        k = comparison["topic"]
+        if k is None:
+            yield comparison, Point(None, UNFIT, "")
+        elif "topics" in part:
+            parent = model.topics[part["topics"][k]].parent  # a lone topic has its own finding
+            if parent and not any(model.topics[j].parent == parent for j in hidden):
+                yield comparison, Point(None, row_names(model.topics, part)[k], "")
+        elif not model.topics[k].is_other and k not in hidden:
+            yield comparison, _point(model, k, "")
+
+
+def claimed_trends(model: FittedModel) -> dict[int | None, str | None]:
+    """From a topic to "rose" or "fell"."""
+    time = model.overview.time
+    claims = _claims(model, time, time["comparisons"]) if time and "caveat" not in time else ()
+    return {comparison["topic"]: comparison["change"] for comparison, _ in claims}
+
+
+def _levels(part: Breakdown) -> list[Breakdown]:
+    return [part["parents"], part] if "parents" in part else [part]
+
+
+def _trend(part: Breakdown, comparison: Comparison, point: Point) -> Point:
+    after, before = comparison["shares"]
+    remark = "rose" if after > before else "fell"
+    if "group" in comparison:
+        remark += f" within {comparison['group']},"
+    if part["is_audited"]:  # the model's own shares are not what was compared
+        remark += f" from before {comparison['since']} to since"
+    else:
+        remark += f" from {percent(before)} before {comparison['since']} to {percent(after)} since"
+    evidence = _evidence(comparison, "since", "before", part["is_audited"])
+    return point._replace(remark=remark, evidence=evidence)
+
+
+def _trends(model: FittedModel) -> Iterator[Finding]:
+    if not (time := model.overview.time):
+        return
+    column = model.overview.columns.get("time", "time")
+    heading = f"What rose and fell, by {column}"
+    if caveat := time.get("caveat"):
+        yield Finding(heading, [], caveat, is_news=False)
+        return
+
+    def points(parts: list[Breakdown], within: bool = False, is_mix: bool = False) -> list[Point]:
+        return [
+            _trend(part, *claim)
+            for part in parts
+            for claim in _claims(model, part, part["trends" if within else "comparisons"], is_mix)
+        ]
+
+    if changed := points(_levels(time)):
+        yield Finding(heading, changed)
+    elif time["comparisons"]:
+        note = f"No topic rose or fell, by {column}, more than chance or the mix would explain."
+        yield Finding(heading, [], note, is_news=False)
+    else:
+        note = f"No trend is tested: that takes {LEAST_SIDE} texts on each side of some period."
+        yield Finding(heading, [], note, is_news=False)
+    for groups in model.overview.groups:
+        if changed := points([groups], within=True):
+            yield Finding(f"Where it changed, by {column} within {groups['column']}", changed)
+    if mixed := points(_levels(time), is_mix=True):
+        others = " and ".join(groups["column"] for groups in model.overview.groups)
+        note = f"These moved mostly because the mix of {others} did. Like for like, little changed."
+        yield Finding(f"Changes in the mix, by {column}", mixed, note)
+
+
+def _groups(model: FittedModel) -> Iterator[Finding]:
+    for groups in model.overview.groups:
+        heading = f"What differs by {groups['column']}"
+        if caveat := groups.get("caveat"):
+            yield Finding(heading, [], "" if model.overview.time else caveat, is_news=False)
+            continue
+        points = []
+        for part in _levels(groups):
+            for comparison, point in _claims(model, part, part["comparisons"]):
+                share, rest = map(percent, comparison["shares"])
+                remark = f"is {share} for {comparison['group']}, and {rest} for the rest"
+                if part["is_audited"]:
+                    remark = f"is more common for {comparison['group']} than for the rest"
+                evidence = _evidence(comparison, "there", "in the rest", part["is_audited"])
+                points.append(point._replace(remark=remark, evidence=evidence))
+        note = (
+            f"No {groups['column']} with {LEAST_SIDE} or more texts differs from the rest by more "
+            "than chance would explain."
+        )
+        yield Finding(heading, points) if points else Finding(heading, [], note, is_news=False)
+
+
+def since_last_file(model: FittedModel) -> Finding | None:
+    overview = model.overview
+    if not (update := overview.update):
         return None
-    counted, shares, lows, highs = audit["counted"], audit["share"], audit["low"], audit["high"]
+    later = overview.changes[update["n_changes"] :]
+    last = overview.files[-1]
+    points = []
+    for k in renumbered(update["new"], later):
+        share = last["shares"][k]
+        points.append(
+            _point(model, k, "is new" if share is None else f"is new, with {percent(share)}")
+        )
+    notes = [] if points else ["There is no new theme."]
+    n_new = len(points)
+    n_then = next((len(x["mapping"]) for x in later if "mapping" in x), 0)  # topics, before edits
+    for comparison in sorted(update["comparisons"], key=lambda x: -abs(x["difference"])):
+        old = comparison["topic"]
+        today = [] if old is None else renumbered([old], later)
+        if not comparison["change"] or not today or model.topics[today[0]].is_other:
+            continue
+        remark = "grew" if comparison["shares"][0] > comparison["shares"][1] else "faded"
+        if comparison["change"] == "mix":
+            remark += (
+                f" mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
+            )
+        evidence = _evidence(comparison, "now", f"in {update['since']}")
+        others = renumbered((k for k in range(n_then) if k != old), later)
+        share = last["shares"][today[0]]
+        if len(today) > 1 or today[0] in others:
+            points.append(
+                Point(None, comparison["name"], f"{remark}, before it was edited", evidence)
+            )
+        else:
+            remark += "" if share is None else f", and now has {percent(share)}"
+            points.append(_point(model, today[0], remark, evidence))
+    if len(overview.files) > 1 and last["is_weighted"] != overview.files[-2]["is_weighted"]:
+        notes.append("Only one of the two files has weights, so their shares are not compared.")
+    elif len(points) == n_new:
+        notes.append("No topic grew or faded by more than chance would explain.")
+    if update["recoded"]:
+        notes.append(
+            "The earlier model codes both files in this comparison. The update then gave "
+            f"{counted(update['recoded'], overview.unit)} another of the old topics."
+        )
+    return Finding(f"Since {update['since']}", points, " ".join(notes))
 
-    def point(k: int) -> Point:
-        share = f"about {percent(shares[k])} ({percent(lows[k])} to {percent(highs[k])})"
-        if k < len(topics):
-            return _point(topics, k, f"has {share}, and not the model's {percent(counted[k])}")
-        name = audit["new_names"][k - len(topics)]
-        return Point(None, name, f"has {share}, and the model lacks it")
 
-    wrong = [k for k, x in enumerate(counted) if not lows[k] - 1e-9 <= x <= highs[k] + 1e-9]
-    wrong.sort(key=lambda k: -abs(shares[k] - counted[k]))
-    points = [point(k) for k in wrong if _is_subject(topics, k)]
+def _miscounted(audit: Audit) -> list[int]:
+    """The codes whose counts lie outside the audit's intervals, the worst first."""
+    wrong = [
+        k
+        for k, count in enumerate(audit["counted"])
+        if not audit["low"][k] - 1e-9 <= count <= audit["high"][k] + 1e-9
+    ]
+    return sorted(wrong, key=lambda k: -abs(audit["share"][k] - audit["counted"][k]))
+
+
+def _miscounted_here(model: FittedModel) -> list[int]:
+    audit = model.overview.audit
+    return [k for k in _miscounted(audit) if k < len(model.topics)] if audit else []
+
+
+def audited(model: FittedModel) -> Finding | None:
+    """Its points are the codes that the model counts wrongly."""
+    if not (audit := model.overview.audit):
+        return None
+    points = []
+    for k in _miscounted(audit):
+        share, low, high = (percent(x[k]) for x in (audit["share"], audit["low"], audit["high"]))
+        remark = f"has about {share} ({low} to {high})"
+        if k >= len(model.topics):
+            name = audit["new_names"][k - len(model.topics)]
+            if name.casefold() != OTHER.casefold():
+                points.append(Point(None, name, f"{remark}, and the model lacks it"))
+        elif not model.topics[k].is_other:
+            remark += f", and not the model's {percent(audit['counted'][k])}"
+            points.append(_point(model, k, remark))
+    texts = counted(audit["n_texts"], model.overview.unit)
+    if audit["source"]:
+        texts += f" of {audit['source']}"
     right, low, high = map(percent, audit["accuracy"])
     note = (
-        f"In a random sample of {audit['n_coded']:,} of the {_n(audit['n_texts'], overview.unit)}"
-        f"{' of ' + audit['source'] if audit['source'] else ''}, the main topic was right for "
+        f"In a random sample of {audit['n_coded']:,} of the {texts}, the main topic was right for "
         f"{right} (95% interval {low} to {high})."
     )
-    points = [x for x in points if x.subject.casefold() != OTHER.casefold()]
+    if n_blank := audit.get("n_blank"):
+        note += f" The intervals allow for any code of the {n_blank:,} more that were left blank."
+    if model.overview.is_weighted:
+        note += " The audit's own shares are not weighted."
     return Finding("What the audit found", points, note)
 
 
-def since_last_file(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    if not (update := overview.update) or not overview.files:
-        return None
-    sizes = {k: overview.files["counts"][k][-1] for k in update["new"]}
-    new = [
-        _point(topics, k, f"is new, with {_n(n, overview.unit)}" if n else "is new")
-        for k, n in sizes.items()
-    ]
-    changed = _changes(topics, update["shifts"], {"rose": "grew", "fell": "faded"})
-    notes = [
-        "" if new else "There is no new theme.",
-        "" if changed else "No topic grew or faded by more than chance would explain.",
-        "Shares leave out texts that fit no topic, or a new one." if changed else "",
-        CORRECTED if changed else "",
-    ]
-    return Finding(f"Since {update['since']}", new + changed, " ".join(filter(None, notes)))
-
-
-def themes(topics: Sequence[Topic], overview: Overview) -> Finding | None:
-    if not (given := overview.themes):
+def _themes(model: FittedModel) -> Finding | None:
+    if not (given := model.overview.themes):
         return None
     absent = [Point(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]]
-    note = f"{len(given) - len(absent)} of {_n(len(given), 'theme')} had texts when the model was "
-    return Finding("Your themes", absent, note + "fitted, and got a topic of that name.")
-
-
-def _trends(topics: Sequence[Topic], overview: Overview, time: Breakdown) -> Finding | None:
-    if "trends" not in time:
-        return Finding("What rose and fell", [], _untested("times"))
-    points = _changes(_rows_of(topics, time), time["trends"], {"rose": "rose", "fell": "fell"})
-    points = _of_level(topics, time, points)
-    if "topics" in time:
-        return Finding("Themes that rose and fell", points, CORRECTED) if points else None
-    note = CORRECTED if points else "No topic rose or fell by more than chance would explain."
-    if len(time["names"]) < 2:
-        note = "All texts lie in one period."
-    return Finding("What rose and fell", points, note)
-
-
-def _groups(topics: Sequence[Topic], overview: Overview, groups: Breakdown) -> Finding | None:
-    column, rows = overview.group_column(groups), _rows_of(topics, groups)
-    if "differences" not in groups:
-        return Finding(f"What differs by {column}", [], _untested("groups"))
-    found = [x for x in groups["differences"] if _is_subject(rows, x["topic"])]
-    found.sort(key=lambda x: x["others"] - x["share"])
-    remarks = (
-        f"is {percent(x['share'])} for {x['group']}, and {percent(x['others'])} for the rest"
-        for x in found
+    note = (
+        f"{len(given) - len(absent)} of {counted(len(given), 'theme')} had texts when the model "
+        "was fitted, and got a topic of that name."
     )
-    points = [_point(rows, x["topic"], text) for x, text in zip(found, remarks, strict=True)]
-    points = _of_level(topics, groups, points)
-    if "topics" in groups:
-        return Finding(f"Themes that differ by {column}", points, CORRECTED) if points else None
-    note = CORRECTED if points else "No group differs by more than chance would explain."
-    return Finding(f"What differs by {column}", points, note)
+    return Finding("Your themes", absent, note, is_news=bool(absent))
 
 
-def _untested(what: str) -> str:
-    return (
-        f"An earlier release stored these {what} without tests. "
-        "`rltm edit DIR --input TEXTS --out DIR2` adds them."
-    )
-
-
-def _weak(topics: Sequence[Topic], overview: Overview) -> Finding:
-    def remark(topic: Topic) -> str:
-        if not topic.size:
-            return "is no text's main topic"
-        return "" if topic.support is None else f"has a support of {topic.support:.0%}"
-
-    weak = [k for k, topic in enumerate(topics) if topic.weak and not topic.is_other]
-    points = [_point(topics, k, remark(topics[k])) for k in weak]
-    n_untested = sum(topic.support is None for topic in topics)
-    if n_untested == len(topics) and overview.changes:
+def _weak(model: FittedModel) -> Finding:
+    points = []
+    for k, topic in enumerate(model.topics):
+        if topic.weak and not topic.is_other:
+            remark = "is weak" if topic.support is None else f"has a support of {topic.support:.0%}"
+            points.append(_point(model, k, remark if topic.size else "is no text's main topic"))
+    n_untested = sum(topic.support is None for topic in model.topics)
+    if n_untested == len(model.topics) and model.overview.changes:
         note = "Every topic was made after the fit, so support does not apply."
-    elif overview.finished_seeds == 1:
+    elif model.overview.finished_seeds == 1:
         note = "The model ran once, so nothing shows which topics would come back."
     else:
-        note = "Other texts of this kind may divide differently." if points else "No topic is weak."
+        note = "No topic is weak."
+        if points:
+            note = "Other texts of this kind may divide differently, so no finding rests on these."
         if n_untested:
-            note += f" Support does not apply to {_n(n_untested, 'topic')} made after the fit."
-    return Finding("What is weak", points, note)
+            note += f" Support does not apply to {counted(n_untested, 'topic')} made after the fit."
+    return Finding("What is weak", points, note, is_news=bool(points))
 
 
-def unfit(topics: Sequence[Topic], overview: Overview) -> Finding:
-    if not (fits := overview.fits):
-        note = (
-            "This was not measured. It needs a model with embeddings, and the texts themselves: "
-            "`rltm edit DIR --input TEXTS --out DIR2` measures it."
-        )
-        return Finding("What fits no topic", [], note)
-    share = fits["unfit"] / sum(topic.size for topic in topics)
-    verb = "is" if fits["unfit"] == 1 else "are"
-    point = Point(
-        None,
-        _n(fits["unfit"], overview.unit),
-        f"({percent(share)}) {verb} unlike what the model knows",
-    )
+def unfit(model: FittedModel) -> Finding | None:
+    if not (fits := model.overview.fits):
+        return None
+    share = fits["unfit"] / sum(topic.size for topic in model.topics)
     note = (
-        f"Expect {fits['expected']:.0%} of new texts from the same source, and fewer of those that "
-        "the model learned from. They count towards their nearest topic's share, and not its trend."
+        f"Unlike what the model knows: {counted(fits['unfit'], model.overview.unit)} "
+        f"({percent(share)}), where {fits['expected']:.0%} of new ones from the same source would "
+        "be usual. Each counts towards its nearest topic."
     )
-    return Finding("What fits no topic", [point], note)
+    return Finding("What fits no topic", [], note, share >= MANY_UNFIT * fits["expected"])

@@ -16,14 +16,16 @@ def as_svg(chart: Chart) -> Markup:
         link = f'<a href="#topic-{topic}" data-topic="{topic}">{drawn}</a>'
         parts.append(drawn if topic is None else link)
     left = _room(chart.y_ticks)
-    below = _room(chart.x_ticks) if chart.upright_ticks else 20 * bool(chart.x_ticks)
+    below = 20 if chart.x_ticks else 0
+    if chart.upright_ticks:
+        below = _room(chart.x_ticks)
     size = f"height:{chart.height}px" if chart.height else "aspect-ratio:1"
-    marks_kind = "axes" if chart.x_ticks else "clipped"
+    kind = "framed" if chart.x_ticks else "clipped"
     return Markup(
         f'<div class="chart" style="padding:0 0 {below}px {left}px;'
         f'min-width:{chart.least_width + left}px"><svg style="{size}" role="group" '
-        f'aria-label="{escape(chart.title)}" class="{"framed" * bool(chart.x_ticks)}">'
-        f'{_ticks(chart)}<svg class="{marks_kind}">{"".join(parts)}</svg></svg></div>'
+        f'aria-label="{escape(chart.title)}" class="{kind}">'
+        f"{_ticks(chart)}<svg>{''.join(parts)}</svg></svg></div>"
     )
 
 
@@ -42,7 +44,9 @@ def _ticks(chart: Chart) -> str:
     ]
     for place, name in chart.x_ticks:
         x = _along(place, *chart.x)
-        anchor = "" if x == 0 else "end" if x == 100 else "label"
+        anchor = "label"
+        if len(chart.x_ticks) > 1 and not chart.upright_ticks:  # the outer names point inwards
+            anchor = {chart.x_ticks[0][0]: "", chart.x_ticks[-1][0]: "end"}.get(place, "label")
         text = f'<text class="tick {anchor}" y="13">{escape(name)}</text>'
         if chart.upright_ticks:
             text = f'<text class="tick end" x="-6" transform="rotate(-90)">{escape(name)}</text>'
@@ -53,7 +57,8 @@ def _ticks(chart: Chart) -> str:
 def _mark(mark: Mark, chart: Chart) -> str:
     xs = [_along(x, *chart.x) for x in mark.xs]
     ys = [_along(y, *chart.y[::-1]) for y in mark.ys]
-    style, text = f'class="{mark.kind} {mark.tone}"', escape(mark.text)
+    style = f'class="{mark.kind} {mark.tone}"'
+    text = escape(mark.text)
     hint = f"<title>{text}</title>" if text else ""
     match mark.kind:
         case "text" | "label":
@@ -65,7 +70,7 @@ def _mark(mark: Mark, chart: Chart) -> str:
             heat = "" if mark.size is None else f' fill-opacity="{mark.size:.2f}"'
             return (
                 f'<rect {style} x="{min(xs)}%" y="{min(ys)}%" width="{max(xs) - min(xs):.2f}%" '
-                f'height="{max(ys) - min(ys):.2f}%"{heat}/>'
+                f'height="{max(ys) - min(ys):.2f}%"{heat}>{hint}</rect>'
             )
     points = " ".join(f"{x},{y}" for x, y in zip(xs, ys, strict=True))
     line = f'<polyline {style} points="{points}"/>'

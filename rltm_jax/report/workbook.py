@@ -1,176 +1,224 @@
-"""The workbook, for a reader who will not open Python."""
+"""Workbooks, for a reader who will not open Python: the results, and the questions to answer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from rltm_jax.describe.document_table import Details, document_table, passage_table
-from rltm_jax.disk.xlsx_files import require_room, write_xlsx
-from rltm_jax.disk.xlsx_files import rows_sheet as Sheet
+from rltm_jax.describe import tables
+from rltm_jax.describe.privacy import WHAT_REMAINS
+from rltm_jax.describe.tables import NO_COLUMNS, Columns
+from rltm_jax.disk.csv_files import Table, write_csv
+from rltm_jax.disk.xlsx_files import Choices, Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.overview import Overview
-from rltm_jax.inference.topic_table import Topic, parent_names, parents_of
-from rltm_jax.readers.records import as_texts
+from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.overview import Breakdown
+from rltm_jax.inference.topic_table import OTHER, Topic, parents_of
+from rltm_jax.readers.answer_files import CHOSEN
 from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import shortened
-from rltm_jax.report.findings import findings, headline
-from rltm_jax.report.tables import AUDIT_COLUMNS, audit_table, breakdown_table, trend_table
+from rltm_jax.report.findings import findings, headline, how_to_read
 from rltm_jax.text.passages import Passages
 
-QUOTES, QUOTE_LENGTH = 3, 400
-_NUMBER = re.compile(
-    r"|0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]"
-)  # as Excel would show it
+QUOTES = 3
+QUOTE_LENGTH = 400
+OWN_COLUMNS = 7  # of ours, in the sheet of texts
+HINT = "Pick a name, or type a new one. Put ; between several. A blank teaches nothing."
+_NUMBER = re.compile(r"|0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")  # as Excel shows it
+SHARES = {"share", "parent's share", "support", "counted", "precision", "recall"}
+SHARES |= {"before", "after", "rest", "difference", "estimate", "low", "high"}
+COMPARED = (
+    "Difference is adjusted for the other named columns, and low to high is its 95% interval. p is "
+    "corrected for all the tests that were made."
+)
 GUIDE = {
-    "Topics": "Share is a topic's mean part of a text. Support is how often it comes back from "
-    "other samples of the texts. Texts counts those whose main topic it is, and coded all that "
-    "have it among their codes.",
     "Parents": "Each wider theme with its subtotal, and then its topics.",
-    "Passages": "The parts that the texts were cut into, with their first and last characters. A "
-    "text's topics are the mix of its passages', and the sizes of topics count passages.",
+    "Topics": "Texts counts those whose main topic it is, and coded all that have it among their "
+    "codes. Support is how often a topic comes back from other samples of the texts.",
     "Texts": "Every row of the input, counted from 0. Probability is the topic's part of the text. "
     "Where fits is FALSE, the topic is only the nearest one. Codes has any further topics too.",
+    "Passages": "The parts that the texts were cut into, with their first and last characters. A "
+    "text's topics are the mix of its passages', and the sizes of topics count passages.",
     "Audit": "Counted is the share of texts that the model gives a code. Share corrects that by a "
     "random sample that a person coded, and low to high is its 95% interval. Precision is how "
     "often the model's code was right, and recall how often it found the person's.",
-    "By period": "Each topic's share of a period's texts, its 90% interval, and its words then.",
-    "By group": "Each topic's share of a group's texts, its 90% interval, and its words there.",
-    "Trends": "The share of texts before and since the clearest step. A change is claimed where p, "
-    "which is corrected for the number of topics, is at most 0.05.",
+    "Effects": "Estimate is the change in a topic's share for one unit of a term, or for a "
+    "category against the first, with the other terms held equal. Low to high is its 95% interval, "
+    "and p is corrected for the number of topics.",
+    "By period": "Each topic's share of a period's texts, its 95% interval, its words then, and "
+    "its count. The texts end early in a partial period.",
+    "By group": "Each topic's share of a group's texts, its 95% interval, its words there, and its "
+    "count.",
+    "Trends": f"Each topic's share before and since its clearest step. {COMPARED} Change is blank "
+    "where none may be claimed, and mix where the mix of groups explains it.",
+    "Trends by group": "The same within each of the larger groups.",
+    "Differences": f"The topics that a group has more of than the rest. {COMPARED}",
 }
 
 
 def check_workbook(path: Path, n_rows: int, n_columns: int) -> None:
-    if path.suffix.lower() != ".xlsx":
+    if not _is_workbook(path):
         raise InputError(f"{path} is no name for a workbook. End it with .xlsx.")
-    require_room(n_rows, n_columns + 6)
+    require_room(n_rows, n_columns + OWN_COLUMNS)
 
 
-def own_columns(assignment: Assignment, given: Any, with_text: bool) -> dict[str, Sequence[str]]:
-    """From a DataFrame or dict, with the texts first unless they are among its columns."""
-    items = () if given is None else given.items()
-    columns = {str(name): as_texts(cells, f"column {name!r}") for name, cells in items}
-    for name, cells in columns.items():
-        if len(cells) != (n_rows := len(assignment.proportions)):
-            raise InputError(f"The column {name!r} has {len(cells)} rows, and the texts {n_rows}.")
-    texts = assignment.texts or []
-    if not with_text or any(all(map(str.__eq__, x, texts)) for x in columns.values()):
-        return columns
-    return {"text": texts} | {
-        "input_text" if name == "text" else name: x for name, x in columns.items()
-    }
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def write_documents(
+    path: Path,
+    model: FittedModel,
+    assignment: Assignment,
+    ids: Columns = NO_COLUMNS,
+    columns: Columns = NO_COLUMNS,
+) -> None:
+    """A workbook if the name ends in .xlsx, with a sheet for any passages; and else CSV."""
+    blocks = tables.document_blocks(model, assignment, ids, columns)
+    if not _is_workbook(path):
+        write_csv(path, blocks)
+        return
+    check_workbook(path, len(assignment.proportions), len(model.topics) + len(list(columns)))
+    shares = ["probability", *tables.topic_columns(len(model.topics))]
+    write_xlsx(path, [Sheet("Texts", blocks, shares), *_passages(model, assignment, ids)])
+
+
+def _passages(model: FittedModel, assignment: Assignment, ids: Columns) -> Iterator[Sheet]:
+    if isinstance(assignment.texts, Passages):
+        blocks = tables.passage_blocks(model, assignment, ids, with_proportions=False)
+        yield Sheet("Passages", blocks, ["probability"])
+
+
+def write_questions(path: Path, model: FittedModel, table: pd.DataFrame, is_random: bool) -> None:
+    """A workbook if the name ends in .xlsx, and else CSV."""
+    table = table.assign(chosen=CHOSEN[is_random])
+    if not _is_workbook(path):
+        write_csv(path, table)
+        return
+    names = tables.topics_table(model).reset_index()[["name", "topic", "words"]].astype(object)
+    if not any(topic.is_other for topic in model.topics):
+        names.loc[len(names)] = [OTHER, None, "for a text that fits no code"]
+    questions = Sheet(
+        "Questions", table, wraps=True, choices=Choices("code", "Topics", len(names), HINT)
+    )
+    write_xlsx(path, [questions, Sheet("Topics", names, wraps=True)])
 
 
 def write_workbook(
     path: Path,
-    topics: Sequence[Topic],
-    overview: Overview,
+    model: FittedModel,
     assignment: Assignment,
-    ids: Mapping[str, Sequence[Any]],
-    columns: Mapping[str, Sequence[Any]],
-    with_text: bool,
+    ids: Columns = NO_COLUMNS,
+    columns: Columns = NO_COLUMNS,
+    effects: pd.DataFrame | None = None,
 ) -> None:
-    """The topics and overview describe the texts of `assignment`. `columns` are the input's own."""
-    check_workbook(path, len(assignment.proportions), len(ids) + len(columns))
+    """The model describes the texts of `assignment`. `columns` are the input's own."""
+    check_workbook(path, len(assignment.proportions), len(list(ids)) + len(list(columns)))
+    sheets: list[Sheet] = []
+    guide = []
+
+    def add(name: str, table: Table, meaning: str = "", wraps: bool = False) -> None:
+        sheets.append(Sheet(name, table, SHARES, wraps))
+        guide.append(("How to read the sheets", name, meaning or GUIDE[name], ""))
+
+    def add_levels(kind: str, part: Breakdown, number: int = 1) -> None:
+        name = kind if number == 1 else f"{kind} {number}"
+        meaning = part.get("caveat") or GUIDE[kind]
+        if "column" in part:
+            meaning = f"By {part['column']}. {meaning}"
+        levels = {name: part}
+        if "parents" in part:
+            levels[f"{name}, parents"] = part["parents"]
+        for name, level in levels.items():
+            if kind.startswith("By "):
+                add(name, tables.cells_table(model.topics, level), meaning)
+            elif (
+                found := level.get("trends", [])
+                if kind == "Trends by group"
+                else level["comparisons"]
+            ):
+                add(name, tables.comparisons_table(model.topics, level, found), meaning)
+
+    overview = model.overview
+    if parents_of(model.topics):
+        add("Parents", _parents(model.topics))
+    add("Topics", _topics(model), wraps=True)
     typed = {name: _as_numbers(cells) for name, cells in columns.items()}
-    details = Details.of(topics, typed)
-    sheets = [
-        _topics(topics, overview.coded, assignment.texts if with_text else None),
-        Sheet("Texts", *document_table(assignment.by_record(), ids, details, False), [2]),
-    ]
-    if parent_names(topics):
-        sheets.insert(0, _parents(topics))
-    if isinstance(assignment.texts, Passages):
-        listed = passage_table(assignment, ids, details, with_text, with_proportions=False)
-        sheets.append(Sheet("Passages", *listed, [5]))
-    if audit := overview.audit:
-        table = audit_table(topics, audit)
-        table.insert(1, "counted", audit["counted"])
-        sheets.append(_sheet("Audit", table))
-    guide = [(sheet.name, GUIDE[sheet.name]) for sheet in sheets]
-    parts = [("By period", overview.time, GUIDE["By period"])]
+    blocks = tables.document_blocks(model, assignment, ids, typed, with_proportions=False)
+    for sheet in [Sheet("Texts", blocks, ["probability"]), *_passages(model, assignment, ids)]:
+        sheets.append(sheet)
+        guide.append(("How to read the sheets", sheet.name, GUIDE[sheet.name], ""))
+    if overview.audit:
+        audit = tables.audit_table(model)
+        audit.insert(1, "counted", overview.audit["counted"])
+        add("Audit", audit)
+    if effects is not None:
+        add("Effects", effects, f"{GUIDE['Effects']} {effects.attrs.get('note', '')}")
+    if overview.time:
+        add_levels("By period", overview.time)
     for number, groups in enumerate(overview.groups, 1):
-        meaning = f"By {overview.group_column(groups)}. {GUIDE['By group']}"
-        parts.append(("By group" + f" {number}" * (number > 1), groups, meaning))
-    for name, part, meaning in parts:
-        if part:
-            table = breakdown_table(topics, part)
-            sheets.append(_sheet(name, table.assign(words=table["words"].map(", ".join))))
-            guide.append((name, meaning))
-        if part and "parents" in part:
-            sheets.append(_sheet(f"{name}, parents", breakdown_table(topics, part["parents"])))
-    if overview.time and overview.time.get("trends"):
-        sheets.append(_sheet("Trends", trend_table(topics, overview.time)))
-        if "parents" in overview.time:
-            sheets.append(_sheet("Trends, parents", trend_table(topics, overview.time["parents"])))
-        guide.append(("Trends", GUIDE["Trends"]))
-    summary = [*_summary(topics, overview), *(("How to read the sheets", *x) for x in guide)]
-    write_xlsx(
-        path, [Sheet("Summary", ("section", "what", "finding"), summary, wraps=True), *sheets]
-    )
+        add_levels("By group", groups, number)
+    if overview.time:
+        add_levels("Trends", overview.time)
+    for number, groups in enumerate(overview.groups, 1):
+        add_levels("Trends by group", groups, number)
+        add_levels("Differences", groups, number)
+    rows = [*_summary(model), *guide]
+    summary = pd.DataFrame(rows, columns=["section", "what", "finding", "evidence"])
+    write_xlsx(path, [Sheet("Summary", summary, wraps=True), *sheets])
 
 
-def _as_numbers(cells: Sequence[Any]) -> Sequence[Any]:
+def _as_numbers(cells: Sequence) -> Sequence:
     """A column of ratings or years should sort and add up. 007 and long ids stay text."""
     if not all(isinstance(cell, str) and _NUMBER.fullmatch(cell) for cell in cells):
         return cells
     return [float(cell) if cell else None for cell in cells]
 
 
-def _sheet(name: str, table: pd.DataFrame) -> Any:
-    rows = table.astype(object).where(table.notna(), None).itertuples(index=False)
-    are_shares = table.columns.isin([*AUDIT_COLUMNS, "counted", "before", "after"])
-    return Sheet(name, list(table), rows, are_shares.nonzero()[0].tolist())
+def _summary(model: FittedModel) -> Iterator[tuple[str, str, str, str]]:
+    overview = model.overview
+    amount = headline(model)
+    if n_blank := overview.documents["blank"]:
+        amount += f"; {n_blank:,} more are blank"
+    yield "Input", overview.source or "", amount, ""
+    if not model.keeps_text:
+        yield "Input", "", WHAT_REMAINS.replace(" and no id", ""), ""
+    for finding in findings(model):
+        for point in finding.points:
+            yield finding.heading, point.subject, point.remark, point.evidence
+        if finding.note:
+            yield finding.heading, "", finding.note.replace("`", ""), ""
+    yield "How to read the findings", "", how_to_read(model), ""
+    for sentence in change_log(model):
+        yield "Changes since the fit", "", sentence, ""
 
 
-def _summary(topics: Sequence[Topic], overview: Overview) -> Iterator[tuple[str, str, str]]:
-    tally = overview.documents
-    counted = headline(topics, overview)
-    yield (
-        "Input",
-        overview.source or "",
-        counted + f"; {tally['blank']:,} more are blank" * bool(tally["blank"]),
-    )
-    for heading, points, note in findings(topics, overview):
-        yield from ((heading, point.subject, point.remark) for point in points)
-        yield from [(heading, "", note.replace("`", ""))] * bool(note)
-    for sentence in change_log(topics, overview.changes):
-        yield "Changes since the fit", "", sentence
+def _parents(topics: Sequence[Topic]) -> pd.DataFrame:
+    rows: list[dict] = []
+    for parent in parents_of(topics):
+        rows.append(
+            {"parent": parent.name, "parent's texts": parent.size, "parent's share": parent.share}
+        )
+        for k in parent.topics:
+            rows.append(
+                {
+                    "topic": k,
+                    "name": topics[k].name,
+                    "texts": topics[k].size,
+                    "share": topics[k].share,
+                }
+            )
+    header = ["parent", "topic", "name", "parent's texts", "parent's share", "texts", "share"]
+    return pd.DataFrame(rows, columns=header)
 
 
-def _parents(topics: Sequence[Topic]) -> Any:
-    rows: list[tuple] = []
-    for name, some, size, share in parents_of(topics):
-        rows.append((name, None, None, size, share, None, None))
-        rows += [
-            (None, k, topics[k].name, None, None, topics[k].size, topics[k].share) for k in some
-        ]
-    header = ("parent", "topic", "name", "parent's texts", "parent's share", "texts", "share")
-    return Sheet("Parents", header, rows, (4, 6))
-
-
-def _topics(topics: Sequence[Topic], coded: list[int] | None, texts: Sequence[str] | None) -> Any:
-    def quote(entry: dict[str, Any]) -> str:
-        source = f"[{entry.get('id') or 'row ' + str(entry['row'])}]"
-        if texts is None:
-            return source
-        place = entry["row"]
-        if isinstance(texts, Passages):
-            place = texts.of_document(place)[entry["passage"]]
-        return f"{shortened(texts[place], QUOTE_LENGTH)} {source}"
-
-    parents = parent_names(topics) or []
-
-    def row(k: int, topic: Topic) -> list[Any]:
-        quotes = [*map(quote, topic.typical), *[""] * QUOTES][:QUOTES]
-        figures = topic.size, topic.share, topic.support, topic.weak
-        last = coded and coded[k], *parents[k : k + 1]
-        return [k, topic.name, *figures, ", ".join(topic.words[:10]), *quotes, *last]
-
-    header = ["topic", "name", "texts", "share", "support", "weak", "words"]
-    header += [f"quote {n + 1}" for n in range(QUOTES)] + ["coded"] + ["parent"] * bool(parents)
-    return Sheet("Topics", header, map(row, range(len(topics)), topics), (3, 4), wraps=True)
+def _topics(model: FittedModel) -> pd.DataFrame:
+    whole = tables.topics_table(model).rename(columns={"size": "texts"})
+    table = whole[["name", "texts", "share", "support", "weak", "words"]].copy()
+    for k, topic in enumerate(model.topics):
+        for number, quote in enumerate(topic.typical[:QUOTES], 1):
+            source = quote.get("id") or f"row {quote['row']}"
+            table.loc[k, f"quote {number}"] = f"{shortened(quote['text'], QUOTE_LENGTH)} [{source}]"
+    return table.join(whole[["coded", "parent"]].dropna(axis=1, how="all")).reset_index()

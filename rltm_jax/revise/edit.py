@@ -9,9 +9,10 @@ from rltm_jax.clustering.graph import build_graph
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.clustering.partitions import Partitioner
-from rltm_jax.describe import history, trends
+from rltm_jax.describe import history
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import describes, recount
+from rltm_jax.describe.shares import cross_table
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fit.learn_coverage import learn_coverage, sample_texts
@@ -49,12 +50,11 @@ def edit_model(
         former.require_embeddings("Splitting a topic" if edits.split else "Grouping topics")
     before = scored(former, texts, embeddings, encoder)
     is_same = describes(former, before)
-    files = history.files_of(former, before)
     model = former if former.detector else _with_detector(former, before, is_same)
     model = model.replace(banned=tuple(dict.fromkeys(model.banned + edits.ban)))
     changes_topics = branches != [[k] for k in range(n_old)]
     if changes_topics:
-        model = _rearrange(model, before, branches, edits.split, history.texts_seen(former, files))
+        model = _rearrange(model, before, branches, edits.split, former.texts_seen)
     mapping = [[k for k, some in enumerate(branches) if old in some] for old in range(n_old)]
     model = model.replace(answers=model.answers.renumber(mapping))
     after = with_fits(model, rescore(model, before))
@@ -63,10 +63,7 @@ def edit_model(
         model = group_topics(model, after, edits.parents)
     after = with_codes(model, after)
     model = recount(_with_support(model, before, after, branches), after, is_same=is_same)
-    model = model.with_overview(
-        files=history.carry_files(files, branches, after),
-        update=history.carry_update(former.overview.update, files, branches),
-    )
+    model = history.carry(model, former, branches, after)
     change = {"kind": "edit", "summary": edits.summary(), "mapping": mapping} | edits._asdict()
     change["dropped_names"] = [former.topics[k].name for k in edits.drop]
     model = history.record_change(model, change)
@@ -203,7 +200,7 @@ def _replace_banned(model: FittedModel, k: int, ids: list[int]) -> list[int]:
 def _with_support(
     model: FittedModel, before: Assignment, after: Assignment, branches: list[list[int]]
 ) -> FittedModel:
-    flows = trends.tally(before.main_topics, after.main_topics, len(before.sizes), len(branches))
+    flows = cross_table(before.main_topics, after.main_topics, len(before.sizes), len(branches))
     topics = [
         dataclasses.replace(topic, support=None, closeness=None)
         if flows[some, k].sum() < SAME_TEXTS * flows[:, k].sum()

@@ -11,8 +11,9 @@ from scipy import sparse
 from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import multiply_rows
-from rltm_jax.describe import history, trends
+from rltm_jax.describe import history
 from rltm_jax.describe.recount import describes, recount
+from rltm_jax.describe.shares import cross_table
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fit.ranking import rank_words
@@ -268,7 +269,7 @@ def _describe(
         fits[list(after.answered)] = True
         after = after._replace(fits=fits)
     n_old = len(former.topics)
-    flows = trends.tally(before.main_topics, after.main_topics, n_old, len(kept))
+    flows = cross_table(before.main_topics, after.main_topics, n_old, len(kept))
     is_same = [
         old < n_old and flows[old, k] >= SAME_TEXTS * max(flows[old].sum(), flows[:, k].sum())
         for k, old in enumerate(kept.tolist())
@@ -292,9 +293,7 @@ def _describe(
     after = with_codes(model, after)
     model = recount(model, after, is_same=describes(former, before))
     branches = [[old] if same else [] for old, same in zip(kept.tolist(), is_same, strict=True)]
-    is_steady = all(is_same) and len(kept) == n_old
+    model = history.carry(model, former, branches, after)
     return model.with_overview(
-        files=history.carry_files(history.files_of(former, before), branches, after, recounts=True),
-        update=model.overview.update if is_steady else None,
-        doubt=None if model.answers.is_codebook else model.overview.doubt,
+        doubt=None if model.answers.is_codebook else model.overview.doubt
     ), after

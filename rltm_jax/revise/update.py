@@ -1,7 +1,7 @@
 """A model and a new file to the next model: any new topics, and a correction of the old ones."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,9 @@ def update_model(
     embeddings: Any = None,
     encoder: Any = None,
     source: str | None = None,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    weights: np.ndarray | None = None,
 ) -> tuple[FittedModel, Assignment]:
     """The new model describes the new texts, which are also returned as it sees them."""
     if former.detector is None:
@@ -55,15 +58,17 @@ def update_model(
     counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
     documents = before.documents._replace(counts=counts, n_terms=n_terms)
     after = with_fits(model, rescore(model, before._replace(documents=documents)))
-    files = history.files_of(former, before)
-    model = _reword(model, after, history.texts_seen(former, files))
+    model = _reword(model, after, former.texts_seen)
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
     after = with_codes(model, after)
     model = recount(model.without_audit(), after, is_same=False)
     if (cleaning := model.preprocessing.cleaning) and model.keeps_text:
         removed = cleaning.tally(texts).commonest()
         model = model.with_overview(removed=[removal._asdict() for removal in removed])
-    return history.record_update(model, former, files, before, after, source), after
+    model = history.record_update(
+        model, former, before, after, source, groups=groups, weights=weights
+    )
+    return model, after
 
 
 def _corrected(model: FittedModel, found: Assignment) -> FittedModel:

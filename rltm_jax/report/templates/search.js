@@ -1,26 +1,51 @@
+const MOST_HITS = 30;
+const LEAD = 40; // characters of a quote before its first match
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
-const searched = (parts) => fold([...parts].map((part) => part.textContent).join(" "));
-const cards = [...document.querySelectorAll("article")].map((card) => ({
-  heading: searched(card.querySelectorAll(".searched:not(blockquote *)")),
-  quotes: [...card.querySelectorAll("blockquote")].map((quote) =>
-    ({ quote, text: searched(quote.querySelectorAll(".searched")) })),
-  more: card.querySelector(".more"),
-}));
+const box = document.getElementById("search");
+const hits = document.getElementById("hits");
 
-document.getElementById("search").addEventListener("input", (event) => {
-  const terms = fold(event.target.value).split(/\s+/).filter(Boolean);
-  const hasAll = (text) => terms.every((term) => text.includes(term));
-  const matches = cards.map(({ heading, quotes, more }) => {
-    const found = quotes.filter(({ text }) => hasAll(text));
-    for (const entry of quotes) {
-      entry.quote.classList.toggle("unmatched", found.length > 0 && !found.includes(entry));
-    }
-    if (more) more.open = terms.length > 0 && found.some(({ quote }) => more.contains(quote));
-    return hasAll(heading) || quotes.some(({ text }) => hasAll(`${heading} ${text}`));
+const entries = [];
+for (const card of document.querySelectorAll("article")) {
+  const [name, ...words] = [...card.querySelectorAll(".searched")].map((part) => part.textContent);
+  entries.push({ target: card, title: name, source: "", text: words.join(" ").replace(/\s+/g, " ") });
+  card.querySelectorAll("blockquote").forEach((quote, number) => {
+    quote.id = `${card.id}-${number}`;
+    const source = quote.querySelector("cite span").textContent;
+    entries.push({ target: quote, title: `${name} · ${source}`, source, text: quote.firstChild.textContent });
   });
-  for (const part of document.querySelectorAll("[data-topic]")) {
-    part.classList.toggle("unmatched", !matches[part.dataset.topic]);
-  }
-  const count = matches.filter(Boolean).length;
-  document.getElementById("found").textContent = terms.length ? `${count} of ${cards.length} topics` : "";
+}
+for (const entry of entries) entry.folded = fold(`${entry.source || entry.title} ${entry.text}`);
+
+function itemOf(entry, term) {
+  const title = document.createElement("b");
+  title.textContent = entry.title;
+  const start = Math.max(fold(entry.text).indexOf(term) - LEAD, 0);
+  const link = document.createElement("a");
+  link.href = `#${entry.target.id}`;
+  link.append(title, `${start ? "…" : ""}${entry.text.slice(start, start + 4 * LEAD)}`);
+  link.addEventListener("click", () => entry.target.closest("details")?.setAttribute("open", ""));
+  const item = document.createElement("li");
+  item.append(link);
+  return item;
+}
+
+function search() {
+  const query = fold(box.value).trim();
+  const terms = query.split(/\s+/);
+  hits.hidden = !query;
+  if (!query) return;
+  // A text with that very id comes first, then topics, then other quotes.
+  const rank = ({ source }) => (` ${fold(source)}`.endsWith(` ${query}`) ? 0 : source ? 2 : 1);
+  const found = entries.filter(({ folded }) => terms.every((term) => folded.includes(term)));
+  found.sort((a, b) => rank(a) - rank(b));
+  const nTexts = found.filter(({ source }) => source).length;
+  const shown = found.length > MOST_HITS ? `; the first ${MOST_HITS} follow` : "";
+  document.getElementById("found").textContent = `Topics: ${found.length - nTexts}. Texts: ${nTexts}${shown}.`;
+  hits.querySelector("ul").replaceChildren(...found.slice(0, MOST_HITS).map((entry) => itemOf(entry, terms[0])));
+}
+
+box.addEventListener("input", search);
+box.addEventListener("focus", search);
+document.addEventListener("click", (event) => {
+  if (event.target !== box) hits.hidden = true;
 });
