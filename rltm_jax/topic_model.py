@@ -24,8 +24,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment, of_proportions
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.manifest import TEXTS_FILE, require_outside_models
-from rltm_jax.inference.scorer import first_words
-from rltm_jax.inference.scoring import read_texts, score_texts, warn_if_unfamiliar
+from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
 from rltm_jax.inference.storage import load_model, save_model
 from rltm_jax.inference.topic_table import QUOTES, parent_names, rename_topics
 from rltm_jax.progress import log, showing
@@ -319,22 +318,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.policy_theta(texts[:3], embeddings[:3]).shape
             (3, 4)
         """
-        from rltm_jax.inference.policy_theta import expected_theta
+        from rltm_jax.inference.policy_theta import policy_theta
 
         check_is_fitted(self)
-        fitted = self.fitted_
-        units = fitted.units_of(as_texts(texts))
-        inputs = read_texts(
-            fitted, fitted.preprocessing.cleaned(units), embeddings, self._encoder()
-        )
-        given = dict(self.config.items()) if hasattr(self.config, "items") else {}
-        given |= self.settings or {}
-        own = {n: given[n] for n in ("network", "policy") if not isinstance(given.get(n, ""), str)}
-        counts, vectors = inputs.take(np.arange(inputs.counts.shape[0]))
-        counts = first_words(counts, fitted.params["beta"].shape[1])
-        config = fitted.config | own | {"n_topics": len(fitted.params["beta"])}
-        theta = expected_theta(fitted.params, config, counts, vectors)
-        return Assignment(theta, units).by_record().proportions
+        settings = dict(self.config.items()) if hasattr(self.config, "items") else {}
+        settings |= self.settings or {}
+        return policy_theta(self.fitted_, as_texts(texts), embeddings, self._encoder(), settings)
 
     def topics(self, n_words: int = 10) -> pd.DataFrame:
         """The table of topics.

@@ -61,7 +61,7 @@ class FittedModel:
 
     def units_of(self, texts: Sequence[str]) -> Sequence[str]:
         """What it gives topics to: the texts, or their passages."""
-        return as_passages(texts) if self.config.get("passages") else texts
+        return as_passages(texts) if self.config["passages"] else texts
 
     def make_topic(self, k: int, word_ids: Iterable[int], like: Topic | None = None) -> Topic:
         """`like`, or else a nameless topic, with those of these words that may be shown."""

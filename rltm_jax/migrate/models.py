@@ -21,6 +21,8 @@ def migrate_manifest(content: Stored) -> Stored:
     version = content["format_version"]
     if version > 3:
         return content
+    from rltm_jax.migrate.configs import upgrade_settings  # it loads JAX
+
     fixed = dict(content["model"])
     topics = [
         {"default_name": ", ".join(topic["words"][:3]), "parent": None} | topic
@@ -35,6 +37,7 @@ def migrate_manifest(content: Stored) -> Stored:
         "revision": fixed.pop("encoder_revision", None),
         "keeps_default_prompt": fixed.pop("keeps_default_prompt", True),
     }
+    fixed["config"] = upgrade_settings(config)
     fixed.setdefault("banned", [])
     fixed.setdefault("keeps_text", any(x["text"] for topic in topics for x in topic["typical"]))
     fixed["answers"] = fixed.get("answers", {}) | {"sample": None}

@@ -43,7 +43,7 @@ def audit_model(
     """The same model, with the sample and with the figures that come of it."""
     units = written(model, texts)
     coded = match_codes(answers, units, model.topics, new_codes)
-    if model.config.get("passages") and len(set(coded.named_as.values())) < len(coded.named_as):
+    if model.config["passages"] and len(set(coded.named_as.values())) < len(coded.named_as):
         raise InputError(
             "The model codes passages, and these answers are for whole documents, whose passages "
             f"are no random sample. {_remedy()}"

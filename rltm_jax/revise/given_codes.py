@@ -59,7 +59,7 @@ def answer_tables(model: FittedModel, texts: Sequence[str]) -> tuple[pd.DataFram
             if rows := copies.get(digest):
                 record |= {"text": units[rows[0]], **locate(units, rows[0])}
             records.append(record)
-        places = ["row", "passage"] if model.config.get("passages") else ["row"]
+        places = ["row", "passage"] if model.config["passages"] else ["row"]
         frame = pd.DataFrame(records, columns=[*places, "text", "code"])
         return frame.astype(dict.fromkeys(places, "Int64")).sort_values(places, ignore_index=True)
 

@@ -12,7 +12,7 @@ from jax import Array
 
 from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.core.batch import Batch
-from rltm_jax.core.fast.counts import project_transposed
+from rltm_jax.core.fast.counts import Counts, project_transposed
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Reward
@@ -23,12 +23,13 @@ from rltm_jax.core.step import State, train_step
 from rltm_jax.revise.pool import Pool
 from rltm_jax.revise.reward_model import pad_table
 from rltm_jax.runs.clusters import Clusters, start_from_clusters
-from rltm_jax.runs.packing import count_pieces, pack_in_room
+from rltm_jax.runs.packing import count_pieces, large_words, pack_in_room, pack_narrow
 
 ABSENT = -50.0  # the logit of a spare topic
 # These were tuned on the corpora of docs/revising.md.
 WORD_WEIGHT = 2.0  # of the words reward, beside the answers'
 START_RIDGE, FAR_WEIGHT = 0.1, 0.1  # in the start; and there, of a text that no answer reaches
+STEPS = 24
 HYPER = Hyper(
     kl_weight=1.0,
     neighbour_weight=0.5,
@@ -39,7 +40,7 @@ HYPER = Hyper(
     adam_b1=0.8,
     adam_b2=0.99,
     weight_decay=0.0,
-    total_steps=24,
+    total_steps=STEPS,
 )
 ANSWERS = Reward(
     name="answers",
@@ -64,13 +65,13 @@ class Corrected(nn.Module):
 
     head: LinearHead
 
-    def __call__(self, batch: Any, dropout: Any) -> Array:
+    def __call__(self, batch: Batch, dropout: object) -> Array:
         own, given = jnp.split(batch.embeddings, [self.head.embedding_size], axis=1)
         return given + self.head(batch._replace(embeddings=own))
 
 
 @functools.cache
-def _make_spec(n_topics: int, vocab_size: int, width: int, inputs: str) -> Spec:
+def teaching_spec(n_topics: int, vocab_size: int, width: int, inputs: str) -> Spec:
     spec = Spec(
         n_topics=n_topics,
         vocab_size=vocab_size,
@@ -96,12 +97,11 @@ def _where_free(reward: Reward) -> Reward:
 
 
 @functools.partial(jax.jit, static_argnames="spec")
-def train_policy(
-    batch: Batch, offsets: Array, emphasis: Array, hyper: Hyper, spec: Spec
-) -> dict[str, Array]:
+def train_policy(batch: Batch, hyper: Hyper, spec: Spec) -> dict[str, Array]:
     """It starts as the least-squares fit of the support, and the decoder as its word rates."""
+    offsets = batch.columns["offsets"]
     inputs = jnp.pad(batch.embeddings, ((0, 0), (0, 1)), constant_values=1)
-    weighted = (emphasis[:, None] * inputs).T
+    weighted = (batch.columns["emphasis"][:, None] * inputs).T
     scatter = exact_product(weighted, inputs) + START_RIDGE * jnp.eye(len(weighted))
     moments = exact_product(weighted, batch.columns["support"] - offsets)
     with jax.default_matmul_precision("highest"):
@@ -113,45 +113,60 @@ def train_policy(
     clusters = Clusters(fitted.T, project_transposed(batch.counts, shares).T)
     params = start_from_clusters({"policy": {"head": head}}, clusters, spec)
 
-    shifted: Any = batch._replace(
+    shifted = batch._replace(
         embeddings=jnp.hstack([batch.embeddings, offsets]),
         neighbourhood=jnp.hstack([batch.neighbourhood, offsets]),
     )
-    key, optimizer = jnp.zeros(2, jnp.uint32), make_optimizer(hyper, spec)  # nothing is drawn
-    state = State(params, optimizer.init(params), key, jnp.int32(0), jnp.bool_(False))
-    state = jax.lax.fori_loop(
-        0, hyper.total_steps, lambda _, x: train_step(x, shifted, hyper, spec)[0], state
+    key = jnp.zeros(2, jnp.uint32)  # nothing is drawn
+    state = State(
+        params, make_optimizer(hyper, spec).init(params), key, jnp.int32(0), jnp.bool_(False)
     )
+    state = jax.lax.fori_loop(0, STEPS, lambda _, x: train_step(x, shifted, hyper, spec)[0], state)
     return state.params["policy"]["head"]
 
 
-def learn_policy(
-    pool: Pool, vectors: np.ndarray, signal: Supervision, inputs: str
-) -> dict[str, np.ndarray]:
-    """The parameters of a `LinearHead` that reads these `vectors` of the pool, and maybe words."""
-    size, centre = padded_size(len(vectors)), vectors.mean(0)
-    scale = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-6)
+def teaching_batch(pool: Pool, vectors: np.ndarray, signal: Supervision, is_cpu: bool) -> Batch:
+    """An accelerator gets dense counts: sparse ones need scatters, and loops of unknown length."""
+    size = padded_size(len(vectors))
 
     def padded(x: np.ndarray) -> np.ndarray:
         return pad_rows(x.astype(np.float32), size)
 
     counts = pool.counts.copy()
     counts.resize(size, counts.shape[1])
-    pieces = count_pieces(counts)
-    batch = Batch(
-        embeddings=padded((vectors - centre) / scale),
-        counts=pack_in_room(counts, padded_size(pieces.sum()), padded_size(pieces.max())),
+    packed: Counts
+    if is_cpu:
+        pieces = count_pieces(counts)
+        packed = pack_in_room(counts, padded_size(pieces.sum()), padded_size(pieces.max()))
+    else:
+        packed = pack_narrow([counts], large_words([counts]))
+    return Batch(
+        embeddings=padded(vectors),
+        counts=packed,
         mask=np.arange(size) < len(vectors),
         neighbourhood=padded(pool.around),
         columns={
             "support": pad_table(signal.support, size, ABSENT),
+            "offsets": pad_table(signal.offsets, size, ABSENT),
             "freedom": padded(signal.reach * ~signal.is_answered),
+            "emphasis": padded(np.maximum(signal.reach, FAR_WEIGHT)),
         },
     )
-    spec = _make_spec(batch.columns["support"].shape[1], counts.shape[1], vectors.shape[1], inputs)
-    emphasis = padded(np.maximum(signal.reach, FAR_WEIGHT))
-    head = train_policy(batch, pad_table(signal.offsets, size, ABSENT), emphasis, HYPER, spec)
-    topics = np.arange(signal.support.shape[1])
-    head = {name: np.asarray(x).take(topics, int(name == "words")) for name, x in head.items()}
-    weights = head["embeddings"] / scale
-    return head | {"embeddings": weights, "bias": head["bias"] - weights @ centre}
+
+
+def learn_policy(
+    pool: Pool, vectors: np.ndarray, signal: Supervision, inputs: str
+) -> dict[str, np.ndarray]:
+    """The parameters of a `LinearHead` that reads these `vectors` of the pool, and maybe words."""
+    centre = vectors.mean(0)
+    scale = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-6)
+    batch = teaching_batch(pool, (vectors - centre) / scale, signal, jax.default_backend() == "cpu")
+    n_padded = batch.columns["support"].shape[1]
+    spec = teaching_spec(n_padded, pool.counts.shape[1], vectors.shape[1], inputs)
+    padded = jax.device_get(train_policy(batch, HYPER, spec))
+    n_topics = signal.support.shape[1]
+    weights = padded["embeddings"][:n_topics] / scale
+    head = {"embeddings": weights, "bias": padded["bias"][:n_topics] - weights @ centre}
+    if "words" in padded:
+        head["words"] = padded["words"][:, :n_topics].copy()
+    return head

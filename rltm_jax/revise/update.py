@@ -138,7 +138,7 @@ def _with_new_words(model: FittedModel, cleaned: Sequence[str], fits: np.ndarray
     """Old words must be counted as before, so new ones join no phrase and no old word."""
     former = model.preprocessing
     learned = former
-    if model.config.get("merge_inflections") and not former.stem:
+    if model.config["merge_inflections"] and not former.stem:
         learned = learn_words(cleaned, former, inflections=True, phrases=False)[0]
     known = {*model.vocabulary, *former.forms, *former.forms.values()}
     known.update(" ".join(former.phrases).split())
