@@ -53,5 +53,5 @@ def policy_theta(
     width = 0 if vectors is None else vectors.shape[1]
     spec = make_spec(config, vocab_size=n_words, embedding_size=width)
     params = traverse_util.unflatten_dict(model.params, sep="-")
-    theta = expected_theta(*jax.device_put((params, batch)), spec)
+    theta = expected_theta(jax.device_put(params), jax.device_put(batch), spec)
     return Assignment(np.asarray(theta), units).by_record().proportions

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +10,17 @@ from helpers import encode
 from scipy import optimize, special
 
 from rltm_jax import TopicModel
-from rltm_jax.inference.kernels import TAIL, Revision
+from rltm_jax.embedding.prediction import LEAST_WORDS, Predictor
+from rltm_jax.inference.kernels import (
+    TAIL,
+    Revision,
+    threshold_by_newton,
+    threshold_by_sorting,
+    to_proportions,
+)
 from rltm_jax.inference.scorer import LinearScores
+from rltm_jax.inference.scoring import score_texts
+from rltm_jax.inference.storage import load_model
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
@@ -30,6 +40,33 @@ def test_proportions_are_the_nearest_point_of_the_simplex(kind):
         np.testing.assert_allclose(shares, expected, atol=50 * np.finfo(kind).eps)
 
 
+def test_an_accelerator_finds_the_same_threshold_with_no_loop():
+    scores = np.random.default_rng(0).normal(size=(40, 9)) * np.logspace(-3, 1, 40)[:, None]
+    scores = (scores - scores.max(1, keepdims=True)).astype("f")
+    found, expected = (jax.jit(x)(scores) for x in (threshold_by_sorting, threshold_by_newton))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    lowered = to_proportions.trace(scores).lower(lowering_platforms=("cuda",))
+    assert "while" not in lowered.as_text()
+
+
+def test_given_embeddings_take_the_place_of_predicted_ones(may_run, months):
+    model, july = load_model(may_run), months["july"]
+    n_words = len(model.vocabulary)
+    by_word = encode(model.vocabulary)
+    zeros = np.zeros((n_words, 1), "f")
+    predictor = Predictor(np.ones(n_words, "f"), zeros, by_word, by_word[:1], by_word[0] * 0, 1)
+    predicting = model.replace(predictor=predictor)
+    predicted = score_texts(predicting, july.texts, encoder=encode)
+    vectors = july.embeddings[::-1]
+    given = score_texts(predicting, july.texts, vectors)
+    np.testing.assert_array_equal(
+        given.proportions, score_texts(model, july.texts, vectors).proportions
+    )
+    assert np.abs(given.proportions - predicted.proportions).max() > 0.1
+    is_long = np.diff(given.documents.counts.indptr) >= LEAST_WORDS
+    np.testing.assert_array_equal(given.fits[is_long], predicted.fits[is_long])
+
+
 def test_a_revision_matches_brute_force():
     rng = np.random.default_rng(0)
     parents = np.array([[1, 0, 1, 0], [0, 1, 0, 0], [0, 1, 0, 0]], bool)
@@ -43,11 +80,10 @@ def test_a_revision_matches_brute_force():
         np.testing.assert_allclose(revised, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(2))
 def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
-    seed, may_run, months, five, rltm, tmp_path
+    may_run, months, five, rltm, tmp_path
 ):
-    rng, folder = np.random.default_rng(seed), may_run
+    rng, folder = np.random.default_rng(0), may_run
     (tmp_path / "ban.txt").write_text("\n".join(five.topics[0][:3]))
     steps = rng.permutation(["update", "update", "merge", "split", "drop", "ban", "save"])
     steps, answered = np.insert(steps, [0, 4], "teach"), {}

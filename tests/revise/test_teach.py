@@ -1,16 +1,21 @@
 """Asking, teaching and auditing, with the planted themes as the person."""
 
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import SMALL, encode, read_csv
+from helpers import SMALL, STORED, encode, read_csv
 
 from rltm_jax import InputError, TopicModel
+from rltm_jax.revise.policy_training import (
+    HYPER,
+    Supervision,
+    teaching_batch,
+    teaching_spec,
+    train_policy,
+)
 from rltm_jax.revise.pool import make_pool
 from rltm_jax.revise.reward_model import RIDGE, WORD_WEIGHT, estimate_answers
 
@@ -218,13 +223,36 @@ def test_the_reward_model_is_kernel_ridge_regression(taught):
     np.testing.assert_allclose(estimate_answers(pool, places, targets), expected, atol=1e-3)
 
 
-def test_a_model_of_the_first_format_can_be_taught(shared_data, rltm, tmp_path):
-    released = shared_data.with_name("released")
-    shutil.copytree(released / "finished", tmp_path / "old", copy_function=shutil.copyfile)
-    Path(answers := tmp_path / "a.csv").write_text("row,code\n3,Fraud\n")
-    flags = ["--input", released / "texts.csv", "--embeddings", released / "vectors.npy"]
-    flags += ["--answers", answers, "--out", tmp_path / "new"]
-    status, _, message = rltm("teach", tmp_path / "old", *flags)
-    assert status == 0, message
-    old, new = (pd.read_csv(tmp_path / x / "documents.csv")["topic"] for x in ("old", "new"))
-    assert new[3] == 5 and (old.fillna(-1) == new.fillna(-1)).mean() > 0.95
+def test_a_code_with_few_examples_is_warned_of_and_asked_about(model, months, caplog):
+    june = months["june"]
+    topics = model.details(june.texts)["name"]
+    codes = {row: topics[row] for row in np.flatnonzero(june.labels < 4)[:30]}
+    codes[np.flatnonzero(june.labels == 4)[0]] = "Parking"
+    later = model.teach(june.texts, codes)
+    assert "fewer than 5 examples" in caplog.text and ": 'Parking' (1)." in caplog.text
+    rows = later.ask(n=16)["row"]
+    assert june.labels[rows[::4]].tolist() == [4] * 4
+    assert later.ask(n=6)["row"].tolist() == rows.tolist()[:6]
+    caplog.clear()
+    later.teach(codes=dict.fromkeys(rows[::4], "Parking"))
+    assert "examples" not in caplog.text
+
+
+def test_an_accelerator_learns_the_same_without_scatters_or_open_loops(taught):
+    pool = make_pool(taught._held)
+    support = 10 * taught.proportions_[[taught._held.copies[x][0] for x in pool.digests]]
+    signal = Supervision(support, 0 * support, np.ones(400), np.arange(400) < 24)
+    spec = teaching_spec(32, pool.counts.shape[1], 24, "both")
+    sparse, dense = (teaching_batch(pool, pool.points, signal, is_cpu) for is_cpu in (True, False))
+    expected = train_policy(sparse, HYPER, spec)
+    for name, found in train_policy(dense, HYPER, spec).items():
+        np.testing.assert_allclose(found, expected[name], atol=0.02)
+    program = str(train_policy.trace(dense, HYPER, spec).jaxpr)
+    assert "scatter" not in program and "while" not in program
+
+
+def test_a_model_of_the_first_format_can_be_taught(toy):
+    model = TopicModel.load(STORED / "model-1", encoder=encode)
+    before = model.transform(toy.texts).argmax(1)
+    after = model.teach(toy.texts, {3: "Fraud"}).proportions_.argmax(1)
+    assert after[3] == len(model.topics()) and (before == after).mean() > 0.95

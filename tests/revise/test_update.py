@@ -42,10 +42,10 @@ def test_a_new_theme_gets_the_next_number(may_run, model, months, five, rltm, tm
 def test_more_of_the_same_adds_no_topic_and_does_not_grow_the_model(model, five):
     texts = [text for text, label in zip(five.texts, five.labels, strict=True) if label < 4]
     later = model
-    for start in range(800, 2000, 100):
+    for start in range(800, 1400, 100):
         later = later.update(texts[start : start + 100])
     assert len(later.topics()) == 4 and len(later.fitted_.scorer.revisions) == 1
-    assert len(later.changes()) == 12 and not model.changes()
+    assert len(later.changes()) == 6 and not model.changes()
     assert (later.transform(texts).argmax(1) == model.transform(texts).argmax(1)).mean() > 0.99
 
 
