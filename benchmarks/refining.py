@@ -18,7 +18,7 @@ import pandas as pd
 from common import parser, print_table
 from sklearn.metrics import normalized_mutual_info_score
 
-from rltm_jax import TopicModel, load_config
+from rltm_jax import TopicModel
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
@@ -82,7 +82,7 @@ ABSENT = {"Football": "matches, goals and players", "Gardening": "plants, soil a
 def corpus(data_dir: Path, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     table = pd.read_json(data_dir / f"{name}.jsonl.gz", lines=True)
     stored = data_dir / f"{name}.{ENGLISH_ENCODER}.npy"
-    how = Encoding.of(load_config())
+    how = Encoding(precision=None)
     vectors = (
         np.load(stored) if stored.exists() else embed(list(table["text"]), ENGLISH_ENCODER, how)[0]
     )

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from rltm_jax import TopicModel, load_config
+from rltm_jax import TopicModel
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.inference.answers import inclusion_chances
 from rltm_jax.revise.share_intervals import (
@@ -45,7 +45,7 @@ class Texts(NamedTuple):
 
 
 def encode(texts: list[str]) -> np.ndarray:
-    return embed(texts, ENGLISH_ENCODER, Encoding.of(load_config()))[0]
+    return embed(texts, ENGLISH_ENCODER, Encoding(precision=None))[0]
 
 
 def read(data_dir: Path, name: str) -> Texts:

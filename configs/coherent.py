@@ -14,6 +14,7 @@ from rltm_jax import load_config
 def get_config() -> ConfigDict:
     return load_config(
         "paper",
+        paper_protocol=False,
         rewards=("words", "coherence", "diversity"),
         topic_reward_start=0.7,
         topic_temperature=2.0,

@@ -25,6 +25,7 @@ def get_config() -> ConfigDict:
     config.vocab_size = 6000
     config.min_documents = 2
     config.max_document_share = 0.5
+    config.paper_protocol = False
     config.limit_copies = True
     config.binary_counts = True
 

@@ -16,4 +16,4 @@ def get_config() -> ConfigDict:
         {"policy": "dirichlet", "estimator": ["reinforce", "pathwise"]},
         {"policy": "categorical", "estimator": "reinforce"},
     ]
-    return load_config("paper", epochs=200, seeds=2, grid=grid)
+    return load_config("paper", epochs=200, seeds=2, paper_protocol=False, grid=grid)

@@ -31,4 +31,5 @@ def get_config() -> ConfigDict:
         weight_decay=0.0,
         clip_norm=1e6,
         seeds=1,
+        paper_protocol=False,
     )

@@ -20,4 +20,4 @@ def get_config() -> ConfigDict:
         {"learning_rate": 1e-3, "learning_rate_warmup": 0.05, "learning_rate_final": 0.05},
         {"entropy_weight": [1, 10]},
     ]
-    return load_config("paper", epochs=100, seeds=3, grid=grid)
+    return load_config("paper", epochs=100, seeds=3, paper_protocol=False, grid=grid)

@@ -38,7 +38,7 @@ _PUBLIC = {
     "evaluate": "scores.evaluation",
     "init": "core.step",
     "load_config": "config",
-    "make_corpus": "fit.training_inputs",
+    "make_corpus": "corpus",
     "sweep": "sweeps.sweep",
     "train": "fit.train",
     "train_step": "core.step",

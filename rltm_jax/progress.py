@@ -2,13 +2,14 @@
 
 import logging
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("rltm_jax")
 
-FIRST_LINE_SECONDS, LINE_SECONDS = 2.0, 15.0  # where standard error is not a terminal
+BAR = "{l_bar}{bar}| {elapsed}, {remaining} left"
+LOG_LINE = "{desc}: {percentage:.0f}%, {remaining} left\n"  # where standard error is a file
+LOG_LINE_SECONDS = 15.0
 
 
 @contextmanager
@@ -30,42 +31,16 @@ def showing(handler: logging.Handler | bool, level: int = logging.INFO) -> Itera
         log.propagate = former_propagate
 
 
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-
-
 @contextmanager
 def progress(label: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Yields a function that adds to the work done. Shown when the log's level admits INFO."""
     if not log.isEnabledFor(logging.INFO) or done >= total:
         yield lambda _: None
-    elif sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
+        return
+    from tqdm.auto import tqdm
 
-        with Progress(console=Console(stderr=True), speed_estimate_period=600) as bar:
-            task = bar.add_task(label, total=total, completed=int(done))
-            yield lambda amount: bar.advance(task, amount)
-    else:
-        yield _Lines(label, total, done).advance
-
-
-class _Lines:
-    """The pace is measured from the first work done, since compiling comes before that."""
-
-    def __init__(self, label: str, total: float, done: float) -> None:
-        self.label, self.total, self.done = label, total, done
-        self.first: tuple[float, float] | None = None
-        self.show_at = 0.0
-
-    def advance(self, amount: float) -> None:
-        now = time.monotonic()
-        self.done += amount
-        if self.first is None:
-            self.first, self.show_at = (now, self.done), now + FIRST_LINE_SECONDS
-        if amount and (now >= self.show_at or self.done >= self.total):
-            self.show_at = now + LINE_SECONDS
-            pace = (now - self.first[0]) / (self.done - self.first[1] or 1)
-            left = duration(pace * max(self.total - self.done, 0))
-            log.info(f"{self.label}: {self.done / self.total:.0%}, {left} left")
+    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    layout = BAR if is_live else LOG_LINE
+    seconds = 0.1 if is_live else LOG_LINE_SECONDS
+    with tqdm(desc=label, total=total, initial=done, bar_format=layout, mininterval=seconds) as bar:
+        yield bar.update

@@ -1,10 +1,9 @@
-"""Where caches and scratch files go, and keeping a cache of files whole and small."""
+"""Where caches and scratch files go, and keeping a cache of files private, whole and small."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
@@ -13,7 +12,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RLTM_CACHE") or platformdirs.user_cache_dir("rltm_jax"))
 
 
-def prune(folder: Path, pattern: str, max_bytes: int, decode: Callable[[bytes], Any]) -> None:
+def make_private(folder: Path) -> None:
+    """Creates it if need be. It raises OSError for a folder that is another user's."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+
+
+def prune(
+    folder: Path, pattern: str, max_bytes: int, decode: Callable[[bytes], object] | None = None
+) -> None:
     """Deletes the entries that `decode` raises on, and the least recently used beyond the limit.
 
     Only entries that have changed since the last call are decoded.
@@ -27,12 +34,12 @@ def prune(folder: Path, pattern: str, max_bytes: int, decode: Callable[[bytes], 
         for status, path in entries:
             total += status.st_size
             is_new = status.st_ctime_ns >= checked_at
-            if total > max_bytes or (is_new and not _decodes(path.read_bytes(), decode)):
+            if total > max_bytes or (decode and is_new and not _decodes(path.read_bytes(), decode)):
                 path.unlink(missing_ok=True)
         stamp.touch()
 
 
-def _decodes(content: bytes, decode: Callable[[bytes], Any]) -> bool:
+def _decodes(content: bytes, decode: Callable[[bytes], object]) -> bool:
     try:
         return bool(decode(content))
     except Exception:  # each decompressor has its own

@@ -32,13 +32,14 @@ def encode_rows(encoder: Encoder, mesh: Mesh, params: Any, tokens: Array, texts:
         n_texts = tokens.shape[1] // TOKENS_PER_TEXT
         return encoder.apply({"params": params}, tokens, texts, n_texts, method="packed")
 
-    layouts = WHOLE, BY_ROW, BY_ROW
-    spread = jax.shard_map(on_device, mesh=mesh, in_specs=layouts, out_specs=BY_ROW)
-    return (spread if mesh.size > 1 else on_device)(params, tokens, texts)
+    if mesh.size == 1:
+        return on_device(params, tokens, texts)
+    spread = jax.shard_map(on_device, mesh=mesh, in_specs=(WHOLE, BY_ROW, BY_ROW), out_specs=BY_ROW)
+    return spread(params, tokens, texts)
 
 
 class FlaxEncoder:
-    """Processes never wait for each other here, since their caches may hold different texts."""
+    """It uses only this process's devices, since each process has texts of its own to embed."""
 
     def __init__(self, files: Pretrained, precision: str, devices: Sequence | None = None) -> None:
         self.files, self.precision, self.limit = files, precision, files.limit
@@ -47,7 +48,8 @@ class FlaxEncoder:
             params = pool.submit(self._placed_params)
             self.tokenizer, self.params = files.tokenizer, params.result()
         kind = self.mesh.devices[0].device_kind
-        log.info(f"The encoder runs on {f'{self.mesh.size} × ' * (self.mesh.size > 1)}{kind}")
+        where = f"{self.mesh.size} × {kind}" if self.mesh.size > 1 else kind
+        log.info(f"The encoder runs on {where}")
 
     def _placed_params(self) -> Any:
         params = self.files.read_params()

@@ -8,6 +8,8 @@ from scipy import linalg, sparse
 
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.errors import option
+from rltm_jax.progress import log
 from rltm_jax.text.weighting import rarity_of, tfidf
 
 # These were tuned on 20 Newsgroups, and LEAST_READ on AG News as well.
@@ -24,6 +26,8 @@ UNKNOWN_SHARE = 0.005  # of training texts, which have too many unknown words to
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT = 1.0, 1.5  # the penalty, and the latent cosine's weight in the kernel
 LATENT_SIZE, LATENT_SAMPLE = 128, 20_000  # dimensions, and the texts that they are found in
+
+Embed = Callable[[list[str]], np.ndarray]
 
 
 class Predictor(NamedTuple):
@@ -56,22 +60,22 @@ class Predictor(NamedTuple):
 
         return join(of_block(*pair) for pair in row_blocks(counts))
 
-    def calibrate(self, counts: sparse.csr_array, n_terms: np.ndarray) -> "Predictor":
-        """`n_terms` counts each text's distinct terms, whether or not the vocabulary has them."""
-        known = np.diff(counts.indptr)
-        shares = (known / np.maximum(n_terms, 1))[known >= LEAST_WORDS]
-        return self._replace(least_known=np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32))
-
     def knows_enough(self, counts: sparse.csr_array, n_terms: np.ndarray) -> np.ndarray:
         """A predicted vector looks familiar whatever the text. Its unknown words give it away."""
         known = np.diff(counts.indptr)
         return (known < LEAST_WORDS) | (known >= self.least_known * n_terms)
 
 
-class Learned(NamedTuple):
+class Regression(NamedTuple):
     predictor: Predictor
     n_sampled: int
-    cosine: float  # on held-out texts
+    cosine: float  # of the sampled texts, each predicted from the others
+
+
+class Predicted(NamedTuple):
+    embeddings: np.ndarray
+    predictor: Predictor
+    n_predicted: int
 
 
 def are_predictable(texts: Sequence[str], counts: sparse.csr_array) -> np.ndarray:
@@ -80,16 +84,49 @@ def are_predictable(texts: Sequence[str], counts: sparse.csr_array) -> np.ndarra
     return (np.diff(counts.indptr) >= LEAST_WORDS) & (known >= LEAST_KNOWN * tokens)
 
 
-def learn_predictor(
+def predict_embeddings(
     texts: Sequence[str],
     counts: sparse.csr_array,
+    n_terms: np.ndarray,
+    *,
+    rows: np.ndarray,
+    candidates: np.ndarray,
+    n_topics: int,
+    embed: Embed,
+) -> Predicted | None:
+    """Every text's vector, or None if predicting would save little or be poor.
+
+    Only `rows` shape the predictor, and its sample is drawn from the `candidates` among them.
+    `n_terms` counts each text's distinct terms, whether or not the vocabulary has them.
+    """
+    predictable = are_predictable(texts, counts)
+    work = np.zeros(len(texts), int)
+    work[rows] = [min(len(texts[row]), READ_CHARACTERS) for row in rows.tolist()]
+    learned = _learn(texts, counts, work, candidates, predictable, n_topics, embed)
+    if learned is None:
+        return None
+    log.info(
+        f"The embeddings of {predictable.sum():,} long texts are predicted from their words, by a "
+        f"sample of {learned.n_sampled:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
+        f"{option('embed_all', True)} embeds every text."
+    )
+    known = np.diff(counts.indptr)[rows]
+    shares = (known / np.maximum(n_terms[rows], 1))[known >= LEAST_WORDS]
+    least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
+    predictor = learned.predictor._replace(least_known=least_known)
+    return Predicted(predictor.complete(texts, counts, embed), predictor, int(predictable.sum()))
+
+
+def _learn(
+    texts: Sequence[str],
+    counts: sparse.csr_array,
+    work: np.ndarray,
     candidates: np.ndarray,
     predictable: np.ndarray,
     n_topics: int,
-    embed: Callable[[list[str]], np.ndarray],
-) -> Learned | None:
-    """Doubles a sample of the candidate rows until it predicts well. None: embed every text."""
-    work = np.array([min(len(text), READ_CHARACTERS) for text in texts])
+    embed: Embed,
+) -> Regression | None:
+    """Doubles a sample of the candidates until it predicts well. `work` is each text's cost."""
     order = np.random.default_rng(0).permutation(candidates[predictable[candidates]])
     spent = work[~predictable].sum() + np.cumsum(np.minimum(work[order], OPENING))
     most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
@@ -137,7 +174,7 @@ def _word_space(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 
 def _regress(
     counts: sparse.csr_array, vectors: np.ndarray, rarity: np.ndarray, to_latent: np.ndarray
-) -> Learned:
+) -> Regression:
     words, latent = _features(counts, rarity, to_latent)
     # The stored row of a word that one text uses would give that text's vector away.
     words = words @ sparse.diags_array((counts.sign().sum(0) >= LEAST_USES).astype(np.float32))
@@ -150,4 +187,4 @@ def _regress(
     cosine = float((unit_rows(left_out) * unit_rows(centred)).sum(1).mean())
     radius = np.linalg.norm(centred, axis=1).mean()
     arrays = rarity, to_latent, words.T @ duals, LATENT_WEIGHT * latent.T @ duals, mean, radius
-    return Learned(Predictor(*(np.asarray(x, np.float32) for x in arrays)), len(vectors), cosine)
+    return Regression(Predictor(*(np.asarray(x, np.float32) for x in arrays)), len(vectors), cosine)

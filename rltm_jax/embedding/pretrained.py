@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.embedding.identity import file_of, loading
+from rltm_jax.embedding.identity import folder_of, loading
 from rltm_jax.embedding.tokenizer import Tokenizer
 from rltm_jax.errors import InputError
 
@@ -87,14 +87,17 @@ class Pretrained:
     """It reads the settings at once, and raises NotCovered. The large files wait until asked."""
 
     def __init__(self, name: str, version: str) -> None:
-        self.name, self._file = name, functools.partial(file_of, name, version)
+        self.name = name
+        self._root = folder_of(name, version)
         modules = self._json("modules.json") or [{"type": "Transformer", "path": ""}]
         kinds = [module["type"].rpartition(".")[2] for module in modules]
         is_usual = all(x["type"].startswith(("sentence_trans", "Trans")) for x in modules)
-        is_usual &= kinds[:2] == ["Transformer", "Pooling"] or not self._file("modules.json")
+        is_plain = not (self._root / "modules.json").is_file()
+        is_usual &= is_plain or kinds[:2] == ["Transformer", "Pooling"]
         self._require(is_usual and set(kinds[2:]) <= {"Dense", "Normalize"}, f"modules {kinds}")
         self._folders = [f"{module['path']}/".lstrip("/") for module in modules]
         first = self._folders[0]
+
         config = self._json(f"{first}config.json")
         self._kind = config.get("model_type")
         self._require(self._kind in NAMES, f"the architecture {self._kind}")
@@ -103,18 +106,25 @@ class Pretrained:
         self._tokenizer_file = self._needed(f"{first}tokenizer.json")
         self._tokenizer_settings = self._json(f"{first}tokenizer_config.json")
         self._own = self._module(f"{first}sentence_bert_config.json", OF_TRANSFORMER)
-        shared = self._json("config_sentence_transformers.json") if len(modules) > 1 else {}
+
+        shared, pooling = {}, {}
+        if not is_plain:
+            shared = self._json("config_sentence_transformers.json")
+            self._needed(f"{self._folders[1]}config.json")
+            pooling = self._module(f"{self._folders[1]}config.json", {})
         self.default_prompt = shared.get("prompts", {}).get(shared.get("default_prompt_name")) or ""
-        pooling = self._module(f"{self._folders[1]}config.json", {}) if len(modules) > 1 else {}
         self._pools_prompt = pooling.get("include_prompt", True)
         head = tuple(map(self._head_step, kinds[2:], self._folders[2:]))
         modes = _pooling_modes(pooling)
         self._require(set(modes) <= set(POOLINGS), f"the pooling {modes}")
-        self._fields = dict[str, Any](_transformer_fields(config), pooling=modes, head=head)
+        self._fields = _transformer_fields(config)
+        self._fields.update(pooling=modes, head=head)
         self._weights_file = self._needed(f"{first}model.safetensors")
-        offset, n_positions = self._fields["padding_id"], self._fields["n_positions"]
+
+        room = self._fields["n_positions"]
+        if self._fields["padding_id"] is not None:
+            room -= self._fields["padding_id"] + 1
         stated = self._own.get("max_seq_length") or self._tokenizer_settings.get("model_max_length")
-        room = n_positions - (0 if offset is None else offset + 1)
         self.limit = int(min(stated or room, room))
 
     def fields(self, prompt: str) -> dict[str, Any]:
@@ -148,8 +158,8 @@ class Pretrained:
         return settings["out_features"], activation
 
     def _json(self, path: str) -> Any:
-        found = self._file(path)
-        settings = json.loads(found.read_text(encoding="utf-8")) if found else {}
+        file = self._root / path
+        settings = json.loads(file.read_text("utf-8")) if file.is_file() else {}
         if not path.endswith("/config.json") or path == f"{self._folders[0]}config.json":
             for key, usual in COVERED.get(Path(path).name, {}).items():
                 self._require(settings.get(key, usual) == usual, f"{key}={settings.get(key)}")
@@ -163,9 +173,8 @@ class Pretrained:
         return settings
 
     def _needed(self, path: str) -> Path:
-        found = self._file(path)
-        self._require(found is not None, f"a model without {path}")
-        return found  # type: ignore[return-value]
+        self._require((self._root / path).is_file(), f"a model without {path}")
+        return self._root / path
 
     def _require(self, holds: bool, what: str) -> None:
         if not holds:

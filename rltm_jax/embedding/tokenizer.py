@@ -6,27 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.disk.spool import slices
 from rltm_jax.errors import InputError
 
 CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
 TEXTS_AT_ONCE = 2048  # bounds the memory of the library's results; by judgement
 
 
-def read_openings(
+def tokenize_openings(
     tokenize: Callable[[list[str]], list], texts: Sequence[str], limit: int
-) -> tuple[list[str], list]:
-    """Each text without a tail that lies beyond `limit` tokens, and the tokens of what is left."""
+) -> list:
+    """Each text's tokens, without most of a tail that lies beyond `limit` of them."""
 
     def opening(text: str) -> str:
         end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
         return text if end < 0 else text[:end]
 
-    openings, starts = list(map(opening, texts)), range(0, len(texts), TEXTS_AT_ONCE)
-    tokens = [ids for start in starts for ids in tokenize(openings[start : start + TEXTS_AT_ONCE])]
+    openings = list(map(opening, texts))
+    tokens = [ids for part in slices(len(texts), TEXTS_AT_ONCE) for ids in tokenize(openings[part])]
     for row, text in enumerate(texts):
         if len(tokens[row]) <= limit and len(openings[row]) < len(text):  # the cut came too early
-            openings[row], (tokens[row],) = text, tokenize([text])
-    return openings, tokens
+            tokens[row] = tokenize([text])[0]
+    return tokens
 
 
 class Tokenizer:
@@ -47,7 +48,9 @@ class Tokenizer:
                 strip_accents=settings.get("strip_accents"),
                 lowercase=settings.get("do_lower_case", True),
             )
-        steps = [normalizers.Lowercase()] * lower + [normalizer] * (normalizer is not None)
+        steps = [normalizers.Lowercase()] if lower else []
+        if normalizer is not None:
+            steps.append(normalizer)
         self._library.normalizer = normalizers.Sequence(steps)
         self._n_closing = self._library.encode("a").special_tokens_mask[::-1].index(0)
 
@@ -57,13 +60,15 @@ class Tokenizer:
         def tokenize(some: list[str]) -> list[np.ndarray]:
             return [np.array(x.ids, np.int32) for x in self._library.encode_batch_fast(some)]
 
-        found, kept = read_openings(tokenize, texts, limit)[1], limit - self._n_closing
+        found, kept = tokenize_openings(tokenize, texts, limit), limit - self._n_closing
         cut = np.array([len(ids) > limit for ids in found], bool)
         for row in np.flatnonzero(cut):
             found[row] = np.delete(found[row], slice(kept, len(found[row]) - self._n_closing))
         return found, cut
 
-    def padded(self, texts: Sequence[str], length: int | None = None, prompt: str = "") -> Any:
+    def padded(
+        self, texts: Sequence[str], length: int | None = None, prompt: str = ""
+    ) -> np.ndarray:
         """[texts, length], with -1 for padding. By default the longest text sets the length."""
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise InputError("Give the tokenizer a list of strings.")

@@ -14,7 +14,6 @@ from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.disk.json_files import plain
 from rltm_jax.embedding.identity import encoder_id
-from rltm_jax.embedding.vectors import Encoding
 from rltm_jax.fit.combine_runs import Combined
 from rltm_jax.fit.consensus import WEAK
 from rltm_jax.fit.known_themes import Seeding
@@ -46,7 +45,7 @@ def build_model(
         scaling=combined.documents.scaling,
         encoder=encoder,
         encoder_id=encoder and encoder_id(encoder),
-        encoding=Encoding.of(config)._replace(revision=corpus.encoder_revision),
+        encoding=corpus.encoding,
         scorer=combined.scorer,
         word_weights=combined.params["beta"],
         params=flatten(combined.params),

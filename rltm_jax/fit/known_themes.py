@@ -15,9 +15,8 @@ from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.core.interfaces import Reward
-from rltm_jax.corpus import prompt_of
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.embedding.vectors import Encoding, embed
+from rltm_jax.embedding.vectors import embed
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.overview import Theme
 from rltm_jax.progress import log
@@ -132,9 +131,7 @@ def seed_themes(
 
 
 def _embed(texts: list[str], plan: Plan, encoder: Any) -> np.ndarray:
-    how = Encoding.of(plan.config)._replace(
-        prompt=prompt_of(plan.config), revision=plan.corpus.encoder_revision
-    )
+    how = plan.corpus.encoding
     vectors, width = embed(texts, encoder, how)[0], plan.program.spec.embedding_size
     if vectors.shape[1] != width:
         raise InputError(

@@ -11,9 +11,7 @@ from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.config import load_config
 from rltm_jax.corpus import (
     Corpus,
-    advise_passages,
     reads_embeddings,
-    report_cut_short,
     with_embeddings,
     with_topic_count,
 )
@@ -29,6 +27,7 @@ from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.inputs import Inputs
 from rltm_jax.runs.plan import Plan, make_plan, require_feasible
 from rltm_jax.runs.seeds import Runs, run_seeds
+from rltm_jax.text.passages import advise_passages
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,9 +96,7 @@ def _embed(config: ConfigDict, corpus: Corpus, options: Options) -> Corpus:
     if corpus.embeddings is not None or not reads_embeddings(config):
         return corpus
     require_feasible(config, corpus)  # first, since embedding may be the longest stage
-    corpus = with_embeddings(corpus, config, options.encoder)
-    report_cut_short(corpus.n_cut_short)
-    return corpus
+    return with_embeddings(dataclasses.replace(corpus, own_encoder=options.encoder), config)
 
 
 def _settle_topic_count(

@@ -1,8 +1,5 @@
 """From texts and a config to what the functional core takes."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 import numpy as np
 from jax.typing import ArrayLike
 
@@ -10,43 +7,10 @@ from rltm_jax.config import ConfigLike, load_config
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.spec import Spec
-from rltm_jax.corpus import Corpus, count_corpus, reads_embeddings, with_columns, with_embeddings
-from rltm_jax.readers.records import as_texts
+from rltm_jax.corpus import Corpus
 from rltm_jax.runs.batches import assemble_batch
 from rltm_jax.runs.inputs import Inputs
-from rltm_jax.runs.plan import check_switches, make_plan, make_spec
-
-
-def make_corpus(
-    texts: Iterable[Any],
-    config: ConfigLike = "default",
-    *,
-    embeddings: Any = None,
-    split: Iterable[str] | None = None,
-    columns: Mapping[str, Any] | None = None,
-) -> Corpus:
-    """Counts and embeds texts as a config asks.
-
-    Args:
-        texts: N strings: a list, array, Series or iterator.
-        config: A name, a file or a mapping.
-        embeddings: [N, width], or a .npy file of that, in place of the encoder.
-        split: "train" or "test" for each text. Test rows are held out.
-        columns: Your own arrays of numbers by name, each [N, ...]. A reward or a network finds
-            its documents' rows in `batch.columns`.
-
-    Returns:
-        A corpus with sparse `counts` [N, V], `vocabulary`, `embeddings` [N, width] or None, and
-        the numbers of its `train_rows` and `test_rows`.
-
-    Examples:
-        >>> make_corpus(texts, "paper", embeddings=embeddings).counts.shape
-        (400, 80)
-    """
-    config, texts = load_config(config), as_texts(texts)
-    check_switches(config)
-    corpus = with_columns(count_corpus(texts, config, embeddings, split), columns)
-    return with_embeddings(corpus, config) if reads_embeddings(config) else corpus
+from rltm_jax.runs.plan import make_plan, make_spec
 
 
 def configure(config: ConfigLike, corpus: Corpus) -> tuple[Spec, Hyper]:

@@ -18,7 +18,8 @@ from rltm_jax.inference.scorer import Scorer
 from rltm_jax.inference.topic_table import Topic, rename_topics
 from rltm_jax.progress import log
 from rltm_jax.text.passages import as_passages
-from rltm_jax.text.words import Preprocessing, count_words
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.words import count_words
 
 
 def placeholder(place: int) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.corpus import check_given, report_cut_short
 from rltm_jax.disk.spool import join, slices
-from rltm_jax.embedding.identity import encoder_id
+from rltm_jax.embedding.given import check_embeddings, check_given
+from rltm_jax.embedding.identity import is_same_encoder
 from rltm_jax.embedding.scaling import Scaled
-from rltm_jax.embedding.vectors import check_embeddings, embed
+from rltm_jax.embedding.vectors import embed, report_cut_short
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.answers import Code
 from rltm_jax.inference.assignment import Assignment, DistinctTexts, require_texts
@@ -111,7 +111,8 @@ def _embed(
     fitted_with = f"the encoder {model.encoder}" if model.encoder else "embeddings that were given"
     if encoder is None and embeddings is None:
         encoder = model.encoder
-    if isinstance(encoder, str) and model.encoder_id not in (None, encoder_id(encoder)):
+    stored_id = model.encoder_id
+    if isinstance(encoder, str) and stored_id and not is_same_encoder(encoder, stored_id):
         fault = "missing or has changed since" if encoder == model.encoder else "another encoder"
         raise InputError(
             f"The model was fitted with {fitted_with}, and {encoder} is {fault}. Use the model's "

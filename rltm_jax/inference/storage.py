@@ -25,8 +25,8 @@ from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.withholding import without_quotes, without_single_vectors
 from rltm_jax.migrate.models import migrate_arrays
+from rltm_jax.migrate.text import read_preprocessing
 from rltm_jax.progress import log
-from rltm_jax.text.words import Preprocessing
 
 Part = TypeVar("Part", Predictor, Revision, Centroids)
 
@@ -91,7 +91,7 @@ def load_model(path: str | os.PathLike) -> FittedModel:
     model = FittedModel(
         config=fixed["config"],
         vocabulary=fixed["vocabulary"],
-        preprocessing=Preprocessing.from_stored(fixed["preprocessing"]),
+        preprocessing=read_preprocessing(fixed["preprocessing"]),
         scaling=Scaling(fixed["config"]["binary_counts"], arrays.get("center")),
         encoder=fixed["encoder"],
         encoder_id=fixed["encoder_id"],

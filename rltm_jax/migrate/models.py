@@ -30,25 +30,20 @@ def migrate_manifest(content: Stored) -> Stored:
     ]
     fixed["overview"], topics = upgrade_overview(fixed["overview"], topics)
     config = fixed["config"]
+    prompt = config.get("encoder_prompt") or ""
+    keeps_default_prompt = fixed.pop("keeps_default_prompt", True)  # as formats 1 and 2 did
     fixed["encoding"] = {
         "in_pieces": config["embed_in_pieces"],
-        "precision": config.get("encoder_precision", "float32") or _usual_precision(),
-        "prompt": config.get("encoder_prompt") or "",
+        "precision": config.get("encoder_precision", "float32"),
+        "prompt": "" if keeps_default_prompt else prompt,
         "revision": fixed.pop("encoder_revision", None),
-        "keeps_default_prompt": fixed.pop("keeps_default_prompt", True),
+        "prefix": prompt if keeps_default_prompt else "",
     }
     fixed["config"] = upgrade_settings(config)
     fixed.setdefault("banned", [])
     fixed.setdefault("keeps_text", any(x["text"] for topic in topics for x in topic["typical"]))
     fixed["answers"] = fixed.get("answers", {}) | {"sample": None}
     return content | {"model": fixed, "topics": topics}
-
-
-def _usual_precision() -> str:
-    """These formats did not store what `auto` came to, and took the machine's."""
-    from rltm_jax.embedding.precision import fast_precision
-
-    return fast_precision()
 
 
 def migrate_arrays(arrays: Arrays, fixed: Stored) -> tuple[Arrays, Stored]:

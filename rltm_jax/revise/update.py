@@ -24,7 +24,9 @@ from rltm_jax.inference.scorer import LinearScores
 from rltm_jax.inference.scoring import rescore, scored, with_codes, with_fits
 from rltm_jax.revise.new_themes import find_new_themes
 from rltm_jax.revise.rules import fit_rules
-from rltm_jax.text.words import count_terms, count_words, keep_words, learn_words
+from rltm_jax.text.rare_terms import with_new_terms
+from rltm_jax.text.vocabulary import commonest_words
+from rltm_jax.text.words import count_terms, count_words, learn_words
 
 NEW_WORDS = 500  # that one update may add
 LEAST_USES, MOST_SHARE = 3, 0.5  # of the texts, and of those that fit, for a new word
@@ -151,10 +153,11 @@ def _with_new_words(model: FittedModel, cleaned: Sequence[str], fits: np.ndarray
     is_new &= fitting.sum(0) <= MOST_SHARE * max(fitting.shape[0], 2 * LEAST_USES)
     if not is_new.any():
         return model
-    vocabulary = model.vocabulary + keep_words(counts, words, is_new, NEW_WORDS)[1]
-    kept = {a: b for a, b in forms.items() if b in vocabulary[len(model.vocabulary) :]}
+    new_words = commonest_words(counts, words, is_new, NEW_WORDS)
+    kept = {a: b for a, b in forms.items() if b in new_words}
     preprocessing = dataclasses.replace(former, forms={**former.forms, **kept})
-    return model.replace(vocabulary=vocabulary, preprocessing=preprocessing)
+    preprocessing = with_new_terms(preprocessing, new_words, cleaned)
+    return model.replace(vocabulary=model.vocabulary + new_words, preprocessing=preprocessing)
 
 
 def _reword(model: FittedModel, assignment: Assignment, n_seen: np.ndarray) -> FittedModel:

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from rltm_jax.config import load_config, make_hyper, make_spec
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.spec import Spec
-from rltm_jax.corpus import Corpus, check_enough, prompt_of, reads_embeddings
+from rltm_jax.corpus import Corpus, check_enough, reads_embeddings
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.errors import InputError, option
 from rltm_jax.runs import devices, memory
@@ -66,7 +66,7 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
         "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
         "embedding_weight": round(1.75 * words, 1) if "embedding" in config.rewards else None,
-        "encoder_prompt": prompt_of(config),
+        "encoder_prompt": corpus.encoding.prompt,
         "precision": devices.native_precision(jax.local_devices()[0]),
     }
     return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})

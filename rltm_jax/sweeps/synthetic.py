@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.config import load_config
-from rltm_jax.corpus import Corpus, preprocessing_of
+from rltm_jax.corpus import Corpus, make_corpus
 from rltm_jax.disk.spool import join, slices, stack_counts
 
 WIDTH = 384  # the default encoder's
@@ -33,14 +32,10 @@ def synthetic(n_documents: int, length: int, vocab_size: int, n_topics: int) -> 
         noise = rng.standard_normal((len(some), WIDTH), np.float32)
         return (centres[some] + noise) / (2 * WIDTH) ** 0.5
 
-    blocks, nothing = [topics[part] for part in slices(n_documents)], np.zeros(n_documents, bool)
-    return Corpus(
+    blocks = [topics[part] for part in slices(n_documents)]
+    return make_corpus(
         stack_counts(map(counts, blocks)),
-        [f"w{number}" for number in range(vocab_size)],
-        join(map(vectors, blocks)),
-        nothing,
-        nothing,
-        nothing,
-        preprocessing_of(load_config("paper")),
-        ["synthetic"] * n_documents,
+        "paper",
+        vocabulary=[f"w{number}" for number in range(vocab_size)],
+        embeddings=join(map(vectors, blocks)),
     )

@@ -1,6 +1,6 @@
 """Finding boilerplate: disclaimers, signatures and footers.
 
-A passage is boilerplate if many texts repeat it beside words of their own, if it comes with all
+Wording is boilerplate if many texts repeat it beside words of their own, if it comes with all
 sorts of subjects, and if it is not what its texts say. The constants are by judgement, from
 made-up tickets and abstracts and from 20 Newsgroups.
 """
@@ -15,8 +15,8 @@ from scipy import sparse
 from rltm_jax.text.blocks import is_among, is_between
 from rltm_jax.text.shingles import SHINGLE, HashedTexts, Keys
 
-LEAST_TEXTS = 5  # different ones, that repeat a passage
-WIDESPREAD = 0.03  # the share of texts from which a passage may be a short sentence
+LEAST_TEXTS = 5  # different ones, that repeat it
+WIDESPREAD = 0.03  # the share of texts from which it may be a short sentence
 OWN_WORDS, RARER = 3, 4  # a text's own part has this many words, in this many times fewer texts
 EXCLUSIVE = 0.6  # a formula has a word with this share of its uses inside the formula
 # Texts on all sorts of subjects are as alike as any two of the corpus, within this factor. Those on
@@ -34,55 +34,81 @@ def find_placeholders(texts: Sequence[str]) -> str:
     return Keys.pack(HashedTexts(common).sentence_keys)
 
 
-def find_boilerplate(texts: Sequence[str], stop_words: Collection[str] | None) -> tuple[str, str]:
-    """The packed keys of all boilerplate, and of what is widespread.
+def find_boilerplate(texts: Sequence[str], stop_words: Collection[str]) -> str:
+    """Its packed keys."""
+    repeated = RepeatedWording(texts)
+    repeated.spare_what_texts_say()
+    keys, holders = repeated.keys_and_holders()
+    if len(keys):
+        subjects = _subjects(repeated.hashed, repeated.text_of, Keys(keys), stop_words)
+        keys = keys[_come_with_all_subjects(holders, subjects)]
+    return Keys.pack(keys)
 
-    Without stop words it follows rules 2, which asked only that a passage be repeated.
+
+class RepeatedWording:
+    """The shingles and sentences that many texts repeat beside words of their own.
+
+    `is_long` marks such occurrences of shingles, and `is_short` those of sentences.
     """
-    copies = Counter(texts)
-    hashed, weights = HashedTexts(list(copies)), np.array(list(copies.values()))
-    text_of = np.repeat(np.arange(len(copies)), np.diff(hashed.edges))
-    starts = np.flatnonzero(text_of[: 1 - SHINGLE] == text_of[SHINGLE - 1 :])
-    firsts, ends = hashed.sentences[:-1], hashed.sentences[1:]
-    shingles = _Repeats(hashed.shingle_keys[starts], text_of[starts], weights)
-    sentences = _Repeats(hashed.sentence_keys, text_of[firsts], weights)
-    by_shingles = _most_by_word(starts, shingles.n_texts, len(text_of))
-    # Texts that are made of stock sentences throughout have no part of their own, and stay whole.
-    by_sentences = np.repeat(sentences.n_texts, ends - firsts)
-    own = RARER * _rarest(hashed, text_of, np.maximum(by_shingles, by_sentences))
 
-    # A passage does not take in the words that happen to come before it in some of its texts.
-    words = np.flatnonzero(by_shingles >= LEAST_TEXTS)
-    runs, peak = hashed.runs(words), np.zeros_like(by_shingles)
-    peak[words] = _by_run(np.maximum.reduceat(by_shingles[words], runs), runs, words)
-    words = hashed.in_long_runs(words[2 * by_shingles[words] > peak[words]])
-    in_long = np.zeros(len(text_of), bool)
-    in_long[words] = True
-    is_long = in_long[starts] & (2 * shingles.n_texts > peak[starts])
-    is_long &= own[shingles.texts] <= shingles.n_texts
+    def __init__(self, texts: Sequence[str]) -> None:
+        copies = Counter(texts)
+        weights = np.array(list(copies.values()))
+        self.n_widespread = max(WIDESPREAD * len(copies), LEAST_TEXTS)
+        self.hashed = hashed = HashedTexts(list(copies))
+        self.text_of = text_of = np.repeat(np.arange(len(copies)), np.diff(hashed.edges))
+        self.starts = starts = np.flatnonzero(text_of[: 1 - SHINGLE] == text_of[SHINGLE - 1 :])
+        self.shingles = _Repeats(hashed.shingle_keys[starts], text_of[starts], weights)
+        self.sentences = _Repeats(hashed.sentence_keys, text_of[hashed.sentences[:-1]], weights)
+        by_shingles = _most_by_word(starts, self.shingles.n_texts, len(text_of))
+        by_sentences = np.repeat(self.sentences.n_texts, np.diff(hashed.sentences))
+        # Texts that are made of stock sentences throughout have no part of their own.
+        own = RARER * _rarest(hashed, text_of, np.maximum(by_shingles, by_sentences))
+        self._find_long(by_shingles, own)
+        self._find_short(own)
 
-    # A short passage must be a line below the first, or be widespread and have a word to itself.
-    least = max(WIDESPREAD * len(copies), LEAST_TEXTS)
-    opens_line, opens_text = _follows(hashed, "\n"), firsts == hashed.edges[sentences.texts]
-    is_aside = own[sentences.texts] <= sentences.n_texts
-    is_formula = _has_a_word_to_itself(hashed, is_aside & (sentences.n_texts >= least))
-    is_short = is_aside & ((opens_line[firsts] & opens_line[ends] & ~opens_text) | is_formula)
+    def _find_long(self, by_shingles: np.ndarray, own: np.ndarray) -> None:
+        """Without the words that happen to come before it in some of its texts."""
+        words = np.flatnonzero(by_shingles >= LEAST_TEXTS)
+        runs = self.hashed.runs(words)
+        peak = np.zeros_like(by_shingles)
+        peak[words] = _by_run(np.maximum.reduceat(by_shingles[words], runs), runs, words)
+        self.long_words = self.hashed.in_long_runs(words[2 * by_shingles[words] > peak[words]])
+        in_long = np.zeros(len(by_shingles), bool)
+        in_long[self.long_words] = True
+        self.is_long = in_long[self.starts] & (2 * self.shingles.n_texts > peak[self.starts])
+        self.is_long &= own[self.shingles.texts] <= self.shingles.n_texts
 
-    if stop_words is not None:
-        # A text says the sentence that its first line opens with, and what it introduces or quotes.
-        # A line that starts in lower case is the end of a wrapped sentence.
+    def _find_short(self, own: np.ndarray) -> None:
+        """It must be a line below the first, or be widespread and have a word to itself."""
+        hashed, sentences = self.hashed, self.sentences
+        firsts, ends = hashed.sentences[:-1], hashed.sentences[1:]
+        opens_line = _follows(hashed, "\n")
+        opens_text = firsts == hashed.edges[sentences.texts]
+        is_aside = own[sentences.texts] <= sentences.n_texts
+        is_widespread = is_aside & (sentences.n_texts >= self.n_widespread)
+        is_later_line = opens_line[firsts] & opens_line[ends] & ~opens_text
+        self.is_formula = _has_a_word_to_itself(hashed, is_widespread)
+        self.is_opening = opens_text & ~opens_line[ends]
+        self.is_short = is_aside & (is_later_line | self.is_formula)
+
+    def spare_what_texts_say(self) -> None:
+        """That is the sentence that a first line opens with, and what is introduced or quoted."""
+        hashed = self.hashed
+        firsts, ends = hashed.sentences[:-1], hashed.sentences[1:]
         is_introduced, follows_quote = _follows(hashed, ':"'), _follows(hashed, '"')
-        is_short &= ~(is_introduced[firsts] | follows_quote[ends] | opens_text & ~opens_line[ends])
-        is_short &= is_formula | ~is_between(hashed.data[hashed.starts[firsts]], "a", "z")
-        is_long &= ~_is_quoted(hashed, words, is_introduced, follows_quote)[starts]
-    long, short = shingles.mostly(is_long), sentences.mostly(is_short)
-    keys = np.concatenate([shingles.keys[long], sentences.keys[short]])
-    holders = sparse.vstack([shingles.holders(long), sentences.holders(short)], format="csr")
-    if stop_words is not None and len(keys):
-        subjects = _subjects(hashed, text_of, Keys(keys), stop_words)
-        is_general = _come_with_all_subjects(holders, subjects)
-        keys, holders = keys[is_general], holders[is_general]
-    return Keys.pack(keys), Keys.pack(keys[np.diff(holders.indptr) >= least])
+        self.is_short &= ~(is_introduced[firsts] | follows_quote[ends] | self.is_opening)
+        # A line that starts in lower case is the end of a wrapped sentence.
+        self.is_short &= self.is_formula | ~is_between(hashed.data[hashed.starts[firsts]], "a", "z")
+        is_quoted = _is_quoted(hashed, self.long_words, is_introduced, follows_quote)
+        self.is_long &= ~is_quoted[self.starts]
+
+    def keys_and_holders(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The keys that are mostly marked, and [keys, texts] with a 1 where a text has a key."""
+        long, short = self.shingles.mostly(self.is_long), self.sentences.mostly(self.is_short)
+        keys = np.concatenate([self.shingles.keys[long], self.sentences.keys[short]])
+        holders = [self.shingles.holders(long), self.sentences.holders(short)]
+        return keys, sparse.vstack(holders, format="csr")
 
 
 class _Repeats:
@@ -204,7 +230,7 @@ def _come_with_all_subjects(holders: sparse.csr_array, subjects: sparse.csr_arra
     to_all = subjects @ subjects.sum(0) - has_subject
     usual = to_all.sum() / max(n_all * (n_all - 1), 1)
     with_corpus = holders @ to_all / np.maximum(n * (n_all - 1), 1)
-    # A passage's shingles mostly have the same texts, and the sums of their vectors are large.
+    # Neighbouring shingles mostly have the same texts, and the sums of their vectors are large.
     signatures = holders @ np.random.default_rng(0).random(holders.shape[1])
     _, distinct, numbers = np.unique(signatures, return_index=True, return_inverse=True)
     parts = np.array_split(distinct, 1 + holders[distinct].nnz // 20_000)

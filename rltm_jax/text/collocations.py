@@ -18,7 +18,7 @@ FIXED, SPACED = 0.8, 5
 LINKS = {"of", "de", "del", "di", "da", "do", "du"}  # as in "bank of america"
 
 
-def _keys(numbers: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
+def sequence_keys(numbers: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
     keys = np.zeros(len(places), np.uint64)
     for shift in range(length):
         keys = keys * np.uint64(0x9E3779B97F4A7C15) + numbers[places + shift].astype(np.uint64)
@@ -32,7 +32,7 @@ def _joined_for(is_joined: np.ndarray, places: np.ndarray, length: int) -> np.nd
     return places
 
 
-class PhraseFinder:
+class SequenceFinder:
     """Finds given sequences of numbers."""
 
     def __init__(self, phrases: Sequence[Sequence[int] | np.ndarray]) -> None:
@@ -40,7 +40,7 @@ class PhraseFinder:
         for length in sorted(set(map(len, phrases)), reverse=True):
             which = np.array([n for n, phrase in enumerate(phrases) if len(phrase) == length])
             wanted = np.array([phrases[n] for n in which])
-            keys = _keys(wanted.ravel(), np.arange(len(which)) * length, length)
+            keys = sequence_keys(wanted.ravel(), np.arange(len(which)) * length, length)
             order = np.argsort(keys)
             self.by_length.append((length, keys[order], which[order]))
         # Which words start a phrase, and which come second. Larger numbers read the last entry.
@@ -58,7 +58,7 @@ class PhraseFinder:
         likely = likely[self.is_second.take(numbers[likely + 1], mode="clip")]
         for length, keys, which in self.by_length:
             places = _joined_for(is_joined, likely, length)
-            found = _keys(numbers, places, length)
+            found = sequence_keys(numbers, places, length)
             nearest = np.minimum(np.searchsorted(keys, found), len(keys) - 1)
             is_match = keys[nearest] == found
             yield places[is_match], which[nearest[is_match]], length
@@ -91,7 +91,7 @@ def find_phrases(
     for length in (2, 3):
         places = _joined_for(sample.is_joined, np.flatnonzero(is_part), length)
         places = places[is_part[places + length - 1] & (is_part | is_link)[places + 1]]
-        keys = _keys(numbers, places, length)
+        keys = sequence_keys(numbers, places, length)
         order = np.argsort(keys, kind="stable")
         _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
         starts, counts = starts[counts >= least], counts[counts >= least]
@@ -126,7 +126,7 @@ def spaced_compounds(
         if len(parts) > 1 and all(part in number_of for part in parts):
             compounds[parts] = number
     wanted, spaced = [[number_of[part] for part in x] for x in compounds], np.zeros(len(compounds))
-    for _, which, _ in PhraseFinder(wanted)(numbers, sample.is_joined):
+    for _, which, _ in SequenceFinder(wanted)(numbers, sample.is_joined):
         spaced += np.bincount(which, minlength=len(spaced))
     pairs = zip(compounds.items(), spaced, strict=True)
     return {

@@ -17,10 +17,10 @@ LEAST_KEPT = 5  # copies, so that small groups are left alone
 
 
 def spare_copies(
-    counts: sparse.csr_array, is_test: np.ndarray, n_topics: int, *, near: bool
+    counts: sparse.csr_array, is_held_out: np.ndarray, n_topics: int, *, near: bool
 ) -> np.ndarray:
     """A stock answer keeps about half a topic's rows: enough for one topic, and not for two."""
-    rows = np.flatnonzero(~is_test & (np.diff(counts.indptr) > 0))
+    rows = np.flatnonzero(~is_held_out & (np.diff(counts.indptr) > 0))
     keys: list[object] = [
         hashlib.blake2b(counts.indices[start:end], digest_size=12).digest()
         for start, end in zip(
@@ -33,7 +33,7 @@ def spare_copies(
     copies = defaultdict(list)
     for key, row in zip(keys, rows.tolist(), strict=True):
         copies[key].append(row)
-    limit, spare = _limit(len(copies), n_topics), np.zeros_like(is_test)
+    limit, spare = _limit(len(copies), n_topics), np.zeros_like(is_held_out)
     spare[[row for some in copies.values() for row in some[limit:]]] = True
     return spare
 

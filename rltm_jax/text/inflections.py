@@ -47,17 +47,20 @@ _ROMANCE = {"ca", "es", "fr", "it", "pt", "ro"}
 _NEAREST_STEMMER = {"bg": "ru", "hr": "sr", "sk": "cs", "sl": "sr", "uk": "ru"}
 
 
-def shown_forms(totals: Totals, language: str, rules: int = 3) -> dict[str, str]:
+def shown_forms(totals: Totals, language: str, *, cuts_articles: bool = True) -> dict[str, str]:
     """Each word that is counted as another, with that one: the commonest of its spellings."""
     known, codes = dict(totals), language.split(",")
     groups: dict[str, list[str]] = {}  # by root; most words have none, and cost next to nothing
-    steps = [_without_hyphens, *([_arabic] if "ar" in codes and rules > 2 else [])]
-    for make in (*steps, *(_RULES.get(code) or _snowball(code) for code in codes)):
+    steps: list[Callable[[Totals], Root]] = [_without_hyphens]
+    if "ar" in codes and cuts_articles:
+        steps.append(_arabic)
+    steps += [_RULES.get(code) or _snowball(code) for code in codes]
+    for make in steps:
         root_of = make(known)
         moved = [(word, root) for word in known if (root := root_of(word)) != word]
         members = [(groups.pop(word, [word]), known.pop(word)) for word, _ in moved]
         for (_, root), (words, total) in zip(moved, members, strict=True):
-            groups.setdefault(root, [root] * (root in known)).extend(words)
+            groups.setdefault(root, [root] if root in known else []).extend(words)
             known[root] = known.get(root, 0) + total
     forms: dict[str, str] = {}
     for root, words in groups.items():
@@ -80,9 +83,9 @@ def _arabic(known: Totals) -> Root:
 
     def root(word: str) -> str:
         found = _ARABIC_ARTICLE.fullmatch(word)
-        return (
-            f"ال{found[1]}" if found and (len(found[1]) > 3 or f"ال{found[1]}" in known) else word
-        )
+        if found and (len(found[1]) > 3 or f"ال{found[1]}" in known):
+            return f"ال{found[1]}"
+        return word
 
     return root
 

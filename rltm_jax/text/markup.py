@@ -10,6 +10,8 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rltm_jax.text.blocks import strings
 
@@ -49,6 +51,7 @@ _TAG = re.compile(rf"<(?:(/?)([a-zA-Z][\w:-]*+)({_ATTRIBUTES})/?>|(?![!?][-\[a-z
 _CUT_TAG = re.compile(r"""<\w++ [\w-]++=["'][^<>]*+$""")  # of an excerpt
 _QUOTED_VALUE = re.compile("=[\"']")
 _SIGN_OF_HTML = re.compile(r"<(?i:/[a-z][\w:-]*+>|br ?/?>|p>|(?:a|img|div|span|font|p) [\w-]++=)")
+_LINE_TAG = re.compile(r"(?i)<(?:br ?/|(?<=[^ ]<)br|(?<=[^ ]<)p|(?<=^<)p)>|<br>(?! [a-z])")
 _ENTITY = re.compile(r"&(?:amp;)*(?:(\w{2,31};)|#\d{1,7};|#[xX][\da-fA-F]{1,6};|nbsp)")
 _BARE_ENTITY = re.compile(r";(?:(?<=#39;)|(?<=#36;)|(?<=#14[5-8];)|(?<=#15[01];)|(?<=\bquot;))")
 _FORUM_TAG = re.compile(r"\[(/?)([biu]|url|img|quote|code|color|size|font)(?:=[^\]\n]{0,200})?\]")
@@ -81,13 +84,11 @@ def _is_html(text: str) -> bool:
         return False
     tags = [(slash, name.lower(), attributes) for slash, name, attributes in _TAG.findall(text)]
     opened = [name for slash, name, _ in tags if not slash]
-    return (
-        not {name for slash, name, _ in tags if slash}.isdisjoint(opened)
-        or any(_QUOTED_VALUE.search(attributes) for _, name, attributes in tags if _is_known(name))
-        or bool(
-            re.search(r"(?i)<(?:br ?/|(?<=[^ ]<)br|(?<=[^ ]<)p|(?<=^<)p)>|<br>(?! [a-z])", text)
-        )
-    )
+    if not {name for slash, name, _ in tags if slash}.isdisjoint(opened):
+        return True
+    if any(_QUOTED_VALUE.search(attributes) for _, name, attributes in tags if _is_known(name)):
+        return True
+    return bool(_LINE_TAG.search(text))
 
 
 def _is_known(name: str) -> bool:
@@ -195,14 +196,21 @@ _PATTERNS = (
     r"\bRT @\w+:?",
     r"^(?:M[!-`]*[!-&*:-@][!-`]*[a-z]?\n){2,}",  # uuencode
     rf"^(?:{_BASE64}\d{_BASE64}[a-z][A-Z]{_BASE64}\n){{2,}}(?:{_BASE64}=+$)?",
-    r"\b(?:[Xx]{2}[/-](?:[Xx]{2}|\d\d)[/-](?:[Xx]{2,}|\d+)|[Xx]{4,}\d*)\b|\[(?i:redacted)\]",
 )
+_ADDRESS = "|".join(_PATTERNS)
+_MASK = r"\b(?:[Xx]{2}[/-](?:[Xx]{2}|\d\d)[/-](?:[Xx]{2,}|\d+)|[Xx]{4,}\d*)\b|\[(?i:redacted)\]"
 
 
-def without_addresses(texts: Sequence[str]) -> list[str]:
+def without_addresses(texts: Sequence[str], *, masks: bool = True) -> list[str]:
     """Drops URLs, e-mail addresses, "On Monday, Jo wrote:", encoded data and masks such as XXXX."""
-    import pyarrow.compute as pc
+    pattern = f"(?m){_ADDRESS}|{_MASK}" if masks else f"(?m){_ADDRESS}"
+    return pc.replace_substring_regex(_arrow(texts), pattern, " ").to_pylist()
 
+
+def have_masks(texts: Sequence[str]) -> list[bool]:
+    return pc.match_substring_regex(_arrow(texts), _MASK).to_pylist()
+
+
+def _arrow(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode("utf-8", "replace") for text in texts]
-    block = strings(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
-    return pc.replace_substring_regex(block, "(?m)" + "|".join(_PATTERNS), " ").to_pylist()
+    return strings(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))

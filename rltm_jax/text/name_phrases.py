@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from rltm_jax.text.words import Preprocessing
+from rltm_jax.text.preprocessing import Preprocessing
 
 # These were chosen by reading the names that they gave.
 MAX_TOKENS = 5
@@ -49,7 +49,7 @@ class _Uses:
         wholeness = (1 - self.bound) * edges / (1 + EDGE) ** 2
         wholeness *= min(max(self.spellings.values()) / LEAST_TEXTS, 1) ** 2
         is_plain = len(text.split()) == len(words) + text.split().count("of")
-        as_noun = is_plain * self.n_nouns / n_uses
+        as_noun = self.n_nouns / n_uses if is_plain else 0.0
         return Phrase(text, words, len(self.texts) / n_texts, wholeness, as_noun)
 
 
@@ -57,7 +57,7 @@ class PhraseFinder:
     def __init__(self, preprocessing: Preprocessing, shown: Iterable[str]) -> None:
         self.preprocessing, self.clean = preprocessing, preprocessing.cleaner()
         self.word_of, shown = dict[str, str](), list(shown)
-        self.particles = PARTICLES * (preprocessing.language == "en")
+        self.particles = PARTICLES if preprocessing.language == "en" else ()
         self._look_up(token for term in shown if " " in term for token in term.split())
         self.shown = {word for term in shown for word in self.words(term)}
 
@@ -117,9 +117,8 @@ class PhraseFinder:
                 uses.spellings[" ".join(tokens[start : end + 1])] += 1
                 uses.n_openings += not words[start - 1]
                 uses.n_closings += not words[end + 1]
-                uses.n_nouns += (is_noun and not words[end + 1]) or (
-                    end > 0 and tokens[end][0].isupper()
-                )
+                is_name = end > 0 and tokens[end][0].isupper()
+                uses.n_nouns += is_name or (is_noun and not words[end + 1])
                 for side in (("before", words[start - 1]), ("after", words[end + 1])):
                     if side[1]:
                         uses.neighbours[side] += 1

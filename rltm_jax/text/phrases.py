@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rltm_jax.text.words import Preprocessing, word_sequences
+from rltm_jax.text.collocations import sequence_keys
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.words import word_sequences
 
 # These are by judgement, from the signatures in 20 Newsgroups.
 PHRASE = 4  # vocabulary words in a row
@@ -32,9 +34,7 @@ def phrase_shares(
     starts = np.flatnonzero(documents[: 1 - PHRASE] == documents[PHRASE - 1 :])
     starts = starts[np.bincount(documents)[documents[starts]] >= LONG]
     phrases = words[starts[:, None] + np.arange(PHRASE)]
-    hashes = phrases.astype(np.uint64) @ np.uint64(0x9E3779B97F4A7C15) ** np.arange(
-        PHRASE, dtype=np.uint64
-    )
+    hashes = sequence_keys(words, starts, PHRASE)
     _, first, numbers = np.unique(hashes, return_index=True, return_inverse=True)
     repeats = documents_with(numbers, documents[starts], len(first)) - 1
     most = np.zeros(len(vocabulary), np.int64)

@@ -1,7 +1,7 @@
-"""Passages as hashes, and removing known passages from texts.
+"""Wording as hashes, and removing known boilerplate from texts.
 
-A long passage is known by its shingles, each few words in a row, so that it may be wrapped or
-filled in anew. A short one is known as a whole sentence or line. Case, digits and signs are
+Long wording is known by its shingles, each few words in a row, so that it may be wrapped or
+filled in anew. Short wording is known as a whole sentence or line. Case, digits and signs are
 ignored. Stored models hold these hashes, so none of this may change.
 """
 
@@ -91,19 +91,19 @@ class HashedTexts:
         is_long = np.add.reduceat(self.lengths[words], firsts) >= LONG
         return words[np.repeat(is_long, np.diff(firsts, append=len(words)))]
 
-    def words_in(self, passages: "Keys") -> np.ndarray:
-        """The places of the words that belong to one of the passages."""
-        hits = passages.find(self.shingle_keys)
+    def words_in(self, known: "Keys") -> np.ndarray:
+        """The places of the words that belong to known wording."""
+        hits = known.find(self.shingle_keys)
         hits = hits[self.text_of(hits) == self.text_of(hits + SHINGLE - 1)]
         marked = np.zeros(len(self.starts), bool)
         marked[hits[:, None] + np.arange(SHINGLE)] = True
         words = self.in_long_runs(np.flatnonzero(marked))
-        # A common opening such as "I have" often follows a passage, but is of another sentence.
+        # A common opening such as "I have" often follows boilerplate, but is of another sentence.
         sentences = np.searchsorted(self.sentences, words, "right") - 1
         n_marked, sizes = np.bincount(sentences)[sentences], np.diff(self.sentences)
         marked[:] = False
         marked[words[(n_marked >= SHINGLE) | (2 * n_marked >= sizes[sentences])]] = True
-        short = passages.find(self.sentence_keys)
+        short = known.find(self.sentence_keys)
         shifts = self.sentences[short] - (np.cumsum(sizes[short]) - sizes[short])
         marked[np.repeat(shifts, sizes[short]) + np.arange(sizes[short].sum())] = True
         return np.flatnonzero(marked)
@@ -140,8 +140,8 @@ class Keys:
         return likely[nearest == keys[likely]]
 
 
-def without_passages(texts: Sequence[str], stored: str) -> tuple[list[str], dict[int, list[str]]]:
-    """The texts without the passages whose keys are stored, and by row the passages that went."""
+def without_wording(texts: Sequence[str], stored: str) -> tuple[list[str], dict[int, list[str]]]:
+    """The texts without the wording whose keys are stored, and by row the pieces that went."""
     left = list(texts)
     if not stored or not texts:
         return left, {}
@@ -160,7 +160,7 @@ def without_passages(texts: Sequence[str], stored: str) -> tuple[list[str], dict
         parts = (data[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
         pieces = [part.decode("utf-8", "surrogatepass") for part in parts]
         pieces, gone[row] = pieces[::2], pieces[1::2]
-        # The signs around a passage would tell the encoder that it was there.
+        # The signs around boilerplate would tell the encoder that it was there.
         pieces[1:] = [piece.lstrip(" \t\n.,;:!?)]>*_=-。") for piece in pieces[1:]]
         pieces[:-1] = [piece.rstrip(" \t\n([<>*_=-©|0123456789,") for piece in pieces[:-1]]
         left[row] = "\n".join(filter(None, pieces))

@@ -13,8 +13,8 @@ from rltm_jax.core.settings import (
     or_auto,
     whole,
 )
-from rltm_jax.text.cleaning import RULES
 from rltm_jax.text.languages import language_code
+from rltm_jax.text.preprocessing import RULES
 from rltm_jax.text.stop_words import LISTS
 from rltm_jax.text.tokens import TOKENS
 
@@ -53,7 +53,9 @@ class TextSettings:
         bool, SWITCH, "Removes HTML, addresses and boilerplate before counting and embedding."
     ] = False
     text_rules: Annotated[
-        int, whole(2, RULES), "2 cleans and splits terms as format 2 did, to resume its runs."
+        int,
+        whole(2, RULES),
+        "The version of the rules for cleaning and terms. A run that is resumed keeps its own.",
     ] = RULES
     tokens: Annotated[
         str,
@@ -95,3 +97,9 @@ class TextSettings:
     limit_copies: Annotated[
         bool, SWITCH, "Trains on a bounded number of documents that have the same words."
     ] = False
+    paper_protocol: Annotated[
+        bool,
+        SWITCH,
+        "As in the paper, test rows shape the vocabulary and choose the best epoch, and validation "
+        "rows count as test rows.",
+    ] = True

@@ -2,7 +2,6 @@
 
 import json
 import string
-from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -206,18 +205,14 @@ def test_a_cut_file_of_weights_is_named_as_the_cause(tmp_path):
 
 
 @pytest.mark.parametrize("way", ["Flax", "the library", "an object"])
-def test_a_prompt_replaces_the_default_one_but_in_a_released_model(way, tmp_path, empty_cache):
+def test_a_prompt_replaces_the_default_one_and_a_prefix_follows_it(way, tmp_path, empty_cache):
     activation = "relu" if way == "the library" else "gelu"
     folder = write_model(tmp_path, include_prompt=False, hidden_act=activation, limit=24)
     model, texts = reference(folder), ["abc", "a" * 12, "a" * 19]
     for how, expected, n_cut in (
         (Encoding(), model.encode(texts, prompt="topic: "), 1),
         (Encoding(prompt="q: "), model.encode(texts, prompt="q: "), 0),
-        (
-            Encoding(prompt="query: ", keeps_default_prompt=True),
-            model.encode([f"query: {text}" for text in texts]),
-            2,
-        ),
+        (Encoding(prefix="query: "), model.encode([f"query: {text}" for text in texts]), 2),
     ):
         found = embed(texts, model if way == "an object" else str(folder), how)
         np.testing.assert_allclose(found[0], expected, atol=2e-5)
@@ -238,37 +233,25 @@ def test_the_library_gets_no_float16_and_keeps_rotary_frequencies(precision, tmp
     assert np.vecdot(unit_rows(found), unit_rows(expected)).min() > 0.999
 
 
-def test_the_librarys_batches_on_several_threads_keep_their_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(library_encoder, "CPU_BATCH_TOKENS", 32)
+def test_the_librarys_batches_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(library_encoder, "TEXTS_AT_ONCE", 16)
     folder = write_transformer(tmp_path, "bert", hidden_act="relu")
     texts = [f"Box {n} is " + "very " * (n % 7) + "heavy." for n in range(40)]
     np.testing.assert_allclose(run(folder, texts), reference(folder).encode(texts), atol=2e-5)
 
 
-@pytest.mark.parametrize(("kind", "room"), [("cuda", 3), ("cuda", 0), ("mps", 3)])
-def test_the_library_makes_do_with_the_gpu_memory_that_is_left(kind, room):
+def test_the_library_goes_on_with_the_cpu_if_the_gpu_is_full(caplog):
     import torch
 
-    class Crowded:
-        device = SimpleNamespace(type=kind)
-
-        def float(self):
-            return self
-
-        def to(self, device):
-            self.device = SimpleNamespace(type=device)
-            return self
-
-        def encode(self, texts, **_):
-            if self.device.type == kind and len(texts) > room:
-                error = torch.OutOfMemoryError if kind == "cuda" else RuntimeError
-                raise error(f"{kind.upper()} out of memory.")
+    class Crowded(torch.nn.Module):
+        def encode(self, texts, device, **_):
+            if device != "cpu":
+                raise torch.OutOfMemoryError("CUDA out of memory.")
             return [[float(text)] for text in texts]
 
-    model = Crowded()
-    ((rows, found, _),) = library_encoder.LibraryEncoder(model).batches(list("0123456789"), "")
-    assert found.ravel().tolist() == rows == list(range(10))
-    assert model.device.type == (kind if room else "cpu")
+    encoder = library_encoder.LibraryEncoder(Crowded(), "cuda")
+    ((rows, found, _),) = encoder.batches(list("0123456789"), "")
+    assert found.ravel().tolist() == rows == list(range(10)) and "out of memory" in caplog.text
 
 
 def test_the_public_module_has_pytorchs_vectors_and_gradient(tmp_path):

@@ -44,9 +44,9 @@ def small_samples(monkeypatch):
         monkeypatch.setattr(prediction, name, value)
 
 
-def embedded(texts, encoder, config="default", **settings):
+def embedded(texts, encoder, config="default", split=None, **settings):
     config = load_config(config, n_topics=4, **settings)
-    return with_embeddings(count_corpus(texts, config), config, encoder)
+    return with_embeddings(count_corpus(texts, config, split=split, encoder=encoder), config)
 
 
 def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
@@ -85,6 +85,15 @@ def test_a_long_text_of_another_subject_fits_no_topic():
     usual = " ".join(THEMES[0][:25])
     assert model.details([strange, usual])["fits"].tolist() == [False, True]
     assert model.details(LONG)["fits"].equals(model.details()["fits"])
+
+
+def test_held_out_rows_do_not_shape_the_predictor():
+    others = [f"{text} {FOREIGN[-150:]}" for text in LONG[:300]] + [FOREIGN] * 900
+    split = ["train"] * 600 + ["test", "validation"] * 600
+    alone, beside = embedded(LONG, Encoder()), embedded(LONG + others, Encoder(), split=split)
+    for found, expected in zip(beside.predictor, alone.predictor, strict=True):
+        np.testing.assert_array_equal(found, expected)
+    np.testing.assert_allclose(beside.embeddings[:600], alone.embeddings, atol=1e-6)
 
 
 def test_only_a_sampled_texts_opening_is_embedded():

@@ -12,16 +12,17 @@ from feedback import THEMES, counted, remarks
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltm_jax.text.cleaning import Cleaning, Removal, learn_cleaning
+from rltm_jax.migrate.text import read_preprocessing
+from rltm_jax.text.cleaning import Cleaning, Removal
 from rltm_jax.text.stop_words import of_language
-from rltm_jax.text.words import Preprocessing, count_words
+from rltm_jax.text.words import count_words
 
 NOTICE = (
     "The contents of this letter are privileged and meant for {} alone. Should it have reached you "
     "by mistake, kindly tell our office and destroy every copy that you may be holding."
 )
 STOP = of_language("en")
-LEARNED = learn_cleaning([f"{text}\n{NOTICE.format('you')}" for text in remarks()], STOP)[0]
+LEARNED = Cleaning().learn([f"{text}\n{NOTICE.format('you')}" for text in remarks()], STOP)[0]
 PIECES = [
     "<p>",
     "</b>",
@@ -44,7 +45,7 @@ prose = st.lists(st.text("abcé,", min_size=1, max_size=6), max_size=8).map(
 
 
 def cleaned(texts):
-    return list(learn_cleaning(texts, STOP)[1])
+    return list(Cleaning().learn(texts, STOP)[1])
 
 
 @pytest.mark.parametrize(
@@ -147,12 +148,12 @@ def test_a_text_is_cleaned_alike_in_any_company_and_never_grows(texts):
 
 @given(st.lists(messy, min_size=1, max_size=12))
 def test_what_is_stored_repeats_the_training(texts):
-    cleaning, first, _ = learn_cleaning(texts * 2, STOP)
+    cleaning, first, _ = Cleaning().learn(texts * 2, STOP)
     assert cleaning.apply(texts * 2) == first
 
 
 @given(prose, st.integers(20, 90))
-def test_a_known_passage_goes_however_it_is_wrapped(text, width):
+def test_a_known_notice_goes_however_it_is_wrapped(text, width):
     notice = textwrap.indent(textwrap.fill(NOTICE.format("you").upper(), width), "> ")
     assert LEARNED.apply([f"{text}.\n{notice}"]) == [f"{text}."]
 
@@ -170,19 +171,19 @@ def test_a_known_passage_goes_however_it_is_wrapped(text, width):
     ],
 )
 @pytest.mark.parametrize("every", [1, 3, 13])
-def test_repeated_passages_go_and_nothing_else(dress, every):
+def test_repeated_wording_goes_and_nothing_else(dress, every):
     rng, texts = random.Random(0), remarks()
     dressed = [text if i % every else dress(text, rng) for i, text in enumerate(texts)]
     assert cleaned(dressed) == texts
 
 
-def test_a_passage_with_a_name_filled_in_goes_but_for_the_name():
+def test_a_notice_with_a_name_filled_in_goes_but_for_the_name():
     names = ["".join(random.Random(i).choices("bcdfgh", k=7)) for i in range(200)]
     texts = [f"{text} {NOTICE.format(name)}" for text, name in zip(remarks(), names, strict=True)]
     assert set(counted(texts).vocabulary) == set(counted(remarks()).vocabulary)
 
 
-def test_stock_sentences_are_the_content_unless_a_passage_is_far_commoner():
+def test_stock_sentences_are_the_content_unless_a_notice_is_far_commoner():
     rng, pool = random.Random(0), remarks(24)
     texts = [" ".join(rng.sample(pool[i % 4 :: 4], 2)) for i in range(200)]
     assert cleaned(texts) == texts
@@ -234,7 +235,7 @@ def test_what_many_texts_say_is_no_boilerplate_even_beside_a_footer(said):
 def test_boilerplate_empties_no_text_and_a_placeholder_only_itself():
     texts = [*(f"{text}\n{NOTICE.format('you')}" for text in remarks()), *["[removed]"] * 3]
     alone = [NOTICE.format("you"), "Removed.", "[removed]"]
-    assert learn_cleaning(texts, STOP)[0].apply(alone) == [*alone[:2], ""]
+    assert Cleaning().learn(texts, STOP)[0].apply(alone) == [*alone[:2], ""]
 
 
 def test_a_corpus_lists_what_was_removed_most_often():
@@ -259,18 +260,41 @@ def test_a_new_files_boilerplate_goes_beside_the_old(rules):
     assert both.cleaned([*old.texts, NOTICE.format("you")]) == [*remarks(), NOTICE.format("you")]
 
 
-def test_a_model_of_format_2_cleans_and_splits_as_it_did():
+def test_masks_are_reported_apart_from_addresses():
+    texts = remarks()
+    texts[:4] = [f"{text} Paid on XX/XX/2021 to XXXX" for text in texts[:4]]
+    texts[3:5] = [f"{text} at jo@x.org" for text in texts[3:5]]
+    texts[5] += " XXXX@x.org"
+    corpus = counted(texts)
+    assert corpus.tally().items() >= {"masks": 4, "addresses": 3}.items()
+    assert corpus.removed == [
+        Removal("masks such as XXXX", "XX/XX/2021 XXXX", 4),
+        Removal("URLs or addresses", "jo@x.org", 3),
+    ]
+
+
+@pytest.mark.parametrize("written_by", [2, 3])
+def test_a_model_with_the_rules_of_format_2_cleans_and_splits_as_it_did(written_by):
     texts = [f"The heater rattles. {plea}" for plea in PLEAS] + remarks()
     stored = dataclasses.asdict(counted(texts, text_rules=2, language="fr").preprocessing)
-    del stored["rules"], stored["cleaning"]["rules"]
-    old = Preprocessing.from_stored(json.loads(json.dumps(stored)))
+    stored["cleaning"] = dict(
+        zip(("passages", "widespread"), stored["cleaning"].values(), strict=True)
+    )
+    del stored["rare_terms"]
+    if written_by == 2:
+        del stored["rules"]
+    else:
+        stored["cleaning"]["rules"] = 2
+    first = read_preprocessing(json.loads(json.dumps(stored)))
+    saved_again = read_preprocessing(json.loads(json.dumps(dataclasses.asdict(first))))
     new = ["The heater rattles.", "a<b for n=4 gave", "@Inject XXXX aujourd'hui wet-\nland"]
-    assert old.cleaned(new) == ["", "a", "XXXX aujourd'hui wet-\nland"]
-    assert count_words(old.cleaned(new)[2:], old)[1] == ["xxxx", "aujourd", "wet", "land"]
+    for old in (first, saved_again):
+        assert old.cleaned(new) == ["", "a", "XXXX aujourd'hui wet-\nland"]
+        assert count_words(old.cleaned(new)[2:], old)[1] == ["xxxx", "aujourd", "wet", "land"]
 
 
 def test_the_shared_inputs_keep_what_people_wrote(shared_data):
-    folder = shared_data.with_name("inputs") / "failing"
+    folder = next(shared_data.with_name("inputs").rglob("keep.jsonl")).parent
     rows = list(map(json.loads, (folder / "keep.jsonl").read_text().splitlines()))
     for row, text in zip(rows, Cleaning().apply([row["text"] for row in rows]), strict=True):
         assert set(row["keeps"]) <= set(re.findall(r"\w+", text.lower())), row
@@ -289,7 +313,7 @@ def test_rows_without_words_get_no_topic_and_the_run_says_so(caplog):
     with caplog.at_level(logging.INFO, "rltm_jax"):
         corpus = counted(texts)
     assert corpus.is_blank[200:].tolist() == [True] * 5 + [False, True] and corpus.texts == texts
-    assert corpus.tally().items() >= {"emptied": 5, "html": 1, "passages": 4}.items()
+    assert corpus.tally().items() >= {"emptied": 5, "html": 1, "boilerplate": 4}.items()
     assert "HTML from 1" in caplog.text and "5 texts have no word" in caplog.text
     raw = counted(texts, clean=False)
     assert raw.is_blank.sum() == 1 and "summary" in raw.vocabulary

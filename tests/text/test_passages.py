@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltm_jax import InputError, TopicModel
-from rltm_jax.corpus import advise_passages
-from rltm_jax.text.passages import LONGEST, Passages, cut_text
+from rltm_jax.text.passages import LONGEST, Passages, advise_passages, cut_text
 
 PIECES = ["A word", "Dr. Who", ". ", "? ", "\n", "\n\n", " ", "漢字" * 60, "。", "and so on " * 40]
 

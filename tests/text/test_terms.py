@@ -12,11 +12,12 @@ from feedback import counted, remarks, terms_by_row
 
 from rltm_jax import InputError, load_config
 from rltm_jax.corpus import encoder_of, preprocessing_of
+from rltm_jax.migrate.text import read_preprocessing
 from rltm_jax.readers.unicode_forms import normalize
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.inflections import shown_forms
 from rltm_jax.text.language_check import check_language
-from rltm_jax.text.words import Preprocessing, count_terms, count_words, learn_words
+from rltm_jax.text.words import count_terms, count_words, learn_words
 
 
 def terms_of(text, **settings):
@@ -115,9 +116,7 @@ def test_a_stored_preprocessing_cleans_and_counts_the_training_texts_as_the_fit_
         tokens=rng.choice(["terms", "terms", "letters"]),
         text_rules=2 + seed % 2,
     )
-    again = Preprocessing.from_stored(
-        json.loads(json.dumps(dataclasses.asdict(corpus.preprocessing)))
-    )
+    again = read_preprocessing(json.loads(json.dumps(dataclasses.asdict(corpus.preprocessing))))
     monkeypatch.setattr("rltm_jax.text.blocks.BLOCK_TEXTS", 11)
     assert again == corpus.preprocessing and again.cleaned(texts) == corpus.cleaned
     counts, n_terms = count_terms(corpus.cleaned, again, corpus.vocabulary)
@@ -141,7 +140,8 @@ def test_terms_are_split_as_regular_expressions_split_them():
     texts = [text for text in texts if not re.search(r"[A-Z]\.(?:js|[A-Z])|[-'&+#]\(?[A-Z]", text)]
     today = preprocessing_of(load_config(stop_words="none", min_word_length=1))
     counts, terms = count_words(texts, today)
-    expected, old_terms = count_words(texts, dataclasses.replace(today, rules=2))
+    earlier = preprocessing_of(load_config(stop_words="none", min_word_length=1, text_rules=2))
+    expected, old_terms = count_words(texts, earlier)
     assert terms == old_terms and (counts != expected).nnz == 0
 
 

@@ -1,4 +1,4 @@
-"""How markup was removed and terms were split under `text_rules=2`. Never change this module.
+"""How markup was removed and terms were split under the rules of version 2. Never change this.
 
 Models of format 2, and runs that were begun then, must go on getting exactly these results.
 """

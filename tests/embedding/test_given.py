@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from rltm_jax import InputError
-from rltm_jax.embedding.vectors import check_embeddings
+from rltm_jax.embedding.given import check_embeddings
 
 VECTORS = np.arange(6, dtype=np.float32).reshape(3, 2) / 4  # exact in bfloat16
 USED = np.ones(3, bool)

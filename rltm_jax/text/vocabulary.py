@@ -1,0 +1,178 @@
+"""Which terms a corpus counts: the commonest of its own, or those that the user gives."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from rltm_jax.disk.spool import Cells, row_blocks, rows_per_column
+from rltm_jax.errors import InputError, option
+from rltm_jax.progress import log
+from rltm_jax.readers.columns import as_texts
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.rare_terms import noting_rare
+from rltm_jax.text.words import TokenizedTexts, count_terms
+
+TOPICS_UNTIL_CHOSEN = 20
+
+
+class Counted(NamedTuple):
+    preprocessing: Preprocessing  # as a model stores it
+    vocabulary: list[str]
+    counts: sparse.csr_array
+    n_terms: np.ndarray  # each text's distinct terms, with those that the vocabulary lacks
+
+
+class Limits(NamedTuple):
+    size: int
+    least_documents: int
+    largest_share: float  # of the documents
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Limits":
+        """A word may always be in two topics' worth of the documents."""
+        n_topics = config["n_topics"] or TOPICS_UNTIL_CHOSEN
+        return cls(
+            size=config["vocab_size"] or max(2000, 100 * n_topics),
+            least_documents=config["min_documents"] or (1 if config["vocab_size"] else 2),
+            largest_share=max(config["max_document_share"], min(2 / n_topics, 1)),
+        )
+
+
+def count_cleaned(
+    cleaned: Sequence[str],
+    rows: np.ndarray,
+    preprocessing: Preprocessing,
+    config: Mapping[str, Any],
+    given: Iterable[str] | None = None,
+) -> Counted:
+    """Learns the terms from these rows, or takes the given ones, and counts them in all texts."""
+    inflections = config["merge_inflections"] and not config["stem"]
+    is_whole = len(rows) == len(cleaned)
+    seen = cleaned if is_whole else Cells(cleaned[row] for row in rows.tolist()).settled()
+    if given is None:
+        tokenized = TokenizedTexts(seen, preprocessing)
+        learned = tokenized.learn(inflections=inflections, phrases=config["phrases"])
+        learned, vocabulary = _choose_vocabulary(tokenized, learned, Limits.of(config))
+    else:
+        vocabulary = check_vocabulary(given)
+        tokenized = TokenizedTexts(seen, admitting(preprocessing, vocabulary))
+        learned = spelled_as(tokenized.learn(inflections=inflections, phrases=False), vocabulary)
+        learned = noting_rare(learned, vocabulary, tokenized, *tokenized.count_all(learned))
+    # Counted again by what the model stores, so that a fit and a later transform cannot differ.
+    if is_whole:
+        counts, n_terms = tokenized.count(learned, vocabulary)
+    else:
+        counts, n_terms = count_terms(cleaned, learned, vocabulary)
+    if given is not None:
+        _warn_of_absent(counts, rows, vocabulary)
+    return Counted(learned, vocabulary, counts, n_terms)
+
+
+def _choose_vocabulary(
+    tokenized: TokenizedTexts, learned: Preprocessing, limits: Limits
+) -> tuple[Preprocessing, list[str]]:
+    counts, terms = tokenized.count_all(learned)
+    if not terms:
+        raise _no_words_error(tokenized)
+    n_with_term = rows_per_column(counts)
+    n_documents = np.count_nonzero(np.diff(counts.indptr))
+    is_too_rare = n_with_term < limits.least_documents
+    is_too_common = n_with_term > limits.largest_share * n_documents
+    keep = ~is_too_rare & ~is_too_common
+    if keep.sum() < 2:
+        raise InputError(
+            f"The vocabulary is all but empty: of {len(terms)} words, {is_too_rare.sum()} are in "
+            f"fewer than min_documents={limits.least_documents} documents, and "
+            f"{(is_too_common & ~is_too_rare).sum()} are in more than "
+            f"max_document_share={limits.largest_share:g} of them. Give more varied texts, or "
+            "relax that filter."
+        )
+    vocabulary = commonest_words(counts, terms, keep, limits.size)
+    learned = learned.narrowed_to(vocabulary)
+    return noting_rare(learned, vocabulary, tokenized, counts, terms), vocabulary
+
+
+def commonest_words(
+    counts: sparse.csr_array, words: list[str], keep: np.ndarray, size: int
+) -> list[str]:
+    """The `size` most frequent words in the mask `keep`. Ties go by the alphabet."""
+    totals = np.asarray(sum(block.sum(0) for _, block in row_blocks(counts)))
+    places = np.flatnonzero(keep)
+    if size < len(places):
+        places = places[totals[places] >= np.partition(totals[places], -size)[-size]]
+    ranked = sorted(places.tolist(), key=lambda place: (-totals[place], words[place]))
+    return [words[place] for place in ranked[:size]]
+
+
+def _no_words_error(tokenized: TokenizedTexts) -> InputError:
+    """Names the filter that removed the last words."""
+    found = [token for token in tokenized.table.spellings if not token.isdigit()]
+    least = tokenized.preprocessing.min_word_length or 2
+    if not found:
+        cause = "the texts hold only digits and signs, which the tokeniser drops"
+        remedy = f"Check {option('texts')}, or keep digits with {option('tokens', 'alphanumeric')}"
+    elif max(map(len, found)) < least:
+        cause = f"every word is shorter than min_word_length={least}"
+        remedy = f"Lower it with {option('min_word_length', 1)}"
+    else:
+        cause = "every word that is long enough is a stop word"
+        remedy = f"Give fewer with {option('stop_words')}, or {option('stop_words', 'none')}"
+    return InputError(f"The vocabulary is empty: {cause}. {remedy}.")
+
+
+def check_vocabulary(given: Iterable[str]) -> list[str]:
+    vocabulary = list(as_texts(given, "terms of the vocabulary"))
+    if len(vocabulary) < 2 or "" in vocabulary:
+        raise InputError("The vocabulary needs two terms or more, and none may be blank.")
+    term, n_copies = Counter(vocabulary).most_common(1)[0]
+    if n_copies > 1:
+        raise InputError(f"The vocabulary has {term!r} {n_copies} times. Give each term once.")
+    return vocabulary
+
+
+def admitting(preprocessing: Preprocessing, vocabulary: Sequence[str]) -> Preprocessing:
+    """It drops no term of the vocabulary for being short, or for being on the stop list."""
+    terms = set(vocabulary)
+    stop_words = tuple(word for word in preprocessing.stop_words if word not in terms)
+    shortest = min(map(len, vocabulary))
+    if shortest < (preprocessing.min_word_length or 2):
+        preprocessing = dataclasses.replace(preprocessing, min_word_length=shortest)
+    return dataclasses.replace(preprocessing, stop_words=stop_words)
+
+
+def spelled_as(learned: Preprocessing, vocabulary: Sequence[str]) -> Preprocessing:
+    """It counts a word's forms as the given term, and a term such as new_york as a phrase."""
+    word_terms: dict[str, str] = {}
+    phrase_terms: dict[tuple[str, ...], str] = {}
+    for term, tokens in zip(vocabulary, learned.tokens_of(vocabulary), strict=True):
+        if _signless("".join(tokens)) != _signless(learned.fold(term)):
+            continue  # without its digits, mp3 is not the word mp
+        if len(tokens) > 1:
+            phrase_terms[tuple(tokens)] = term
+        elif tokens and (tokens[0] == term or tokens[0] not in word_terms):
+            word_terms[tokens[0]] = term
+    renamed = {learned.forms.get(word, word): term for word, term in reversed(word_terms.items())}
+    forms = {word: renamed.get(form, form) for word, form in learned.forms.items()}
+    forms = {word: form for word, form in (forms | renamed | word_terms).items() if word != form}
+    clean = learned.cleaner()
+    phrases = {}
+    for parts, term in phrase_terms.items():
+        words = [clean(token) or token for token in parts]
+        phrases[" ".join(forms.get(word, word) for word in words)] = term
+    return dataclasses.replace(learned, forms=forms, phrases=phrases).narrowed_to(vocabulary)
+
+
+def _signless(text: str) -> str:
+    return re.sub(r"[\W_]", "", text)
+
+
+def _warn_of_absent(counts: sparse.csr_array, rows: np.ndarray, vocabulary: Sequence[str]) -> None:
+    absent = np.flatnonzero(rows_per_column(counts, rows) == 0)
+    if len(absent):
+        examples = ", ".join(repr(vocabulary[place]) for place in absent[:3])
+        log.warning(f"No training text has {len(absent):,} of the given terms, such as {examples}.")
