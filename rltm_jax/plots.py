@@ -13,9 +13,9 @@ from rltm_jax.errors import InputError
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.report import charts
 from rltm_jax.report.figures import as_figure
+from rltm_jax.topic_model import TopicModel
 
 if TYPE_CHECKING:
-    from rltm_jax.topic_model import TopicModel
     from rltm_jax.training import Result
 
 __all__ = [
@@ -32,12 +32,12 @@ __all__ = [
 ]
 
 
-def _fitted(model: "TopicModel") -> FittedModel:
+def _fitted(model: TopicModel) -> FittedModel:
     check_is_fitted(model)
     return model.fitted_
 
 
-def shares(model: "TopicModel") -> Figure:
+def shares(model: TopicModel) -> Figure:
     """Each topic's share of the texts.
 
     Args:
@@ -52,7 +52,7 @@ def shares(model: "TopicModel") -> Figure:
     return as_figure([charts.shares(_fitted(model).topics)])
 
 
-def words(model: "TopicModel", n_words: int = 10) -> Figure:
+def words(model: TopicModel, n_words: int = 10) -> Figure:
     """Each topic's top words, with their weights.
 
     Args:
@@ -69,7 +69,7 @@ def words(model: "TopicModel", n_words: int = 10) -> Figure:
     return as_figure([charts.words(topics, k, n_words) for k in range(len(topics))])
 
 
-def topic_map(model: "TopicModel") -> Figure:
+def topic_map(model: TopicModel) -> Figure:
     """Like topics lie near each other, area shows share, and weak topics are orange.
 
     Args:
@@ -84,7 +84,7 @@ def topic_map(model: "TopicModel") -> Figure:
     return as_figure([charts.topic_map(_fitted(model).topics, _fitted(model).overview.map or [])])
 
 
-def hierarchy(model: "TopicModel") -> Figure:
+def hierarchy(model: TopicModel) -> Figure:
     """The tree in which like topics join, along which `edit(n_topics=...)` merges them.
 
     Args:
@@ -99,7 +99,7 @@ def hierarchy(model: "TopicModel") -> Figure:
     return as_figure([charts.hierarchy(_fitted(model).topics, _fitted(model).overview.tree or [])])
 
 
-def over_time(model: "TopicModel", counts: bool = False) -> Figure:
+def over_time(model: TopicModel, counts: bool = False) -> Figure:
     """Each topic's share by period, with its 95% interval. A partial last period is orange.
 
     Args:
@@ -118,7 +118,7 @@ def over_time(model: "TopicModel", counts: bool = False) -> Figure:
     return as_figure([chart(fitted.topics, time, k) for k in range(len(fitted.topics))])
 
 
-def by_group(model: "TopicModel", column: str = "group") -> Figure:
+def by_group(model: TopicModel, column: str = "group") -> Figure:
     """Each topic's share in each group, with its 95% interval.
 
     Args:
@@ -157,7 +157,7 @@ def effects(table: pd.DataFrame) -> Figure:
     return as_figure([charts.effects(str(term), rows) for term, rows in by_term], panel_width=5)
 
 
-def by_label(model: "TopicModel") -> Figure:
+def by_label(model: TopicModel) -> Figure:
     """The labels of each topic's documents.
 
     Args:
@@ -187,17 +187,16 @@ def curves(model: "TopicModel | Result") -> Figure:
     Examples:
         >>> curves(result).savefig("curves.pdf")
     """
-    if hasattr(model, "by_epoch"):
-        finished = ~np.asarray(model.state.failed)
-        if not finished.any():
-            raise InputError("Every seed turned NaN, so there are no curves.")
-        found = mean_curves({name: x[finished] for name, x in model.by_epoch().items()})
-    else:
-        found = _fitted(model).overview.curves
+    if isinstance(model, TopicModel):
+        return as_figure(charts.curves(_fitted(model).overview.curves))
+    finished = ~np.asarray(model.state.failed)
+    if not finished.any():
+        raise InputError("Every seed turned NaN, so there are no curves.")
+    found = mean_curves({name: x[finished] for name, x in model.by_epoch().items()})
     return as_figure(charts.curves(found))
 
 
-def topic_counts(model: "TopicModel") -> Figure:
+def topic_counts(model: TopicModel) -> Figure:
     """The curves by which `n_topics="auto"` chose.
 
     Args:

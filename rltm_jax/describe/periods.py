@@ -52,20 +52,21 @@ def periods_of(times: np.ndarray, period: str | None = None) -> Periods:
     first, last = _usual_range(values)
     is_usual = (values >= first) & (values <= last)
     divide = _of_dates if times.dtype.kind == "M" else _of_numbers
-    found = divide(values[is_usual], period)
-    if len(found.names) > MAX_PERIODS:
+    found = divide(values, is_usual, period)
+    kept = np.unique(found.members[is_usual])
+    if len(kept) > MAX_PERIODS:
         raise InputError(
-            f"By {period} there are {len(found.names):,} periods, and the limit is "
-            f"{MAX_PERIODS:,}. Give a longer {option('period')}."
+            f"By {period} there are {len(kept):,} periods, and the limit is {MAX_PERIODS:,}. Give "
+            f"a longer {option('period')}."
         )
-    numbers = np.where(values < first, -1, len(found.names))
-    numbers[is_usual] = found.members
-    kept, numbers = np.unique(numbers + 1, return_inverse=True)
-    names = [f"before {_spelled(first)}", *found.names, f"after {_spelled(last)}"]
+    names = [found.names[number] for number in kept]
+    names = [f"before {names[0]}", *names, f"after {names[-1]}"]
+    places = np.r_[np.nan, found.places[kept], np.nan]
+    numbers = np.clip(found.members - kept[0] + 1, 0, len(kept) + 1)
+    filled, numbers = np.unique(numbers, return_inverse=True)
     members = np.full(len(times), -1)
     members[is_known] = numbers
-    places = np.r_[np.nan, found.places, np.nan][kept]
-    return found._replace(names=[names[k] for k in kept], places=places, members=members)
+    return found._replace(names=[names[k] for k in filled], places=places[filled], members=members)
 
 
 def _usual_range(values: np.ndarray) -> tuple[np.generic, np.generic]:
@@ -87,13 +88,7 @@ def _count_strays(ordered: np.ndarray) -> int:
     return int(gains.argmax()) if gains.max() > STRAY_REACH else 0
 
 
-def _spelled(time: np.generic) -> str:
-    if isinstance(time, np.datetime64):
-        return str(np.datetime_as_string(time, "auto")).replace("T", " ")
-    return f"{time:.10g}"
-
-
-def _of_dates(values: np.ndarray, period: str | None) -> Periods:
+def _of_dates(values: np.ndarray, is_usual: np.ndarray, period: str | None) -> Periods:
     # The coarsest unit that loses nothing, such as months for dates that are all a 1st.
     exact = next((unit for unit in "YMD" if (values.astype(f"M8[{unit}]") == values).all()), "h")
     lengths = list(_LENGTHS)
@@ -102,20 +97,20 @@ def _of_dates(values: np.ndarray, period: str | None) -> Periods:
         if (unit, length) == NAMED["week"]:
             origin = _MONDAY
         steps = (values.astype(f"M8[{unit}]").astype(np.int64) - origin) // length
-        if np.ptp(steps) < USUAL_PERIODS:
+        if np.ptp(steps[is_usual]) < USUAL_PERIODS:
             break
     places, members = np.unique(steps * length + origin, return_inverse=True)
     starts = places.astype(f"M8[{unit}]")
     names = [f"{start}:00".replace("T", " ") if unit == "h" else str(start) for start in starts]
 
-    covered_until = values.max().astype(f"M8[{exact}]") + 1
-    ends = [starts[-1], covered_until, starts[-1] + length]
-    start, covered, end = np.array([time.astype("M8[h]") for time in ends])
+    last = members[is_usual].max()
+    covered_until = values[members == last].max().astype(f"M8[{exact}]") + 1
+    start, covered, end = np.array([starts[last], covered_until, starts[last] + length], "M8[h]")
     is_partial = (covered - start) / (end - start) < WHOLE_PERIOD
     return Periods(names, places, members, _LENGTHS[unit, length], bool(is_partial))
 
 
-def _of_numbers(values: np.ndarray, period: str | None) -> Periods:
+def _of_numbers(values: np.ndarray, is_usual: np.ndarray, period: str | None) -> Periods:
     if period not in (None, "year"):
         raise InputError(
             f"The times are plain numbers, such as years, which have no {period}s. Give dates, or "
@@ -128,9 +123,9 @@ def _of_numbers(values: np.ndarray, period: str | None) -> Periods:
         length = "a year"
     elif len(np.unique(values)) > USUAL_PERIODS:
         widths = np.outer(10.0 ** np.arange(-9, 18), (1, 2, 5)).ravel()
-        width = widths[np.ptp(values) / widths < USUAL_PERIODS - 1][0]
+        width = widths[np.ptp(values[is_usual]) / widths < USUAL_PERIODS - 1][0]
         values = np.floor(values / width) * width
         length = f"length {width:.10g}"
     places, members = np.unique(values, return_inverse=True)
-    names = [_spelled(place if period else max(place, first)) for place in places]
+    names = [f"{place if period else max(place, first):.10g}" for place in places]
     return Periods(names, places, members, length)

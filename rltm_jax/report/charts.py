@@ -217,7 +217,9 @@ def by_group(topics: Sequence[Topic], group: Breakdown, k: int) -> Chart:
 def effects(term: str, table: pd.DataFrame) -> Chart:
     """`table` has that term's rows of the table of effects."""
     series = table[["estimate", "low", "high"]].to_numpy(float).T
-    reach = max(np.abs(series).max(), 1e-9)
+    farthest = max(np.abs(series).max(), 1e-9)
+    round_numbers = 10 ** np.floor(np.log10(farthest)) * np.array([1, 2, 3, 4, 6, 8, 10])
+    reach = round_numbers[np.searchsorted(round_numbers, farthest)]
     rows = _rows(len(table))
     marks = [Mark("line", (0, 0), rows, "weak"), *_intervals(series, [""] * len(table), reach)]
     labels = (
@@ -225,7 +227,7 @@ def effects(term: str, table: pd.DataFrame) -> Chart:
         for k, name in zip(table["topic"], table["name"], strict=True)
     )
     ticks = [
-        (x, f"{100 * x:+.2g}" if x else "0") for x in (-reach, -reach / 2, 0, reach / 2, reach)
+        (x, f"{100 * x:+.3g}" if x else "0") for x in (-reach, -reach / 2, 0, reach / 2, reach)
     ]
     heading = f"{shortened(term, 28)}, in points"
     return Chart(

@@ -100,13 +100,14 @@ def _largest_parents(model: FittedModel) -> Finding | None:
 
 
 def _largest(model: FittedModel) -> Finding:
+    audit = model.overview.audit
     points = []
     for k, topic in sorted(enumerate(model.topics), key=lambda pair: -pair[1].share):
         remark = f"has {percent(topic.share)}"
         if topic.weak:
             remark += ", and is weak"
-        if k in _miscounted_here(model):
-            remark += ", which the audit corrects"
+        if audit and k in _miscounted(audit):
+            remark += f", or about {percent(audit['share'][k])} by the audit"
         if not topic.is_other:
             points.append(_point(model, k, remark)._replace(share=topic.share))
     return Finding("The largest topics", points[:LARGEST])
@@ -140,7 +141,10 @@ def _claims(
     model: FittedModel, part: Breakdown, comparisons: list[Comparison], is_mix: bool = False
 ) -> Iterator[tuple[Comparison, Point]]:
     """The claims that may be stated, the largest first, each with its subject."""
-    hidden = [] if part["is_audited"] else _miscounted_here(model)
+    audit = model.overview.audit
+    hidden = []  # what the audit found miscounted, if it could not correct these comparisons
+    if audit and not part["is_audited"]:
+        hidden = [k for k in _miscounted(audit) if k < len(model.topics)]
     for comparison in sorted(comparisons, key=lambda x: -abs(x["difference"])):
         if not comparison["change"] or (comparison["change"] == "mix") != is_mix:
             continue
@@ -175,8 +179,14 @@ def _trend(part: Breakdown, comparison: Comparison, point: Point) -> Point:
         remark += f" from before {comparison['since']} to since"
     else:
         remark += f" from {percent(before)} before {comparison['since']} to {percent(after)} since"
+    if comparison["change"] == "mix":
+        remark += f", mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
     evidence = _evidence(comparison, "since", "before", part["is_audited"])
     return point._replace(remark=remark, evidence=evidence)
+
+
+def _weak_aside(model: FittedModel) -> str:
+    return ", weak ones aside," if any(topic.weak for topic in model.topics) else ""
 
 
 def _trends(model: FittedModel) -> Iterator[Finding]:
@@ -198,7 +208,7 @@ def _trends(model: FittedModel) -> Iterator[Finding]:
     if changed := points(_levels(time)):
         yield Finding(heading, changed)
     elif time["comparisons"]:
-        note = f"No topic rose or fell, by {column}, more than chance or the mix would explain."
+        note = f"By {column}, no topic{_weak_aside(model)} has clearly risen or fallen."
         yield Finding(heading, [], note, is_news=False)
     else:
         note = f"No trend is tested: that takes {LEAST_SIDE} texts on each side of some period."
@@ -207,8 +217,7 @@ def _trends(model: FittedModel) -> Iterator[Finding]:
         if changed := points([groups], within=True):
             yield Finding(f"Where it changed, by {column} within {groups['column']}", changed)
     if mixed := points(_levels(time), is_mix=True):
-        others = " and ".join(groups["column"] for groups in model.overview.groups)
-        note = f"These moved mostly because the mix of {others} did. Like for like, little changed."
+        note = "The small print has what is left of each change, like for like."
         yield Finding(f"Changes in the mix, by {column}", mixed, note)
 
 
@@ -227,10 +236,7 @@ def _groups(model: FittedModel) -> Iterator[Finding]:
                     remark = f"is more common for {comparison['group']} than for the rest"
                 evidence = _evidence(comparison, "there", "in the rest", part["is_audited"])
                 points.append(point._replace(remark=remark, evidence=evidence))
-        note = (
-            f"No {groups['column']} with {LEAST_SIDE} or more texts differs from the rest by more "
-            "than chance would explain."
-        )
+        note = f"By {groups['column']}, no topic{_weak_aside(model)} clearly differs."
         yield Finding(heading, points) if points else Finding(heading, [], note, is_news=False)
 
 
@@ -291,11 +297,6 @@ def _miscounted(audit: Audit) -> list[int]:
     return sorted(wrong, key=lambda k: -abs(audit["share"][k] - audit["counted"][k]))
 
 
-def _miscounted_here(model: FittedModel) -> list[int]:
-    audit = model.overview.audit
-    return [k for k in _miscounted(audit) if k < len(model.topics)] if audit else []
-
-
 def audited(model: FittedModel) -> Finding | None:
     """Its points are the codes that the model counts wrongly."""
     if not (audit := model.overview.audit):
@@ -351,7 +352,10 @@ def _weak(model: FittedModel) -> Finding:
     else:
         note = "No topic is weak."
         if points:
-            note = "Other texts of this kind may divide differently, so no finding rests on these."
+            note = (
+                f"Weak topics: {len(points)} of {len(model.topics)}. Other texts of this kind may "
+                "divide differently, so no finding rests on these."
+            )
         if n_untested:
             note += f" Support does not apply to {counted(n_untested, 'topic')} made after the fit."
     return Finding("What is weak", points, note, is_news=bool(points))
@@ -362,8 +366,7 @@ def unfit(model: FittedModel) -> Finding | None:
         return None
     share = fits["unfit"] / sum(topic.size for topic in model.topics)
     note = (
-        f"Unlike what the model knows: {counted(fits['unfit'], model.overview.unit)} "
-        f"({percent(share)}), where {fits['expected']:.0%} of new ones from the same source would "
-        "be usual. Each counts towards its nearest topic."
+        f"{percent(share)} of the {model.overview.unit}s ({fits['unfit']:,}) fit no topic, and "
+        f"count towards their nearest. Up to {fits['expected']:.0%} is usual."
     )
     return Finding("What fits no topic", [], note, share >= MANY_UNFIT * fits["expected"])
