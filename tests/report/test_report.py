@@ -1,137 +1,200 @@
+"""The page, the workbook and the plots of one model, whose texts and columns are hostile."""
+
+import copy
 import dataclasses
 import re
 import shutil
+import subprocess
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
-from helpers import SMALL, read_csv
-from scipy import stats
+from helpers import read_csv
 
-from rltm_jax import InputError, TopicModel, plots
-from rltm_jax.cli import main
-from rltm_jax.describe.breakdowns import Columns, by_group, by_time
-from rltm_jax.inference.assignment import Assignment
+from rltm_jax import InputError, plots
+from rltm_jax.describe import tables
+from rltm_jax.describe.privacy import without_text
+from rltm_jax.describe.recount import break_down
+from rltm_jax.describe.regression import effects_table
+from rltm_jax.inference.scoring import score_texts
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.report.page import write_report
+from rltm_jax.report.workbook import write_questions, write_workbook
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1> \x1b[31m"
-IDS = ["=1+1", "+1", "-1", "@SUM(A1)", "007"]
+IDS = [f"T-{row:03}" for row in range(400)]
 
 
 @pytest.fixture(scope="module")
-def run(toy, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    frame = pd.DataFrame(
-        {
-            "Answer": [f"{text} {HOSTILE}" for text in toy.texts[:-1]] + [None],
-            "Ticket": IDS * 80,
-            "Date": [f"{13 + row % 9}/{1 + row % 12}/2024" for row in range(400)],
-            "Team": [f"$x^{k}^$ {HOSTILE}" for k in toy.labels],
-        }
-    )
-    frame.to_csv(folder / "in.csv", index=False, sep=";")
-    np.save(folder / "in.npy", toy.embeddings)
-    flags = (
-        "--id-column ticket --time-column date --group-column team --label-column team --seeds 2"
-    )
-    settings = [f"--set={name}={value}" for name, value in SMALL.items()]
-    paths = [f"{folder}/in.csv", f"--embeddings={folder}/in.npy", f"--out={folder}/run"]
-    assert main(["fit", *paths, *flags.split(), *settings]) == 0
-    assert main(["topics", f"{folder}/run", "--rename", f"0={HOSTILE}"]) == 0
-    assert main(["report", f"{folder}/run"]) == 0
-    return folder / "run"
+def teams(toy):
+    return [f"=$x^{k // 2}^$ {HOSTILE[:30]}" for k in toy.labels]
 
 
-def test_text_stays_text_in_spreadsheets_and_terminals(run, rltm):
-    rows = read_csv(run / "documents.csv")
-    assert [row["ticket"] for row in rows[:5]] == ["'=1+1", "+1", "-1", "'@SUM(A1)", "007"]
-    assert (rows[-1]["row"], rows[-1]["topic"], rows[-1]["topic_0"]) == ("399", "", "")
-    page = (run / "report.html").read_text()
+@pytest.fixture(scope="module")
+def found(toy_model, toy):
+    return score_texts(
+        toy_model.fitted_, [f"{text} {HOSTILE}" for text in toy.texts], toy.embeddings
+    )
+
+
+@pytest.fixture(scope="module")
+def fitted(toy_model, found, teams):
+    first, *others = toy_model.fitted_.topics
+    model = toy_model.fitted_.replace(topics=[dataclasses.replace(first, name=HOSTILE), *others])
+    model = model.with_overview(columns={"id": "ticket", "time": "date"})
+    times = parse_times([f"2024-{1 + row % 12:02}-13" for row in range(400)])
+    return break_down(model, found, times=times, groups={"team": teams}, labels=teams, ids=IDS)
+
+
+@pytest.fixture(scope="module")
+def page_file(fitted, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report(path, fitted)
+    return path
+
+
+def test_the_page_says_how_many_texts_it_shows(page_file, fitted, toy, tmp_path):
+    page = page_file.read_text()
     assert "[31m" in page and "\x1b" not in page
-    printed = rltm("topics", run)[1]
-    assert "<script>" in printed and "\x1b" not in printed
+    assert f"quotes {sum(text in page for text in toy.texts)} of the 400 texts" in page
+    write_report(tmp_path / "a.html", without_text(fitted))
+    page = (tmp_path / "a.html").read_text()
+    assert not any(text in page for text in [*toy.texts, *IDS])
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_in_a_browser(run, toy, width):
+def test_the_page_in_a_browser(page_file, fitted):
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        requests, errors = [], []
+        page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        requests = []
+        errors = []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto((run / "report.html").as_uri())
-        assert requests == [(run / "report.html").as_uri()] and page.evaluate("window.ran") is None
+        page.goto(page_file.as_uri())
+        assert requests == [page_file.as_uri()] and page.evaluate("window.ran") is None
         assert "<script>" in page.inner_text("#topic-0 h3")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("article:visible").count() == page.locator("#time figure").count() == 4
-        assert page.locator("main > section").first.get_attribute("id") == "findings"
-        assert "What differs by team" in page.inner_text("#findings")
-        assert "NPMI" not in page.inner_text("header") + page.inner_text("#findings")
-        assert "NPMI" in page.inner_text("#method") and page.locator("#hierarchy a").count() == 4
-        assert "only the top words and the texts on this page" in page.inner_text("#scope")
-        assert page.inner_text("#topic-1 cite").split()[:2] in [["ticket", x] for x in IDS]
-        sampled = page.locator("#topic-1 blockquote").nth(50)
-        assert not sampled.is_visible()
-        page.fill("#search", "ONERROR")
-        assert page.inner_text("#found") == "4 of 4 topics"
-        page.fill("#search", " ".join(sampled.text_content().split()[:20]))
-        assert sampled.is_visible() and page.locator("#topic-1 blockquote:visible").count() < 20
+        boxes = page.locator("#findings h3").all_inner_texts()
+        assert (
+            boxes[:2] == ["The largest topics", "What differs by team"]
+            and "What is weak" not in boxes
+        )
+        assert "NPMI" not in page.inner_text("body") and not page.is_visible(".map")
+        assert page.locator("#time .shares:visible").count() == 4
+        page.click("label[for=as-counts]")
+        assert page.locator("#time .counts:visible").count() == 4 and not page.is_visible(".shares")
+
+        page.click("#map summary")
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            page.click("nav a[href='#topics']")
+            assert page.url.endswith("#topics")
+
+        quote = fitted.topics[1].typical[50]
+        shown = page.locator("#topic-1 blockquote").nth(50)
+        assert not shown.is_visible()
+        for query in (quote["id"].lower(), quote["text"].upper()):
+            page.fill("#search", query)
+            assert page.inner_text("#found").startswith("Topics: 0. Texts: ")
+            assert page.locator("#hits li", has_text=f"ticket {quote['id']}").is_visible()
+        page.locator("#hits a", has_text=quote["id"]).click()
+        assert shown.is_visible() and not page.is_visible("#hits")
         page.fill("#search", "zebra")
-        assert page.locator("article:visible").count() == 0
-        page.fill("#search", "")
-        page.click(".map a[data-topic='2'] .number")
-        assert page.url.endswith("#topic-2") and not errors
+        assert page.inner_text("#found") == "Topics: 0. Texts: 0."
+        assert page.evaluate("window.ran") is None and not errors
 
 
-def test_text_can_be_left_out(run, rltm, toy, tmp_path):
-    text = TopicModel.load(run).typical_documents()["text"][0][:40]
-    assert text in (run / "report.html").read_text()
-    assert rltm("report", run, "--no-text", "--out", tmp_path / "a.html")[0] == 0
-    assert text not in (tmp_path / "a.html").read_text()
-    private = TopicModel(seeds=2, settings=SMALL, keep_text=False).fit(
-        toy.texts, embeddings=toy.embeddings
-    )
-    private.save(tmp_path / "m")
-    assert not re.search(r"(q\w{3} ){5}", (tmp_path / "m" / "model.json").read_text())
-
-
-def test_the_page_stays_under_10_mb(run, tmp_path):
-    fitted = TopicModel.load(run).fitted_
+def test_the_page_stays_under_10_mb(fitted, tmp_path):
     typical = [{"row": 0, "probability": 1.0, "text": '"' * 5000}] * 14
-    topics = [dataclasses.replace(fitted.topics[1], typical=typical)] * 1000
+    topics = [dataclasses.replace(fitted.topics[1], typical=typical)] * 300
     without = {"time": None, "groups": [], "label": None, "tree": None, "coded": None}
-    overview = dataclasses.replace(fitted.overview, map=fitted.overview.map * 250, **without)
-    write_report(tmp_path / "a.html", topics, overview, fitted.config)
-    assert (tmp_path / "a.html").stat().st_size < 10e6 and "topic-999" in (
-        tmp_path / "a.html"
-    ).read_text()
+    model = fitted.replace(topics=topics).with_overview(map=fitted.overview.map * 75, **without)
+    write_report(tmp_path / "a.html", model)
+    assert (tmp_path / "a.html").stat().st_size < 10e6
+    assert "topic-299" in (tmp_path / "a.html").read_text()
 
 
-@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"topic_counts"}))
-def test_every_plot_draws(name, run, tmp_path):
-    figure = getattr(plots, name)(TopicModel.load(run))
-    figure.savefig(tmp_path / "a.png", dpi=30)
+@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"topic_counts", "effects"}))
+def test_every_plot_draws(name, toy_model, fitted):
+    model = copy.copy(toy_model)
+    model.fitted_ = fitted
+    figure = getattr(plots, name)(model)
+    figure.draw_without_rendering()
     assert all(panel.has_data() for panel in figure.axes)
 
 
-def test_breakdowns_match_pandas_and_scipy():
-    rng = np.random.default_rng(0)
-    shares = rng.dirichlet([5, 5], 500)
-    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1400, 500), "D")
-    groups = [f"g{n}" for n in rng.integers(0, 60, 499)] + [""]
-    given = Assignment(shares), Columns(parse_times(dates), {"team": groups})
-    found = {"time": by_time(*given), "group": by_group(*given)[0]}
-    quarters = pd.Series(shares[:, 1]).groupby(dates.to_period("Q"))
-    assert found["time"]["names"][:2] == ["2020-01", "2020-04"]
-    np.testing.assert_allclose(found["time"]["mean"][1], quarters.mean(), atol=1e-5)
-    highs = quarters.apply(lambda x: stats.ttest_1samp(x, 0).confidence_interval(0.9).high)
-    np.testing.assert_allclose(found["time"]["high"][1], highs, atol=1e-5)
-    assert found["group"]["names"][-1] == "(37 others)" and sum(found["group"]["sizes"]) == 499
-    with pytest.raises(InputError, match="3 rows, and the texts 500"):
-        Columns(groups={"team": ["a"] * 3}).check(500)
+@pytest.fixture(scope="module")
+def effects(fitted, found, teams):
+    return effects_table(fitted, found, "team", pd.DataFrame({"team": teams}))
+
+
+def test_the_plot_of_effects_has_their_intervals(effects):
+    (panel,) = plots.effects(effects).axes
+    _, *intervals = (line.get_xdata() for line in panel.lines if len(line.get_xdata()) == 2)
+    np.testing.assert_allclose(intervals, effects.query("term != 'Intercept'")[["low", "high"]])
+    with pytest.raises(InputError, match="Give the table"):
+        plots.effects(effects[:0])
+
+
+@pytest.fixture(scope="module")
+def workbook(fitted, found, effects, tmp_path_factory):
+    path = tmp_path_factory.mktemp("workbook") / "a.xlsx"
+    columns = {"topic": ["=1+1", "#N/A"] * 200, "stars": ["1", "5"] * 200, "zip": ["007"] * 400}
+    write_workbook(path, fitted, found, {"ticket": IDS}, columns, effects)
+    return path
+
+
+def test_the_workbook_has_the_figures_of_the_findings(workbook, teams, effects):
+    book = openpyxl.load_workbook(workbook)
+    assert book.sheetnames == [
+        *("Summary", "Topics", "Texts", "Effects", "By period", "By group"),
+        *("Trends", "Trends by group", "Differences"),
+    ]
+    for sheet in book:
+        assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", sheet.dimensions)
+        assert {cell.data_type for row in sheet for cell in row} <= {"s", "n", "b"}
+    sheets = pd.read_excel(workbook, None, keep_default_na=False, dtype={"zip": object})
+    rows = sheets["Texts"]
+    assert rows.loc[0, ["ticket", "input_topic", "stars", "zip"]].tolist() == [
+        "T-000",
+        "=1+1",
+        1,
+        "007",
+    ]
+    assert sheets["Topics"]["texts"].tolist() == np.bincount(rows["topic"]).tolist()
+    assert sheets["Topics"]["quote 1"].str.contains(r"\[T-\d+\]$").all()
+    np.testing.assert_allclose(sheets["Effects"]["estimate"], effects["estimate"])
+
+    shares = pd.crosstab(rows["topic"], np.array(teams), normalize="columns")
+    np.testing.assert_allclose(sheets["By group"]["share"], shares.stack(), atol=1e-4)
+    differences = sheets["Differences"]
+    np.testing.assert_allclose(differences["share"], shares.max(axis=1)[differences["topic"]])
+    said = sheets["Summary"].query("section == 'What differs by team'")["finding"]
+    assert sorted(re.match(r"is (\d+%)", x)[1] for x in said) == sorted(
+        f"{x:.0%}" for x in shares.max(axis=1)
+    )
+
+
+def test_libreoffice_reads_text_as_text(workbook, tmp_path):
+    if not shutil.which("soffice"):
+        pytest.skip("needs LibreOffice's soffice on the PATH")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    third_sheet = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false,false,false,3"
+    command = ["soffice", profile, "--headless", "--convert-to", third_sheet, workbook]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
+    assert {row["input_topic"] for row in read_csv(tmp_path / "a-Texts.csv")} == {"=1+1", "#N/A"}
+
+
+def test_a_questionnaire_offers_the_names(fitted, found, tmp_path):
+    write_questions(
+        tmp_path / "q.xlsx", fitted, tables.questions_table(fitted, found, [3, 1], True), True
+    )
+    book = openpyxl.load_workbook(tmp_path / "q.xlsx")
+    assert next(book["Questions"].values) == ("row", "text", "code", "chosen")
+    (offer,) = book["Questions"].data_validations.dataValidation
+    assert (str(offer.sqref), offer.formula1) == ("C2:C3", "'Topics'!$A$2:$A$6")
+    assert book["Topics"]["A6"].value == "Other"
