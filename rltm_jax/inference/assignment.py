@@ -76,10 +76,6 @@ class Assignment(NamedTuple):
         return np.bincount(self.main_topics + 1, minlength=self.proportions.shape[1] + 1)[1:]
 
     @property
-    def shares(self) -> np.ndarray:
-        return self.proportions.mean(0, where=~self.is_blank[:, None])
-
-    @property
     def fitting_topics(self) -> np.ndarray:
         """The main topics, with K for a text that fits none."""
         if self.fits is None:

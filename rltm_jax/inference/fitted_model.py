@@ -19,12 +19,8 @@ from rltm_jax.inference.topic_table import Topic, rename_topics
 from rltm_jax.progress import log
 from rltm_jax.text.passages import as_passages
 from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.rare_terms import is_placeholder
 from rltm_jax.text.words import count_words
-
-
-def placeholder(place: int) -> str:
-    """What stands in the vocabulary for a word that is withheld. No token is spelled so."""
-    return f"<{place}>"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,7 +78,7 @@ class FittedModel:
     def shown_vocabulary(self) -> list[str]:
         """With "" for a word that is withheld, or that a fit would have dropped for the ban."""
         words = self.vocabulary
-        is_hidden = np.array([word == placeholder(place) for place, word in enumerate(words)])
+        is_hidden = np.array([bool(is_placeholder(word)) for word in words])
         if self.banned:
             before = count_words(words, self.preprocessing, words)[0].diagonal()
             is_hidden |= count_words(words, self._banning, words)[0].diagonal() < before

@@ -1,16 +1,17 @@
 """Taking out of a model whatever would give a text back."""
 
 import dataclasses
+import re
 
 import numpy as np
 
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scorer import PolicyScorer
-from rltm_jax.inference.topic_table import Topic
+from rltm_jax.inference.topic_table import Topic, parents_of
+from rltm_jax.progress import log
+from rltm_jax.text.rare_terms import LEAST_TEXTS, without_rare_terms
 from rltm_jax.text.words import count_words
-
-LEAST_TEXTS = 5  # that a word or a topic must rest on, in a model that keeps no text
 
 
 def without_quotes(model: FittedModel) -> FittedModel:
@@ -23,7 +24,7 @@ def without_quotes(model: FittedModel) -> FittedModel:
 def without_single_vectors(model: FittedModel) -> FittedModel:
     """A small topic's direction is all but one text's embedding. The nearest centroid serves."""
     scorer = model.scorer
-    is_small = np.array(model.overview.texts_by_topic) < LEAST_TEXTS
+    is_small = _is_small(model)
     if scorer.vectors is None or not is_small.any():
         return model
     vectors = np.where(is_small[:, None], 0, scorer.vectors)
@@ -43,28 +44,48 @@ def without_rare_words(model: FittedModel) -> FittedModel:
     Such words are dropped, since a list of surnames would undo a hash of one. Their columns stay,
     so counts that were made before still match the vocabulary.
     """
+    former = model
     model = without_quotes(model).replace(keeps_text=False)
-    is_small = np.array(model.overview.texts_by_topic) < LEAST_TEXTS
-    topics = [_withheld(model, k, is_small[k]) for k in range(len(model.topics))]
-    for k, topic in enumerate(topics):
-        if not topic.is_renamed and topic.name in (other.name for other in topics[:k]):
-            topics[k] = _with_default_name(topic, f"Topic {k}")
-    names = {old.name: new.name for old, new in zip(model.topics, topics, strict=True)}
-    for k, topic in enumerate(topics):  # a parent may have the name of a topic
-        if topic.parent in names:
-            topics[k] = dataclasses.replace(topic, parent=names[topic.parent])
+    if model.preprocessing.rare_terms is None:
+        log.warning(
+            "The model does not record which of its words are rare, so its vocabulary keeps them. "
+            "`rltm edit DIR --input TRAINING_TEXTS --no-text --out DIR2` takes them out."
+        )
+    else:
+        preprocessing, vocabulary = without_rare_terms(model.preprocessing, model.vocabulary)
+        model = model.replace(preprocessing=preprocessing, vocabulary=vocabulary)
+    rare = set(former.preprocessing.rare_terms or ())
+
+    def is_rare(name: str) -> bool:
+        if not rare:
+            return False
+        spellings = former.preprocessing.tokens_of([name])[0]
+        return not rare.isdisjoint([*spellings, *count_words([name], former.preprocessing)[1]])
+
+    is_small = _is_small(model)
+    topics: list[Topic] = []
+    for k, topic in enumerate(model.topics):
+        topic = model.make_topic(k, [] if is_small[k] else model.word_ids(topic), topic)
+        if topic.default_name and (is_small[k] or is_rare(topic.default_name)):
+            default = ", ".join(topic.words[:3])
+            if not default or default in (other.name for other in topics):
+                default = f"Topic {k}"
+            name = topic.name if topic.is_renamed else default
+            topic = dataclasses.replace(topic, name=name, default_name=default)
+        if topic.is_renamed and any(x["kind"] == "edit" for x in model.overview.changes):
+            # A merge or a split joins default names to the one that a person gave.
+            parts = re.split("( / |: )", topic.name)
+            name = "".join("…" if len(parts) > 1 and is_rare(part) else part for part in parts)
+            topic = dataclasses.replace(topic, name=name)
+        topics.append(topic)
+    for parent in parents_of(former.topics):
+        first = parent.topics[0]
+        is_its_topics = parent.name == former.topics[first].name
+        if former.topics[first].parent and (is_its_topics or is_rare(parent.name)):
+            for k in parent.topics:
+                topics[k] = dataclasses.replace(topics[k], parent=topics[first].name)
     return model.replace(topics=topics, word_weights=model.word_weights * ~is_small[:, None])
 
 
-def _withheld(model: FittedModel, k: int, is_small: bool) -> Topic:
-    topic = model.topics[k]
-    topic = model.make_topic(k, [] if is_small else model.word_ids(topic), topic)
-    terms = count_words([topic.default_name], model.preprocessing)[1]
-    if not topic.default_name or (topic.words and set(terms) <= model.word_places.keys()):
-        return topic
-    return _with_default_name(topic, ", ".join(topic.words[:3]) or f"Topic {k}")
-
-
-def _with_default_name(topic: Topic, name: str) -> Topic:
-    shown = topic.name if topic.is_renamed else name
-    return dataclasses.replace(topic, name=shown, default_name=name)
+def _is_small(model: FittedModel) -> np.ndarray:
+    return np.array(model.overview.texts_by_topic) < LEAST_TEXTS

@@ -24,9 +24,9 @@ CANDIDATES, FIRST_CANDIDATES = 1024, 4096  # the most uncertain texts; and of an
 LEAST_ANSWERS = 20  # with fewer, every text is equally uncertain
 SHARPNESS = 8.0  # logits for the whole range of an estimated answer
 POWER = 2  # of the neighbourhoods' cosine in the likeness of two texts
-# By judgement: the answers that a code is learned from, and the questions to one for a code
-# that has fewer.
-LEAST_EXAMPLES, TURN = 5, 4
+LEAST_EXAMPLES = 5  # answers that a code is learned from; by judgement
+# Every fourth question, up to five of them, is for a code with fewer. More cost accuracy.
+TURN, MOST_TURNS = 4, 5
 
 
 def choose_questions(
@@ -101,13 +101,13 @@ def _for_thin_codes(
 ) -> list[int]:
     """Likely examples of each in turn, as many as it lacks. `unasked` has the least sure first."""
     turns: list[tuple[int, int]] = []
-    for k, n_examples in thin_codes(model).items():
+    for k, n_examples in list(thin_codes(model).items())[:MOST_TURNS]:
         assert model.scorer.vectors is not None
         is_own = proportions[unasked].argmax(1) == k
         others = unasked[~is_own]
         nearest = others[np.argsort(-pool.points[others] @ model.scorer.vectors[k])]
         turns += enumerate(np.r_[unasked[is_own], nearest][: LEAST_EXAMPLES - n_examples].tolist())
-    return [place for _, place in sorted(turns, key=lambda pair: pair[0])]
+    return [place for _, place in sorted(turns, key=lambda pair: pair[0])[:MOST_TURNS]]
 
 
 def _uncertainty(pool: Pool, proportions: np.ndarray, places: np.ndarray) -> np.ndarray:

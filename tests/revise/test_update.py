@@ -32,7 +32,7 @@ def test_a_new_theme_gets_the_next_number(may_run, model, months, five, rltm, tm
 
     grown = int(old[june.labels == 0][0])
     assert later.changes()[0]["new"] == [4] and later.changes()[0]["grew"] == [grown]
-    assert "is new, with 60 texts" in printed and re.search(r"grew from 25% to 4\d%", printed)
+    assert "is new, with 12%" in printed and re.search(r"grew, and now has 4\d%", printed)
     assert later.typical_documents()["id"].str.startswith("june-").all()
     assert later.breakdown()["period"][0] == "2024-05-27"  # by week, as the fit was told
     assert 'id="files"' in (tmp_path / "report.html").read_text()
