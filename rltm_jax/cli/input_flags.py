@@ -3,25 +3,127 @@
 import dataclasses
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rltm_jax.describe.given_columns import Columns
-from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
 from rltm_jax.inference.overview import Overview
 from rltm_jax.progress import log
-from rltm_jax.readers.columns import Request, Table, column_key
-from rltm_jax.readers.dates import parse_times
+from rltm_jax.readers.choices import text_column
+from rltm_jax.readers.columns import (
+    QUESTION,
+    matching_columns,
+    read_column,
+    read_texts,
+    stack_columns,
+)
+from rltm_jax.readers.folders import ID_COLUMN
 from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.records import QUESTION, Records, as_text, records_of, stacked
+from rltm_jax.readers.records import Records, as_texts
 
-ROLES = ("label", "split", "time", "id", "code")
-# Flags that later commands need not repeat.
-REMEMBERED = ("text_column", "stack", "group_column", "date_order", "period")
+# The keyword of `TopicModel` for each flag that names one column.
+KEYWORDS = {
+    "time_column": "time",
+    "label_column": "label",
+    "id_column": "ids",
+    "weight_column": "weights",
+    "cluster_column": "clusters",
+    "code_column": "codes",
+    "split_column": "split",
+}
+_FLAGS = ("text_column", "stack", "group_column", "date_order", "period", *KEYWORDS)
+_NOT_REMEMBERED = ("cluster_column", "code_column", "split_column")
 
 
+def input_flags(arguments: Namespace, overview: Overview | None = None) -> dict[str, Any]:
+    """The flags that were given, and for the rest those of the command that wrote the model."""
+    stored = {} if overview is None else overview.flags
+    flags = {name: value for name, value in stored.items() if name not in _NOT_REMEMBERED}
+    if arguments.text_column:
+        flags.pop("stack", None)
+    return flags | {name: value for name in _FLAGS if (value := getattr(arguments, name, None))}
+
+
+def source_name(source: str | os.PathLike) -> str:
+    return "standard input" if source == "-" else Path(source).resolve().name
+
+
+def read_input(
+    source: str | os.PathLike, arguments: Namespace, flags: Any = None, **roles: str | None
+) -> Any:
+    if flags is None:
+        from rltm_jax.readers.records import read_records
+
+        how: Any = {"header": not arguments.no_header, "sheet": arguments.sheet} | roles
+        return read_records(source, arguments.text_column, arguments.encoding, **how)
+    return _read_input(source, arguments, flags)
+
+
+def _read_input(
+    source: str | os.PathLike, arguments: Namespace, flags: dict[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The input's table, and its columns as the keywords of a `TopicModel` method."""
+    text_names = flags.get("text_column", [])
+    group_names = flags.get("group_column", [])
+    names = {flag: flags[flag] for flag in KEYWORDS if flag in flags}
+    table = read_table(
+        source,
+        [*text_names, *group_names, *names.values()],
+        encoding=arguments.encoding,
+        header=not arguments.no_header,
+        sheet=arguments.sheet,
+    )
+    if ID_COLUMN in table.attrs:
+        names.setdefault("id_column", table.attrs[ID_COLUMN])
+    if not arguments.text_column:
+        text_names = _remembered_texts(table, text_names, source)
+    if arguments.stack and not text_names:
+        raise InputError("--stack needs the columns of the answers. Give --text-column for each.")
+    if flags.get("stack") and text_names:
+        table = stack_columns(table, text_names, source)
+        text_names = ["text"]
+        group_names = [QUESTION, *group_names]
+
+    def read(flag: str, name: str) -> pd.Series | None:
+        if flag not in arguments:
+            return None
+        if getattr(arguments, flag) or matching_columns(table, name):
+            return read_column(table, name, source)
+        log.warning(
+            f"{source} lacks the remembered column {name!r}, so it is read without. If it was "
+            f"renamed, name it with --{flag.replace('_', '-')}."
+        )
+        return None
+
+    found = {KEYWORDS[flag]: read(flag, name) for flag, name in names.items()}
+    columns: dict[str, Any] = {key: x for key, x in found.items() if x is not None}
+    groups = [x for name in group_names if (x := read("group_column", name)) is not None]
+    taken = [column.name for column in (*columns.values(), *groups)]
+    if groups:
+        columns["group"] = pd.DataFrame({column.name: column for column in groups}, copy=False)
+    for flag in ("date_order", "period"):
+        if flag in flags and ("time" in columns or getattr(arguments, flag, None)):
+            columns[flag] = flags[flag]
+    columns["texts"] = read_texts(table, text_names or [text_column(table, taken, source)], source)
+    return table, columns
+
+
+def _remembered_texts(table: pd.DataFrame, names: Sequence[str], source: object) -> Sequence[str]:
+    """Plain lines and a folder's documents have no columns of their own to confuse."""
+    missing = [name for name in names if not matching_columns(table, name)]
+    if missing and list(table) != ["text"] and ID_COLUMN not in table.attrs:
+        raise InputError(
+            f"{source} lacks the column {missing[0]!r}, from which this model's texts were read. "
+            f"Name another with --text-column: {', '.join(map(repr, table.columns[:12]))}."
+        )
+    return [] if missing else names
+
+
+# To be deleted once the commands call `read_input`.
 @dataclasses.dataclass(frozen=True)
 class Input:
     records: Records
@@ -49,89 +151,17 @@ class Input:
         return {name: x for name, x in (self.own or {}).items() if with_text or not is_text(x)}
 
 
-def read_input(source: str | os.PathLike, arguments: Namespace, **roles: str | None) -> Records:
-    """`roles` name further columns to keep, as in `label=arguments.label_column`."""
-    names, texts = {role: x for role, x in roles.items() if x}, arguments.text_column or []
-    table = _read_table(source, arguments, [*texts, *names.values()])
-    if arguments.stack:
-        table, texts = _stacked(table, texts, source), ["text"]
-    return records_of(table, source, texts, names)
-
-
 def read_described(arguments: Namespace, overview: Overview | None, keep_all: bool) -> Input:
-    """What the flags leave unsaid is as in the model's `overview`, if the input has that column."""
-    source, offered = arguments.input, vars(arguments)
-    given = {role: x for role in ROLES if (x := offered.get(f"{role}_column"))}
-    given_flags = {name: x for name in REMEMBERED if (x := offered.get(name))}
-    names, flags = _remembered(overview, arguments)
-    names, flags = names | given, flags | given_flags
-    explicit, wanted = _columns_named(given, given_flags), _columns_named(names, flags)
-    table = _read_table(source, arguments, wanted)
-    is_file = source != "-" and Path(source).is_file()  # a pipe gives its content only once
-    if is_file and wanted and not explicit and not any(map(table.matching, wanted)):
-        table = _read_table(source, arguments, ())  # they misled the search for the records
-    absent = []
-
-    def is_used(name: str) -> bool:
-        if name not in explicit and not table.matching(name):
-            absent.append(name)
-        return name not in absent
-
-    texts = list(filter(is_used, flags.get("text_column", ())))
-    groups = flags.get("group_column", [])
-    if arguments.stack or (flags.get("stack") and texts):
-        table, texts, groups = _stacked(table, texts, source), ["text"], [QUESTION, *groups]
-    elif absent:
-        texts = []  # a title without its body would be a poor guess
-    groups = list(filter(is_used, groups)) if "group_column" in offered else []
-    roles = {role: x for role, x in names.items() if f"{role}_column" in offered and is_used(x)}
-    if absent:
-        log.warning(
-            f"{source} lacks the remembered column {' and '.join(map(repr, absent))}, so it is "
-            "read without. If a column was renamed, name it with its flag, such as --time-column."
-        )
-    records = records_of(table, source, texts, roles | {f"group {x}": x for x in groups})
-
-    found = records.columns
-    times = parse_times(found["time"], flags.get("date_order")) if "time" in roles else None
-    period = flags.get("period") if "time" in roles else given_flags.get("period")
-    by_group = {name: found[f"group {name}"] for name in groups}
-    columns = Columns(times, by_group or None, found.get("label"), found.get("id"), period)
-    columns.check(len(records.texts))
-    own = None
-    if keep_all:
-        own = {str(x): Cells(map(as_text, table.cells(x))).settled() for x in table.columns}
-    name = "standard input" if source == "-" else Path(source).resolve().name
-    names |= {"group": groups[0]} if groups else {}
-    return Input(records, name, names, columns, flags, own)
-
-
-def _remembered(
-    overview: Overview | None, arguments: Namespace
-) -> tuple[dict[str, str], dict[str, Any]]:
-    """The columns by role, and the flags, of the command that wrote the model."""
-    if overview is None:
-        return {}, {}
-    names, flags = dict(overview.columns), dict(overview.flags)
-    names = {role: x for role, x in names.items() if role not in ("split", "code")}  # only a fit's
-    if (group := names.pop("group", None)) and not flags.get("stack"):
-        flags.setdefault("group_column", [group])  # all that models before format 3 have
-    if arguments.text_column:
-        flags.pop("stack", None)
-    return names, flags
-
-
-def _read_table(source: str | os.PathLike, arguments: Namespace, names: Iterable[str]) -> Table:
-    asked = set(map(column_key, names))
-    request = Request(asked, arguments.encoding, not arguments.no_header, arguments.sheet)
-    return read_table(Path(source), request)
-
-
-def _columns_named(names: dict[str, str], flags: dict[str, Any]) -> set[str]:
-    return {*names.values(), *flags.get("group_column", ()), *flags.get("text_column", ())}
-
-
-def _stacked(table: Table, questions: Sequence[str], source: Any) -> Table:
-    if not questions:
-        raise InputError("--stack needs the columns of the answers. Give --text-column for each.")
-    return stacked(table, questions, source)
+    flags = input_flags(arguments, overview)
+    table, found = _read_input(arguments.input, arguments, flags)
+    roles = {"time": "time", "label": "label", "id": "ids", "code": "codes", "split": "split"}
+    names = {role: flags[f"{role}_column"] for role in roles if f"{role}_column" in flags}
+    names |= {"id": found["ids"].name} if "ids" in found else {}
+    names |= {"group": found["group"].columns[0]} if "group" in found else {}
+    cells = {role: as_texts(found[key]) for role, key in roles.items() if key in found}
+    keys = ("time", "group", "label", "ids", "period", "date_order")
+    columns = Columns.of(*map(found.get, keys))
+    columns.check(len(table))
+    own = {name: as_texts(table[name]) for name in table} if keep_all else None
+    records = Records(as_texts(found["texts"]), cells)
+    return Input(records, source_name(arguments.input), names, columns, flags, own)

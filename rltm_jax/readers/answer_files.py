@@ -5,17 +5,23 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltm_jax.errors import InputError
-from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
-from rltm_jax.readers.choices import find_column
-from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.old_table import Request, Table, column_key
-from rltm_jax.readers.records import as_text
+import pandas as pd
 
-CHOSEN = {False: "by doubt", True: "at random"}  # in a file of questions
+from rltm_jax.errors import InputError
+from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS, Kind, kind_of
+from rltm_jax.readers.columns import (
+    aligned,
+    as_frame,
+    as_text,
+    column_key,
+    find_column,
+    matching_columns,
+)
+from rltm_jax.readers.formats import read_table
+
+CHOSEN = {False: "by uncertainty", True: "at random"}  # in a file of questions
 COMPARED, SAME_TEXT = 200, 0.85  # characters, and the likeness that a mended typo leaves
 SHOWN_ROWS = 8
 
@@ -29,61 +35,68 @@ class Entry(NamedTuple):
 class Entries(NamedTuple):
     entries: list[Entry]
     were_asked: bool = False  # so a blank is a question that was passed over
-    by_uncertainty: bool = False
+    by_uncertainty: bool = False  # so they are no random sample
 
 
 def list_places(places: Iterable[str]) -> str:
     places = list(dict.fromkeys(places))
-    rest = f" and {len(places) - SHOWN_ROWS:,} more" * (len(places) > SHOWN_ROWS)
-    return ", ".join(place[:50] for place in places[:SHOWN_ROWS]) + rest
+    shown = ", ".join(place[:50] for place in places[:SHOWN_ROWS])
+    return shown if len(places) <= SHOWN_ROWS else f"{shown} and {len(places) - SHOWN_ROWS:,} more"
 
 
 def read_answers(
     source: Any,
     texts: Sequence[str],
     ids: Mapping[str, Sequence[str]] | None = None,
-    index: Any = None,
+    index: pd.Index | None = None,
 ) -> Entries:
-    """From a file or DataFrame, a mapping from rows to codes, or a code for each text.
+    """From a file or table, a mapping from rows to codes, or a code for each text.
 
-    `ids` holds the input's id column, if it has one. If the texts are passages, an answer is for
-    the one that it names, or else for all of its document's.
+    `ids` holds the input's id column, if it has one. A Series is matched with the texts' `index`.
+    If the texts are passages, an answer is for the one that it names, or else for all of its
+    document's.
     """
-    documents = getattr(texts, "documents", texts)
     if isinstance(source, str | os.PathLike):
-        table = read_table(
-            Path(source), Request({"code", "row", "passage", *map(column_key, ids or ())})
-        )
+        table = read_table(source, ["code", "row", "passage", *(ids or ())])
         return _from_table(table, str(source), texts, ids or {})
     if hasattr(source, "columns"):
-        table = Table(record.items() for record in source.to_dict("records"))
-        return _from_table(table, "The table of answers", texts, ids or {})
-    if hasattr(source, "items"):
-        pairs = list(source.items())
-    elif isinstance(source, Iterable) and len(pairs := list(enumerate(source))) == len(documents):
-        pass
-    else:
+        return _from_table(as_frame(source), "The table of answers", texts, ids or {})
+    n_rows = len(getattr(texts, "documents", texts))
+    entries, strangers = [], []
+    for key, value in _by_row(source, n_rows, index):
+        if (row := _as_row(key, n_rows)) is None:
+            strangers.append(f"row {key}")
+        else:
+            entries += [Entry(unit, f"row {row}", _cells(value)) for unit in _units(texts, row)]
+    if strangers:
+        raise InputError(f"There is no {list_places(strangers)}. The rows are 0 to {n_rows - 1}.")
+    return Entries(entries)
+
+
+def _by_row(source: Any, n_rows: int, index: pd.Index | None) -> Iterable[tuple[Any, object]]:
+    if isinstance(source, pd.Series) and index is not None:
+        if source.index.is_unique and len(source) < n_rows and source.index.isin(index).all():
+            source = source.reindex(index)  # only some texts have a code
+        return enumerate(aligned(source, index, "codes"))
+    if isinstance(source, Mapping | pd.Series):
+        return source.items()
+    codes = list(aligned(source, None, "codes")) if isinstance(source, Iterable) else []
+    if len(codes) != n_rows:
         raise InputError(
             "`codes` maps rows to names, as in {7: 'Billing'}. It may also be a table with the "
             "columns row and code, or a list with an entry for every text."
         )
-    rows = [_as_row(key, len(documents)) for key, _ in pairs]
-    if wrong := [f"row {key}" for (key, _), row in zip(pairs, rows, strict=True) if row is None]:
-        last = len(documents) - 1
-        raise InputError(f"There is no {list_places(wrong)}. The rows are 0 to {last}.")
-    found = zip(rows, pairs, strict=True)
-    return Entries(
-        [Entry(k, f"row {row}", _cells(x)) for row, (_, x) in found for k in _units(texts, row)]
-    )
+    return enumerate(codes)
 
 
-def _units(texts: Any, row: Any) -> Sequence[int]:
+def _units(texts: Any, row: int) -> Sequence[int]:
     return texts.of_document(row) if hasattr(texts, "documents") else [row]
 
 
 def _cells(value: Any) -> list[str]:
-    is_several = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
-    values = sorted(value, key=str) if isinstance(value, set) else value if is_several else [value]
+    if isinstance(value, set):
+        value = sorted(value, key=str)
+    values = value if pd.api.types.is_list_like(value) else [value]
     return [text for x in values if (text := _unguarded(as_text(x)))]
 
 
@@ -107,53 +120,59 @@ def _id_key(cell: Any) -> str:
 
 
 def _from_table(
-    table: Table, source: str, texts: Sequence[str], ids: Mapping[str, Sequence[str]]
+    table: pd.DataFrame, source: str, texts: Sequence[str], ids: Mapping[str, Sequence[str]]
 ) -> Entries:
-    def column(*names: str) -> list[Any] | None:
-        name = next((x for x in names if table.matching(x)), None)
-        return None if name is None else list(table.cells(find_column(table, name, source)))
+    def column(*names: str) -> list[Any]:
+        name = next((x for x in names if matching_columns(table, x)), None)
+        return [""] * len(table) if name is None else list(table[find_column(table, name, source)])
 
-    id_name, own_ids = next(iter(ids.items()), ("id", None))
-    codes, rows = column("code", "codes"), column("row")
-    keys = None if own_ids is None else column(f"input_{id_name}", id_name, "id")
-    if codes is None or (rows is None and keys is None):
-        listed = ", ".join(repr(str(name)[:40]) for name in list(table.columns)[:12]) or "none"
+    def has(*names: str) -> bool:
+        return any(matching_columns(table, name) for name in names)
+
+    id_name, own_ids = next(iter(ids.items()), ("id", ()))
+    id_names = (f"input_{id_name}", id_name, "id") if ids else ()
+    if not has("code", "codes") or not has("row", *id_names):
+        listed = ", ".join(repr(name[:40]) for name in table.columns[:12]) or "none"
         raise InputError(
             f"{source} needs a column 'code', and either 'row' or the input's column of ids. Its "
             f"columns are {listed}."
         )
     documents = getattr(texts, "documents", texts)
-    passages = None if documents is texts else column("passage")
+    has_quotes = has("text")
     by_id, by_key = defaultdict(list), defaultdict(list)
-    for row, cell in enumerate(own_ids or () if keys else ()):
-        by_id[cell].append(row)
+    for row, cell in enumerate(own_ids if has(*id_names) else ()):
+        by_id[as_text(cell)].append(row)
         by_key[_id_key(cell)].append(row)
 
-    def candidates(row_cell: Any, key: Any) -> Iterator[int]:
+    def candidates(row_cell: str, key: str) -> Iterator[int]:
         """An id outlasts a sorting of the input, and a row tells equal ids apart."""
         row = _as_row(row_cell, len(documents))
-        same = (by_id.get(as_text(key)) or by_key.get(_id_key(key), [])) if as_text(key) else []
-        if row is not None and (row in same or not as_text(key)):
+        same = (by_id.get(key) or by_key.get(_id_key(key), [])) if key else []
+        if row is not None and (row in same or not key):
             yield row
-        if quotes or len(same) == 1:
+        if has_quotes or len(same) == 1:
             yield from same
-        if quotes and row is not None:  # a spreadsheet rounds a long id
+        if has_quotes and row is not None:  # a spreadsheet rounds a long id
             yield row
 
-    def match(row: int, passage: Any, quote: Any) -> Sequence[int]:
+    def match(row: int, passage: str, quote: str) -> Sequence[int]:
         units = _units(texts, row)
-        if not as_text(passage):
+        if not passage:
             return units if _is_quote(quote, documents[row]) else []
         number = _as_row(passage, len(units))
-        return [] if number is None else [units[number]] * _is_quote(quote, texts[units[number]])
+        is_found = number is not None and _is_quote(quote, texts[units[number]])
+        return units[number:][:1] if is_found else []
 
-    blanks, quotes = [None] * table.n_rows, column("text")
-    entries, strangers = list[Entry](), list[str]()
-    records = zip(*(x or blanks for x in (codes, rows, keys, passages, quotes)), strict=True)
-    for number, (code, row_cell, key, passage, quote) in enumerate(records, 1):
-        place = f"row {as_text(row_cell)}" if as_text(row_cell) else f"{id_name} {as_text(key)}"
-        place = place if as_text(row_cell) or as_text(key) else f"its record {number}"
-        place += f" (passage {as_text(passage)})" if as_text(passage) else ""
+    entries, strangers = [], []
+    passages = column() if documents is texts else column("passage")
+    records = zip(column("row"), column(*id_names), passages, column("text"), strict=True)
+    for number, (code, record) in enumerate(zip(column("code", "codes"), records, strict=True), 1):
+        row_cell, key, passage, quote = map(as_text, record)
+        place = f"{id_name} {key}" if key else f"its record {number}"
+        if row_cell:
+            place = f"row {row_cell}"
+        if passage:
+            place += f" (passage {passage})"
         matches = (match(row, passage, quote) for row in candidates(row_cell, key))
         if found := next(filter(None, matches), None):
             entries += [Entry(unit, place, _cells(code)) for unit in found]
@@ -164,14 +183,13 @@ def _from_table(
             f"{source} has answers that match no one text of the input: {list_places(strangers)}. "
             "If they are for another file, give that file. Else restore their row, id and text."
         )
-    by_doubt = CHOSEN[False] in map(column_key, column("chosen") or ())
-    return Entries(entries, bool(table.matching("proposed")), by_doubt)
+    by_uncertainty = any(column_key(cell).startswith("by ") for cell in column("chosen"))
+    return Entries(entries, has("chosen", "proposed"), by_uncertainty)
 
 
-def _is_quote(cell: Any, text: str) -> bool:
+def _is_quote(quote: str, text: str) -> bool:
     """Whether a cell may be what a spreadsheet and a person left of the text."""
-    quote = as_text(cell)
-    if not isinstance(cell, str) or not quote or quote in SPREADSHEET_ERRORS:
+    if not quote or quote in SPREADSHEET_ERRORS or kind_of(quote) is Kind.FIGURE:
         return True
     for dropped in (r"[\W_]+", r"[^a-z0-9]+"):  # the second is what any encoding keeps
         a, b = (re.sub(dropped, "", x[: 5 * COMPARED].lower())[:COMPARED] for x in (quote, text))

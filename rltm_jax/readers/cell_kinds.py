@@ -2,7 +2,6 @@
 
 import enum
 import re
-from typing import Any
 
 # What a spreadsheet shows, and saves in CSV, for a formula that failed; also in German and French.
 SPREADSHEET_ERRORS = frozenset(
@@ -41,7 +40,7 @@ def n_words(text: str) -> int:
     return len(text.split()) + (0 if text.isascii() else len(_UNSPACED.findall(text)) // 3)
 
 
-def kind_of(cell: Any) -> Kind:
+def kind_of(cell: object) -> Kind:
     text = "" if cell is None else str(cell).strip()[:200]
     if text.lower() in MISSING:
         return Kind.BLANK
@@ -52,20 +51,20 @@ def kind_of(cell: Any) -> Kind:
     return Kind.CODE if re.fullmatch(r"\S*\d\S*", text) else Kind.NAME
 
 
-def name_words(name: Any) -> list[str]:
+def name_words(name: object) -> list[str]:
     """`replyContent`, `reply_content` and "Reply contents" all give reply and content."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)[:200]).casefold()
     return [word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", spaced)]
 
 
-def names_texts(name: Any) -> bool:
+def names_texts(name: object) -> bool:
     """Whether this is a usual name for a column of texts."""
     words = name_words(name)
     is_short = len(str(name).split()) <= 3
     return is_short and (not _TEXT_NAMES.isdisjoint(words[-1:]) or "text" in words[-2:])
 
 
-def is_usual_name(cell: Any) -> bool:
+def is_usual_name(cell: object) -> bool:
     """Whether this is a usual name for any column, and hardly something that a person wrote."""
     words = name_words(cell)
     is_known = bool(words) and (words[-1] in _TEXT_NAMES or words[-1] in _OTHER_NAMES)

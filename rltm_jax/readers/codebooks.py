@@ -5,7 +5,7 @@ import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,14 @@ Code = int | str  # a topic's number, or a new name
 # All by judgement.
 MAX_NAME = 200  # characters
 MEANT = 3  # uses of each, from which two like names are both meant
+# Codes that are used once show a column of something else: this many names, or sentences.
+SINGLE_NAMES, SINGLE_SENTENCES, SENTENCE_WORDS = 100, 10, 8
 FEW, STRAY = 10, 0.2  # codes; and the share of them that may match a default name by accident
 MANY = 1000  # answers, among which some copies of a text are bound to have been coded differently
 _SEMICOLON = re.compile("[;；]")
 _SEPARATOR = re.compile(r"[;；|\n\t]")
 _WEAK_SEPARATOR = re.compile(r"([,，、/+&])")  # which a name may hold too
+_WORD = re.compile(r"[^\s_.,-]+")
 _NUMBER = re.compile(r"(\d{1,9})(?:\.0+)?")
 
 
@@ -32,10 +35,6 @@ class Coded(NamedTuple):
     spellings: dict[int, str]  # the person's own, of topics that have a default name
     named_as: dict[int, str]  # each row's place in the answers
     by_uncertainty: bool
-
-    @property
-    def by_doubt(self) -> bool:
-        return self.by_uncertainty
 
     def places(self, rows: Iterable[int]) -> str:
         return list_places(self.named_as[row] for row in rows)
@@ -54,15 +53,15 @@ def code_key(name: str) -> str:
     return " ".join(name.replace("\u200b", "").split()).casefold()
 
 
-def check_name(name: str) -> str:
+def check_name(name: object) -> str:
     """A topic's name on one line, if it can stand in a cell beside other names."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A topic cannot be called {name!r}. Give some text.")
     name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_NAME:
-        raise InputError(f"A name has 1 to {MAX_NAME} characters, and {name[:40]!r} does not.")
+    if len(name) > MAX_NAME:
+        raise InputError(f"The name {name[:40]!r}… is longer than {MAX_NAME} characters.")
     if _SEMICOLON.search(name):
-        raise InputError(
-            f"The name {name!r} holds a semicolon, which parts two codes in a cell. Use a comma."
-        )
+        raise InputError(f"The name {name!r} has a ; which parts a text's codes. Use a comma.")
     return name
 
 
@@ -84,7 +83,9 @@ def read_codes(
     topics = defaultdict(list)
     for k, name in enumerate(names):
         topics[code_key(name)].append(k)
-    meant = set(map(code_key, [new_codes] if isinstance(new_codes, str) else new_codes))
+    new_codes = [new_codes] if isinstance(new_codes, str) else new_codes
+    meant = {code_key(check_name(code)) for code in new_codes}
+    _require_codes(entries, {*topics, *meant})
     written = _split_cells(entries, {*topics, *meant})
     spellings, places = defaultdict[str, Counter[str]](Counter), defaultdict(list)
     for entry, some in zip(entries, written, strict=True):
@@ -118,13 +119,15 @@ def read_codes(
     )
     is_own = sum(uses.values()) >= FEW and n_default <= STRAY * sum(uses.values())
     known = {code_key(x): x for k, x in enumerate(names) if not (is_own and is_default[k])}
-    for key in sorted(key for key, code in codes.items() if isinstance(code, str)):
-        where = f"{usual[key][:MAX_NAME]!r} ({list_places(places[key])})"
-        if doubt := None if key in meant else _doubt(key, usual, known, uses, meant):
-            problems.append(f"{where} {doubt}")
+    new_names = sorted(key for key, code in codes.items() if isinstance(code, str))
+    originals = _misspelled(usual | known, {*known, *meant}, uses)
+    for key in (key for key in new_names if key not in meant):
+        if mistake := _mistake(key, usual, known, uses, originals.get(key)):
+            problems.append(f"{usual[key][:MAX_NAME]!r} ({list_places(places[key])}) {mistake}")
+    if len(problems) > 5:
+        problems[5:] = [f"There are {len(problems) - 5} more such problems."]
     if problems:
-        rest = f" There are {len(problems) - 5} more such problems." * (len(problems) > 5)
-        raise InputError(" ".join(problems[:5]) + rest)
+        raise InputError(" ".join(problems))
 
     answers = [list(dict.fromkeys(codes[code_key(name)] for name in some)) for some in written]
     own = {topics[x][0]: usual[x] for x in usual if is_own and _is_default(x, topics, is_default)}
@@ -132,6 +135,19 @@ def read_codes(
     skipped = {entry.row for entry in given.entries if given.were_asked} - agreed.keys()
     named_as = {entry.row: entry.place for entry in entries}
     return Coded(agreed, sorted(skipped), own, named_as, given.by_uncertainty)
+
+
+def _require_codes(entries: list[Entry], known: set[str]) -> None:
+    cells = {entry.place: "; ".join(entry.cells) for entry in entries}  # passages share a place
+    uses = Counter(code_key(part) for cell in cells.values() for part in _SEPARATOR.split(cell))
+    single = [key for key, n in uses.items() if n == 1 and key not in known]
+    is_prose = sum(len(key.split()) for key in single) >= SENTENCE_WORDS * len(single)
+    limit = SINGLE_SENTENCES if is_prose else SINGLE_NAMES
+    if len(single) > limit and 2 * len(single) > uses.total():
+        raise InputError(
+            f"These are hardly codes: {len(single):,} of them occur only once, such as "
+            f"{single[0][:60]!r}. Give the column that holds a topic's name or number."
+        )
 
 
 def _usual(spellings: Counter[str]) -> str:
@@ -170,18 +186,16 @@ def _split_cells(entries: list[Entry], known: set[str]) -> list[list[str]]:
     return [[name for piece in some for name in names_in(piece)] for some in written]
 
 
-def _doubt(
-    key: str, usual: dict[str, str], known: dict[str, str], uses: dict[str, int], meant: set[str]
+def _mistake(
+    key: str, usual: dict[str, str], known: dict[str, str], uses: dict[str, int], like: str | None
 ) -> str | None:
-    """Why a new name is probably a mistake."""
+    """Why a new name is probably a mistake. `like` is a name that it seems to misspell."""
     if usual[key] in SPREADSHEET_ERRORS or re.fullmatch(r"[-\d.,:/ ]*[-.,:/][\d.,:/ ]*|\?+", key):
         return f"is no code. Write a name, and put ; between two. {_if_meant(usual[key])}"
     if len(key) > MAX_NAME:
         return f"is too long for a name, which has at most {MAX_NAME} characters."
-    others = known | {x: usual[x] for x in usual if x in meant or (uses[x], x) > (uses[key], key)}
-    for other, name in others.items():
-        if _is_slip(key, other) and min(uses[key], uses.get(other, 0)) < MEANT:
-            return f"looks like a misspelling of {name!r}. Correct it. {_if_meant(usual[key])}"
+    if like:
+        return f"looks like a misspelling of {like!r}. Correct it. {_if_meant(usual[key])}"
     parts = [part.strip() for part in key.split(",")]
     if parts[1:] and uses[key] < MEANT and any(part in known or part in usual for part in parts):
         return f"looks like several codes. Put ; between them. {_if_meant(usual[key])}"
@@ -192,9 +206,28 @@ def _if_meant(name: str) -> str:
     return f"If it is a new code, add {option('new_codes', [name[:MAX_NAME]])}."
 
 
+def _misspelled(names: dict[str, str], known: set[str], uses: dict[str, int]) -> dict[str, str]:
+    """From each key that is a slip away from a known or commoner name, to that name."""
+    # Only names that are the same but for two adjacent letters are compared.
+    alike = defaultdict(set)
+    for key in names:
+        letters = "".join(_WORD.findall(key[:MAX_NAME]))
+        for start, size in itertools.product(range(len(letters) + 1), range(3)):
+            if not any(map(str.isdigit, letters[start : start + size])):
+                alike[hash((letters[:start], letters[start + size :]))].add(key)
+    pairs = {pair for keys in alike.values() for pair in itertools.permutations(keys, 2)}
+    originals: dict[str, str] = {}
+    for key, other in sorted(pairs):
+        n_own, n_other = uses.get(key, 0), uses.get(other, 0)
+        is_lesser = other in known or (n_other, other) > (n_own, key)
+        if is_lesser and min(n_own, n_other) < MEANT and _is_slip(key, other):
+            originals.setdefault(key, names[other])
+    return originals
+
+
 def _is_slip(first: str, second: str) -> bool:
     """Whether two names differ by a slip of the fingers. "Time" and "timer" do not."""
-    words = [re.findall(r"[^\s_.,-]+", name) for name in (first, second)]
+    words = [_WORD.findall(name) for name in (first, second)]
     if "".join(words[0]) == "".join(words[1]):
         return not re.search(r"\d", first)
     differing = [(a, b) for a, b in zip(*words, strict=False) if a != b]
@@ -203,7 +236,8 @@ def _is_slip(first: str, second: str) -> bool:
     ((a, b),) = differing
     start = _shared_start(a, b)
     end = _shared_start(a[start:][::-1], b[start:][::-1])
-    x, y, length = a[start : len(a) - end], b[start : len(b) - end], min(len(a), len(b))
+    x, y = a[start : len(a) - end], b[start : len(b) - end]
+    length = min(len(a), len(b))
     if any(map(str.isdigit, x + y)):
         return False
     if len(x) == 2 and x == y[::-1]:
@@ -234,7 +268,7 @@ def _agreed(
                 "codes in one cell, with ; between them."
             )
         log.warning(f"Copies of a text have different codes, and get the commonest: {where}.")
-    agreed = dict[int, Any]()
+    agreed: dict[int, list[Code]] = {}
     for some in by_text.values():
         votes = Counter(frozenset(codes) for _, codes in some)
         best = max((codes for _, codes in some), key=lambda codes: votes[frozenset(codes)])

@@ -15,10 +15,11 @@ from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.progress import log
 from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
-from rltm_jax.readers.old_table import Request, Table  # noqa: F401
+from rltm_jax.readers.string_columns import string_series
 from rltm_jax.readers.unicode_forms import normalize
 
 QUESTION = "question"  # the column that `stack_columns` adds
+NESTED = "nested"  # in a table's `attrs`: each column's first row that holds a list, as JSON
 # Unicode's stream-safe format allows 30 marks in a row. To `re`, a mark is no part of a word.
 _JOINER = "\u034f"
 _NON_WORD_RUN = re.compile(r"[^\x00-\u02ff\w\u034f]{30}(?=[^\x00-\u02ff\w\u034f])")
@@ -29,12 +30,12 @@ _NULLABLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 def as_text(value: object) -> str:
     """One spelling for a cell, however it was saved. None, NaN and their kin are blank."""
-    if isinstance(value, pa.Scalar):
-        value = value.as_py()
-    if isinstance(value, bytes):
-        value = value.decode("utf-8", "replace")
     if not isinstance(value, str):
-        if value is None or str(value) in ("nan", "NaT", "<NA>", "--"):
+        if isinstance(value, pa.Scalar):
+            return as_text(value.as_py())
+        if isinstance(value, bytes):
+            return as_text(value.decode("utf-8", "replace"))
+        if value is None or str(value) in ("nan", "NaT", "<NA>"):
             return ""
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     if "\r" in value:
@@ -99,7 +100,7 @@ def as_frame(values: Any, what: str = "table", name: str = "column") -> pd.DataF
     """Any table, mapping of columns, or one column, which is called `name` if it has none."""
     values = _to_pandas(values)
     if isinstance(values, pd.DataFrame):
-        return values.rename(columns=str)
+        return values.set_axis([str(name) for name in values.columns], axis="columns")
     if isinstance(values, pd.Series):
         return values.to_frame(name if values.name is None else str(values.name))
     if not isinstance(values, Mapping):
@@ -191,26 +192,21 @@ def find_column(table: pd.DataFrame, name: str, source: object) -> str:
     return (exact or matches)[0]
 
 
-def read_column(table: pd.DataFrame, name: str, source: object) -> Sequence[str]:
-    """A column's cells as strings. A spreadsheet's error, such as #N/A, is a blank."""
+def read_column(table: pd.DataFrame, name: str, source: object) -> pd.Series:
+    """The column that a name means. A spreadsheet's error, such as #N/A, is a blank."""
     column = table[find_column(table, name, source)]
     what = f"column {column.name!r} of {source}"
-    errors = []
-
-    def cells() -> Iterator[object]:
-        for cell in column:
-            if isinstance(cell, str) and cell.strip() in SPREADSHEET_ERRORS:
-                errors.append(cell)
-                cell = ""
-            yield cell
-
-    texts = as_texts(cells(), what)
-    if errors:
-        log.warning(
-            f"The {what} has {len(errors):,} cells with a spreadsheet's error, such as "
-            f"{errors[0]}. They are read as blank."
-        )
-    return texts
+    if (row := table.attrs.get(NESTED, {}).get(column.name)) is not None:
+        raise InputError(f"Row {row} of the {what} is a list. Give a string a document.")
+    errors = column[column.isin(SPREADSHEET_ERRORS)]
+    if errors.empty:
+        return column
+    log.warning(
+        f"The {what} has {len(errors):,} cells with a spreadsheet's error, such as "
+        f"{errors.iloc[0]}. They are read as blank."
+    )
+    cells = ("" if cell in SPREADSHEET_ERRORS else cell for cell in map(as_text, column))
+    return string_series(cells).rename(column.name).set_axis(column.index)
 
 
 def _distinct_columns(table: pd.DataFrame, names: Sequence[str], source: object) -> list[str]:
@@ -218,12 +214,13 @@ def _distinct_columns(table: pd.DataFrame, names: Sequence[str], source: object)
     return list(dict.fromkeys(find_column(table, name, source) for name in names))
 
 
-def read_texts(table: pd.DataFrame, names: Sequence[str], source: object) -> Sequence[str]:
+def read_texts(table: pd.DataFrame, names: Sequence[str], source: object) -> pd.Series:
     """Each row's text. Several columns are joined as paragraphs, as for a title and a body."""
     columns = [read_column(table, name, source) for name in _distinct_columns(table, names, source)]
     if len(columns) == 1:
         return columns[0]
-    return Cells("\n\n".join(filter(None, row)) for row in zip(*columns, strict=True)).settled()
+    rows = (filter(None, map(as_text, row)) for row in zip(*columns, strict=True))
+    return string_series(map("\n\n".join, rows)).rename("text").set_axis(table.index)
 
 
 def stack_columns(table: Any, names: Sequence[str], source: object = "The table") -> pd.DataFrame:
@@ -250,12 +247,12 @@ def stack_columns(table: Any, names: Sequence[str], source: object = "The table"
         raise InputError("Stacking needs the columns of the answers. Name one for each question.")
     columns = [read_column(frame, name, source) for name in questions]
     cells = itertools.chain.from_iterable(zip(*columns, strict=True))
-    answers = pd.Series(list(cells), dtype=object)
+    answers = string_series(map(as_text, cells))
     answers = answers[answers != ""]
     others = frame.drop(columns=questions)
     clashes = {name: f"input_{name}" for name in others if column_key(name) in ("text", QUESTION)}
     stacked = others.rename(columns=clashes).iloc[answers.index // len(questions)]
     stacked = stacked.reset_index(drop=True)
     stacked[QUESTION] = [questions[place % len(questions)] for place in answers.index]
-    stacked["text"] = answers.to_numpy()
+    stacked["text"] = answers.array
     return stacked

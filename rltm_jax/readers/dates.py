@@ -10,8 +10,8 @@ from dateutil import parser
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.readers.cell_kinds import MISSING
+from rltm_jax.readers.columns import as_texts
 from rltm_jax.readers.date_orders import DATE_ORDERS, full_year, in_iso_order
-from rltm_jax.readers.records import as_texts
 
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _QUARTER = re.compile(r"(?i)(\d{4})[ /-]?q([1-4])|q([1-4])[ /-]?(\d{4})")
@@ -21,6 +21,20 @@ _MONTH = re.compile(
 _TWO_YEARS = re.compile(rf"(?i)(?:fy|ay)? ?({_YEAR})(?: ?[/–-] ?(\d\d|{_YEAR}))?")
 _SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}  # as quarters
 _SEASON = re.compile(r"(?i)({0}) ({1})|({1}),? ({0})".format(_YEAR, "|".join(_SEASONS)))
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TO = r" ?(?:[-–—/&]|\b(?:to|until|through|and)\b) ?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_NAMED = rf"(?:{_DAY} )?((?:{'|'.join((*_MONTHS, *_SEASONS))})[a-z]*|q[1-4])\.?(?: {_DAY})?"
+_ISO = rf"{_YEAR}-\d\d(?:-\d\d)?"
+# Each kind of span, and its start.
+_SPANS = {
+    rf"^({_YEAR} [a-z]+(?: \d\d?)?){_TO}\w[\w ]*$": r"\1",  # 2019 Nov-Dec
+    rf"^({_NAMED},? {_YEAR}|{_ISO}){_TO}(?:{_NAMED},? {_YEAR}|{_ISO})$": r"\1",  # both in full
+    r"^([\d/.]{7,10})(?: ?[-–—] ?| to )[\d/.]{7,10}$": r"\1",  # 1.3.2023 - 5.3.2023
+    rf"^({_DAY}){_TO}{_DAY} ([a-z]+\.?,? {_YEAR})$": r"\1 \2",  # 12-14 March 2023
+    rf"^([a-z]+\.? {_DAY}){_TO}{_DAY},? ({_YEAR})$": r"\1 \2",  # March 12-14, 2023
+}
+_SHARED_YEAR = re.compile(rf"(?i)({_NAMED}){_TO}{_NAMED},? ({_YEAR})")  # Sep-Oct 2023
 # Hours east of UTC. CST and IST are left out: each stands for several zones.
 _ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
 _ZONES |= {"MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "HKT": 8, "SGT": 8}
@@ -42,7 +56,8 @@ def parse_times(values: Iterable[Any], date_order: str | None = None) -> np.ndar
     spelled = [_respelled(text) for text in distinct]
     times = _from_spans_of_years(spelled) or _from_numbers(spelled)
     if times is None:
-        times, zones = [], _zones_of(spelled)
+        times = []
+        zones = _zones_of(spelled)
         for text, ordered in zip(distinct, in_iso_order(spelled, date_order), strict=True):
             try:
                 times.append(_from_text(ordered, zones))
@@ -65,13 +80,24 @@ def _respelled(text: str) -> str:
     text = re.sub(r"^(\d{5}),(\d{4,}|\d\d?)$", r"\1.\2", text)  # a day count's decimal comma
     text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일] ?", r"\1-\2-\3 ", text)
     text = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", r"\1-\2", text)
-    # PubMed's spans and seasons count from their start, and RIS leaves unknown parts empty.
-    text = re.sub(rf"^({_YEAR} [A-Za-z]+(?: \d\d?)?) ?[-/–] ?\w[\w ]*$", r"\1", text)
+    text = _start_of_span(text)
+    # RIS leaves unknown parts empty.
     text = re.sub(rf"^({_YEAR}(?:/\d\d?){{,2}})/+(?:[A-Za-z].*)?$", r"\1", text)
     if season := _SEASON.fullmatch(text):
         text = f"{season[1] or season[4]}-{_SEASONS[(season[2] or season[3]).lower()]:02}-01"
     # dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
     return re.sub(r"(?i)\(?\b(?:GMT|UTC) ?([+-]\d[\d:]*)\)?(?: \(.*\))?", r"\1", text).strip()
+
+
+def _start_of_span(text: str) -> str:
+    if span := _SHARED_YEAR.fullmatch(text):
+        start, first, last, year = span.groups()
+        months = [_MONTHS.index(x) for name in (first, last) if (x := name[:3].lower()) in _MONTHS]
+        is_over_new_year = months != sorted(months)  # Dec-Jan 2020 ends in 2020
+        return f"{start} {int(year) - 1 if is_over_new_year else year}"
+    for pattern, start in _SPANS.items():
+        text = re.sub(pattern, start, text, flags=re.IGNORECASE)
+    return text
 
 
 def _from_spans_of_years(texts: list[str]) -> list[Any] | None:
@@ -146,13 +172,13 @@ def _from_text(text: str, zones: dict[str, int]) -> datetime:
     if (years := _TWO_YEARS.fullmatch(text)) and len(years[2] or "") == 4:
         return datetime(int(years[1]), 1, 1)
     if month := _MONTH.fullmatch(text):
-        year, number = month["year"] or month["year_last"], month["month"] or month["month_first"]
-        return datetime(int(year), int(number), 1)
+        year = month["year"] or month["year_last"]
+        return datetime(int(year), int(month["month"] or month["month_first"]), 1)
     if re.fullmatch(r"[\d.,]+", text) and not re.fullmatch(rf"{_YEAR}(\d{{4}})?", text):
-        (time,) = _from_numbers([text]) or [None]  # a cell that lost its format
-        if not isinstance(time, datetime):
+        times = _from_numbers([text])  # a cell that lost its format
+        if not times or not isinstance(times[0], datetime):
             raise ValueError(text)
-        return time
+        return times[0]
     try:
         time = datetime.fromisoformat(text)
     except ValueError:

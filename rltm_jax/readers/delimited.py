@@ -4,17 +4,20 @@ import csv
 import itertools
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from rltm_jax.errors import InputError
+from rltm_jax.progress import log
 from rltm_jax.readers.cell_kinds import Kind, kind_of
+from rltm_jax.readers.columns import column_key
 from rltm_jax.readers.files import MAX_RECORD
 from rltm_jax.readers.headers import SAMPLE_ROWS, TITLE_ROWS, Body, Row, Verdict, find_layout
-from rltm_jax.readers.old_table import Request, Table, column_key
-from rltm_jax.readers.tables import numbered_rows, to_table
+from rltm_jax.readers.tables import from_rows, numbered_rows
 from rltm_jax.readers.text_files import TextFile
 
 SEPARATORS = ",;\t|"
@@ -36,56 +39,62 @@ class _Fit(NamedTuple):
     width: int
 
 
-def is_delimited(text: TextFile, request: Request) -> bool:
+class _JoinedRows(InputError):
+    """A stray quotation mark seems to make one cell of several rows."""
+
+
+def is_delimited(text: TextFile, names: Collection[str], header: bool) -> bool:
     """Whether a file that could hold a document a line is plainly a table."""
     if _HINT.fullmatch(text.first_line()):
         return True
-    return any(_is_plainly_table(text, separator, request) for separator in SEPARATORS)
+    return any(_is_plainly_table(text, separator, names, header) for separator in SEPARATORS)
 
 
-def _is_plainly_table(text: TextFile, separator: str, request: Request) -> bool:
-    fit = _fit(text.start, separator, request)
+def _is_plainly_table(text: TextFile, separator: str, names: Collection[str], header: bool) -> bool:
+    fit = _fit(text.start, separator, names)
     is_tight = separator == "\t" or f"{separator} " not in text.first_line()
     if not fit.is_table or fit.agreement <= NEARLY_ALL:
         return fit.is_table and fit.is_named and is_tight
     if fit.is_named or (fit.is_headed and fit.has_structure):
         return True
     is_wide = separator == "\t" and fit.width > 2 and len(text.start) > 1
-    return is_tight and (fit.is_headed or fit.has_structure or is_wide or not request.header)
+    return is_tight and (fit.is_headed or fit.has_structure or is_wide or not header)
 
 
-def read_delimited(text: TextFile, request: Request) -> Table:
-    separator = _choose_separator(text.start, request)
+def read_delimited(
+    text: TextFile, names: Collection[str] = (), header: bool = True
+) -> pd.DataFrame:
+    separator = _choose_separator(text.start, names)
     if separator == NO_SEPARATOR:
-        _refuse_deep_table(text, request)
-    swallowing: list[int] = []
-    rows = _rows(text.path, text, separator, csv.QUOTE_MINIMAL, swallowing)
-    unquoted = _rows(text.path, text, separator, csv.QUOTE_NONE, [])
+        _refuse_deep_table(text, names)
+    rows = _rows(text, separator, is_quoted=True)
     try:
         try:
-            table = to_table(text.path, rows, request)
+            return from_rows(rows, text.path, names, header, is_grid=False)
         except InputError:
             deque(rows, maxlen=0)  # a broken quotation further down would be the true cause
             raise
+    except _JoinedRows as error:
+        # Only if all lines have as many separators is it plain that nothing is quoted.
+        if len({line.count(separator) for line in text if line.strip()}) > 1:
+            raise InputError(
+                f"{error} Remove its quotation marks. If the lines are one text, save the table "
+                "as .xlsx or JSON Lines."
+            ) from None
+        log.warning(f"{error} Each is read as a row.")
     except InputError as error:
+        # Many programs write tabs and never quote.
         if separator != "\t" or not isinstance(error.__cause__, csv.Error):
             raise
-        return to_table(text.path, unquoted, request)  # many programs write tabs and never quote
-    if swallowing:
-        widths = {line.count(separator) for line in text if line.strip()}
-        outcome = "They are read as one cell; if that is wrong, remove the mark."
-        if len(widths) == 1:
-            table, outcome = to_table(text.path, unquoted, request), "Each is read as a row."
-        cause = f"{text.path}, line {swallowing[0]}: a quotation spans lines that look like rows."
-        table.warn(f"{cause} {outcome}")
-    return table
+    rows = _rows(text, separator, is_quoted=False)
+    return from_rows(rows, text.path, names, header, is_grid=False)
 
 
-def _refuse_deep_table(text: TextFile, request: Request) -> None:
+def _refuse_deep_table(text: TextFile, names: Collection[str]) -> None:
     """Below too many titles, a table's rows would be read as one column of texts."""
     for separator in SEPARATORS:
         top = next((i for i, line in enumerate(text.start) if separator in line), 0)
-        fit = _fit(text.start[top:], separator, request) if top > TITLE_ROWS else None
+        fit = _fit(text.start[top:], separator, names) if top > TITLE_ROWS else None
         if fit and fit.is_headed and fit.has_structure and fit.agreement > NEARLY_ALL:
             raise InputError(
                 f"{text.path}: a table seems to start on line {top + 1}, and at most {TITLE_ROWS} "
@@ -93,19 +102,16 @@ def _refuse_deep_table(text: TextFile, request: Request) -> None:
             )
 
 
-def delimited_rows(text: TextFile, request: Request) -> list[list[str]]:
+def delimited_rows(text: TextFile, names: Collection[str] = ()) -> list[list[str]]:
     """Every row that is not empty, with no header told apart."""
-    rows = _rows(text.path, text, _choose_separator(text.start, request), csv.QUOTE_MINIMAL, [])
-    return [[row.cells.get(i, "") for i in range(row.width)] for row in rows if row.cells]
+    rows = _rows(text, _choose_separator(text.start, names), is_quoted=True)
+    return [[str(row.cells.get(i, "")) for i in range(row.width)] for row in rows if row.cells]
 
 
-def _rows(
-    source: Any, lines: Iterable[str], separator: str, quoting: Any, swallowing: list[int]
-) -> Iterator[Row]:
-    """`swallowing` gets the lines on which a stray quotation mark seems to join rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+def _rows(text: TextFile, separator: str, is_quoted: bool) -> Iterator[Row]:
+    quote = '"' if is_quoted else None
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        text, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
     )
 
     def cells_by_line() -> Iterator[tuple[int, list[str]]]:
@@ -113,37 +119,41 @@ def _rows(
         try:
             for cells in reader:
                 if reader.line_num > start and _joins_rows(cells, separator):
-                    swallowing.append(start)
+                    raise _JoinedRows(
+                        f"{text.path}, line {start}: a quotation spans lines that look like rows."
+                    )
                 if not (start == 1 and _HINT.fullmatch(separator.join(cells))):
                     yield start, cells
                 start = reader.line_num + 1
         except csv.Error as error:
             raise InputError(
-                f"{source}, line {start}: the row cannot be read ({error}). Look for a quotation "
-                'mark that is not closed; one inside a quoted cell is written "".'
+                f"{text.path}, line {start}: the row cannot be read ({error}). Look for a "
+                'quotation mark that is not closed; one inside a quoted cell is written "".'
             ) from error
 
     return numbered_rows(cells_by_line())
 
 
 def _joins_rows(cells: list[str], separator: str) -> bool:
-    """Whether each line of a row would be a row of its own, with figures in the same places."""
-    lines = [line for line in separator.join(cells).split("\n") if line.strip()]
-    if len(cells) < 2 or len(lines) < 2 or any(x.count(separator) != len(cells) - 1 for x in lines):
+    """Whether each line of a row would be a row of its own."""
+    lines = [line.split(separator) for line in separator.join(cells).split("\n") if line.strip()]
+    if len(cells) < 2 or len(lines) < 2 or any(len(line) != len(cells) for line in lines):
         return False
-    figures = {
-        tuple(kind_of(cell) in (Kind.FIGURE, Kind.CODE) for cell in line.split(separator))
-        for line in lines
-    }
-    return separator == "\t" or any(map(all, zip(*figures, strict=True)))
+    # People put a space after a comma, and programs do not.
+    is_tight = not any(cell.startswith(" ") for line in lines[1:] for cell in line[1:])
+    has_figures = any(
+        all(kind_of(cell) in (Kind.FIGURE, Kind.CODE) for cell in column)
+        for column in zip(*lines, strict=True)
+    )
+    return separator == "\t" or (is_tight and (has_figures or len(lines) > 2))
 
 
-def _choose_separator(start: list[str], request: Request) -> str:
+def _choose_separator(start: list[str], names: Collection[str]) -> str:
     if start and (hint := _HINT.fullmatch(start[0])):
         return hint[1]
-    fits = {separator: _fit(start, separator, request) for separator in SEPARATORS}
+    fits = {separator: _fit(start, separator, names) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
-    fit, lone = fits[best], _fit(start, NO_SEPARATOR, request)
+    fit, lone = fits[best], _fit(start, NO_SEPARATOR, names)
     # Below a lone name, commas are the answers' own, unless they set off figures or a header.
     is_lone = (lone.is_named and not fit.is_named) or (
         lone.is_headed and not (fit.is_headed or fit.has_structure)
@@ -151,7 +161,7 @@ def _choose_separator(start: list[str], request: Request) -> str:
     return best if fit.is_table and not is_lone else NO_SEPARATOR
 
 
-def _fit(start: list[str], separator: str, request: Request) -> _Fit:
+def _fit(start: list[str], separator: str, names: Collection[str]) -> _Fit:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
@@ -161,9 +171,11 @@ def _fit(start: list[str], separator: str, request: Request) -> _Fit:
             rows.extend(itertools.islice(found, SAMPLE_ROWS))
     if not rows:
         return _Fit(False, False, False, 0, False, 0)
-    layout = find_layout(rows, request.names)
+    layout = find_layout(rows, names)
     top, records = rows[layout.top], rows[layout.first_record :]
-    is_named = any(column_key(x) in (*request.names, "text") for x in layout.names.values())
+    is_named = any(
+        column_key(x) in (*map(column_key, names), "text") for x in layout.names.values()
+    )
     is_headed = layout.verdict is Verdict.HEADER
     if separator == NO_SEPARATOR:
         is_name = not any(sign in str(top.cells) for sign in (*SEPARATORS, "\\t"))
@@ -192,12 +204,12 @@ def _fit(start: list[str], separator: str, request: Request) -> _Fit:
     return _Fit(is_table, is_named, is_headed, agreement, has_structure, top.width)
 
 
-def is_markdown_table(text: TextFile, request: Request) -> bool:
+def is_markdown_table(text: TextFile) -> bool:
     lines = [line.strip() for line in text.start if line.strip()][:8]
     return any("|" in a and _RULE.fullmatch(b) for a, b in itertools.pairwise(lines))
 
 
-def read_markdown_table(text: TextFile, request: Request) -> Table:
+def read_markdown_table(text: TextFile, names: Collection[str], header: bool) -> pd.DataFrame:
     def cells_by_line() -> Iterator[tuple[int, list[str]]]:
         for number, line in enumerate(map(str.strip, text), 1):
             if "|" in line and not _RULE.fullmatch(line):
@@ -207,8 +219,8 @@ def read_markdown_table(text: TextFile, request: Request) -> Table:
                 outside.append(number)
 
     outside: list[int] = []
-    table = to_table(text.path, numbered_rows(cells_by_line()), request)
+    table = from_rows(numbered_rows(cells_by_line()), text.path, names, header, is_grid=False)
     if outside:
         note = f"{len(outside):,} lines outside the table are left out, first line {outside[0]}."
-        table.warn(f"{text.path}: {note}")
+        log.warning(f"{text.path}: {note}")
     return table

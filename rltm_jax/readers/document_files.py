@@ -8,12 +8,12 @@ import numpy as np
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.readers import delimited
-from rltm_jax.readers.columns import Request, as_text, column_key
+from rltm_jax.readers.columns import as_text, column_key
 from rltm_jax.readers.formats import read_table
 from rltm_jax.readers.text_files import TextFile
 from rltm_jax.readers.topic_files import is_outliers
 
-_REQUEST = Request(("topic", "topic_0", "topic_1"))
+_NAMES = ("topic", "topic_0", "topic_1")
 _MALLET = re.compile(r"0(\t[^\t]*\t| \S+ )[\d.,eE-]+\s[\d.,eE-]+\s")
 
 
@@ -54,13 +54,13 @@ def _number(cell: str) -> float:
 
 
 def _from_table(path: Path) -> tuple[list[str] | None, np.ndarray | None]:
-    table = read_table(path, _REQUEST)
+    table = read_table(path, _NAMES)
     if list(table.columns) == ["text"]:  # one column, in a file of any name
-        table = delimited.read_delimited(TextFile(path), _REQUEST)
+        table = delimited.read_delimited(TextFile(path), _NAMES)
     names = {column_key(name): name for name in table.columns}
     by_topic = {int(x[6:]): name for x, name in names.items() if re.fullmatch(r"topic[_ ]\d+", x)}
-    shares = [[_number(as_text(x)) for x in table.cells(by_topic[k])] for k in sorted(by_topic)]
-    topics = list(map(as_text, table.cells(names["topic"]))) if "topic" in names else None
+    shares = [[_number(as_text(x)) for x in table[by_topic[k]]] for k in sorted(by_topic)]
+    topics = list(map(as_text, table[names["topic"]])) if "topic" in names else None
     return topics, np.array(shares).T if shares else None
 
 

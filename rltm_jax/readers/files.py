@@ -1,17 +1,18 @@
 """Bytes to lines of text: gzip, encodings, and limits on what a file may cost."""
 
-import codecs
 import gzip
 import importlib
 import io
-import itertools
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any
+
+import charset_normalizer
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
@@ -21,13 +22,13 @@ MAX_RECORD = 20_000_000  # characters
 MAX_EXPANSION = 200  # of an archive, past its first FREE_EXPANSION bytes
 FREE_EXPANSION = 64_000_000
 CHUNK = 1 << 20  # bytes read at a time
+DETECTED_BYTES = 4 << 20  # from which the encoding is detected
 
-# What people's programs save text in, likeliest first.
-ENCODINGS = (
-    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1254"),
-    *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("cp932", "gb18030", "big5", "cp949", "euc_jp", "mac_roman"),
-)
+# What people's programs save text in. Beside cp1252, the library would take Spanish for cp1250.
+ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "koi8_r"),
+    *("cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "big5", "cp949", "euc_jp"),
+]
 _STRICT = re.compile(rb'="http://purl\.oclc\.org/ooxml/(\w+)/')
 _TRANSITIONAL = rb'="http://schemas.openxmlformats.org/\1/2006/'
 _SURROGATE = re.compile("[\udc80-\udcff]")
@@ -40,7 +41,7 @@ def require_file(path: Path, what: str = "file") -> None:
         raise InputError(f"{path} is a folder. Give the {what} itself.")
 
 
-def import_extra(module: str, path: Path, what: str) -> Any:
+def import_extra(module: str, path: Path, what: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -90,7 +91,9 @@ class _Unpacked(io.RawIOBase):
     """A gzip stream that names the place where it breaks."""
 
     def __init__(self, packed: IO[bytes], path: Path) -> None:
-        self.packed, self.path, self.size = packed, path, 0
+        self.packed = packed
+        self.path = path
+        self.size = 0
         self.stream = gzip.GzipFile(fileobj=packed)
 
     def readable(self) -> bool:
@@ -118,51 +121,31 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         yield io.BufferedReader(_Unpacked(file, path), CHUNK) if is_gzip else file
 
 
-def detect_encoding(path: Path) -> str:
-    """UTF-8 for a file that is, and else the likeliest encoding, which a warning names."""
-    sample = _beyond_utf8(path)
-    if not sample:
-        return "utf-8"
-    import charset_normalizer
-
-    # Mac Roman would win on Finnish, so it takes part only where its own letters occur.
-    likely = ENCODINGS if re.search(rb"[\x81-\x90\x9a-\x9f]", sample) else ENCODINGS[:-1]
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(likely), threshold=0.5)
-    # Alike code pages tie, and the library then goes by the alphabet, which garbles Spanish.
-    ranked = sorted(matches, key=lambda x: min(map(ENCODINGS.index, x.could_be_from_charset)))
-    best = min(ranked, default=None)
-    if best is None:
-        raise InputError(
-            f"{path} is a binary file, not text in a usual encoding. Save it as CSV, JSON Lines "
-            f"or plain text, or name its encoding with {option('encoding')}."
-        )
-    encoding = min(best.could_be_from_charset, key=ENCODINGS.index)
-    if not encoding.startswith("utf"):
-        log.warning(
-            f"{path} is not UTF-8; read as {encoding}. If that is wrong, give {option('encoding')}."
-        )
-    return encoding
-
-
-def _beyond_utf8(path: Path) -> bytes:
-    """The first part of the file that shows it not to be UTF-8, if any does."""
-    decoder, n_decoded = codecs.getincrementaldecoder("utf-8")("replace"), 0
+def check_gzip(path: Path) -> None:
+    """A file that is cut off, or unpacks past the limit, is refused before it is parsed."""
     with open_bytes(path) as file:
-        start = file.read(CHUNK)
-        is_wide = b"\0" in start and (
-            start.isascii() or "\ufffd" in start.decode(errors="replace")[:-1]
+        while not file.seekable() and file.read(CHUNK):
+            pass
+
+
+def detect_encoding(path: Path) -> str:
+    with open_bytes(path) as file:
+        start = file.read(DETECTED_BYTES) + file.readline(CHUNK).removesuffix(b"\n")
+    # At the usual threshold, more files that are valid UTF-8 lose to a code page.
+    match = charset_normalizer.from_bytes(
+        start, threshold=0.15, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(
+            f"{path} is a binary file, or text in an unclear encoding. Save it as CSV, JSON Lines "
+            f"or plain text in UTF-8, or name its encoding with {option('encoding')}."
         )
-        if is_wide or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return start  # whole, since its lines do not end in one byte
-        for chunk in itertools.chain([start], iter(lambda: file.read(CHUNK), b"")):
-            text = decoder.decode(chunk)
-            n_broken = text.count("\ufffd") - chunk.count("\ufffd".encode())
-            n_decoded += len(text) - len(text.encode("ascii", "ignore")) - n_broken
-            # UTF-8 with a damaged byte stays UTF-8, so that reading names the line.
-            if n_broken > n_decoded:
-                lines = (chunk + file.readline(CHUNK)).splitlines()
-                return b"\n".join(line for line in lines if not line.isascii())
-    return b""
+    if match.encoding in ("ascii", "utf_8"):
+        return "utf-8"
+    if not match.bom:
+        advice = f"If that is wrong, give {option('encoding')}."
+        log.warning(f"{path} is not UTF-8; read as {match.encoding}. {advice}")
+    return match.encoding
 
 
 @contextmanager
@@ -188,7 +171,8 @@ def _undecodable(place: str, encoding: str) -> InputError:
 
 def read_lines(path: Path, encoding: str | None = None, limited: bool = True) -> Iterator[str]:
     """Lines that end in \\n, however the file ends them, without byte-order marks."""
-    encoding, size = encoding or detect_encoding(path), MAX_RECORD + 1 if limited else -1
+    encoding = encoding or detect_encoding(path)
+    size = MAX_RECORD + 1 if limited else -1
     with open_text(path, encoding) as text:
         for number, line in enumerate(iter(lambda: text.readline(size), ""), 1):
             if len(line) == size:

@@ -10,10 +10,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from statistics import mode
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rltm_jax.readers.cell_kinds import MISSING, Kind, is_usual_name, kind_of, name_words
-from rltm_jax.readers.old_table import column_key
+from rltm_jax.readers.columns import column_key
 
 SAMPLE_ROWS = 200  # in which the header is looked for; by judgement, ample below the titles
 TITLE_ROWS = 30  # at most, above a header; by judgement
@@ -22,7 +22,7 @@ HEADER_ROWS = 4  # at most; Qualtrics writes three
 
 class Row(NamedTuple):
     line: int  # on which it starts
-    cells: dict[int, Any]  # those that are filled, by their place
+    cells: dict[int, object]  # those that are filled, by their place
     width: int  # with the empty ones
     after_gap: bool = False
 
@@ -40,7 +40,7 @@ class Layout:
     first_record: int
     names: dict[int, str]  # by place; empty where there is no header
     verdict: Verdict  # on the top row
-    doubtful_row: int | None = None  # kept as a record, though it may be part of the header
+    unclear_row: int | None = None  # kept as a record, though it may be part of the header
 
 
 class Body:
@@ -62,7 +62,7 @@ class Body:
             key=lambda place: sum(
                 len(x) for x in self.values[place] if kind_of(x) is not Kind.FIGURE
             ),
-            default=None,
+            default=-1,
         )
 
     def count(self, row: Row, column: Kind, *cell: Kind) -> int:
@@ -96,20 +96,21 @@ class Body:
         )
 
 
-def find_layout(rows: Sequence[Row], asked: Collection[str]) -> Layout:
-    """`rows` are a table's first rows that are not empty; `asked`, keys of names that it has."""
+def find_layout(rows: Sequence[Row], expected: Collection[str]) -> Layout:
+    """`rows` are a table's first rows that are not empty; `expected`, names that it should have."""
+    asked = set(map(column_key, expected))
     top = _top(rows, asked)
     verdict = _judge(rows[top], Body(rows[top + 1 :]), asked)
     if verdict <= Verdict.LIKELY_RECORD:
         return Layout(top, top, {}, verdict)
-    end, doubtful = _end_of_header(rows, top)
+    end, unclear = _end_of_header(rows, top)
     names: dict[int, str] = {}
     for row in rows[top:end]:
         for place, cell in row.cells.items():
             is_asked = column_key(cell) in asked and column_key(names.get(place)) not in asked
             if is_asked or (place not in names and not _is_import_id(cell)):
                 names[place] = str(cell).strip()
-    return Layout(top, end, names, verdict, doubtful)
+    return Layout(top, end, names, verdict, unclear)
 
 
 def _top(rows: Sequence[Row], asked: Collection[str]) -> int:
@@ -130,7 +131,8 @@ def _top(rows: Sequence[Row], asked: Collection[str]) -> int:
             return index
     if top and rows[top - 1].width > 1 and any(map(is_usual_name, rows[top - 1].cells.values())):
         is_headless = _judge(rows[top], Body(rows[top + 1 :]), asked) <= Verdict.LIKELY_RECORD
-        return top - (is_headless and not rows[top].after_gap)
+        if is_headless and not rows[top].after_gap:
+            return top - 1
     return top
 
 
@@ -138,7 +140,7 @@ def _is_named(row: Row, below: Body, asked: Collection[str]) -> bool:
     """Whether it has a name that was asked for, or "text" above the writing."""
     keys = {place: column_key(cell) for place, cell in row.cells.items()}
     return any(key in asked for key in keys.values()) or any(
-        key == "text" and below.wordiest in (place, None) for place, key in keys.items()
+        key == "text" and below.wordiest in (place, -1) for place, key in keys.items()
     )
 
 
@@ -188,7 +190,7 @@ def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
         return Verdict.LIKELY_HEADER
     if below.count(row, Kind.CODE, Kind.CODE) and not below.asks(row):
         return Verdict.LIKELY_RECORD
-    wording = str(row.cells.get(below.wordiest, ""))  # type: ignore[arg-type]
+    wording = str(row.cells.get(below.wordiest, ""))
     is_caption = len(wording.split()) <= 8 and any(map(is_usual_name, name_words(wording)))
     is_sentence = bool(re.search(r"[.!。]\s*$", wording)) or len(wording.split()) > 8
     if below.asks(row) or (
@@ -198,7 +200,7 @@ def _judge(row: Row, below: Body, asked: Collection[str]) -> Verdict:
     return Verdict.LIKELY_RECORD
 
 
-def _is_import_id(cell: Any) -> bool:
+def _is_import_id(cell: object) -> bool:
     return str(cell).lstrip().startswith(('{"ImportId"', "{'ImportId'"))  # Qualtrics' last row
 
 
@@ -234,10 +236,10 @@ def _as_further_header(row: Row, header: Row, below: Body) -> int:
         return 2
     signs = below.count(row, Kind.FIGURE, Kind.NAME, Kind.PROSE)
     if below.recurs(row):
-        return signs * (signs > 1)
+        return signs if signs > 1 else 0
     is_coded = Kind.CODE in map(kind_of, header.cells.values())  # Q1, Q2
     n_questions = below.asks(row)
     signs += n_questions if is_coded or n_questions > 1 else 0
     has_names = below.count(row, Kind.PROSE, Kind.NAME) + below.count(row, Kind.CODE, Kind.NAME)
     is_backed = has_names or (below.words_over_figures(row) and (is_coded or n_questions))
-    return signs + bool(signs and is_backed)
+    return signs + 1 if signs and is_backed else signs

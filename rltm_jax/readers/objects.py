@@ -3,31 +3,33 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rltm_jax.errors import InputError
+from rltm_jax.readers.columns import matching_columns
 from rltm_jax.readers.nested import find_records
-from rltm_jax.readers.old_table import Request, Table
 from rltm_jax.readers.text_files import TextFile
 
 # Numbers stay as they were written, and NaN is a blank.
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
 )
-_SPACE = re.compile(r"\s*")
+_FILLED = re.compile(r"\S")
 
 
 def _values_in(text: str, path: Path, line: int) -> Iterator[Any]:
     """One value after another, as a program writes them that prints each record or page."""
-    place = _SPACE.match(text).end()  # type: ignore[union-attr]
+    following = _FILLED.search(text)
     try:
-        while place < len(text):
-            value, end = _DECODER.raw_decode(text, place)
-            place = _SPACE.match(text, end).end()  # type: ignore[union-attr]
-            if place < len(text) and not isinstance(value, dict | list):
-                raise json.JSONDecodeError("Extra data", text, place)
+        while following:
+            value, end = _DECODER.raw_decode(text, following.start())
+            following = _FILLED.search(text, end)
+            if following and not isinstance(value, dict | list):
+                raise json.JSONDecodeError("Extra data", text, following.start())
             yield value
     except json.JSONDecodeError as error:
         raise InputError(
@@ -54,23 +56,29 @@ def load_json(text: TextFile) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def is_json(text: TextFile, request: Request) -> bool:
+def is_json(text: TextFile) -> bool:
     return bool(
         re.match(r'\{\s*("[^"]*"\s*:|$)|\[\s*(\{\s*("|$)|\[|"[^"]*"\s*[,\]]|$)', text.first_line())
     )
 
 
-def read_json(text: TextFile, request: Request) -> Table:
-    """A value a line, or values of many lines: the content decides, not the suffix."""
+def read_json(
+    text: TextFile, names: Collection[str], header: bool, sheet: str | None
+) -> pd.DataFrame:
+    table = find_records(_values(text), text.path, names, header, sheet)
+    if names and not any(matching_columns(table, name) for name in names):
+        return find_records(_values(text), text.path, (), header, sheet)  # the names misled it
+    return table
 
-    def by_line() -> Iterator[Any]:
+
+def _values(text: TextFile) -> Iterator[Any]:
+    """A value a line, or values of many lines: the content decides, not the suffix."""
+    first = text.first_line()
+    if first.startswith(("{", "[")) and not _is_whole(first, text.path):
+        yield from _values_in(text.whole(), text.path, 1)
+    else:
         for number, line in enumerate(text, 1):
             yield from _values_in(line.strip(), text.path, number)
-
-    first = text.first_line()
-    is_open = first.startswith(("{", "[")) and not _is_whole(first, text.path)
-    values = _values_in(text.whole(), text.path, 1) if is_open else by_line()
-    return find_records(values, request, text.path)
 
 
 def _is_whole(line: str, path: Path) -> bool:

@@ -1,53 +1,96 @@
-"""Rows of cells to named columns."""
+"""Records, or rows of cells below a header, to a DataFrame of strings."""
 
 import itertools
+import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from statistics import multimode
 from typing import Any
 
-from rltm_jax.errors import InputError, option
-from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.headers import SAMPLE_ROWS, Layout, Row, Verdict, find_layout
-from rltm_jax.readers.old_table import Column, Note, Request, Table, column_key
+import pandas as pd
 
+from rltm_jax.errors import InputError, option
+from rltm_jax.progress import log
+from rltm_jax.readers.cell_kinds import Kind, kind_of
+from rltm_jax.readers.columns import NESTED, as_text, column_key
+from rltm_jax.readers.headers import SAMPLE_ROWS, Layout, Row, Verdict, find_layout
+from rltm_jax.readers.string_columns import StringColumn
+
+Note = tuple[int, str]  # a level of logging, and a message
 MAX_NOTES = 8  # on one table; more would bury the first
+# Past this width, a column must fill as large a share of the rows, or the blanks fill the memory.
+WIDE = 1000
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 
 
-def numbered_rows(rows: Iterable[tuple[int, Iterable[Any]]]) -> Iterator[Row]:
+def from_records(records: Iterable[Mapping[Any, object]]) -> pd.DataFrame:
+    """A record maps columns to values. A list or an object is kept as JSON."""
+    columns: dict[Any, StringColumn] = defaultdict(StringColumn)
+    nested: dict[Any, int] = {}
+    n_rows = 0
+    for record in records:
+        for name, value in record.items():
+            if isinstance(value, list | dict):
+                nested.setdefault(name, n_rows)
+                value = json.dumps(value, ensure_ascii=False, default=str)
+            columns[name].put(n_rows, as_text(value))
+        n_rows += 1
+    is_wide = len(columns) > WIDE
+    kept = [x for x, column in columns.items() if not is_wide or WIDE * len(column.rows) >= n_rows]
+    table = pd.DataFrame({x: columns[x].finish(n_rows) for x in kept}, range(n_rows), copy=False)
+    table.attrs[NESTED] = nested
+    if n_dropped := len(columns) - len(kept):
+        message = f"{n_dropped:,} columns that are almost empty are left out."
+        add_notes(table, [(logging.WARNING, message)])
+    return table
+
+
+def add_notes(table: pd.DataFrame, notes: Iterable[Note]) -> None:
+    """Notes on how a table was read wait with it, since a file's other tables may be chosen."""
+    table.attrs.setdefault("notes", []).extend(notes)
+
+
+def log_notes(table: pd.DataFrame) -> None:
+    for level, message in table.attrs.pop("notes", [])[:MAX_NOTES]:
+        log.log(level, message)
+
+
+def numbered_rows(rows: Iterable[tuple[int, Collection[object]]]) -> Iterator[Row]:
     """From each row's line and all its cells."""
     after_gap = False
     for line, cells in rows:
-        listed = list(cells)
         filled = {
             place: cell
-            for place, cell in enumerate(listed)
-            if (cell and not cell.isspace() if isinstance(cell, str) else cell is not None)
+            for place, cell in enumerate(cells)
+            if cell is not None and (not isinstance(cell, str) or cell.strip())
         }
-        yield Row(line, filled, len(listed), after_gap)
+        yield Row(line, filled, len(cells), after_gap)
         after_gap = not filled
 
 
-def to_table(source: Any, rows: Iterator[Row], request: Request, is_grid: bool = False) -> Table:
-    """In a grid, such as a sheet, a cell beyond the header is no sign of a broken row."""
-    start = _start(rows)
+def from_rows(
+    rows: Iterable[Row], source: object, names: Collection[str], header: bool, is_grid: bool = True
+) -> pd.DataFrame:
+    """`names` are columns that it should have. With `header`, one is looked for.
+
+    Unless the rows are a grid, such as a sheet, a cell beyond the header shows a broken row.
+    """
+    rest = itertools.dropwhile(lambda row: not row.cells, rows)
+    start = list(itertools.islice(rest, SAMPLE_ROWS))
     filled = [row for row in start if row.cells]
     if not filled:
-        return Table()
-    layout = Layout(0, 0, {}, Verdict.RECORD)
-    if request.header:
-        layout = find_layout(filled, request.names)
-    notes = list(_notes(source, filled, layout)) if request.header else []
+        return pd.DataFrame()
+    layout = find_layout(filled, names) if header else Layout(0, 0, {}, Verdict.RECORD)
+    notes = list(_notes(source, filled, layout)) if header else []
     heads = filled[layout.top : layout.first_record]
     last_skipped = heads[-1].line if heads else filled[layout.top].line - 1
     width = max(x.width for x in heads) if heads else min(multimode(x.width for x in filled))
     repeated = [row.cells for row in heads if len(row.cells) > 1]  # in files that were joined
-
     used = {place for row in filled if not row.after_gap for place in row.cells} | {*layout.names}
 
     def records() -> Iterator[Row]:
-        for row in itertools.chain(start, rows):
+        for row in itertools.chain(start, rest):
             if row.line <= last_skipped or row.cells in repeated:
                 continue
             if not row.cells:
@@ -64,39 +107,41 @@ def to_table(source: Any, rows: Iterator[Row], request: Request, is_grid: bool =
             else:
                 yield row
 
-    table = Table(row.cells.items() for row in _without_total(records(), source, notes))
-    by_place, table.columns = table.columns, {}
-    for place in sorted(by_place.keys() | layout.names.keys()):
-        name = layout.names.get(place, f"column {place + 1}")
+    table = from_records(row.cells for row in _without_total(records(), source, notes))
+    add_notes(table, notes)
+    return _named(table, layout.names)
+
+
+def _named(by_place: pd.DataFrame, names: dict[int, str]) -> pd.DataFrame:
+    columns = {}
+    for place in sorted({*by_place.columns, *names}):
+        name = as_text(names.get(place, f"column {place + 1}"))
         # A space keeps a repeated name apart, and leaves it ambiguous to whoever asks for it.
-        if name in table.columns:
-            name += f" (column {place + 1})" if f"{name} " in table.columns else " "
-        table.columns[name] = by_place.get(place) or Column()
-    table.notes = notes[:MAX_NOTES]
+        if name in columns:
+            name += f" (column {place + 1})" if f"{name} " in columns else " "
+        columns[name] = by_place.get(place, "")
+    table = pd.DataFrame(columns, by_place.index, copy=False)
+    add_notes(table, by_place.attrs["notes"])
     return table
 
 
-def _without_total(rows: Iterator[Row], source: Any, notes: list[Note]) -> Iterator[Row]:
+def _without_total(rows: Iterator[Row], source: object, notes: list[Note]) -> Iterator[Row]:
     """A spreadsheet's last row is often no record, but the word Total and some sums."""
-    last = next(rows, None)
-    for row in rows:
-        yield last  # type: ignore[misc]
-        last = row
-    if last is not None:
-        label, *sums = [column_key(cell).rstrip(":") for cell in last.cells.values()] or [""]
-        if label in _TOTALS and sums and all(kind_of(cell) is Kind.FIGURE for cell in sums):
-            notes.append((logging.INFO, f"{source}: line {last.line} is a total, and left out."))
+    for row, following in itertools.pairwise(itertools.chain(rows, [None])):
+        assert row is not None
+        if following is None and _is_total(row):
+            notes.append((logging.INFO, f"{source}: line {row.line} is a total, and left out."))
         else:
-            yield last
+            yield row
 
 
-def _start(rows: Iterator[Row]) -> list[Row]:
-    """Enough rows to find the header in, however many empty ones stand above it."""
-    rest = itertools.dropwhile(lambda row: not row.cells, rows)
-    return list(itertools.islice(rest, SAMPLE_ROWS))
+def _is_total(row: Row) -> bool:
+    cells = [column_key(cell).rstrip(":") for cell in row.cells.values()]
+    has_sums = len(cells) > 1 and all(kind_of(cell) is Kind.FIGURE for cell in cells[1:])
+    return has_sums and cells[0] in _TOTALS
 
 
-def _notes(source: Any, rows: list[Row], layout: Layout) -> Iterator[Note]:
+def _notes(source: object, rows: list[Row], layout: Layout) -> Iterator[Note]:
     """Whatever was left out or guessed."""
 
     def quoted(index: int) -> str:
@@ -123,9 +168,9 @@ def _notes(source: Any, rows: list[Row], layout: Layout) -> Iterator[Note]:
     for index in range(layout.top + 1, layout.first_record):
         line = rows[index].line
         yield logging.INFO, f"{source}: line {line}, {quoted(index)}, is part of the header."
-    if (doubtful := layout.doubtful_row) is not None:
+    if (unclear := layout.unclear_row) is not None:
         yield (
             logging.WARNING,
-            f"{source}: line {rows[doubtful].line}, {quoted(doubtful)}, is read as a record. "
+            f"{source}: line {rows[unclear].line}, {quoted(unclear)}, is read as a record. "
             "If it is part of the header, delete it.",
         )

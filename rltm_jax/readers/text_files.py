@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rltm_jax.progress import log
-from rltm_jax.readers.files import detect_encoding, open_text, read_lines
+from rltm_jax.readers.files import check_gzip, detect_encoding, open_text, read_lines
 
 START_LINES, START_CHARACTERS = 2000, 1_000_000  # that tell a file's format; by judgement
 _FENCE = re.compile(r"\s*(`{3,}|~{3,}) ?[\w+-]*\s*")
@@ -24,7 +24,9 @@ class TextFile:
     """It can be read many times. Lines that are left out come as blanks, so numbers stay right."""
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.path, self.encoding = path, encoding or detect_encoding(path)
+        check_gzip(path)
+        self.path = path
+        self.encoding = encoding or detect_encoding(path)
         with open_text(path, self.encoding) as file:
             start = io.StringIO(file.read(START_CHARACTERS).lstrip("\ufeff"))
         lines = list(map(_tidied, itertools.islice(start, START_LINES)))

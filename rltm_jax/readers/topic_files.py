@@ -8,7 +8,7 @@ import pandas as pd
 
 from rltm_jax.errors import InputError
 from rltm_jax.readers import delimited, files, objects
-from rltm_jax.readers.columns import Request, as_text, column_key
+from rltm_jax.readers.columns import as_text, column_key
 from rltm_jax.readers.headers import TITLE_ROWS
 from rltm_jax.readers.text_files import TextFile
 
@@ -92,7 +92,7 @@ def _from_lines(text: TextFile) -> Topics:
 
 
 def _from_table(text: TextFile) -> list[TopicSet]:
-    rows = delimited.delimited_rows(text, Request(_LISTS + _WORD + _ID))
+    rows = delimited.delimited_rows(text, _LISTS + _WORD + _ID)
     rows = [[as_text(cell) for cell in row] for row in rows]
     keys = [[column_key(cell) for cell in row] for row in rows[: TITLE_ROWS + 1]]
     header = next(filter(_is_header, keys), None)

@@ -1,12 +1,14 @@
 """Repeated flags, stacked questions, and the columns that a model remembers."""
 
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 
+from rltm_jax import InputError
 from rltm_jax.cli.arguments import make_parser
-from rltm_jax.cli.input_flags import read_described
+from rltm_jax.cli.input_flags import input_flags, read_input
 from rltm_jax.cli.setting_flags import settings_from
-from rltm_jax.inference.overview import Overview
 
 SURVEY = pd.DataFrame(
     {
@@ -22,14 +24,15 @@ SURVEY = pd.DataFrame(
 
 @pytest.fixture
 def read(tmp_path):
-    def read(frame, flags="", former=None):
-        frame.to_csv(tmp_path / "a.csv", index=False)
-        command = ["update", "model"] if former else ["fit"]
-        command += [str(tmp_path / "a.csv"), "--out", "b", *flags.split()]
-        overview = former and Overview(
-            final={}, finished_seeds=1, curves={}, documents={}, **former
-        )
-        return read_described(make_parser().parse_args(command), overview, True)
+    def read(source, flags="", former=None):
+        """The flags to remember, the table, and the keywords."""
+        if isinstance(source, pd.DataFrame):
+            source.to_csv(tmp_path / "a.csv", index=False)
+            source = tmp_path / "a.csv"
+        command = ["fit"] if former is None else ["update", "model"]
+        arguments = make_parser().parse_args([*command, str(source), "--out", "b", *flags.split()])
+        flags = input_flags(arguments, None if former is None else SimpleNamespace(flags=former))
+        return flags, *read_input(source, arguments, flags)
 
     return read
 
@@ -59,36 +62,48 @@ def test_the_last_value_holds_and_an_equal_one_is_unremarked(capsys):
     assert "--topics is given twice, so 4" in first and "seeds" in second
 
 
-def test_stacked_questions_are_documents_with_their_question_as_group(read, caplog):
+def test_stacked_questions_are_documents_with_their_question_as_group(read):
     first = read(SURVEY, "--text-column Lunch? --text-column Travel? --stack --id-column id")
-    for given in (first, read(SURVEY, former=first.overview)):
-        assert given.records.texts == [
+    for _, table, columns in (first, read(SURVEY, former=first[0])):
+        assert list(columns["texts"]) == [
             *("the soup was cold", "the bus was late", "no seats on the tram"),
             "too much salt in it",
         ]
-        assert given.columns.groups == {"question": ["Lunch?", "Travel?", "Travel?", "Lunch?"]}
-        assert given.ids == {"id": list("aabc")} and given.own["site"] == list("xxxy")
-    assert not [x for x in caplog.records if x.levelname == "WARNING"]
+        questions = ["Lunch?", "Travel?", "Travel?", "Lunch?"]
+        assert columns["group"].to_dict("list") == {"question": questions}
+        assert list(columns["ids"]) == list("aabc") and list(table["site"]) == list("xxxy")
 
 
 def test_a_column_that_one_file_lacks_is_warned_of_and_still_remembered(read, caplog):
-    flags = "--text-column Lunch? --time-column date --period month --id-column id"
-    first = read(SURVEY, f"{flags} --group-column team --group-column site")
-    assert first.columns.groups == {name: list(SURVEY[name]) for name in ("team", "site")}
-    caplog.clear()
-    second = read(SURVEY.drop(columns=["date", "id", "team"]), former=first.overview)
+    given = "--text-column Lunch? --time-column date --period month --id-column id"
+    flags, _, first = read(SURVEY, f"{given} --group-column team --group-column site")
+    assert first["group"].to_dict("list") == SURVEY[["team", "site"]].to_dict("list")
+    later_flags, _, second = read(SURVEY.drop(columns=["date", "id", "team"]), former=flags)
     assert all(f"'{name}'" in caplog.text for name in ("date", "id", "team"))
-    assert (
-        second.columns.times is None and second.ids == {} and [*second.columns.groups] == ["site"]
-    )
-    third = read(SURVEY, former=second.overview)
-    assert third.overview == first.overview and third.columns[1:] == first.columns[1:]
-    assert (third.columns.times == first.columns.times).all()
+    assert second.keys() == {"texts", "group"} and list(second["group"]) == ["site"]
+    _, _, third = read(SURVEY, former=later_flags)
+    assert third.keys() == first.keys() and third["period"] == "month"
+    assert list(third["time"]) == list(SURVEY["date"])
 
 
-def test_a_file_with_none_of_the_remembered_columns_is_read_afresh(read, tmp_path):
-    former = read(SURVEY, "--text-column Lunch?").overview
-    overview = Overview(final={}, finished_seeds=1, curves={}, documents={}, **former)
+@pytest.mark.parametrize("flags", ["", "--text-column Travel?", "--text-column Travel? --stack"])
+def test_a_remembered_text_column_is_never_replaced_by_a_guess(flags, read):
+    former = read(SURVEY, f"--text-column Lunch? {flags}")[0]
+    with pytest.raises(InputError, match=r"lacks the column 'Lunch\?'.*--text-column"):
+        read(SURVEY.drop(columns="Lunch?"), former=former)
+    columns = read(SURVEY.drop(columns="Lunch?"), "--text-column Travel?", former)[2]
+    assert list(columns["texts"]) == ["the bus was late", "no seats on the tram", ""]
+
+
+def test_a_file_with_none_of_the_other_remembered_columns_is_read_afresh(read, tmp_path):
     (tmp_path / "a.json").write_text('{"data": [{"body": "too cold"}, {"body": "too late"}]}')
-    arguments = make_parser().parse_args(["update", "a", str(tmp_path / "a.json"), "--out", "b"])
-    assert read_described(arguments, overview, False).records.texts == ["too cold", "too late"]
+    columns = read(tmp_path / "a.json", former={"time_column": "date"})[2]
+    assert list(columns["texts"]) == ["too cold", "too late"]
+
+
+def test_a_folders_file_names_are_its_ids(read, tmp_path):
+    for name in ("b.txt", "a.txt"):
+        (tmp_path / name).write_text(f"words of {name}")
+    flags, _, columns = read(tmp_path, former={"text_column": ["comment"]})
+    assert list(columns["ids"]) == ["a.txt", "b.txt"] and "id_column" not in flags
+    assert list(columns["texts"]) == ["words of a.txt", "words of b.txt"]

@@ -1,11 +1,19 @@
 """Answers as Excel and people leave them."""
 
+import itertools
+
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rltm_jax import InputError
+from rltm_jax.readers import codebooks
 from rltm_jax.readers.answer_files import read_answers
-from rltm_jax.readers.codebooks import read_codes
+from rltm_jax.readers.codebooks import check_name, read_codes
+from rltm_jax.readers.theme_files import read_themes
 
 TEXTS = ["The café overcharged me", "- where is my parcel?", "Кто это", "ok", "OK"]
 IDS = {"ticket": ["007", "008", "1234567890123456789", "010", "011"]}
@@ -76,3 +84,60 @@ def test_a_doubtful_answer_is_named(content, cause, tmp_path):
     (tmp_path / "a.csv").write_text(content, "utf-8")
     with pytest.raises(InputError, match=cause):
         read(tmp_path / "a.csv")
+
+
+def test_a_series_of_codes_is_matched_by_the_index_of_the_texts():
+    index = pd.Index([4, 3, 2, 1, 0])
+    for codes in (pd.Series({4: "a", 1: "b"}), pd.Series([None, "b", None, None, "a"])):
+        entries = read_answers(codes, TEXTS, index=index).entries
+        assert {x.row: x.cells for x in entries if x.cells} == {0: ["a"], 3: ["b"]}
+    with pytest.raises(InputError, match="index of the codes"):
+        read_answers(pd.Series({4: "a", 9: "b"}), TEXTS, index=index)
+
+
+def test_polars_and_pyarrow_give_codes_with_their_nulls():
+    cells = ["Billing;Fraud", "1", "=tax; vat", None, None]
+    table = {"row": list(range(5)), "code": cells}
+    for source in (pl.Series(cells), pa.array(cells), pl.DataFrame(table), pa.table(table)):
+        assert read(source) == EXPECTED
+
+
+def read_many(cells):
+    entries = read_answers(cells, [""] * len(cells))
+    return read_codes(entries, str, [], [])
+
+
+def test_many_codes_are_not_compared_in_pairs(monkeypatch):
+    compared = []
+    is_slip = codebooks._is_slip
+    monkeypatch.setattr(codebooks, "_is_slip", lambda *x: compared.append(x) or is_slip(*x))
+    names = [f"Product {i}" for i in range(2000)]
+    assert len(read_many(names * 2).codes) == 4000
+    with pytest.raises(InputError, match=r"'Prodcut 7'.*misspelling of 'Product 7'"):
+        read_many([*names, *names, "Prodcut 7"])
+    assert len(compared) < 2000
+
+
+@given(st.lists(st.text("ab -", min_size=3, max_size=10), min_size=2, max_size=12, unique=True))
+def test_the_search_for_slips_finds_what_all_pairs_would(keys):
+    found = codebooks._misspelled({key: key for key in keys}, set(keys), {})
+    pairs = itertools.permutations(keys, 2)
+    assert set(found) == {key for key, other in pairs if codebooks._is_slip(key, other)}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[f"T{i}" for i in range(101)], [f"I waited {i} days for it, to no avail" for i in range(11)]],
+)
+def test_ids_and_texts_are_no_codes(cells):
+    with pytest.raises(InputError, match="hardly codes"):
+        read_many(cells)
+
+
+def test_a_name_has_one_line_and_no_semicolon():
+    assert check_name(" Late\r=parcel\u2028post ") == "Late =parcel post"
+    assert read_themes({"Late\r\nparcel": "lost"}) == {"Late parcel": "lost"}
+    with pytest.raises(InputError, match="has a ;"):
+        read_themes(["X; Y"])
+    with pytest.raises(InputError, match="has a ;"):
+        read({0: "X; Y"}, new_codes=["X; Y"])

@@ -84,7 +84,8 @@ def test_answers_are_stacked_or_joined():
         "question": ["Lunch", "Bus", "Bus"],
         "text": ["cold", "late", "full"],
     }
-    assert read_texts(as_frame(survey), ["Bus", "Lunch"], "survey") == ["late\n\ncold", "full"]
+    joined = read_texts(as_frame(survey), ["Bus", "Lunch"], "survey")
+    assert joined.tolist() == ["late\n\ncold", "full"]
 
 
 def test_a_run_of_combining_marks_is_broken_up_before_it_is_sorted():

@@ -106,3 +106,27 @@ def test_a_column_is_read_rightly_or_refused(times, day, clock):
         assert "ambiguous" in str(error)
     else:
         np.testing.assert_array_equal(found, np.array(times, "M8[m]"))
+
+
+@pytest.mark.parametrize(
+    ("span", "start"),
+    [
+        ("Sep-Oct 2023", "2023-09-01"),
+        ("Sept./Oct. 2023", "2023-09-01"),
+        ("September to October, 2023", "2023-09-01"),
+        ("Dec–Jan 2023", "2022-12-01"),
+        ("Dec 2022 - Jan 2023", "2022-12-01"),
+        ("Nov 28 - Dec 4, 2018", "2018-11-28"),
+        ("28 Nov - 4 Dec 2018", "2018-11-28"),
+        ("12-14 March 2023", "2023-03-12"),
+        ("March 12-14, 2023", "2023-03-12"),
+        ("Spring/Summer 2015", "2015-04-01"),
+        ("Q2-Q3 2023", "2023-04-01"),
+        ("2023-01-15 to 2023-03-01", "2023-01-15"),
+        ("2023-01-15/2023-03-01", "2023-01-15"),
+        ("13/01/2023 - 20/01/2023", "2023-01-13"),
+        ("5-Mar-2024", "2024-03-05"),
+    ],
+)
+def test_a_span_counts_as_its_start(span, start):
+    assert parse_times([span])[0] == np.datetime64(start)

@@ -1,11 +1,12 @@
 """Files that are no plain tables: transcripts, articles, Word, HTML, SPSS and folders."""
 
 import io
+import json
 import re
 import sys
 import textwrap
-import unicodedata
 import zipfile
+from pathlib import PurePosixPath, PureWindowsPath
 
 import docx
 import numpy as np
@@ -15,12 +16,14 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from helpers import read_csv
+from reading import read_records, saved
 
 from rltm_jax import InputError
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.document_files import read_documents
-from rltm_jax.readers.records import as_text, read_records
+from rltm_jax.readers.folders import path_order
+from rltm_jax.readers.formats import read_table
 
 TEXTS = [
     "The lift in the café was broken all week, and 50% of us took the stairs.",
@@ -82,11 +85,16 @@ SPOKEN = {
         wrapped,
     ),
     "retyped.txt": each("{i}/03/2024,\xa008:05 – {who}:\xa0{text} \n"),
+    "finnish.txt": each("{i}.3.2024 klo 8.05 - {who}: {text}\n"),
+    "korean.txt": each("2024. 3. {i}. 오후 8:05 - {who}: {text}\n"),
+    "french.txt": each("{i}/03/2024 à 08:05 - {who}\xa0: {text}\n"),
+    "brazilian.txt": each("{i}/03/2024 8:05 da noite - {who}: {text}\n"),
     "ios.txt": each(
         "[3/{i}/24, 8:05:09\u202fPM] {who}: {text}\n",
         "\u200e[3/13/24, 8:00:00\u202fPM] Bo: \u200eimage omitted\n",
     ),
     "turns.docx": word(each("{who}: {text}\n").splitlines()),
+    "teams.docx": word(each("\n{who}   1:{i}\n{text}|").split("|")),
     "table.docx": word(["Answers"], [FRAME.columns, *FRAME.to_numpy()]),
     "strict.docx": strict(word(each("{who}: {text}\n").splitlines())),
     "strict.xlsx": strict(excel(FRAME)),
@@ -95,12 +103,6 @@ SPOKEN = {
         "<p><b>{who}</b>:\n {text}</p>", "<title>T</title><nav>Home</nav><script>x()</script>"
     ),
 }
-
-
-def saved(folder, name, content):
-    (folder / name).parent.mkdir(exist_ok=True)
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return folder / name
 
 
 @pytest.mark.parametrize("name", SPOKEN)
@@ -118,7 +120,158 @@ def test_a_chat_has_times_and_counts_its_notices(name, tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{text}\n", "From: user{i} {text}\n", "Ticket {i}: {text}\n", "3/{i}/24 8:05 - Up\n"]
+    ("name", "time"),
+    [("finnish", "08:05"), ("korean", "20:05"), ("french", "08:05"), ("brazilian", "20:05")],
+)
+def test_a_chats_time_is_read_in_any_language(name, time, tmp_path):
+    table = read_table(saved(tmp_path, "a.txt", SPOKEN[f"{name}.txt"]))
+    assert parse_times(table["time"])[0] == np.datetime64(f"2024-03-13T{time}")
+
+
+def test_a_chats_notices_are_known_in_any_language(tmp_path):
+    sent = {
+        "VID-1.mp4 (tiedosto liitteenä)": None,
+        "<Médias omis>": None,
+        "Ce message a été supprimé.": None,
+        "null": None,
+        "plan.pdf (file attached)\nsee page two": "see page two",
+        "fine <Este mensaje fue editado>": "fine",
+        "I <3 it, see example.org (really)": "I <3 it, see example.org (really)",
+    }
+    chat = "".join(f"13.03.24, 20:10 - Ann: {message}\n" for message in sent)
+    assert read_records(saved(tmp_path, "a.txt", chat)).texts == [x for x in sent.values() if x]
+
+
+CHATS = {
+    "Slack": [
+        {"type": "message", "ts": "1.0", "text": "<@U1> the <https://a.org|lift> &amp; door"},
+        {"type": "message", "ts": "2.0", "text": "<@U2> has joined", "subtype": "channel_join"},
+    ],
+    "Telegram": [
+        {"type": "service", "text": "", "text_entities": []},
+        {
+            "type": "message",
+            "text": ["the ", {"type": "bold", "text": "lift & door"}],
+            "text_entities": [{"text": "the "}, {"text": "lift & door"}],
+        },
+    ],
+    "Discord": [
+        {"type": 0, "author": {}, "mentions": [], "content": "<@12> the lift & door"},
+        {"type": "GuildMemberJoin", "author": {}, "mentions": [], "content": "Joined the server."},
+    ],
+}
+
+
+@pytest.mark.parametrize("app", CHATS)
+def test_a_chat_in_json_loses_its_notices_and_user_ids(app, tmp_path, caplog):
+    path = saved(tmp_path, "a.json", json.dumps({"messages": CHATS[app] * 3}))
+    assert read_records(path).texts == ["the lift & door"] * 3
+    assert "3 notices" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{who}, [{i}.03.2024 20:10]\n{text}\n\n",
+        "{who} — Today at 8:{i} PM\n{text}\n",
+        "[{i}-Mar-24 08:05 PM] {who}\n{text}\n",
+        "[12:{i}] <{who}> {text}\n",
+        "<{who}> {text}\n",
+        "[{who}] [오후 3:{i}] {text}\n",
+        "March {i}, 2024 at 8:05 PM, {who} : {text}\n",
+        "0:00:{i}.000,0:00:{i}.900\n{text}\n\n",
+        "0:{i}\n{text}\n",
+    ],
+)
+def test_a_chat_or_transcript_in_an_unknown_layout_is_refused(layout, tmp_path):
+    with pytest.raises(InputError, match="chat or a transcript"):
+        read_records(saved(tmp_path, "a.txt", each(layout)))
+
+
+def test_rolling_captions_are_read_once(tmp_path, caplog):
+    captions, before = "WEBVTT\n\n", " "
+    for i, text in enumerate(TEXTS, 13):
+        cue = CUE.format(i=i)
+        captions += f"{cue}\n{before}\n<c>{text}</c>\n\n{cue}\n{text}\n \n\n"
+        before = text
+    assert read_records(saved(tmp_path, "a.vtt", captions)).texts == TEXTS and not caplog.text
+    echoes = each(f"{CUE}\n{{text}}\n\n", "WEBVTT\n\n") + f"{CUE.format(i=40)}\n{TEXTS[-1]}\n"
+    assert read_records(saved(tmp_path, "a.vtt", echoes)).texts == [*TEXTS, TEXTS[-1]]
+
+
+def test_merged_cells_and_content_controls_keep_every_cell_in_its_column(tmp_path):
+    rows = [["id", "team", "comment"], *([str(i), "north", x] for i, x in enumerate(TEXTS[:4]))]
+    document = docx.Document()
+    table = document.add_table(len(rows), 3)
+    for row, cells in enumerate(rows):
+        for place, cell in enumerate(cells):
+            table.cell(row, place).text = "" if (row, place) in ((1, 1), (3, 1)) else cell
+    table.cell(1, 0).merge(table.cell(1, 1))
+    table.cell(2, 1).merge(table.cell(3, 1))
+    for inner in (table.cell(4, 1)._tc, table.rows[4]._tr, table._tbl):
+        control = parse_xml(f"<w:sdt {nsdecls('w')}><w:sdtContent/></w:sdt>")
+        inner.addprevious(control)
+        control[0].append(inner)
+    document.save(tmp_path / "a.docx")
+    page = (
+        "<table><tr><th>id<th>team<th>comment<tr><td colspan=2>0<td><b>{}"
+        "<tr><td>1<td rowspan=2>north<td><b>{}<tr><td>2<td><b>{}<tr><td>3<td>north<td><b>{}"
+    )
+    rows[1][1] = ""
+    for path in (tmp_path / "a.docx", saved(tmp_path, "a.html", page.format(*TEXTS))):
+        assert read_table(path).to_numpy().tolist() == rows[1:]
+
+
+@pytest.mark.parametrize(
+    ("latex", "plain"),
+    [
+        (r"See \href{https://a.org/b_c}{our page} or \url{a.org}", "See our page or a.org"),
+        (r"\texttt{Foo}, \textsf{\emph{Qux}} and \mbox{\own{Bar}}", "Foo, Qux and Bar"),
+        (
+            r"\textbf{From} $5 to $10, or $\alpha + 2$ in Fran\c{c}e",
+            "From $5 to $10, or α+ 2 in Françe",
+        ),
+        (r"Gro\ss{} {\it word} \frac", "Groß word"),
+    ],
+)
+def test_latex_loses_no_word(latex, plain, tmp_path):
+    path = saved(tmp_path, "a.bib", f"@misc{{k,\n abstract = {{{latex}}}\n}}")
+    assert read_records(path).texts[0].startswith(plain)
+
+
+def test_an_old_stata_file_is_read_in_the_named_encoding(tmp_path):
+    garbled = "Привет всем".encode("cp1251").decode("latin-1")
+    pd.DataFrame({"text": [garbled]}).to_stata(tmp_path / "a.dta", version=114)
+    assert read_records(tmp_path / "a.dta", encoding="cp1251").texts == ["Привет всем"]
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{cell.format(x)}</table:table-row>" for x in ("text", *WHO))
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="A">{rows}</table:table>')
+    assert read_records(tmp_path / "a.ods").texts == WHO
+
+
+def test_files_have_one_order_on_every_system():
+    expected = ["B.txt", "a/z.txt", "a b.txt", "a.txt", "f.txt", "e\u0301.txt"]
+    for kind in (PurePosixPath, PureWindowsPath):
+        found = sorted(map(kind, reversed(expected)), key=path_order)
+        assert [path.as_posix() for path in found] == expected
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "9:{i}:00 [INFO] {text}\n9:{i}:01 [WARN] {text}\n",
+        "At 9:{i} {text}\n",
+        "{text}\n",
+        "From: user{i} {text}\n",
+        "Ticket {i}: {text}\n",
+        "3/{i}/24 8:05 - Up\n",
+    ],
 )
 def test_lines_that_are_documents_stay_whole_and_unremarked(layout, tmp_path, caplog):
     content = each(layout, wrap=lambda text: text * 4)
@@ -152,7 +305,13 @@ UNI_ARTICLE = (
 
 
 @pytest.mark.parametrize(
-    "content", [each(ARTICLE, "Download Request\n", wrapped), each(UNI_ARTICLE)], ids="ab"
+    "content",
+    [
+        each(ARTICLE, "Download Request\n", wrapped),
+        each(UNI_ARTICLE),
+        word(each(UNI_ARTICLE, "Job Number: 1\n1. A headline\n").splitlines()),
+    ],
+    ids="abc",
 )
 def test_articles_from_nexis(content, tmp_path):
     found = read_records(
@@ -174,10 +333,10 @@ def test_bibtex_with_latex_a_repeated_key_and_a_broken_entry(name, tmp_path, cap
 
 
 def test_html_keeps_its_lines_and_is_never_cut_in_silence(tmp_path):
-    page = "<p>one<br>t<!-- x -->wo\x01<div>a<b>b</b>c</div>end"
-    assert read_records(saved(tmp_path, "a.htm", page)).texts == ["one\ntwo\x01", "abc", "end"]
-    with pytest.raises(InputError, match="HTML cannot be read"):
-        read_records(saved(tmp_path, "a.htm", "<font>word " * 5000))
+    page = "<p>one<br>t<!-- x -->wo<div>a<b>b</b>c</div>end"
+    assert read_records(saved(tmp_path, "a.htm", page)).texts == ["one\ntwo", "abc", "end"]
+    (text,) = read_records(saved(tmp_path, "a.htm", "<font>word " * 5000)).texts
+    assert text.split() == ["word"] * 5000
 
 
 def test_tracked_changes_in_word_are_read_as_accepted(tmp_path):
@@ -217,25 +376,30 @@ def test_a_broken_file_or_a_missing_extra_is_named(name, module, tmp_path, monke
 
 
 def test_a_folder_reads_every_kind_and_counts_what_it_skips(tmp_path, caplog):
-    kinds = ("interview.txt", "page.html", "turns.docx", "zoom.vtt")
+    kinds = ("finnish.txt", "interview.txt", "page.html", "turns.docx", "zoom.vtt")
     for name in kinds:
         saved(tmp_path, name, SPOKEN[name])
     for name in ("scan.pdf", "old/a.doc", "old/b.doc", "~$turns.docx", ".DS_Store"):
         saved(tmp_path, name, b"\0")
     records = read_records(tmp_path, id="file")
     assert records.columns["id"] == list(kinds)
-    assert [x.split() for x in records.texts] == [" ".join(TEXTS).split()] * 4
-    assert "3 of 7 files are skipped (2 .doc, 1 .pdf)" in caplog.text
+    assert [x.split() for x in records.texts] == [" ".join(TEXTS).split()] * 5
+    assert "3 of 8 files are skipped (2 .doc, 1 .pdf)" in caplog.text
 
 
 def test_parquet_parts(tmp_path, caplog):
     FRAME.to_parquet(tmp_path, partition_cols=["speaker"])
     saved(tmp_path, "_SUCCESS", "")
+    for draft in ("_temporary/0/a.parquet", "_delta_log/1.checkpoint.parquet"):
+        saved(tmp_path, draft, FRAME.to_parquet())
     saved(tmp_path, "README.md", "About this table")
     records = read_records(tmp_path, group="speaker")
     found = zip(records.columns["group"], records.texts, strict=True)
     assert sorted(found) == sorted(zip(WHO, TEXTS, strict=True))
     assert "1 of 4 files are skipped" in caplog.text
+    saved(tmp_path, "_delta_log/2.json", '{"remove":{"path":"a.parquet"}}')
+    with pytest.raises(InputError, match="Delta table"):
+        read_records(tmp_path)
 
 
 def test_categories_count_once_towards_the_limit_on_unpacking(tmp_path, monkeypatch):
@@ -276,12 +440,6 @@ def test_bibliographic_dates_count_from_their_start():
     assert parse_times(expected.keys()).astype("datetime64[D]").astype(str).tolist() == [
         *expected.values()
     ]
-
-
-def test_a_run_of_combining_marks_is_broken_up_before_it_is_sorted():
-    runs = as_text("x" + "\u0301\u0316" * 500).split("\u034f")
-    assert max(sum(map(bool, map(unicodedata.combining, run))) for run in runs) == 30
-    assert as_text("─" * 99 + "😀" * 99 + "e\u0301") == "─" * 99 + "😀" * 99 + "é"
 
 
 def test_numbers_keep_their_sign_in_csv_and_formulas_are_guarded(tmp_path):

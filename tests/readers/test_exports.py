@@ -4,9 +4,9 @@ import json
 
 import pandas as pd
 import pytest
+from reading import read_records
 
 from rltm_jax import InputError
-from rltm_jax.readers.records import read_records
 
 TEXTS = ["The lift was broken all week", "Nobody answered my many letters", "Rooms are too cold"]
 RECORDS = [{"id": i, "body": text} for i, text in enumerate(TEXTS)]
@@ -72,7 +72,7 @@ def test_errors_and_tags_are_no_documents(tmp_path):
 
 def test_two_lists_of_records_are_asked_about(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"train": RECORDS[::-1], "test": RECORDS}))
-    with pytest.raises(InputError, match=r"several lists.*'train', 'test'.*sheet"):
+    with pytest.raises(InputError, match=r"several sheets or lists.*'train', 'test'.*sheet"):
         read_records(tmp_path / "a.json")
     assert read_records(tmp_path / "a.json", sheet="test").texts == TEXTS
 
@@ -94,9 +94,11 @@ def test_a_codebook_is_passed_over(title, heading, tmp_path):
     assert read_records(path, heading, sheet=title.lower()).texts == [x.strip() for x in notes]
 
 
-def test_a_second_sheet_of_records_is_warned_of(tmp_path, caplog):
-    path = workbook(tmp_path / "a.xlsx", May={"text": TEXTS}, June={"text": TEXTS[::-1]})
-    assert read_records(path).texts == TEXTS and "'May', not 'June'" in caplog.text
+def test_a_second_sheet_of_records_is_asked_about_however_small(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", May={"text": TEXTS * 50}, June={"body": TEXTS[::-1]})
+    with pytest.raises(InputError, match=r"several sheets.*'May', 'June'.*sheet"):
+        read_records(path)
+    assert read_records(path, "body").texts == TEXTS[::-1]
     assert read_records(path, sheet="June").texts == TEXTS[::-1]
     with pytest.raises(InputError, match="Did you mean 'June'"):
         read_records(path, sheet="Juen")

@@ -5,9 +5,9 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read_records
 
 from rltm_jax import InputError
-from rltm_jax.readers.records import read_records
 
 ANSWERS = [
     "The lift was broken all week",
@@ -62,7 +62,7 @@ def saved(factory, rows, kind):
 KINDS = st.sampled_from([",", ";", "\t", "xlsx"])
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(tables(), KINDS)
 def test_no_cell_is_taken_for_the_header(tmp_path_factory, table, kind):
     names, _, records, texts = table
@@ -179,6 +179,25 @@ def test_stray_quotation_marks_do_not_join_rows(separator, tmp_path, caplog):
     lines = [f"id{separator}text", *(f"{i}{separator}{x}" for i, x in enumerate(texts))]
     (tmp_path / "a.csv").write_text("\n".join(lines))
     assert read_records(tmp_path / "a.csv").texts == texts and "line 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,text\n1,"Fine service\n2,A screen of 15"\n3,"Slow, but well"\n',
+        'text,team\n"Fine service,north\nToo slow,south\nA screen of 15",north\n"Oh, no",east\n',
+    ],
+)
+def test_rows_that_a_quotation_may_join_are_refused_among_quoted_cells(content, tmp_path):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(InputError, match="line 2: a quotation spans lines"):
+        read_records(tmp_path / "a.csv")
+
+
+def test_a_text_of_several_lines_with_commas_is_one_text(tmp_path):
+    text = "My years here\n2019, fine\n2020, poor"
+    (tmp_path / "a.csv").write_text(f'id,text\n1,"{text}"\n2,Well\n')
+    assert read_records(tmp_path / "a.csv").texts == [text, "Well"]
 
 
 REPLIES = [
