@@ -1,5 +1,6 @@
 """How often shuffled columns give a finding, and the effect of gadarian's treatment."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -18,19 +19,30 @@ def fit(
     return TopicModel(n_topics).fit(table["text"], embeddings=embeddings), table
 
 
-def has_claim(model: TopicModel) -> bool:
-    """Whether the report would state any trend, difference or change in the mix."""
-    return any(point.evidence for finding in findings(model.fitted_) for point in finding.points)
+def count_false_findings(
+    model: TopicModel, table: pd.DataFrame, n_shuffles: int, keeps_mix: bool
+) -> int:
+    """Shuffles in which the report states anything that is false by construction.
 
-
-def count_false_findings(model: TopicModel, table: pd.DataFrame, n_shuffles: int) -> int:
+    With `keeps_mix`, dates are shuffled only within each company. Companies then still differ, and
+    their mix still changes, but no topic has a trend.
+    """
     rng = np.random.default_rng(0)
-    dates = pd.to_datetime(table["date"]).to_numpy()
-    companies = table["company"].to_numpy()
-    return sum(
-        has_claim(model.compare(time=rng.permutation(dates), group=rng.permutation(companies)))
-        for _ in range(n_shuffles)
-    )
+    dates = pd.to_datetime(table["date"])
+    n_false = 0
+    for _ in range(n_shuffles):
+        if keeps_mix:
+            times = dates.groupby(table["company"]).transform(rng.permutation)
+            model.compare(time=times, group=table["company"])
+        else:
+            model.compare(time=rng.permutation(dates), group=rng.permutation(table["company"]))
+        n_false += any(
+            point.evidence
+            for finding in findings(model.fitted_)
+            if not keeps_mix or finding.heading.startswith(("What rose", "Where it changed"))
+            for point in finding.points
+        )
+    return n_false
 
 
 def treatment_effects(model: TopicModel, table: pd.DataFrame) -> pd.DataFrame:
@@ -42,12 +54,22 @@ def treatment_effects(model: TopicModel, table: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--vectors-dir", type=Path, help="holds NAME.npy, in place of the encoder")
-    options.add_argument("--shuffles", type=int, default=300)
+    options.add_argument("--shuffles", type=int, default=200)
     arguments = options.parse_args()
 
     model, table = fit(arguments.data_dir, arguments.vectors_dir, "complaints", 20)
-    n_false = count_false_findings(model, table, arguments.shuffles)
-    print_table(["shuffles of complaints", "with a finding"], [(arguments.shuffles, n_false)])
+    # A weak topic carries no finding, and most are weak here, which would make this too easy.
+    topics = [dataclasses.replace(topic, weak=False) for topic in model.fitted_.topics]
+    model.fitted_ = model.fitted_.replace(topics=topics)
+    rows = [
+        (
+            name,
+            arguments.shuffles,
+            count_false_findings(model, table, arguments.shuffles, keeps_mix),
+        )
+        for name, keeps_mix in (("dates and companies", False), ("dates within companies", True))
+    ]
+    print_table(["shuffled", "times", "with a false finding"], rows)
 
     effects = treatment_effects(*fit(arguments.data_dir, arguments.vectors_dir, "gadarian", 3))
     print_table(list(effects), effects.itertuples(index=False))

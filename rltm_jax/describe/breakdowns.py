@@ -17,13 +17,13 @@ from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Breakdown, Comparison, Labels
 from rltm_jax.inference.topic_table import parents_of
+from rltm_jax.inference.withholding import LEAST_TEXTS
 
 MAX_GROUPS = 24  # as many as a chart has room for
 MAX_LABELS = 40
 TREND_GROUPS = 5  # of a column, within which trends are looked for
 LEAST_FOR_TREND = 100  # texts of such a group
 CELL_WORDS = 6  # of a topic in one period or group
-LEAST_CELL = 5  # texts; the words of fewer would spell one text out
 LEAST_USES = 2
 
 
@@ -208,16 +208,17 @@ def _cell_words(
     overall = uses.sum(0) / len(texts.places)
     sizes = np.bincount(cells[texts.places], minlength=n_cells)
     is_shown = np.array(list(map(bool, vocabulary)))
+    least_uses = LEAST_USES if model.keeps_text else LEAST_TEXTS
 
     def of_cell(cell: int) -> list[str]:
-        if sizes[cell] < LEAST_CELL:
+        if sizes[cell] < LEAST_TEXTS:  # the words of fewer would spell one text out
             return []
         part = slice(uses.indptr[cell], uses.indptr[cell + 1])
         words = uses.indices[part]
         n = uses.data[part]
         # One use is discounted, since in a small cell any rare word would seem to mark it.
         scores = (n - 1) * np.log(n / sizes[cell] / overall[words])
-        scores *= is_shown[words] & (n >= LEAST_USES)
+        scores *= is_shown[words] & (n >= least_uses)
         best = np.lexsort((words, -scores))[:CELL_WORDS]
         return [vocabulary[word] for word in words[best[scores[best] > 0]]]
 

@@ -22,12 +22,14 @@ EARLIER_TOPIC = "an earlier topic"
 
 def without_text(model: FittedModel) -> FittedModel:
     """It needs no texts, and changes nothing the second time."""
-    if model.keeps_text:
+    had_text = model.keeps_text
+    if had_text:
         model = model.replace(topics=_without_rare_phrases(model.topics))
     model = without_rare_words(model)
     overview = model.overview
     names = {topic.name for topic in model.topics}
-    shown = set(model.shown_vocabulary)
+    # With text, a word of a period or group may rest on two texts there.
+    shown = set() if had_text else set(model.shown_vocabulary)
     update = copy.deepcopy(overview.update)
     for comparison in update["comparisons"] if update else ():
         if comparison["name"] not in names:
@@ -142,6 +144,8 @@ def _breakdown(part: Breakdown, shown_words: set[str]) -> Breakdown | None:
         [[word for word in of_topic[place] if word in shown_words] for place in kept]
         for of_topic in part["words"]
     ]
+    for k, place in np.argwhere(is_hidden) if found["words"] else ():
+        found["words"][k][place] = []
     if "places" in part:
         found["places"] = [part["places"][place] for place in kept]
         last = max(place for place, time in enumerate(part["places"]) if time is not None)

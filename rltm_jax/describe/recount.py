@@ -128,7 +128,10 @@ def break_down(
     if weights is not None and (n_missing := np.isnan(weights[~records.is_blank]).sum()):
         log.warning(f"{n_missing:,} texts have no weight, and are left out of every share.")
     texts = CodedTexts.of(assignment, weights).with_audit(audited_codes(model.answers, assignment))
-    model = _with_topics(model, share=texts.tally().shares[:, 0].tolist())
+    shares = texts.tally().shares[:, 0]
+    if weights is not None or model.overview.is_weighted:
+        model = model.with_overview(map=topic_map(model.features, shares))
+    model = _with_topics(model, share=shares.tolist())
     time, by_group = by_time_and_group(model, assignment, texts, times, period, groups or {})
     return model.with_overview(
         time=time,

@@ -137,6 +137,11 @@ def _evidence(comparison: Comparison, first: str, second: str, is_audited: bool 
     return text
 
 
+def _size(comparison: Comparison) -> float:
+    first, second = comparison["shares"]
+    return abs(first - second if comparison["change"] == "mix" else comparison["difference"])
+
+
 def _claims(
     model: FittedModel, part: Breakdown, comparisons: list[Comparison], is_mix: bool = False
 ) -> Iterator[tuple[Comparison, Point]]:
@@ -145,7 +150,7 @@ def _claims(
     hidden = []  # what the audit found miscounted, if it could not correct these comparisons
     if audit and not part["is_audited"]:
         hidden = [k for k in _miscounted(audit) if k < len(model.topics)]
-    for comparison in sorted(comparisons, key=lambda x: -abs(x["difference"])):
+    for comparison in sorted(comparisons, key=_size, reverse=True):
         if not comparison["change"] or (comparison["change"] == "mix") != is_mix:
             continue
         k = comparison["topic"]
@@ -255,7 +260,7 @@ def since_last_file(model: FittedModel) -> Finding | None:
     notes = [] if points else ["There is no new theme."]
     n_new = len(points)
     n_then = next((len(x["mapping"]) for x in later if "mapping" in x), 0)  # topics, before edits
-    for comparison in sorted(update["comparisons"], key=lambda x: -abs(x["difference"])):
+    for comparison in sorted(update["comparisons"], key=_size, reverse=True):
         old = comparison["topic"]
         today = [] if old is None else renumbered([old], later)
         if not comparison["change"] or not today or model.topics[today[0]].is_other:

@@ -37,7 +37,7 @@ def test_one_weighted_share_stands_in_every_table(toy_model, caplog):
     overall = table.groupby("topic")["w"].sum() / table["w"].sum()
     np.testing.assert_allclose(tables.topics_table(model)["share"], overall)
     np.testing.assert_allclose(
-        effects_table(model, assignment, "1", pd.DataFrame(index=range(600)), weights)["estimate"],
+        effects_table(model, assignment, "1", pd.DataFrame({"x": range(600)}), weights)["estimate"],
         overall,
     )
     by_site = pd.crosstab(
@@ -61,7 +61,7 @@ def test_a_document_is_divided_by_its_passages_lengths_and_is_one_cluster(toy_mo
     def width(n_passages):
         texts = Passages(["\n\n".join(["a" * 300] * n_passages)] * 40)
         alike = Assignment(np.eye(4)[np.repeat(np.arange(40) % 2, n_passages)], texts)
-        row = effects_table(model, alike, "1", pd.DataFrame(index=range(40))).iloc[0]
+        row = effects_table(model, alike, "1", pd.DataFrame({"x": range(40)})).iloc[0]
         assert row["n"] == 40
         return row["high"] - row["low"]
 

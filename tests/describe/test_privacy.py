@@ -33,7 +33,7 @@ def test_no_group_period_label_or_cell_gives_a_few_texts_away(toy_model, tmp_pat
     assert pd.isna(counts["east"][0]) and not counts.isin([1, 2, 3, 4]).any(axis=None)
     assert 1 not in [*counts.isna().sum(axis=0), *counts.isna().sum(axis=1)]
     assert table[table["count"].isna()][["share", "low", "high"]].isna().all(axis=None)
-    assert "for north" in claims(model)[0].remark
+    assert "for north" in claims(model, "What differs")[0].remark
     assert all(
         count is None or not 0 < count < 5
         for row in model.overview.label["counts"]
@@ -44,7 +44,9 @@ def test_no_group_period_label_or_cell_gives_a_few_texts_away(toy_model, tmp_pat
     write_workbook(tmp_path / "a.xlsx", model, assigned(TOPICS))
     page = (tmp_path / "a.html").read_text()
     assert "What remains is" in page and "<cite>" not in page and "nan%" not in page
-    sheets = "".join(x.to_csv() for x in pd.read_excel(tmp_path / "a.xlsx", None).values())
+    sheets = "".join(
+        x.to_csv() for x in pd.read_excel(tmp_path / "a.xlsx", None, engine="openpyxl").values()
+    )
     overview = json.dumps(
         {name: vars(model.overview)[name] for name in ("time", "groups", "label")}
     )

@@ -157,7 +157,9 @@ def test_the_workbook_has_the_figures_of_the_findings(workbook, teams, effects):
     for sheet in book:
         assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", sheet.dimensions)
         assert {cell.data_type for row in sheet for cell in row} <= {"s", "n", "b"}
-    sheets = pd.read_excel(workbook, None, keep_default_na=False, dtype={"zip": object})
+    sheets = pd.read_excel(
+        workbook, None, engine="openpyxl", keep_default_na=False, dtype={"zip": object}
+    )
     rows = sheets["Texts"]
     assert rows.loc[0, ["ticket", "input_topic", "stars", "zip"]].tolist() == [
         "T-000",

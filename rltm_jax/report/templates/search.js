@@ -34,8 +34,11 @@ function search() {
   const terms = query.split(/\s+/);
   hits.hidden = !query;
   if (!query) return;
-  // A text with that very id comes first, then topics, then other quotes.
-  const rank = ({ source }) => (` ${fold(source)}`.endsWith(` ${query}`) ? 0 : source ? 2 : 1);
+  function rank({ source, folded }) {
+    if (!source) return 1; // a topic
+    if (` ${fold(source)}`.endsWith(` ${query}`)) return 0; // the text with that very id
+    return folded.includes(terms.join(" ")) ? 2 : 3;
+  }
   const found = entries.filter(({ folded }) => terms.every((term) => folded.includes(term)));
   found.sort((a, b) => rank(a) - rank(b));
   const nTexts = found.filter(({ source }) => source).length;
