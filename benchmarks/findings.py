@@ -1,4 +1,4 @@
-"""How often shuffled columns give a finding, and the effect of gadarian's treatment."""
+"""How often findings are false, how often a real rise is found, and gadarian's treatment effect."""
 
 import dataclasses
 from pathlib import Path
@@ -8,7 +8,17 @@ import pandas as pd
 from common import parser, print_table
 
 from rltm_jax import TopicModel
+from rltm_jax.describe.comparisons import compare_periods
+from rltm_jax.describe.periods import periods_of
+from rltm_jax.describe.shares import CodedTexts
+from rltm_jax.inference.assignment import Assignment
 from rltm_jax.report.findings import findings
+
+DOUBLINGS = {
+    "in the middle of the year": np.repeat([1, 2], 6),
+    "gradually": np.linspace(1, 2, 12),
+    "in the last month": np.repeat([1, 2], [11, 1]),
+}
 
 
 def fit(
@@ -45,6 +55,19 @@ def count_false_findings(
     return n_false
 
 
+def count_found_rises(factors: np.ndarray) -> int:
+    """Of 100 files of 5,000 texts in 20 topics. The first has 9%, spread by `factors` a month."""
+    rng = np.random.default_rng(0)
+    n_found = 0
+    for _ in range(100):
+        topics = rng.choice(20, 5000, p=[0.09] + [0.91 / 19] * 19)
+        planted = rng.choice(12, 5000, p=factors / factors.sum())
+        months = np.where(topics == 0, planted, rng.integers(0, 12, 5000))
+        texts = CodedTexts.of(Assignment(np.eye(20)[topics]))
+        n_found += compare_periods(texts, periods_of(1.0 * months), {}, 1)[0]["change"] == "rose"
+    return n_found
+
+
 def treatment_effects(model: TopicModel, table: pd.DataFrame) -> pd.DataFrame:
     effects = model.effects("treatment + pid_rep", table).query("term == 'treatment'")
     effects["words"] = model.topics(8)["words"].map(" ".join).to_numpy()
@@ -70,6 +93,9 @@ def main() -> None:
         for name, keeps_mix in (("dates and companies", False), ("dates within companies", True))
     ]
     print_table(["shuffled", "times", "with a false finding"], rows)
+
+    found = [(name, count_found_rises(factors)) for name, factors in DOUBLINGS.items()]
+    print_table(["a topic doubles", "found, of 100 times"], found)
 
     effects = treatment_effects(*fit(arguments.data_dir, arguments.vectors_dir, "gadarian", 3))
     print_table(list(effects), effects.itertuples(index=False))
