@@ -8,23 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-BLOCK, SMALL_BLOCK = 1024, 256  # rows; every padded array has a multiple of the latter
-
-
-def padded_size(n_rows: int) -> int:
-    """At most a quarter more, or one block, so that corpora of like size share their programs."""
-    if n_rows <= SMALL_BLOCK:
-        return SMALL_BLOCK
-    step = max(1 << max(int(n_rows).bit_length() - 3, 0), BLOCK)
-    return -(-n_rows // step) * step
-
-
-def pad_rows(x: np.ndarray, n_rows: int, fill: float = 0) -> np.ndarray:
-    if len(x) == n_rows:
-        return x
-    padded = np.full((n_rows, *x.shape[1:]), fill, x.dtype)
-    padded[: len(x)] = x
-    return padded
+from rltm_jax.runs.padding import BLOCK, pad_rows, padded_size
 
 
 def map_blocks(function: Callable, *arrays: np.ndarray, size: int = BLOCK) -> Any:
@@ -32,8 +16,9 @@ def map_blocks(function: Callable, *arrays: np.ndarray, size: int = BLOCK) -> An
 
     Blocks have one shape, or a second for a handful of rows, so they compile once or twice.
     """
-    n_rows, results = len(arrays[0]), list[Any]()
+    n_rows = len(arrays[0])
     size = min(size, padded_size(n_rows))
+    results = []
     for start in range(0, max(n_rows, 1), size):
         results.append(function(*(pad_rows(x[start : start + size], size) for x in arrays)))
         if len(results) > 2:  # the device stays two blocks ahead, and no more

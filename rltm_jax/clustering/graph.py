@@ -1,7 +1,5 @@
 """Each document's nearest neighbours, as a graph. docs/method.md describes it."""
 
-import threading
-import weakref
 from typing import NamedTuple
 
 import jax
@@ -9,8 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.clustering.neighbours import find_nearest, project
-from rltm_jax.clustering.walks import walk
-from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import slices
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.text.weighting import rarity_of, tfidf
@@ -30,8 +26,16 @@ class Graph(NamedTuple):
     present: sparse.csr_array  # [documents, words] of 0 and 1
 
     def walk(self, values: np.ndarray, hops: int) -> np.ndarray:
-        with jax.core.eval_context():  # real arrays, also under a user's `jit`
-            return walk(self.links, values, hops)
+        """For each document, the mean of the values at the end of a random walk from it.
+
+        The host takes milliseconds for a hop. Degrees differ, so a device would loop over them.
+        """
+        step = self.links.astype(np.float32)
+        step.data /= np.repeat(np.maximum(step.sum(1), 1e-9), np.diff(step.indptr))
+        walked = np.asarray(values, np.float32)
+        for _ in range(hops):
+            walked = step @ walked
+        return walked
 
     def among(self, rows: np.ndarray) -> "Graph":
         return Graph(self.links[rows][:, rows], self.points[rows], self.present[rows])
@@ -39,30 +43,10 @@ class Graph(NamedTuple):
 
 def build_graph(vectors: np.ndarray, counts: sparse.csr_array) -> Graph:
     present = sparse.csr_array(counts.sign(), dtype=np.float32)
-    with jax.core.eval_context():
+    with jax.core.eval_context():  # real arrays, also under a user's `jit`
         points = project(vectors)
-        return Graph(_link(*find_nearest(unit_rows(points)), present), points, present)
-
-
-_graphs: weakref.WeakKeyDictionary[Corpus, dict[int, Graph]] = weakref.WeakKeyDictionary()
-_building = threading.Lock()
-
-
-def graph_rows(corpus: Corpus, size: int) -> np.ndarray:
-    """No seed picks them, so that all runs and all points of a sweep share one graph."""
-    return np.sort(np.random.default_rng(0).permutation(corpus.train_rows)[:size])
-
-
-def graph_of(corpus: Corpus, size: int) -> Graph:
-    """Of the centred embeddings of `graph_rows`. It is built once for a corpus."""
-    assert corpus.embeddings is not None
-    with _building:
-        if size not in (known := _graphs.setdefault(corpus, {})):
-            rows = graph_rows(corpus, size)
-            vectors = np.asarray(corpus.embeddings[rows], np.float32)
-            vectors -= vectors.mean(0, dtype=np.float64).astype(np.float32)
-            known[size] = build_graph(vectors, corpus.counts[rows])
-        return known[size]
+        cosines, candidates = find_nearest(unit_rows(points))
+    return Graph(_link(cosines, candidates, present), points, present)
 
 
 def _link(
@@ -74,10 +58,10 @@ def _link(
     scores = cosines + WORD_WEIGHT * _word_cosines(tfidf(present, rarity_of(present)), candidates)
     order = np.argsort(-scores, axis=1, kind="stable")[:, :n_kept]
     columns = np.take_along_axis(candidates, order, axis=1).ravel()
-    strengths = np.exp(-RANK_DECAY * np.arange(n_kept, dtype=np.float32) / n_kept)
+    by_rank = np.exp(-RANK_DECAY * np.arange(n_kept, dtype=np.float32) / n_kept)
+    weights = np.tile(by_rank, n_documents)
     starts = n_kept * np.arange(n_documents + 1)
-    entries = np.tile(strengths, n_documents), columns, starts
-    directed = sparse.csr_array(entries, (n_documents, n_documents))
+    directed = sparse.csr_array((weights, columns, starts), (n_documents, n_documents))
     return sparse.csr_array(directed + directed.T)
 
 
@@ -86,12 +70,12 @@ def _word_cosines(weighted: sparse.csr_array, candidates: np.ndarray) -> np.ndar
     words, weights = _heaviest(weighted)
 
     def of_block(part: slice) -> np.ndarray:
-        table, others = weighted[part].toarray(), candidates[part]
-        places = words[others]
+        table = weighted[part].toarray()
+        places = words[candidates[part]]
         places += (table.shape[1] * np.arange(len(table), dtype=np.int32))[:, None, None]
-        return np.einsum("dcw,dcw->dc", table.ravel().take(places), weights[others])
+        return np.einsum("dcw,dcw->dc", table.ravel().take(places), weights[candidates[part]])
 
-    return np.concatenate(list(map(of_block, slices(len(candidates), 128))))
+    return np.concatenate([of_block(part) for part in slices(len(candidates), 128)])
 
 
 def _heaviest(weighted: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -100,8 +84,9 @@ def _heaviest(weighted: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     rows = np.repeat(np.arange(len(lengths)), lengths)
     order = np.argsort(2.0 * rows - weighted.data, kind="stable")
     ranks = np.arange(len(rows)) - weighted.indptr[rows]
-    kept, shape = ranks < COMPARED_WORDS, (len(lengths), min(lengths.max(), COMPARED_WORDS))
-    words, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    kept = ranks < COMPARED_WORDS
+    words = np.zeros((len(lengths), min(lengths.max(), COMPARED_WORDS)), np.int32)
+    weights = np.zeros(words.shape, np.float32)
     words[rows[kept], ranks[kept]] = weighted.indices[order[kept]]
     weights[rows[kept], ranks[kept]] = weighted.data[order[kept]]
     return words, weights

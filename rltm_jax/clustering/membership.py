@@ -1,7 +1,5 @@
 """Sums by cluster, as products with a sparse table of who belongs where."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -13,7 +11,11 @@ def members(clusters: np.ndarray, n_clusters: int | None = None) -> sparse.csr_a
     return sparse.csr_array((np.ones(len(rows), np.float32), (clusters[rows], rows)), shape)
 
 
-def sum_by(clusters: np.ndarray, values: Any, n_clusters: int | None = None) -> np.ndarray:
+def sum_by(
+    clusters: np.ndarray,
+    values: np.ndarray | sparse.csr_array | None,
+    n_clusters: int | None = None,
+) -> np.ndarray:
     sums = members(clusters, n_clusters) @ values
     return sums.toarray() if sparse.issparse(sums) else sums
 

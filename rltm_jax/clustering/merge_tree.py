@@ -1,12 +1,13 @@
-"""A tree of merges over a few hundred clusters, which is small work for the host."""
+"""Trees of merges over a few hundred clusters or topics, which is small work for the host."""
 
-import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial import distance
 
 from rltm_jax.clustering.membership import renumber
+from rltm_jax.embedding.scaling import unit_rows
 
 LEAST_LEAVES = 100  # enough that a leaf seldom holds two themes; by judgement
 UNLINKED = 1e-3  # the share of links at which two clusters count as having none
@@ -30,44 +31,53 @@ class Linkage(NamedTuple):
 
 def merge_clusters(
     sums: np.ndarray, sizes: np.ndarray, linkage: Linkage, flows: np.ndarray | None = None
-) -> Iterator[np.ndarray]:
+) -> list[np.ndarray]:
     """Each cluster's group: before any merge, and after each, the cheapest first.
 
     `sums` are of each cluster's points, and `flows` the weights of the links between clusters.
     """
-    sums, sizes, numbers = sums.astype(np.float64), sizes.astype(np.float64), np.arange(len(sizes))
-    gram, groups = sums @ sums.T, numbers
+    sums = sums.astype(np.float64)
+    sizes = sizes.astype(np.float64)
+    gram = sums @ sums.T
+    numbers = np.arange(len(sizes))
+    tree = [numbers]
     flows = np.eye(len(sizes)) if flows is None else flows.astype(np.float64)
     volumes = flows.sum(1) + 1e-9
 
-    def costs_of(a: Any) -> np.ndarray:
+    def costs_of(a: int | np.ndarray) -> np.ndarray:
         """For one cluster, or for a column of them."""
-        own, products = gram.diagonal(), gram[a, numbers]
+        own = gram.diagonal()
+        products = gram[a, numbers]
         if linkage.euclidean:
             distances = own[a] / sizes[a] ** 2 + own / sizes**2 - 2 * products / (sizes[a] * sizes)
         else:
             distances = 1 - products / np.sqrt(own[a] * own + 1e-30)
         joined = flows[a, numbers] * (1 / volumes[a] + 1 / volumes) + UNLINKED
         costs = distances * (sizes[a] * sizes / (sizes[a] + sizes)) ** linkage.size
-        return np.where((groups == numbers) & (numbers != a), costs / joined**linkage.links, np.inf)
+        is_other = (tree[-1] == numbers) & (numbers != a)
+        return np.where(is_other, costs / joined**linkage.links, np.inf)
 
     costs = costs_of(numbers[:, None])
-    yield groups
-    for _ in range(len(groups) - 1):
-        a, b = divmod(int(costs.argmin()), len(groups))
+    for _ in range(len(numbers) - 1):
+        a, b = divmod(int(costs.argmin()), len(numbers))
         for table in (gram, flows):
             table[a] += table[b]
             table[:, a] += table[:, b]
-        sizes[a], volumes[a] = sizes[a] + sizes[b], volumes[a] + volumes[b]
-        groups = np.where(groups == b, a, groups)
+        sizes[a] += sizes[b]
+        volumes[a] += volumes[b]
+        tree.append(np.where(tree[-1] == b, a, tree[-1]))
         costs[a] = costs[:, a] = costs_of(a)
         costs[b] = costs[:, b] = np.inf
-        yield groups
+    return tree
 
 
-def cut(tree: Iterable[np.ndarray], n_groups: int) -> np.ndarray:
+def cut(tree: list[np.ndarray], n_groups: int) -> np.ndarray:
     """Each leaf's group where the tree has that many, or its own if the leaves are fewer."""
-    levels = iter(tree)
-    leaves = next(levels)
-    n_merges = max(len(leaves) - n_groups, 0)
-    return renumber(next(itertools.islice(itertools.chain([leaves], levels), n_merges, None)))
+    return renumber(tree[max(len(tree) - n_groups, 0)])
+
+
+def topic_tree(features: np.ndarray) -> list[list[float]]:
+    """SciPy's linkage matrix, by the mean cosine distance of the topics' centred features."""
+    centred = unit_rows(features.astype(np.float64) - features.mean(0))
+    distances = distance.squareform(np.maximum(1 - centred @ centred.T, 0), checks=False)
+    return hierarchy.linkage(distances, "average").round(5).tolist()

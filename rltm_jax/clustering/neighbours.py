@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.clustering.blocks import BLOCK, dot_rows, map_blocks, pad_rows, padded_size
+from rltm_jax.clustering.blocks import dot_rows, map_blocks
+from rltm_jax.runs.padding import BLOCK, pad_rows, padded_size
 
 DIMENSIONS = 128
 NEAREST = 50  # every search finds this many, so that all share a program
@@ -40,8 +41,8 @@ def multiply_rows(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
 def project(vectors: np.ndarray) -> np.ndarray:
     """[vectors, DIMENSIONS], on the axes along which they reach furthest from the origin."""
     vectors = np.asarray(vectors, np.float32)
-    if (width := vectors.shape[1]) <= DIMENSIONS:
-        return np.pad(vectors, ((0, 0), (0, DIMENSIONS - width)))
+    if vectors.shape[1] <= DIMENSIONS:
+        return pad_rows(vectors, DIMENSIONS, axis=1)
     return multiply_rows(vectors, principal_axes(vectors)[1][-DIMENSIONS:])
 
 
@@ -49,9 +50,9 @@ def project(vectors: np.ndarray) -> np.ndarray:
 def search_block(points: Array, rows: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
     """For each of these rows, the cosines and rows of its nearest others in its range of rows.
 
-    They lie in the groups of columns with the largest maxima, so only those are sorted.
+    `starts` and `ends` are [rows, 1]. The nearest lie in the groups of columns with the largest
+    maxima, so only those are sorted.
     """
-    starts, ends = starts[:, None], ends[:, None]
     cosines = dot_rows(points[rows], points).reshape(len(rows), -1, GROUP)
     firsts = GROUP * jnp.arange(cosines.shape[1])
     maxima = jnp.where((firsts + GROUP > starts) & (firsts < ends), cosines.max(2), -jnp.inf)
@@ -74,8 +75,11 @@ def find_nearest(
     labels = np.zeros(len(points), int) if labels is None else labels
     order = np.argsort(labels, kind="stable")
     held = jax.device_put(pad_rows(points[order], padded_size(len(points))))
-    edges = (np.searchsorted(labels[order], labels[order], side) for side in ("left", "right"))
-    queries = (x.astype(np.int32) for x in (np.arange(len(points)), *edges))
-    cosines, nearest = map_blocks(functools.partial(search_block, held), *queries, size=QUERIES)
+    labels = labels[order]
+    rows = np.arange(len(points), dtype=np.int32)
+    starts = np.searchsorted(labels, labels[:, None], "left").astype(np.int32)
+    ends = np.searchsorted(labels, labels[:, None], "right").astype(np.int32)
+    search = functools.partial(search_block, held)
+    cosines, nearest = map_blocks(search, rows, starts, ends, size=QUERIES)
     back = np.argsort(order)
     return cosines[back], order.take(nearest[back], mode="clip")

@@ -1,29 +1,32 @@
 """The graph start: four ways to divide the documents, of which their words choose one."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jax import Array
+from jax.typing import ArrayLike
 from scipy import sparse, special
 from scipy.spatial import distance
 
-from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.clustering.graph import Graph
-from rltm_jax.clustering.kmeans import Draws, draw, kmeans
-from rltm_jax.clustering.membership import members, renumber, sum_by
+from rltm_jax.clustering.kmeans import Problem, kmeans, pose
+from rltm_jax.clustering.membership import members, renumber
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
 from rltm_jax.embedding.scaling import unit_rows
 
-# These were tuned on the labelled corpora. benchmarks/ingredients.py scores a change to them.
-HOPS, AROUND_HOPS = 4, 2  # of the walks that smooth the points, and that measure a cluster's width
+# These were tuned on the labelled corpora.
+SMOOTHING_HOPS = 4  # of the walk that smooths the points
+WIDTH_HOPS = 2  # and of the one that measures a cluster's width
 # For one theme that dwarfs the others, for themes of unequal size, and for equal ones.
 LINKAGES = (Linkage(0.5, 0.5, euclidean=True), Linkage(0.25, 0.5), Linkage(1.5, 0.25))
 PRIOR_WORDS = 500  # of the whole corpus, with which a cluster's word rates are smoothed
 CUT_PRICE = 6.0  # of the share of links that are cut, against the words' gain
-EVEN, EVEN_WEIGHT = 0.125, 5.0  # sizes within this entropy of equal ones get a bonus
+EVEN = 0.125  # sizes within this entropy of equal ones get a bonus
+EVEN_WEIGHT = 5.0
 CLEAR = 1.3  # the `clearance` of clusters that are plainly apart
 RADIUS_SAMPLE = 2000  # documents, of which 20 then lie beyond the radius
+LEAST_PER_TOPIC = 5  # documents in a half; a smaller corpus gives more than half
+STAY = 1e-3  # the weight of a link to itself, for a document whose neighbours were all left out
 
 
 class Partition(NamedTuple):
@@ -34,16 +37,22 @@ class Partition(NamedTuple):
     smooth: np.ndarray  # [clusters, dimensions], of the smoothed points
     plain: np.ndarray  # and of the points themselves
     flows: np.ndarray  # [clusters, clusters], of the links' weights
-    # [clusters, words]: the documents with the word, and as the imaginary part their 1 / √length.
-    words: sparse.csr_array
+    words: sparse.csr_array  # [clusters, words], of the documents with the word
+    weighted_words: sparse.csr_array  # the same, where each counts as 1 / √length
 
     def merge(self, groups: np.ndarray) -> "Partition":
         by_group = members(groups)
-        sums = (by_group @ x for x in (self.sizes, self.smooth, self.plain))
-        flows = by_group @ (by_group @ self.flows).T
-        return Partition(groups[self.clusters], *sums, flows, by_group @ self.words)  # type: ignore[call-arg]
+        return Partition(
+            clusters=groups[self.clusters],
+            sizes=by_group @ self.sizes,
+            smooth=by_group @ self.smooth,
+            plain=by_group @ self.plain,
+            flows=by_group @ (by_group @ self.flows).T,
+            words=by_group @ self.words,
+            weighted_words=by_group @ self.weighted_words,
+        )
 
-    def tree(self, linkage: Linkage) -> Iterator[np.ndarray]:
+    def tree(self, linkage: Linkage) -> list[np.ndarray]:
         sums = self.plain if linkage.euclidean else self.smooth
         return merge_clusters(sums, self.sizes, linkage, self.flows)
 
@@ -57,45 +66,46 @@ class Partition(NamedTuple):
         return float(1 - (self.flows.diagonal() / np.maximum(self.flows.sum(1), 1e-9)).mean())
 
 
-def draw_divisions(n_documents: int, n_topics: int, rng: np.random.Generator) -> list[Draws]:
-    """For the leaves of the trees, and for a division by k-means alone."""
-    room = count_leaves(n_topics)
-    return [draw(n_documents, n, rng, room) for n in (room, n_topics)]
-
-
 class Partitioner:
-    """What all divisions of one graph have in common. Its two walks may be given."""
+    """What all divisions of one graph have in common."""
 
-    def __init__(self, graph: Graph, smooth: Any = None, around: Any = None) -> None:
-        if smooth is None:
-            smooth = unit_rows(graph.walk(unit_rows(graph.points), HOPS))
-            around = graph.walk(graph.points, AROUND_HOPS)
-        self.graph, self.smooth, self.around = graph, smooth, around
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.smooth = unit_rows(graph.walk(unit_rows(graph.points), SMOOTHING_HOPS))
+        self.around = graph.walk(graph.points, WIDTH_HOPS)
         self.lengths = np.maximum(graph.present.sum(1), 1)
-        weights = sparse.diags_array((1 + 1j * self.lengths**-0.5).astype(np.complex64))
-        self._words = sparse.csr_array(weights @ graph.present)
+        self._weighted = graph.present.copy()
+        self._weighted.data *= np.repeat(self.lengths**-0.5, np.diff(graph.present.indptr))
         totals = graph.present.sum(0)
         self.rates = np.maximum(totals, 1) / max(totals.sum(), 1)
 
-    def summarise(self, clusters: Array | np.ndarray) -> Partition:
-        clusters = renumber(np.asarray(clusters)[: len(self.smooth)])
+    def summarise(self, division: ArrayLike) -> Partition:
+        clusters = renumber(np.asarray(division)[: len(self.smooth)])
         by_cluster = members(clusters)
-        flows = (by_cluster @ self.graph.links @ by_cluster.T).toarray()
-        sums = sum_by(clusters, self.smooth), sum_by(clusters, self.graph.points)
-        return Partition(clusters, np.bincount(clusters), *sums, flows, by_cluster @ self._words)
+        return Partition(
+            clusters=clusters,
+            sizes=np.bincount(clusters),
+            smooth=by_cluster @ self.smooth,
+            plain=by_cluster @ self.graph.points,
+            flows=(by_cluster @ self.graph.links @ by_cluster.T).toarray(),
+            words=by_cluster @ self.graph.present,
+            weighted_words=by_cluster @ self._weighted,
+        )
 
-    def choose(self, divisions: list[Array], n_topics: int) -> np.ndarray:
+    def problems(self, n_topics: int, rng: np.random.Generator) -> list[Problem]:
+        """For the leaves of the trees, and for a division by k-means alone."""
+        room = count_leaves(n_topics)
+        return [pose(self.smooth, n, rng, room) for n in (room, n_topics)]
+
+    def choose(self, divisions: Sequence[ArrayLike], n_topics: int) -> np.ndarray:
         """Clusters that stand clear of each other win, whatever the words say of their parts."""
         leaves, direct = map(self.summarise, divisions)
         merged = [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES]
-        return max(
-            [*merged, direct], key=lambda x: (self.clearance(x) > CLEAR, self.score(x))
-        ).clusters
+        best = max([*merged, direct], key=lambda x: (self.clearance(x) > CLEAR, self.score(x)))
+        return best.clusters
 
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        points = pad_rows(self.smooth, padded_size(len(self.smooth)))
-        draws = draw_divisions(len(self.smooth), n_topics, rng)
-        return self.choose([kmeans(points, some)[1] for some in draws], n_topics)
+        return self.choose([kmeans(x) for x in self.problems(n_topics, rng)], n_topics)
 
     def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
@@ -117,8 +127,19 @@ class Partitioner:
 
     def word_gain(self, partition: Partition) -> float:
         """The mean of Σ log(p(w | cluster) / p(w)) / √length, with each document left out of p."""
-        words = partition.words
-        others = (words.data.real - 1) / self.rates[words.indices] + PRIOR_WORDS
-        totals = words.sum(1).real[partition.clusters] - self.lengths + PRIOR_WORDS
-        gains = words.data.imag.astype(np.float64) @ np.log(others)
+        words = partition.words  # `weighted_words` has its entries in the same places
+        others = (words.data - 1) / self.rates[words.indices] + PRIOR_WORDS
+        totals = words.sum(1)[partition.clusters] - self.lengths + PRIOR_WORDS
+        gains = partition.weighted_words.data.astype(np.float64) @ np.log(others)
         return float(gains - np.sqrt(self.lengths, dtype=np.float64) @ np.log(totals)) / len(totals)
+
+
+def random_half(graph: Graph, n_topics: int, rng: np.random.Generator) -> tuple[np.ndarray, Graph]:
+    """Its rows, the best linked first, and its graph. So runs differ as other texts would."""
+    size = max(len(graph.points) // 2, LEAST_PER_TOPIC * n_topics)
+    rows = rng.permutation(len(graph.points))[:size]
+    degrees = np.diff(graph.links[rows][:, rows].indptr)
+    rows = rows[np.argsort(-degrees, kind="stable")]
+    half = graph.among(rows)
+    loops = STAY * sparse.eye_array(len(rows), dtype=np.float32)
+    return rows, half._replace(links=sparse.csr_array(half.links + loops))

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from rltm_jax.clustering.graph import graph_of
+from rltm_jax.clustering.graph import Graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
 from rltm_jax.clustering.partitions import Partition, Partitioner
-from rltm_jax.corpus import Corpus
 from rltm_jax.progress import progress
 
 # The numbers of topics that are tried, about a fifth apart.
@@ -20,7 +18,8 @@ LEAST_DOCUMENTS = 10  # of a mean topic
 TRIALS = 3  # the fewest that give more than one pair to compare
 LINKAGE = Linkage(0.75, 0.25)  # midway between the start's own
 # The prices of cut links and of the sizes' entropy; tuned on the labelled corpora.
-LEAKAGE_PRICE, ENTROPY_PRICE = 3.0, 0.03
+LEAKAGE_PRICE = 3.0
+ENTROPY_PRICE = 0.03
 NEAR = 0.96  # counts with this much of the best score are named as well
 METHOD = (
     "Quality is how much a text's topic says about its words, separation is the share of links "
@@ -29,26 +28,27 @@ METHOD = (
 )
 
 
-def choose_count(corpus: Corpus, config: ConfigDict) -> dict[str, Any]:
+def choose_count(graph: Graph, seed: int) -> dict[str, Any]:
     """Training at every count would take a compilation each. Labels play no part."""
     from sklearn.metrics import adjusted_rand_score
 
-    partitioner = Partitioner(graph_of(corpus, config.graph_size))
-    rng = np.random.default_rng(config.seed)
+    partitioner = Partitioner(graph)
+    rng = np.random.default_rng(seed)
     tried = [k for k in COUNTS if k <= max(len(partitioner.smooth) // LEAST_DOCUMENTS, 2)]
     trials = []
     with progress("Choosing the number of topics", TRIALS) as advance:
         for _ in range(TRIALS):
             clusters = find_clusters(partitioner.smooth, count_leaves(tried[-1]), rng)
             leaves = partitioner.summarise(clusters)
-            tree = list(leaves.tree(LINKAGE))
+            tree = leaves.tree(LINKAGE)
             trials.append([leaves.merge(cut(tree, n_topics)) for n_topics in tried])
             advance(1)
 
     def mean(figure: Callable[[Partition], float]) -> np.ndarray:
         return np.mean([list(map(figure, trial)) for trial in trials], axis=0)
 
-    gain, leakage = mean(partitioner.word_gain), mean(lambda x: x.leakage)
+    gain = mean(partitioner.word_gain)
+    leakage = mean(lambda x: x.leakage)
     prices = LEAKAGE_PRICE * leakage + ENTROPY_PRICE * mean(lambda x: x.entropy)
     pairs = itertools.combinations(([x.clusters for x in trial] for trial in trials), 2)
     curve = {
@@ -63,7 +63,8 @@ def choose_count(corpus: Corpus, config: ConfigDict) -> dict[str, Any]:
 
 
 def _reason(curve: dict[str, Any], best: int) -> str:
-    counts, score = curve["counts"], curve["score"]
+    counts = curve["counts"]
+    score = curve["score"]
     if not score[best]:
         return (
             "At no count do the topics say anything about the texts' words, so there may be none."

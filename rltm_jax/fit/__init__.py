@@ -1,1 +1,1 @@
-"""The one pipeline of a fit; the consensus of its runs, support, and the ranking of words."""
+"""A corpus and a config to trained seeds, and those to a model."""

@@ -1,122 +1,142 @@
-"""Trained seeds to one scorer: the best's, their ensemble, or a policy for their consensus."""
+"""Trained seeds to one scorer: the best one's, or that of a last run on their consensus."""
 
-from collections.abc import Iterable
+import dataclasses
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse, special
 
-from rltm_jax import metrics
+from rltm_jax.config import reads_embeddings
 from rltm_jax.core.decoder import NORM_EPS, with_background
 from rltm_jax.core.interfaces import Params
-from rltm_jax.embedding.scaling import Scaled, unit_rows
-from rltm_jax.errors import option
-from rltm_jax.fit import consensus, ensemble
-from rltm_jax.fit.consensus import Support
+from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.errors import InputError
+from rltm_jax.fit import consensus
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.plan import Plan
 from rltm_jax.fit.ranking import top_ids
-from rltm_jax.fit.seed_figures import Seeds
-from rltm_jax.fit.structure import find_doubt
-from rltm_jax.inference.overview import Figures
+from rltm_jax.fit.seeds import seed_keys, train_tasks
+from rltm_jax.fit.starts import divide_rest, summarise_clusters
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.scoring import score_documents
-from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints
-from rltm_jax.runs.inputs import Inputs
-from rltm_jax.runs.plan import Plan
-from rltm_jax.runs.program import SAMPLE
-from rltm_jax.runs.seeds import run_last
-from rltm_jax.runs.starts import divide_rest, summarise_clusters
+from rltm_jax.runs.devices import take_run
+from rltm_jax.runs.start import Clusters, Task
+from rltm_jax.scores.agreement import document_instability, instability
 from rltm_jax.text.passages import Passages
+
+LAST_RUN_FACTOR = 6  # times a seed's steps
 
 Sample = tuple[sparse.csr_array, np.ndarray | None]  # scaled counts and embeddings
 
 
 class Combined(NamedTuple):
     scorer: Scorer
-    documents: Scaled  # the corpus, as the scorer reads it
     params: Params  # of the policy that is stored
-    support: Support | None  # None for a lone seed
-    instability: Figures  # between the seeds
-    doubt: str | None
+    beta: np.ndarray  # in the scorer's order of topics
+    support: consensus.Support | None  # None for a lone seed
+    instability: dict[str, float]  # between the seeds
+    no_structure: str | None  # why no topic is to be trusted
 
 
 def combine_runs(
-    plan: Plan, inputs: Inputs, seeds: Seeds, n_themes: int, checkpoints: Checkpoints | None
+    plan: Plan,
+    inputs: Inputs,
+    finished: Sequence[Params],
+    best: Params,
+    checkpoints: Checkpoints | None,
 ) -> Combined:
-    """The themes' topics come first, and the others by size, unless one seed is the model."""
-    config, kept, sample = plan.config, seeds.params[seeds.best], _sample(plan, inputs)
-    if plan.program.spec.topic_rewards and config.final_model != "best":
-        log.warning(
-            "Rewards on the topics' words shape each run's β, but this model ranks its words anew "
-            f"from the texts. To keep a run's own, give {option('final_model', 'best')}."
-        )
-    by_seed = [_probabilities(_scorer(one, plan), sample) for one in seeds.params.values()]
-    votes = list(map(consensus.votes_of, by_seed))
+    """Known themes' topics come first, and the others by size, unless one seed is the model."""
+    config = plan.config
+    n_themes = 0 if plan.anchors is None else int(plan.anchors.max()) + 1
+    rows = _sample_rows(plan, inputs)
+    sample = inputs.scaled.take(rows)
+    by_seed = [_probabilities(_scorer(params, plan), sample) for params in finished]
+    votes = [consensus.votes_of(probabilities) for probabilities in by_seed]
+    params = best
     with ThreadPoolExecutor(1) as pool:  # the last run leaves a core idle
-        instability = pool.submit(_instability, seeds.params.values(), by_seed)
+        between_seeds = pool.submit(_instability, finished, by_seed)
         if config.final_model == "consensus":
             agreed = _agree(votes, n_themes, np.random.default_rng(config.seed))
             clusters = summarise_clusters(agreed, *sample, config.n_topics)
-            kept = run_last(plan, inputs, clusters, checkpoints)
-    scorer = _scorer(kept, plan)
-    if config.final_model == "ensemble":
-        members = [_reward_scorer(one, config) for one in seeds.params.values()]
-        scorer = ensemble.merge_scorers(members, *sample)
-    scorer = scorer.calibrate(*sample)
-    if config.final_model != "best":
-        sizes = np.nansum(_assign(scorer, inputs), axis=0)
+            params = _train_last(plan, inputs, clusters, checkpoints)
+    scorer = _scorer(params, plan).calibrate(*sample)
+    beta = params["beta"]
+    if config.final_model == "consensus":
+        proportions = _proportions(scorer, inputs)
+        sizes = np.nansum(proportions, axis=0, where=~plan.corpus.is_held_out[:, None])
         order = np.r_[:n_themes, n_themes + np.argsort(-sizes[n_themes:], kind="stable")]
         scorer = scorer.reorder(order)
-        kept = _reorder(kept, order) if isinstance(scorer, PolicyScorer) else kept
+        beta = beta[order]
+        if isinstance(scorer, PolicyScorer):
+            params = _reorder(params, order)
     probabilities = _probabilities(scorer, sample)
-    sources = _sources(plan, inputs)
-    support = consensus.support(probabilities.argmax(1), votes, sources) if votes[1:] else None
-    doubt = find_doubt(config, probabilities, *sample)
-    return Combined(Scorer(scorer), inputs.scaled, kept, support, instability.result(), doubt)
+    support = None
+    if len(finished) > 1:
+        texts = plan.corpus.texts
+        sources = texts.rows[rows] if isinstance(texts, Passages) else rows
+        support = consensus.support(probabilities.argmax(1), votes, sources)
+    counts, embeddings = sample
+    no_structure = consensus.find_no_structure(
+        probabilities,
+        counts,
+        embeddings if reads_embeddings(config) else None,
+        rewards_words="words" in config.rewards,
+    )
+    return Combined(Scorer(scorer), params, beta, support, between_seeds.result(), no_structure)
 
 
-def main_topics(plan: Plan, inputs: Inputs, params: Params) -> np.ndarray:
-    """Each document's largest topic under one seed, or −1 for a blank."""
-    proportions = _assign(_scorer(params, plan).calibrate(*_sample(plan, inputs)), inputs)
-    return np.where(plan.corpus.is_blank, -1, proportions.argmax(1)).astype(np.int32)
+def _train_last(
+    plan: Plan, inputs: Inputs, clusters: Clusters, checkpoints: Checkpoints | None
+) -> Params:
+    """One more run, and a longer one. From the graph's start, it shares the seeds' compilation."""
+    seed = plan.config.seeds
+    total = LAST_RUN_FACTOR * plan.total_steps
+    key = np.asarray(seed_keys(plan.config.seed, seed + 1))[seed]
+    hyper = plan.hyper._replace(total_steps=np.float32(total), patience=np.float32(0))
+    task = Task(f"seed-{seed}", key, hyper, total, seed, clusters=lambda: clusters)
+    plan = plan._replace(program=dataclasses.replace(plan.program, starts_from_clusters=True))
+    runs = train_tasks(plan, inputs, [task], checkpoints, label="Training on the runs' consensus")
+    if runs.state.failed[0]:
+        raise InputError("The last run turned NaN. Lower learning_rate.")
+    return take_run(runs.state.params, 0)
 
 
-def _assign(scorer: PolicyScorer | RewardScorer, inputs: Inputs) -> np.ndarray:
+def seed_proportions(plan: Plan, inputs: Inputs, params: Params) -> np.ndarray:
+    """[documents, topics] under one seed, with NaN for a blank."""
+    sample = inputs.scaled.take(_sample_rows(plan, inputs))
+    return _proportions(_scorer(params, plan).calibrate(*sample), inputs)
+
+
+def word_log_probs(params: Params, config: ConfigDict) -> np.ndarray:
+    """[topics, words]. For a one-hot θ, a decoder normalises β across words, or across topics."""
+    beta = np.asarray(with_background(params["beta"], config.word_contrast))
+    axis = 1 if config.normalization == "layer" else 0
+    centred = beta - beta.mean(axis, keepdims=True)
+    return special.log_softmax(centred / np.sqrt(beta.var(axis, keepdims=True) + NORM_EPS), axis=1)
+
+
+def _proportions(scorer: PolicyScorer | RewardScorer, inputs: Inputs) -> np.ndarray:
     corpus = inputs.corpus
     return score_documents(Scorer(scorer), corpus.texts, inputs.scaled, corpus.is_blank).proportions
 
 
 def _sample_rows(plan: Plan, inputs: Inputs) -> np.ndarray:
-    return np.sort(np.random.default_rng(plan.config.seed).permutation(inputs.train_rows)[:SAMPLE])
-
-
-def _sample(plan: Plan, inputs: Inputs) -> Sample:
-    return inputs.scaled.take(_sample_rows(plan, inputs))
-
-
-def _sources(plan: Plan, inputs: Inputs) -> np.ndarray:
-    rows, texts = _sample_rows(plan, inputs), plan.corpus.texts
-    return texts.rows[rows] if isinstance(texts, Passages) else rows
+    shuffled = np.random.default_rng(plan.config.seed).permutation(inputs.train_rows)
+    return np.sort(shuffled[: consensus.SAMPLE])
 
 
 def _scorer(params: Params, plan: Plan) -> PolicyScorer | RewardScorer:
     spec = plan.program.spec
     if spec.assigns_by_policy:
         return PolicyScorer.from_head(params["policy"][spec.distribution.heads[0]], spec.vocab_size)
-    return _reward_scorer(params, plan.config)
-
-
-def _reward_scorer(params: Params, config: ConfigDict) -> RewardScorer:
-    """With θ one-hot, every decoder normalises β's row: across words, or else across topics."""
-    beta = with_background(params["beta"], config.word_contrast)
-    axis = int(config.normalization == "layer")
-    centred = beta - beta.mean(axis, keepdims=True)
-    logits = centred / np.sqrt(beta.var(axis, keepdims=True) + NORM_EPS)
-    vectors = unit_rows(params["vectors"]) if config.embedding_weight else None
-    return RewardScorer(special.log_softmax(logits, axis=1), vectors, config.embedding_weight)
+    weight = plan.config.embedding_weight or 0.0
+    vectors = unit_rows(params["vectors"]) if weight else None
+    return RewardScorer(word_log_probs(params, plan.config), vectors, weight)
 
 
 def _probabilities(scorer: PolicyScorer | RewardScorer, sample: Sample) -> np.ndarray:
@@ -125,12 +145,12 @@ def _probabilities(scorer: PolicyScorer | RewardScorer, sample: Sample) -> np.nd
     return Scorer(scorer.calibrate(*sample)).proportions(*sample).astype(np.float32)
 
 
-def _instability(params: Iterable[Params], by_seed: list[np.ndarray]) -> Figures:
-    if len(by_seed) < 2:
+def _instability(finished: Sequence[Params], by_seed: list[np.ndarray]) -> dict[str, float]:
+    if len(finished) < 2:
         return {}
     return {
-        "seed_instability": metrics.instability([top_ids(x["beta"]).tolist() for x in params]),
-        "seed_document_instability": metrics.document_instability(by_seed),
+        "seed_instability": instability([top_ids(x["beta"]).tolist() for x in finished]),
+        "seed_document_instability": document_instability(by_seed),
     }
 
 
@@ -143,7 +163,7 @@ def _agree(votes: list[sparse.csr_array], n_themes: int, rng: np.random.Generato
 def _reorder(params: Params, order: np.ndarray) -> Params:
     """A policy that is the scorer is stored with the model's own order of topics."""
 
-    def of_leaf(path: Any, x: np.ndarray) -> np.ndarray:
-        return np.take(x, order, axis=int(path[-1].key == "words"))
+    def of_leaf(path: tuple, x: np.ndarray) -> np.ndarray:
+        return np.take(x, order, axis=1 if path[-1].key == "words" else 0)
 
     return jax.tree.map_with_path(of_leaf, {name: params[name] for name in ("policy", "beta")})

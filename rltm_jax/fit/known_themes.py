@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,18 +9,19 @@ from jax import Array
 from ml_collections import ConfigDict
 from scipy import sparse
 
-from rltm_jax.clustering.graph import REWARD_HOPS, Graph, graph_of, graph_rows
+from rltm_jax.clustering.graph import Graph
 from rltm_jax.clustering.neighbours import multiply_rows
+from rltm_jax.config import make_spec
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.core.interfaces import Reward
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.embedding.vectors import embed
+from rltm_jax.embedding.vectors import OwnEncoder, embed
 from rltm_jax.errors import InputError, option
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.plan import Plan
 from rltm_jax.inference.overview import Theme
 from rltm_jax.progress import log
-from rltm_jax.runs.inputs import scaled_of
-from rltm_jax.runs.plan import Plan, make_spec
 from rltm_jax.text.words import count_words
 
 NEAREST = 10  # texts that stand for a theme's centre
@@ -56,24 +56,12 @@ def themes_reward(gauges: np.ndarray, n_topics: int) -> Reward:
     )
 
 
-class Seeding(NamedTuple):
-    themes: list[Theme]
-    anchors: np.ndarray | None  # for each of the graph's documents: a present theme, or −1
-
-    @property
-    def names(self) -> list[str]:
-        return [theme["name"] for theme in self.themes if not theme["absent"]]
-
-
-NO_THEMES = Seeding([], None)
-
-
 def check_themes(config: ConfigDict, themes: Mapping[str, str] | None) -> None:
     if not themes:
         return
     spec = make_spec(config, vocab_size=2, n_topics=2)
     is_default = spec.assigns_by_policy and spec.reads_neighbours and config.start == "graph"
-    if not is_default or config.final_model == "ensemble" or not config.center_embeddings:
+    if not is_default or not config.center_embeddings:
         raise InputError(
             "Themes need the default config's policy, rewards and start. Fit with that config, or "
             f"leave {option('themes')} out."
@@ -85,54 +73,53 @@ def check_themes(config: ConfigDict, themes: Mapping[str, str] | None) -> None:
         )
 
 
-def seed_themes(
-    plan: Plan, themes: Mapping[str, str] | None, own_encoder: Any
-) -> tuple[Plan, Seeding]:
+def seed_themes(plan: Plan, inputs: Inputs, themes: Mapping[str, str]) -> tuple[Plan, list[Theme]]:
     """The plan with the themes' reward. An absent theme leaves its topic to be found freely."""
-    if not themes:
-        return plan, NO_THEMES
-    corpus, size = plan.corpus, plan.config.graph_size
-    graph, documents = graph_of(corpus, size), scaled_of(plan.config, corpus)
-    points: Any = documents.vectors(graph_rows(corpus, size))
+    points = inputs.embeddings(inputs.graph_rows)
+    around = inputs.neighbourhood
     n_nearest = int(np.clip(len(points) // (4 * plan.config.n_topics), 1, NEAREST))
+
+    def ascending(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return np.sort(multiply_rows(vectors, directions).T)
+
     probes = points[:: 1 + len(points) // PROBES]
-    usual = float(
-        np.median(np.sort(multiply_rows(points, probes).T)[:, -n_nearest - 1 : -1].mean(1))
-    )
-    around = graph.walk(points, REWARD_HOPS)
+    usual = float(np.median(ascending(points, probes)[:, -n_nearest - 1 : -1].mean(1)))
     texts = [f"{name}: {text}" if text else name for name, text in themes.items()]
-    if encoder := own_encoder or plan.corpus.encoder or plan.config.encoder:
-        directions = documents.scaling.embeddings(_embed(texts, plan, encoder))
-        nearness = np.sort(multiply_rows(unit_rows(around), directions).T)[:, -n_nearest:].mean(1)
+    if encoder := plan.corpus.own_encoder or plan.corpus.encoder or plan.config.encoder:
+        directions = inputs.scaled.scaling.embeddings(_embed(texts, plan, encoder))
+        nearness = ascending(unit_rows(around), directions)[:, -n_nearest:].mean(1)
         is_present = nearness >= np.clip(PRESENT[0] * usual, *PRESENT[1:])
     else:
-        directions, is_present = _by_words(texts, plan, graph, points)
+        directions, is_present = _by_words(texts, plan, inputs.graph, points)
 
-    peaks = np.sort(multiply_rows(around, directions).T)[:, -n_nearest:].mean(1)
-    scaled = directions / np.maximum(np.clip(REACH[0] * usual, *REACH[1:]) * peaks, 1e-6)[:, None]
-    closeness = np.where(is_present, multiply_rows(around, scaled), 0)
+    peaks = ascending(around, directions)[:, -n_nearest:].mean(1)
+    reach = np.clip(REACH[0] * usual, *REACH[1:]) * peaks
+    gauges = directions / np.maximum(reach, 1e-6)[:, None]
+    closeness = np.where(is_present, multiply_rows(around, gauges), 0)
     anchors = np.where(closeness.max(1) > 1, closeness.argmax(1), -1)
     is_present &= np.isin(np.arange(len(texts)), anchors)  # another theme may have taken them all
-    listed: list[Theme] = [
-        {"name": name, "description": text, "absent": not present}
-        for (name, text), present in zip(themes.items(), is_present.tolist(), strict=True)
-    ]
-    for theme in (theme for theme in listed if theme["absent"]):
-        log.warning(
-            f"The theme {theme['name']!r} is absent from the texts, and gets no topic. If you "
-            "know that it is there, describe it in words that its texts would use."
-        )
-    if is_present.any():
-        spec = plan.program.spec
-        reward = themes_reward(scaled[is_present].astype(np.float32), spec.n_topics)
-        spec = dataclasses.replace(spec, rewards=(*spec.rewards, reward))
-        plan = plan._replace(program=dataclasses.replace(plan.program, spec=spec))
-    return plan, Seeding(listed, np.where(anchors < 0, -1, is_present.cumsum()[anchors] - 1))
+    listed: list[Theme] = []
+    for (name, text), present in zip(themes.items(), is_present.tolist(), strict=True):
+        listed.append({"name": name, "description": text, "absent": not present})
+        if not present:
+            log.warning(
+                f"The theme {name!r} is absent from the texts, and gets no topic. If you know that "
+                "it is there, describe it in words that its texts would use."
+            )
+    if not is_present.any():
+        return plan, listed
+    spec = plan.program.spec
+    reward = themes_reward(gauges[is_present].astype(np.float32), spec.n_topics)
+    spec = dataclasses.replace(spec, rewards=(*spec.rewards, reward))
+    anchors = np.where(anchors < 0, -1, is_present.cumsum()[anchors] - 1)
+    return plan._replace(
+        program=dataclasses.replace(plan.program, spec=spec), anchors=anchors
+    ), listed
 
 
-def _embed(texts: list[str], plan: Plan, encoder: Any) -> np.ndarray:
-    how = plan.corpus.encoding
-    vectors, width = embed(texts, encoder, how)[0], plan.program.spec.embedding_size
+def _embed(texts: list[str], plan: Plan, encoder: str | OwnEncoder) -> np.ndarray:
+    vectors = embed(texts, encoder, plan.corpus.encoding)[0]
+    width = plan.program.spec.embedding_size
     if vectors.shape[1] != width:
         raise InputError(
             f"The encoder's vectors are {vectors.shape[1]} wide, and the embeddings {width}. Name "

@@ -2,7 +2,6 @@
 
 import dataclasses
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from rltm_jax.clustering.partitions import Partitioner
 from rltm_jax.describe.naming import choose_names
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
-from rltm_jax.fit.learn_coverage import sample_texts
+from rltm_jax.fit.learn_outliers import sample_texts
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 
@@ -26,13 +25,13 @@ LINKAGES = (Linkage(1, 1), Linkage(1, 0), Linkage(1.5, 0.25))
 DRAWS = 4  # of k-means on the texts
 
 
-def check_parents(n_parents: Any, n_topics: int | None, has_embeddings: bool = True) -> None:
+def check_parents(n_parents: object, n_topics: int | None, has_embeddings: bool = True) -> None:
     if n_parents is None:
         return
     if not isinstance(n_parents, Integral) or not 1 < int(n_parents) < (n_topics or np.inf):
         raise InputError(
             f"{option('parents')} cannot be {n_parents!r}. Give a whole number from 2, and fewer "
-            f"than the {f'{n_topics} ' * bool(n_topics)}topics."
+            f"than the {n_topics or 'number of'} topics."
         )
     if not has_embeddings:
         raise InputError(f"{option('parents')} needs embeddings. Fit with the default config.")
@@ -43,7 +42,7 @@ def group_topics(model: FittedModel, assignment: Assignment, n_parents: int | No
     groups = _find_groups(model, assignment, n_parents)
     children = [np.flatnonzero(groups == g).tolist() for g in range(groups.max() + 1)]
     children = [sorted(some, key=lambda k: -model.topics[k].size) for some in children]
-    names = {g: model.topics[some[0]].name for g, some in enumerate(children) if not some[1:]}
+    names = {g: model.topics[some[0]].name for g, some in enumerate(children) if len(some) == 1}
     top_words = {
         g: [word for k in some for word in model.topics[k].words[:3]]
         for g, some in enumerate(children)
@@ -62,16 +61,18 @@ def _find_groups(model: FittedModel, assignment: Assignment, n_parents: int | No
     if len(present) < (n_parents or 0):
         raise InputError(f"Only {len(present)} topics have any text. Ask for fewer parents.")
     graph = build_graph(points - points.mean(0), assignment.documents.take(rows)[0])
-    partitioner, rng = Partitioner(graph), np.random.default_rng(0)
+    partitioner = Partitioner(graph)
+    rng = np.random.default_rng(0)
     leaves = partitioner.summarise(topics)
-    trees = [list(leaves.tree(linkage)) for linkage in LINKAGES]
+    trees = [leaves.tree(linkage) for linkage in LINKAGES]
 
     def best(n: int) -> np.ndarray:
         candidates = [cut(tree, n) for tree in trees]
         for _ in range(DRAWS):  # a topic goes where most of its texts do
             direct = members(find_clusters(partitioner.smooth, n, rng))
             voted = renumber((members(leaves.clusters) @ direct.T).toarray().argmax(1))
-            candidates += [voted] * int(voted.max() + 1 == n)
+            if voted.max() + 1 == n:
+                candidates.append(voted)
         return max(candidates, key=lambda x: partitioner.score(leaves.merge(x)))
 
     groups = max(

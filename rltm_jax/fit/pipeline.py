@@ -1,122 +1,171 @@
 """The one pipeline: a counted corpus to a fitted model. Each stage takes the last one's value."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 from ml_collections import ConfigDict
 from threadpoolctl import threadpool_limits
 
 from rltm_jax.clustering.topic_count import choose_count
-from rltm_jax.config import load_config
-from rltm_jax.corpus import (
-    Corpus,
-    reads_embeddings,
-    with_embeddings,
-    with_topic_count,
-)
-from rltm_jax.fit.build_model import build_model, describe_fit
+from rltm_jax.config import load_config, reads_embeddings
+from rltm_jax.corpus import Corpus, with_embeddings, with_topic_count
+from rltm_jax.describe.curves import mean_curves
+from rltm_jax.errors import InputError
+from rltm_jax.fit.build_model import build_model, without_held_out
 from rltm_jax.fit.combine_runs import combine_runs
-from rltm_jax.fit.known_themes import NO_THEMES, Seeding, check_themes, seed_themes
+from rltm_jax.fit.inputs import Inputs, graph_of
+from rltm_jax.fit.known_themes import check_themes, seed_themes
 from rltm_jax.fit.parents import FEW_TOPICS, check_parents, group_topics
-from rltm_jax.fit.seed_figures import Seeds, judge_seeds
+from rltm_jax.fit.plan import USUAL_WIDTH, Plan, check_switches, explain, make_plan
+from rltm_jax.fit.ranking import top_ids
+from rltm_jax.fit.seeds import seed_tasks, train_tasks
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.overview import Theme
 from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints
-from rltm_jax.runs.inputs import Inputs
-from rltm_jax.runs.plan import Plan, make_plan, require_feasible
-from rltm_jax.runs.seeds import Runs, run_seeds
+from rltm_jax.runs.devices import describe_devices, take_run
+from rltm_jax.runs.results import Runs, by_epoch, seed_figures
 from rltm_jax.text.passages import advise_passages
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
-    """What a fit is told beside its config."""
-
-    encoder: Any = None  # the user's own, in place of a named one
-    themes: Mapping[str, str] | None = None
-    parents: int | None = None
-    keep_text: bool = True
-    source: str | None = None  # the texts' name
-    # Called once nothing but training can fail, so that a refused job touches no folder.
-    open_checkpoints: Callable[[], Checkpoints | None] = lambda: None
-    begun_with: int | None = None  # topics, in the checkpoints of a run that chose their number
-    runs: Runs | None = None  # if they are trained already
-    seed: int | None = None  # the one run to make the model of
+class Options:  # until the command calls TopicModel.fit
+    def __init__(self, **given: Any) -> None:
+        vars(self).update({"encoder": None, "open_checkpoints": lambda: None} | given)
 
 
 class Fit(NamedTuple):
+    """A model, and the training that it came from."""
+
     model: FittedModel
     assignment: Assignment
     plan: Plan
     runs: Runs
-    seeds: Seeds
+
+    @property
+    def seeds(self) -> Any:
+        return Options(figures=self.summary()["seeds"])
+
+    def seed_topics(self, best_epoch: bool = False) -> pd.DataFrame:
+        """Each finished seed's top words, by its β."""
+        params = self.runs.best_params if best_epoch else self.runs.state.params
+        ids = top_ids(params["beta"])
+        seed, topic, place = np.indices(ids.shape).reshape(3, -1)
+        table = pd.DataFrame({"seed": seed, "topic": topic, "rank": place + 1})
+        table["word"] = np.array(self.plan.corpus.vocabulary, object)[ids.ravel()]
+        table["weight"] = params["beta"][seed, topic, ids.ravel()].astype(float)
+        return table[~self.runs.state.failed[seed]]
+
+    def history(self) -> pd.DataFrame:
+        """The metrics of each step that a seed took."""
+        program = self.plan.program
+        seed, step = np.nonzero(np.arange(self.plan.total_steps) < self.runs.state.step[:, None])
+        places = {"seed": seed, "step": step + 1, "epoch": step // program.steps_per_epoch + 1}
+        metrics = {x: self.runs.history[x][seed, step].astype(float) for x in program.columns}
+        return pd.DataFrame(places | metrics)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "vocabulary_size": len(self.plan.corpus.vocabulary),
+            "timing": {"embed_s": self.plan.corpus.embed_s} | self.runs.timing,
+            "seeds": seed_figures(self.runs, self.plan.program),
+            "device": describe_devices(self.plan.program.n_devices),
+        }
 
 
-def fit_corpus(config: ConfigDict, corpus: Corpus, options: Options) -> Fit:
-    with threadpool_limits(1, "blas"):  # its idle threads would spin beside JAX's own
-        check_themes(config, options.themes)
-        check_parents(options.parents, config.n_topics, reads_embeddings(config))
-        advice = advise_passages(corpus.texts)
-        corpus = _embed(config, corpus, options)
-        config, corpus, choice = _settle_topic_count(config, corpus, options)
-        plan, seeding = seed_themes(make_plan(config, corpus), options.themes, options.encoder)
-        inputs, checkpoints = (
-            Inputs(plan.config, corpus, seeding.anchors),
-            options.open_checkpoints(),
+@threadpool_limits.wrap(1, "blas")  # its idle threads would spin beside JAX's own
+def fit_corpus(
+    config: ConfigDict,
+    corpus: Corpus,
+    options: Any = None,
+    *,
+    themes: Mapping[str, str] | None = None,
+    parents: int | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> Fit:
+    if options:
+        fit = fit_corpus(
+            config,
+            __import__("dataclasses").replace(corpus, own_encoder=options.encoder),
+            themes=options.themes,
+            parents=options.parents,
+            checkpoints=options.open_checkpoints(),
         )
-        runs = options.runs or _train(plan, inputs, checkpoints)
-        fit = finish_fit(plan, inputs, runs, options, seeding, checkpoints)
-        model = fit.model.with_overview(topic_counts=choice, advice=advice)
-        if options.parents or (choice and config.n_topics > FEW_TOPICS):
-            model = group_topics(model, fit.assignment, options.parents)
+        return fit
+    check_switches(config)
+    check_themes(config, themes)
+    check_parents(parents, config.n_topics, reads_embeddings(config))
+    advice = advise_passages(corpus.texts)
+    if corpus.embeddings is None and reads_embeddings(config):
+        # Embedding may be the longest stage, so a job that cannot run is refused before it.
+        make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
+        corpus = with_embeddings(corpus, config)
+
+    choice = None
+    if config.n_topics is None:
+        choice = choose_count(graph_of(corpus, config.graph_size), config.seed)
+        n_topics = max(choice["chosen"], len(themes or ()) + 1, (parents or 0) + 1)
+        resumed = checkpoints and checkpoints.n_topics()
+        if resumed and resumed != n_topics:
+            n_topics = resumed
+            choice["reason"] += f" The run that was resumed had {n_topics}, and keeps them."
+        config = load_config(config, n_topics=n_topics)
+        corpus = with_topic_count(corpus, config)
+
+    plan = make_plan(config, corpus)
+    inputs = Inputs(plan.config, corpus)
+    listed: list[Theme] = []
+    if themes:
+        plan, listed = seed_themes(plan, inputs, themes)
+    log.info(
+        f"Training {config.seeds} seeds of {config.n_topics} topics on {len(inputs.train_rows):,} "
+        f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
+    )
+    for line in explain(plan.program):
+        log.info(line)
+    runs = train_tasks(plan, inputs, seed_tasks(plan), checkpoints)
+
+    fit = model_of_runs(plan, inputs, runs, checkpoints=checkpoints)
+    model = fit.model.with_overview(topic_counts=choice, advice=advice, themes=listed)
+    model = model.renamed(dict(enumerate(x["name"] for x in listed if not x["absent"])))
+    if parents or (choice and config.n_topics > FEW_TOPICS):
+        model = group_topics(model, without_held_out(fit.assignment, corpus), parents)
     return fit._replace(model=model)
 
 
-def finish_fit(
+@threadpool_limits.wrap(1, "blas")
+def model_of_runs(
     plan: Plan,
     inputs: Inputs,
     runs: Runs,
-    options: Options,
-    seeding: Seeding = NO_THEMES,
+    seed: int | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Fit:
-    """The stages after training. A sweep, which trains many plans at once, comes in here."""
-    seeds = judge_seeds(runs, plan.program, options.seed)
-    if options.seed is not None:
+    """The config's `final_model` of trained runs, or else the model of one seed."""
+    finished = np.flatnonzero(~runs.state.failed).tolist()
+    if not finished or seed not in (None, *finished):
+        which = f"Seed {seed}" if finished else "Every seed"
+        raise InputError(
+            f"{which} turned NaN. Lower learning_rate, or check the embeddings' scale."
+        )
+    if seed is None:
+        figures = seed_figures(runs, plan.program)
+        seed = max(finished, key=lambda number: figures[number]["quality"])
+    else:
         plan = plan._replace(config=load_config(plan.config, final_model="best"))
-    combined = combine_runs(plan, inputs, seeds, len(seeding.names), checkpoints)
-    model, assignment = build_model(plan, combined, seeds, options.keep_text)
-    model = describe_fit(model, assignment, seeding, options.source)
-    return Fit(model, assignment, plan, runs, seeds)
-
-
-def _embed(config: ConfigDict, corpus: Corpus, options: Options) -> Corpus:
-    if corpus.embeddings is not None or not reads_embeddings(config):
-        return corpus
-    require_feasible(config, corpus)  # first, since embedding may be the longest stage
-    return with_embeddings(dataclasses.replace(corpus, own_encoder=options.encoder), config)
-
-
-def _settle_topic_count(
-    config: ConfigDict, corpus: Corpus, options: Options
-) -> tuple[ConfigDict, Corpus, Any]:
-    if config.n_topics is not None:
-        return config, corpus, None
-    choice = choose_count(corpus, config)
-    n_topics = max(choice["chosen"], len(options.themes or ()) + 1, (options.parents or 0) + 1)
-    if options.begun_with not in (None, n_topics):
-        n_topics = options.begun_with
-        choice["reason"] += f" The run that was resumed had {n_topics}, and keeps them."
-    config = load_config(config, n_topics=n_topics)
-    return config, with_topic_count(corpus, config), choice
-
-
-def _train(plan: Plan, inputs: Inputs, checkpoints: Checkpoints | None) -> Runs:
-    config, corpus, program, _ = plan
-    log.info(
-        f"Training {config.seeds} seeds of {config.n_topics} topics on {program.n_documents:,} "
-        f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
+    params = {number: take_run(runs.state.params, number) for number in finished}
+    combined = combine_runs(plan, inputs, list(params.values()), params[seed], checkpoints)
+    if combined.no_structure:
+        log.warning(combined.no_structure)
+    epochs = by_epoch(runs.history, plan.program)
+    model, assignment = build_model(
+        plan,
+        inputs,
+        combined,
+        final={"kind": plan.config.final_model, "seed": seed, **combined.instability},
+        finished_seeds=len(finished),
+        curves=mean_curves({name: values[finished] for name, values in epochs.items()}),
     )
-    return run_seeds(plan, checkpoints, inputs=inputs)
+    return Fit(model, assignment, plan, runs)

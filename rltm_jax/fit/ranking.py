@@ -45,7 +45,8 @@ def own_words(
     is_own &= together >= np.where(sizes > 3, 2, 1)  # one stray document lends it no words
     places = {word: place for place, word in enumerate(vocabulary)}
     for phrase, term in enumerate(vocabulary):  # "clipper chip" leaves no place for a rarer "chip"
-        for word in (places[part] for part in term.split() if " " in term and part in places):
+        parts = term.split() if " " in term else []
+        for word in (places[part] for part in parts if part in places):
             is_own[:, word] &= ~is_own[:, phrase] | (together[:, word] > together[:, phrase])
     ranked = top_ids(np.where(is_own, weights, -np.inf))
     return [
@@ -58,10 +59,11 @@ def word_relevance(
     proportions: np.ndarray, counts: sparse.csr_array, rows: np.ndarray, in_phrases: np.ndarray
 ) -> np.ndarray:
     """[topics, words], from the given rows. `in_phrases` is from `phrase_shares`."""
-    together, sizes = np.full((proportions.shape[1], counts.shape[1]), 1e-9), np.float64(1e-9)
+    together = np.full((proportions.shape[1], counts.shape[1]), 1e-9)
+    sizes = np.full((len(together), 1), 1e-9)
     for some, block in row_blocks(counts, rows):
         together += (block.sign().T @ proportions[some]).T
-        sizes = sizes + proportions[some].sum(0)[:, None]
+        sizes += proportions[some].sum(0)[:, None]
     rates = together / sizes
     joint = np.minimum(together / len(rows), 1 - 1e-6)
     marking = np.log(rates * len(rows) / together.sum(0)) / -np.log(joint)
@@ -95,7 +97,8 @@ def rank_words(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """[topics, words] of weights by these rows or all, and each topic's own top words."""
     assert assignment.texts is not None and assignment.documents is not None
-    counts, topics = assignment.documents.counts, assignment.main_topics
+    counts = assignment.documents.counts
+    topics = assignment.main_topics
     rows = np.flatnonzero(topics >= 0) if rows is None else rows
     in_phrases = phrase_shares(assignment.texts, model.preprocessing, model.vocabulary)
     weights = word_relevance(assignment.proportions, counts, rows, in_phrases)

@@ -1,1 +1,1 @@
-"""The host's side of training: the plan, memory, devices, feeding, scheduling and checkpoints."""
+"""Arrays to trained seeds: devices, feeding and checkpoints."""

@@ -1,11 +1,11 @@
 """The devices, and how a program's arrays lie on them."""
 
 import functools
-import shutil
+import os
 import subprocess
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -16,6 +16,19 @@ from rltm_jax.progress import log
 from rltm_jax.runs.program import AXIS, Program
 
 WHOLE = PartitionSpec()
+
+Tree = TypeVar("Tree")
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def count_workers(n_devices: int = 1) -> int:
+    """Chunks in flight at once. On a CPU, a run on each core beats all cores on one run."""
+    if not on_cpu() or n_devices > 1:
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def count_devices(wanted: int | None) -> int:
@@ -28,7 +41,7 @@ def count_devices(wanted: int | None) -> int:
     return wanted or present
 
 
-def native_precision(device: Any) -> str:
+def native_precision(device: jax.Device) -> str:
     """bfloat16 on TPUs, and on NVIDIA's GPUs from Ampere on."""
     capability = str(getattr(device, "compute_capability", "")).partition(".")[0]
     has_it = device.platform == "tpu" or (capability.isdecimal() and int(capability) >= 8)
@@ -38,7 +51,7 @@ def native_precision(device: Any) -> str:
 def describe_devices(n_devices: int) -> str:
     kinds = Counter(device.device_kind for device in jax.devices()[:n_devices])
     listed = ", ".join(f"{n} × {kind}" if n > 1 else kind for kind, n in kinds.items())
-    return listed + f" in {jax.process_count()} processes" * (jax.process_count() > 1)
+    return f"{listed} in {jax.process_count()} processes" if jax.process_count() > 1 else listed
 
 
 @functools.cache
@@ -46,9 +59,8 @@ def warn_of_unseen_gpu() -> None:
     if jax.default_backend() != "cpu" or jax.config.values["jax_platforms"] == "cpu":
         return
     try:
-        command = [shutil.which("nvidia-smi") or "nvidia-smi", "-L"]
-        listed = subprocess.run(command, capture_output=True, text=True, timeout=10).stdout
-    except (OSError, subprocess.TimeoutExpired):
+        listed = subprocess.check_output(["nvidia-smi", "-L"], text=True, timeout=10)
+    except (OSError, subprocess.SubprocessError):
         return
     if listed.startswith("GPU"):
         log.warning(
@@ -82,24 +94,33 @@ def spread(function: Callable, program: Program, *layouts: PartitionSpec) -> Cal
     """The function run on each device's part of its arguments. It returns arrays by run."""
     if program.n_devices == 1:
         return function
-    mesh, out = _mesh(program.n_devices), by_run(program)
-    return jax.shard_map(function, mesh=mesh, in_specs=layouts, out_specs=out, check_vma=False)
+    mesh = _mesh(program.n_devices)
+    return jax.shard_map(
+        function, mesh=mesh, in_specs=layouts, out_specs=by_run(program), check_vma=False
+    )
 
 
-def place(tree: Any, program: Program, layout: PartitionSpec) -> Any:
+def stack(trees: Iterable[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def take_run(stacked: Tree, index: int | slice) -> Tree:
+    return jax.tree.map(lambda x: x[index], stacked)
+
+
+def place(tree: Tree, program: Program, layout: PartitionSpec) -> Tree:
     """Host arrays, which every process holds whole, on the devices."""
     target = sharding(program, layout)
-
-    def one(x: np.ndarray) -> jax.Array:
-        return jax.make_array_from_callback(x.shape, target, x.__getitem__)  # type: ignore[arg-type]
-
     with jax.ensure_compile_time_eval():  # real arrays, also under a user's `jit`
         if target is None:
             return jax.device_put(tree)
-        return jax.tree.map(lambda x: one(np.asarray(x)), tree)
+        return jax.tree.map(
+            lambda x: jax.make_array_from_process_local_data(target, np.asarray(x), np.shape(x)),
+            tree,
+        )
 
 
-def _unchanged(tree: Any) -> Any:
+def _unchanged(tree: Tree) -> Tree:
     return tree
 
 
@@ -109,3 +130,13 @@ def fetch(tree: Any) -> Any:
         everywhere = NamedSharding(_mesh(jax.device_count()), WHOLE)
         tree = jax.jit(_unchanged, out_shardings=everywhere)(tree)
     return jax.device_get(tree)
+
+
+def on_host(function: Callable, *arguments: Any) -> Any:
+    """On an accelerator it would queue behind the very segment that it is meant to overlap."""
+    try:
+        host = jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        host = None
+    with jax.default_device(host):
+        return jax.device_get(function(*arguments))

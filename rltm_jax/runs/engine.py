@@ -1,41 +1,40 @@
 """A chunk of runs on the devices: its compiled programs, and what the host feeds them."""
 
+import dataclasses
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from rltm_jax.core.hyper import Hyper
+from rltm_jax.core.interfaces import Params
+from rltm_jax.core.objective import Totals
 from rltm_jax.runs import compiled
-from rltm_jax.runs.clusters import Clusters, blank_clusters
-from rltm_jax.runs.devices import by_run, fetch, place, sharding
-from rltm_jax.runs.inputs import Inputs, place_clusters, stack
-from rltm_jax.runs.loop import Run
-from rltm_jax.runs.plan import Plan
-from rltm_jax.runs.rounding import resize_vocabulary, round_shapes
-from rltm_jax.runs.scoring import score_top_words
-
-# On a CPU, the default's programs take about as long to compile as to run.
-_QUICKLY: dict[str, Any] = {"xla_llvm_disable_expensive_passes": True}
-_ROUGHLY: dict[str, Any] = _QUICKLY | {"xla_backend_optimization_level": 0}
+from rltm_jax.runs.checkpoints import Snapshot
+from rltm_jax.runs.devices import Tree, by_run, fetch, place, sharding, stack, take_run
+from rltm_jax.runs.feed import Feed
+from rltm_jax.runs.loop import Documents, HeldOut, Run
+from rltm_jax.runs.padding import pad_program, pad_rows, resize_vocabulary
+from rltm_jax.runs.program import Program
+from rltm_jax.runs.results import held_out_figures
+from rltm_jax.runs.start import Clusters, Task, blank_clusters
+from rltm_jax.scores.coherence import npmi_from_counts
 
 
-class Ahead(NamedTuple):
-    """The documents of the segment that is expected next."""
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    """Never changed, so that a checkpoint can read it while the next segment runs."""
 
-    positions: np.ndarray
-    documents: Future
-
-
-class Segment(NamedTuple):
+    tasks: Sequence[Task]  # the arrays may hold idle runs as well, to fill the compiled width
     runs: Run
-    histories: list[np.ndarray]  # for each run, [steps taken, columns]
-    has_ended: np.ndarray
-    ahead: Ahead | None
+    hypers: Hyper
+    histories: Sequence[tuple[np.ndarray, ...]]  # for each task, [steps, columns] of each segment
+    held_out: dict[str, Any] | None = None  # set when all its runs have ended
+    ahead: Future[Documents] | None = None  # for the next segment, if they are streamed
 
 
 @contextmanager
@@ -51,93 +50,137 @@ def _undisturbed() -> Iterator[None]:
 
 
 class Engine:
-    """Making one compiles its programs, side by side."""
+    """Steps `width` runs at once. Nothing outside it sees the padding of their shapes."""
 
-    @_undisturbed()
-    def __init__(self, plan: Plan, inputs: Inputs, width: int) -> None:
-        self.program, self.inputs, self.width = plan.program, inputs, width
-        program = self._compiled_for = round_shapes(plan.program)
+    def __init__(self, program: Program, feed: Feed, width: int) -> None:
+        self.program = program
+        self.padded = pad_program(program)
+        self.feed = feed
+        self.width = width
         self._gatherer = ThreadPoolExecutor(1)
-        keys, zeros = np.zeros((width, 2), np.uint32), np.zeros(width, np.int32)
-        hypers = self.place(stack([plan.hyper] * width))
-        is_given = program.start == "graph"
-        sample = (
-            self.place(stack([blank_clusters(program.spec)] * width))
-            if is_given
-            else inputs.for_start(keys, program)
-        )
-        start = compiled.start_chunk.lower(*self.place((keys, zeros)), sample, program)
+        self._lowered_start = compiled.start_chunk.lower(*self._start_arguments([]), self.padded)
         layout = sharding(program, by_run(program))
         self.run_shapes: Run = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=layout), start.out_info
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=layout),
+            self._lowered_start.out_info,
         )
-        is_brief = program.spec.is_padded and not program.dense
-        with ThreadPoolExecutor(2) as pool:  # XLA compiles without the interpreter's lock
-            started = pool.submit(start.compile, _ROUGHLY if is_brief else None)
-            data = inputs.segment_like(keys, program), inputs.tables(program)
-            advance = compiled.advance_chunk.lower(self.run_shapes, hypers, *data, program)
-            advanced = pool.submit(advance.compile, _QUICKLY if is_brief else None)
-            if (block := next(iter(inputs.held_out(program)), None)) is not None:
-                params = self.run_shapes.state.params
-                self._score = compiled.score_chunk.lower(params, hypers, block, program).compile()
-            self._start, self._advance = started.result(), advanced.result()
 
-    def place(self, stacked: Any) -> Any:
+    def segment_arguments(self, hyper: Hyper) -> tuple:
+        """Of the shapes that `advance_chunk` is given, before the program `padded`."""
+        keys = np.zeros((self.width, 2), np.uint32)
+        positions = np.zeros(self.width, np.int32)
+        documents = self.feed.for_segment(keys, positions, self.padded, shapes_only=True)
+        hypers = self._place(stack([hyper] * self.width))
+        return self.run_shapes, hypers, documents, self.feed.tables(self.padded)
+
+    @_undisturbed()
+    def compile(self, hyper: Hyper) -> None:
+        """Its programs, side by side: XLA compiles without the interpreter's lock."""
+        program = self.padded
+        options = compiled.compiler_options(program)
+        with ThreadPoolExecutor(2) as pool:
+            start = pool.submit(self._lowered_start.compile, compiled.start_options(program))
+            runs, hypers, documents, tables = self.segment_arguments(hyper)
+            lowered = compiled.advance_chunk.lower(runs, hypers, documents, tables, program)
+            advance = pool.submit(lowered.compile, options)
+            block = next(self.feed.held_out(program), None)
+            if block is not None:
+                lowered = compiled.score_chunk.lower(runs.state.params, hypers, block, program)
+                self._score = lowered.compile(options)
+            self._start = start.result()
+            self._advance = advance.result()
+
+    def _place(self, stacked: Tree) -> Tree:
         return place(stacked, self.program, by_run(self.program))
 
-    def pad(self, run: Run) -> Run:
-        """A run on the host, in the shapes that were compiled."""
-        spec = self._compiled_for.spec
-        return resize_vocabulary(run, spec.vocab_size) if spec.is_padded else run
+    def _resize(self, runs: Run, program: Program) -> Run:
+        is_padded = self.padded.spec.is_padded
+        return resize_vocabulary(runs, program.spec.vocab_size) if is_padded else runs
 
-    def each(self, runs: Run) -> Iterator[Run]:
-        """A chunk's runs on the host, without padding."""
-        fetched = fetch(runs)
-        if self._compiled_for.spec.is_padded:
-            fetched = resize_vocabulary(fetched, self.program.spec.vocab_size)
-        for run in range(self.width):
-            yield jax.tree.map(lambda x, run=run: np.asarray(x[run]), fetched)
+    def _filled(self, some: Sequence[Tree], filler: Tree) -> Tree:
+        return stack([*some, *[filler] * (self.width - len(some))])
 
-    def start(self, keys: np.ndarray, totals: np.ndarray, clusters: Clusters | None = None) -> Run:
-        """`clusters` replace those that the graph start would find."""
-        if clusters is None:
-            given = self.inputs.for_start(keys, self._compiled_for)
+    def _start_arguments(self, tasks: Sequence[Task]) -> tuple:
+        keys = self._filled([task.key for task in tasks], np.zeros(2, np.uint32))
+        totals = self._filled([np.int32(task.total_steps) for task in tasks], np.int32(0))
+        if not self.program.starts_from_clusters:
+            return self._place((keys, totals, None))
+        blank = blank_clusters(self.program.spec)
+        given = [task.clusters() if task.clusters else blank for task in tasks]
+        means, counts = self._filled(given, given[-1] if given else blank)
+        counts = pad_rows(counts, self.padded.spec.vocab_size, fill=-1, axis=-1)
+        return self._place((keys, totals, Clusters(means, counts)))
+
+    def begin(self, tasks: Sequence[Task], snapshots: Sequence[Snapshot | None]) -> Chunk:
+        """Each task from its snapshot, or from its start where that is None."""
+        resumed = {number: x for number, x in enumerate(snapshots) if x is not None}
+        no_steps = np.zeros((0, len(self.program.columns)), np.float32)
+        histories = [(no_steps if x is None else x.history,) for x in snapshots]
+        hypers = self._place(self._filled([task.hyper for task in tasks], tasks[-1].hyper))
+        if len(resumed) == len(tasks):
+            last = resumed[len(tasks) - 1].run
+            each = [last._replace(total_steps=last.position)] * self.width
         else:
-            given = place_clusters([clusters] * self.width, self._compiled_for)
-        return self._start(*self.place((keys, totals)), given)
+            fresh = [x._replace(clusters=None) if n in resumed else x for n, x in enumerate(tasks)]
+            runs = self._start(*self._start_arguments(fresh))
+            if not resumed:
+                return Chunk(tasks, runs, hypers, histories)
+            each = self._each(runs)
+        for number, snapshot in resumed.items():
+            each[number] = snapshot.run
+        return Chunk(tasks, self._place(self._resize(stack(each), self.padded)), hypers, histories)
 
-    def advance(self, runs: Run, hypers: Hyper, ahead: Ahead | None = None) -> Segment:
-        program, gather = self._compiled_for, self.inputs.for_segment
+    def _each(self, runs: Run) -> list[Run]:
+        fetched = self._resize(fetch(runs), self.program)
+        return [jax.tree.map(np.asarray, take_run(fetched, n)) for n in range(self.width)]
+
+    def on_host(self, chunk: Chunk) -> Iterator[tuple[Task, Run, tuple[np.ndarray, ...]]]:
+        """Each task, with its run and its segments' histories."""
+        return zip(chunk.tasks, self._each(chunk.runs), chunk.histories, strict=False)
+
+    def advance(self, chunk: Chunk) -> Chunk:
+        """By one segment."""
+        program = self.padded
+        runs = chunk.runs
         keys, before, totals = fetch((runs.shuffle_key, runs.position, runs.total_steps))
-        is_expected = ahead is not None and np.array_equal(ahead.positions, before)
-        documents = ahead.documents.result() if is_expected else gather(keys, before, program)  # type: ignore[union-attr]
-        after, ahead = np.minimum(before + program.segment_length(before), totals), None
-        if program.streamed and (after < totals).any():
-            ahead = Ahead(after, self._gatherer.submit(gather, keys, after, program))
-        runs, metrics = self._advance(runs, hypers, documents, self.inputs.tables(program))
+        if chunk.ahead is None:
+            documents = self.feed.for_segment(keys, before, program)
+        else:
+            documents = chunk.ahead.result()
+        # A run that stops short of this has ended, and reads no more.
+        expected = np.minimum(program.segment_end(before), totals)
+        ahead = None
+        if program.streamed and (expected < totals).any():
+            ahead = self._gatherer.submit(self.feed.for_segment, keys, expected, program)
+        runs, metrics = self._advance(runs, chunk.hypers, documents, self.feed.tables(program))
         metrics, after, failed = fetch((metrics, runs.position, runs.state.failed))
-        histories = [np.array(x[:n]) for x, n in zip(metrics, after - before, strict=True)]
+        latest = [np.array(x[:n]) for x, n in zip(metrics, after - before, strict=True)]
         if program.npmi_every:
             is_due = (after - before == program.steps_to_scoring(before)) & ~failed
-            runs = self._score_topics(runs, hypers, histories, is_due) if is_due.any() else runs
-        return Segment(runs, histories, failed | (after == fetch(runs.total_steps)), ahead)
+            if is_due.any():
+                runs = self._score_topics(runs, chunk.hypers, latest, is_due)
+        histories = [(*old, new) for old, new in zip(chunk.histories, latest, strict=False)]
+        has_ended = failed | (after == fetch(runs.total_steps))
+        held_out = self._held_out(runs, chunk.hypers) if has_ended.all() else None
+        return Chunk(chunk.tasks, runs, chunk.hypers, histories, held_out, ahead)
 
     def _score_topics(
         self, runs: Run, hypers: Hyper, histories: list[np.ndarray], is_due: np.ndarray
     ) -> Run:
+        """On the host, into the last step of each history that is due."""
         top_ids = fetch(compiled.top_words_chunk(runs.state.params["beta"], self.program))
-        npmi = np.full(self.width, np.nan, np.float32)
+        columns = [self.program.columns.index(x) for x in ("npmi", "npmi_strict", "diversity")]
+        reference = self.feed.reference
+        scores = np.full(self.width, np.nan, np.float32)
         for run in np.flatnonzero(is_due):
-            scores = score_top_words(top_ids[run], self.inputs.corpus.counts)
-            for name, score in scores.items():
-                histories[run][-1, self.program.columns.index(name)] = score
-            npmi[run] = scores["npmi"]
-        if not (ends := is_due & (fetch(runs.position) % self.program.steps_per_epoch == 0)).any():
-            return runs
-        return compiled.keep_best_chunk(runs, hypers, *self.place((npmi, ends)), self.program)
+            npmi, strict = npmi_from_counts(top_ids[run], reference.counts, reference.rows)
+            diversity = len(np.unique(top_ids[run])) / top_ids[run].size
+            histories[run][-1, columns] = npmi.mean(), strict.mean(), diversity
+            scores[run] = npmi.mean()
+        return compiled.keep_best_chunk(runs, hypers, *self._place((scores, is_due)), self.program)
 
-    def held_out(self, runs: Run, hypers: Hyper) -> dict[str, np.ndarray]:
-        def score(params: Any, block: Any) -> Any:
+    def _held_out(self, runs: Run, hypers: Hyper) -> dict[str, Any]:
+        def score(params: Params, block: HeldOut) -> Totals:
             return fetch(self._score(params, hypers, block))
 
-        return compiled.held_out_figures(runs, self.inputs.held_out(self._compiled_for), score)
+        return held_out_figures(runs, self.feed.held_out(self.padded), score)

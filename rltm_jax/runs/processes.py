@@ -48,11 +48,11 @@ def on_first(action: Callable[[], Any]) -> Any:
     return result
 
 
-def arrays_from_first(read: Callable[[], Arrays]) -> Arrays:
+def arrays_from_first(read: Callable[[], dict[str, Any]]) -> Arrays:
     if jax.process_count() == 1:
         return read()
     file = io.BytesIO()
-    on_first(lambda: np.savez(file, allow_pickle=False, **read()))
+    on_first(lambda: np.savez(file, **read()))
     return dict(np.load(io.BytesIO(_share(file.getvalue())), allow_pickle=False))
 
 

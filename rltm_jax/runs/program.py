@@ -1,15 +1,17 @@
 """All that is static in the training loop."""
 
 import dataclasses
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from jax import Array
 
 from rltm_jax.core.metrics import ALWAYS_RECORDED
 from rltm_jax.core.spec import Spec
 
 AXIS = "devices"
-SAMPLE = 20_000  # documents that k-means reads, and on which seeds are compared; by judgement
+
+Steps = TypeVar("Steps", Array, np.ndarray)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Program:
     batch_size: int
     segment_steps: int  # steps between returns to the host
     dense: bool  # whether the counts lie on the device as `NarrowCounts`
-    start: str = "random"
+    starts_from_clusters: bool = False
     n_devices: int = 1
     splits_batch: bool = False  # the devices share each batch, and not the runs
     streamed: bool = False  # the host feeds each segment its documents
@@ -35,21 +37,8 @@ class Program:
     @property
     def columns(self) -> tuple[str, ...]:
         """Of the history."""
-        return (
-            *ALWAYS_RECORDED,
-            *(x.name for x in self.spec.metrics),
-            *self.spec.reward_columns,
-        )
-
-    def widen(self, history: np.ndarray) -> np.ndarray:
-        """[steps, columns]. A run that was stored before format 3 recorded no rewards."""
-        missing = len(self.columns) - history.shape[1]
-        return np.pad(history, ((0, 0), (0, missing)), constant_values=np.nan)
-
-    @property
-    def starts_by_run(self) -> bool:
-        """Whether each run's start is given data of its own."""
-        return self.streamed or self.start == "graph"
+        metrics = [metric.name for metric in self.spec.metrics]
+        return (*ALWAYS_RECORDED, *metrics, *self.spec.reward_columns)
 
     @property
     def n_shards(self) -> int:
@@ -59,23 +48,24 @@ class Program:
     def shard_size(self) -> int:
         return -(-self.batch_size // self.n_shards)
 
-    def steps_to_scoring(self, position: Any) -> Any:
+    def steps_to_scoring(self, position: Steps) -> Steps:
         """To the next multiple of `npmi_every` in this epoch, or else to the epoch's end."""
         index = position % self.steps_per_epoch
         return (self.npmi_every - index % self.npmi_every).clip(None, self.steps_per_epoch - index)
 
-    def segment_length(self, position: Any) -> Any:
+    def segment_end(self, position: Steps) -> Steps:
         if not self.npmi_every:
-            return self.segment_steps
-        return self.steps_to_scoring(position).clip(None, self.segment_steps)
+            return position + self.segment_steps
+        return position + self.steps_to_scoring(position).clip(None, self.segment_steps)
 
 
 def dense_weights(spec: Spec) -> int:
     """Weights that every document is multiplied with."""
-    widths = (spec.embedding_size * (spec.inputs != "bow"), *spec.hidden_layers, spec.n_topics)
+    inputs = 0 if spec.inputs == "bow" else spec.embedding_size
+    widths = (inputs, *spec.hidden_layers, spec.n_topics)
     policy = len(spec.distribution.heads) * int(np.dot(widths[:-1], widths[1:]))
-    linear = (spec.skip_path + ("embedding" in spec.rewards)) * spec.embedding_size
-    return policy + spec.n_topics * (spec.vocab_size + linear)
+    n_linear_maps = spec.skip_path + ("embedding" in spec.rewards)
+    return policy + spec.n_topics * (spec.vocab_size + n_linear_maps * spec.embedding_size)
 
 
 def step_flops(spec: Spec, batch_size: int) -> int:

@@ -1,60 +1,75 @@
-"""Where a run starts: at random, from k-means on the embeddings, or from given clusters."""
+"""Where a run starts: at random, from given clusters of the documents, or from a state."""
 
-import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from rltm_jax.clustering.blocks import normalise
-from rltm_jax.clustering.kmeans import CANDIDATES, Draws, kmeans
 from rltm_jax.core.decoder import layer_norm
-from rltm_jax.core.fast.counts import project_transposed
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
 from rltm_jax.core.optimizer import make_optimizer
+from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, as_threefry, init
-from rltm_jax.runs.batches import Documents, shuffle_places, take_batch
-from rltm_jax.runs.clusters import Clusters, start_from_clusters
 from rltm_jax.runs.loop import Run
-from rltm_jax.runs.program import SAMPLE, Program
+from rltm_jax.runs.program import Program
 
-ROUNDS = 15  # of k-means; few documents still move by then
-BLOCK = 1024  # documents whose words are summed at once
-PRIOR_WORDS = 0.5  # a cluster's counts are smoothed with this many average clusters
-# How strongly the clusters show in β and in the skip path; tuned on the labelled corpora.
-BETA_SCALE, SKIP_SCALE = 0.1, 5.0
+# Tuned with the rest of the default, on the corpora of docs/comparison.md.
+POLICY_SCALE = 12.0  # how sure the starting policy is of the nearest mean
+BACKGROUND = 0.1  # the part of the corpus's word rates that is added to each cluster's
 
 
-def _keys(key: Array) -> Array:
-    """For the state, the shuffle, the sample and k-means."""
-    *first, start_key = jax.random.split(as_threefry(key), 3)
-    return jnp.stack([*first, *jax.random.split(start_key)])
+class Clusters(NamedTuple):
+    """What a start needs to know of each."""
+
+    means: Any  # [topics, embedding_size]
+    counts: Any  # [topics, words]; −1 in a vocabulary's padding
 
 
-@functools.partial(jax.jit, static_argnames="program")
-def sample_rows(key: Array, program: Program) -> Array:
-    size = program.n_documents
-    return shuffle_places(jnp.arange(min(size, SAMPLE)), size, _keys(key)[2])
+class Task(NamedTuple):
+    """One run to do."""
+
+    name: str  # of its checkpoints
+    key: Any  # Threefry key data
+    hyper: Hyper
+    total_steps: int
+    seed: int = 0
+    point: int | None = None  # of a sweep
+    clusters: Callable[[], Clusters] | None = None  # not called if the run is resumed
+    state: State | None = None  # to go on from, in place of a start
+    first_step: int = 0  # where that state stands
+
+    def going_on_from(self, state: State, program: Program) -> "Task":
+        """Its steps follow the state's, from the start of an epoch."""
+        first: Any = -(-state.step // program.steps_per_epoch) * program.steps_per_epoch
+        scheduled_steps = first.astype(np.float32) + self.hyper.total_steps
+        return self._replace(
+            state=state,
+            first_step=first,
+            total_steps=first + self.total_steps,
+            hyper=self.hyper._replace(total_steps=scheduled_steps),
+        )
 
 
-def start_run(key: Array, total_steps: Array, given: Any, program: Program) -> Run:
-    """The graph start is given its `Clusters`.
+def blank_clusters(spec: Spec) -> Clusters:
+    means = np.zeros((spec.n_topics, spec.embedding_size), np.float32)
+    return Clusters(means, np.zeros((spec.n_topics, spec.vocab_size), np.float32))
 
-    k-means is given the corpus or, if the program is streamed, the documents of `sample_rows`.
-    """
-    state_key, _, _, kmeans_key = _keys(key)
-    state, spec = init(state_key, program.spec), program.spec
-    params = state.params
-    if program.start == "graph":
-        params = start_from_clusters(params, given, spec)
-    elif program.start == "kmeans":
-        rows = sample_rows(key, program)
-        rows = jnp.arange(len(rows)) if program.streamed else rows
-        with jax.default_matmul_precision("highest"):
-            params = _from_kmeans(params, kmeans_key, given, rows, program)
-    state = state._replace(params=params, opt_state=make_optimizer(Hyper(), spec).init(params))
+
+def _split(key: Array) -> Array:
+    """For the state and the shuffle. Recorded runs split three ways."""
+    return jax.random.split(as_threefry(key), 3)
+
+
+def start_run(key: Array, total_steps: Any, clusters: Clusters | None, program: Program) -> Run:
+    spec = program.spec
+    state = init(_split(key)[0], spec)
+    if clusters is not None:
+        params = start_from_clusters(state.params, clusters, spec)
+        state = state._replace(params=params, opt_state=make_optimizer(Hyper(), spec).init(params))
     return run_from(state, key, total_steps, program)
 
 
@@ -63,7 +78,7 @@ def run_from(state: State, key: Array, total_steps: Any, program: Program) -> Ru
     n_epochs = -(-jnp.asarray(state.step, jnp.int32) // program.steps_per_epoch)
     return Run(
         state=state,
-        shuffle_key=jax.random.key_data(_keys(key)[1]),
+        shuffle_key=jax.random.key_data(_split(key)[1]),
         position=n_epochs * program.steps_per_epoch,
         total_steps=jnp.asarray(total_steps, jnp.int32),
         best_params=state.params,
@@ -72,36 +87,24 @@ def run_from(state: State, key: Array, total_steps: Any, program: Program) -> Ru
     )
 
 
-def _words_by_cluster(
-    documents: Documents, rows: Array, clusters: Array, program: Program
-) -> Array:
-    spec, size = program.spec, min(BLOCK, len(rows))
-
-    def add(block: Array, total: Array) -> Array:
-        places = block * size + jnp.arange(size)
-        counts = take_batch(documents, rows[places], places < len(rows), program).counts
-        return total + project_transposed(counts, jax.nn.one_hot(clusters[places], spec.n_topics))
-
-    zeros = jnp.zeros((spec.vocab_size, spec.n_topics), jnp.float32)
-    return jax.lax.fori_loop(0, -(-len(rows) // size), add, zeros).T
-
-
-def _from_kmeans(
-    params: Params, key: Array, documents: Documents, rows: Array, program: Program
-) -> Params:
-    spec, beta = program.spec, params["beta"]
-    points = normalise(documents.embeddings[rows, : spec.embedding_size])
-    draws = Draws(jax.random.uniform(key, (len(beta), CANDIDATES)), len(beta))
-    centroids, clusters = kmeans(points, draws, ROUNDS)
-    counts = _words_by_cluster(documents, rows, clusters, program)
-    if spec.network == "linear":
-        return start_from_clusters(params, Clusters(centroids, counts), spec)
-    average = counts.mean(0) + 1 / len(beta)
-    log_ratios = jnp.log(counts / average + PRIOR_WORDS)
-    params = {**params, "beta": BETA_SCALE * layer_norm(log_ratios) + 0.1 * beta}
+def start_from_clusters(params: Params, clusters: Clusters, spec: Spec) -> Params:
+    """The decoder gets the clusters' word rates, and the policy picks the nearest mean."""
+    means = clusters.means
+    is_word = clusters.counts[0] >= 0
+    counts = jnp.maximum(clusters.counts, 0)
+    overall = (counts.sum(0) + 0.1) / (counts.sum() + 0.1 * is_word.sum())
+    rates = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
+    logits = is_word * layer_norm(jnp.log(rates + BACKGROUND * overall), is_word)
+    params = params | {"beta": logits - spec.word_contrast * logits.mean(0)}
     if "vectors" in params:
-        params["vectors"] = centroids
-    if "skip" in params["policy"]:
-        skip = spec.distribution.polarity * SKIP_SCALE * centroids.T
-        params["policy"] = {**params["policy"], "skip": skip}
+        params["vectors"] = means
+    squared_lengths = jnp.square(means).sum(1)
+    scale = spec.distribution.polarity * POLICY_SCALE * jax.lax.rsqrt(squared_lengths.mean() + 1e-6)
+    policy = params["policy"]
+    head = spec.distribution.heads[0]
+    if spec.network == "linear" and "embeddings" in policy[head]:
+        nearest = {"embeddings": scale * means, "bias": -0.5 * scale * squared_lengths}
+        params["policy"] = policy | {head: policy[head] | nearest}
+    elif "skip" in policy:
+        params["policy"] = policy | {"skip": scale * means.T}
     return params

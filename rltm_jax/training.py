@@ -3,45 +3,56 @@
 import dataclasses
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jax.typing import ArrayLike
 from ml_collections import ConfigDict
 
-from rltm_jax.config import SETTINGS, ConfigLike, load_config, refuse_grid, require_read
+from rltm_jax.config import PARTS, SETTINGS, ConfigLike, load_config, refuse_grid, require_read
+from rltm_jax.core.batch import Batch
 from rltm_jax.core.hyper import Hyper
-from rltm_jax.core.identity import stored_form
+from rltm_jax.core.identity import identify
 from rltm_jax.core.optimizer import make_optimizer
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, init
 from rltm_jax.corpus import Corpus
-from rltm_jax.disk.folder import claim
+from rltm_jax.disk.json_files import checksum
 from rltm_jax.errors import InputError, suggest
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.pipeline import model_of_runs
+from rltm_jax.fit.plan import Plan, explain, make_plan
+from rltm_jax.fit.resuming import identity_of, open_checkpoints
+from rltm_jax.fit.seeds import seed_keys, seed_tasks, trace_seeds, train_tasks
 from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints
-from rltm_jax.runs.epochs import by_epoch
-from rltm_jax.runs.plan import Plan, make_plan
-from rltm_jax.runs.processes import enter_on_first, on_first
+from rltm_jax.runs.devices import take_run
 from rltm_jax.runs.program import Program
-from rltm_jax.runs.resuming import open_checkpoints
+from rltm_jax.runs.results import Runs, by_epoch
 from rltm_jax.runs.runner import Progress
-from rltm_jax.runs.seeds import Runs, run_seeds, run_seeds_traced, seed_keys
-
-if TYPE_CHECKING:
-    from rltm_jax.topic_model import TopicModel
-
-PARTS = ("network", "policy", "rewards", "estimator", "optimizer", "metrics")
+from rltm_jax.topic_model import TopicModel
 
 
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """It never counts in a comparison, so results of any two configs have one tree structure."""
+
+    config: ConfigDict = dataclasses.field(compare=False)
+    program: Program = dataclasses.field(compare=False)
+    vocabulary: list[str] = dataclasses.field(compare=False)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
 class Result(Runs):
-    """What `train` returns: a pytree, and a tuple of these six fields.
+    """What `train` returns: a pytree, which unpacks into its first six fields.
 
     Args:
         state: After the last epoch. `state.failed` marks a seed that turned NaN.
@@ -52,6 +63,7 @@ class Result(Runs):
         held_out: [seeds] for the test rows' `loss`, `kl` and `perplexity`, and their `best_*`.
             It is empty without a test split.
         timing: Seconds and counts. It is empty under a transformation.
+        origin: The config, program and vocabulary of the training. It is static.
 
     Examples:
         >>> state, best_params, best_epoch, history, held_out, timing = result
@@ -59,14 +71,7 @@ class Result(Runs):
         (2, 40)
     """
 
-    _origin: "_Origin"
-
-    def _with(self, origin: "_Origin") -> Self:
-        self._origin = origin
-        return self
-
-    def _replace(self, **fields: Any) -> Self:  # type: ignore[override]
-        return super()._replace(**fields)._with(self._origin)
+    origin: Origin = dataclasses.field(repr=False, metadata={"static": True})
 
     def by_epoch(self) -> dict[str, np.ndarray]:
         """The history by epoch: means of the loss, KL, perplexity and rewards, the rest at its end.
@@ -78,9 +83,9 @@ class Result(Runs):
             >>> result.by_epoch()["loss"].shape
             (2, 10)
         """
-        return by_epoch(self.history, self._origin.program)
+        return by_epoch(self.history, self.origin.program)
 
-    def model(self, corpus: Corpus, seed: int | None = None) -> "TopicModel":
+    def model(self, corpus: Corpus, seed: int | None = None) -> TopicModel:
         """A fitted `TopicModel`, which names, reports, transforms and saves.
 
         Args:
@@ -94,16 +99,12 @@ class Result(Runs):
             >>> result.model(corpus, seed=1).topics().shape[0]
             4
         """
-        from rltm_jax.fit.pipeline import Options, fit_corpus
-        from rltm_jax.topic_model import TopicModel
-
-        config = self._origin.config
         if np.ndim(self.best_epoch) != 1:
             raise InputError(
                 "This result has other axes than its seeds. Pick one, as in "
                 "jax.tree.map(lambda x: x[0], result)."
             )
-        if corpus.vocabulary != self._origin.vocabulary:
+        if corpus.vocabulary != self.origin.vocabulary:
             raise InputError(
                 "This corpus has another vocabulary. Give the one that was trained on."
             )
@@ -111,28 +112,9 @@ class Result(Runs):
             raise InputError(
                 f"There is no seed {seed!r}. They are 0 to {len(self.best_epoch) - 1}."
             )
-        runs = Runs(*jax.device_get(tuple(self)))
-        fit = fit_corpus(config, corpus, Options(runs=runs, seed=seed))
-        return TopicModel._of(fit, config)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Origin:
-    """It never counts in a comparison, so results of any two configs have one tree structure."""
-
-    config: ConfigDict = dataclasses.field(compare=False)
-    program: Program = dataclasses.field(compare=False)
-    vocabulary: list[str] = dataclasses.field(compare=False, repr=False)
-
-
-jax.tree_util.register_pytree_with_keys(
-    Result,
-    lambda x: (
-        [(jax.tree_util.GetAttrKey(n), v) for n, v in x._asdict().items()],
-        vars(x).get("_origin"),
-    ),
-    lambda origin, fields: Result(*fields)._with(origin),  # type: ignore[arg-type]
-)
+        plan = make_plan(self.origin.config, corpus)
+        fit = model_of_runs(plan, Inputs(plan.config, corpus), jax.device_get(self), seed)
+        return TopicModel._of(fit, plan.config)
 
 
 def train(
@@ -161,7 +143,7 @@ def train(
         state: A `State` to go on from, for the config's number of further epochs. It is a
             result's, with seeds on its first axis, or one seed's.
         checkpoints: A folder. Called again with it, `train` repeats no step that was saved, also
-            if it is given more seeds or epochs.
+            if it is given more seeds or epochs. Fewer epochs leave the longer runs as they are.
         callback: Called on the host with a `Progress`, after each chunk of a seed's steps.
         **traced: Values or schedules for fields of `Hyper`; and the parts `network`, `policy`,
             `rewards`, `estimator` and `metrics`.
@@ -175,52 +157,67 @@ def train(
         >>> longer.state.step.tolist()
         [80, 80]
     """
-    settings = {name: traced.pop(name) for name in PARTS if name in traced}
-    for name in traced.keys() - Hyper._fields:
-        known = [*Hyper._fields, *PARTS]
-        raise InputError(f"{name!r} is no traced setting, and no part. {suggest(name, known)}")
+    parts = (*PARTS, "metrics")
+    settings = {name: traced.pop(name) for name in parts if name in traced}
+    if unknown := sorted(traced.keys() - Hyper._fields):
+        advice = suggest(unknown[0], [*Hyper._fields, *parts])
+        raise InputError(f"{unknown[0]!r} is no traced setting, and no part. {advice}")
     if state is not None:
         state = _add_seed_axis(state, seeds)
         seeds = len(state.step)
-    settings |= {n: x for n, x in (("seeds", seeds), ("optimizer", optimizer)) if x is not None}
+    if seeds is not None:
+        settings["seeds"] = seeds
+    if optimizer is not None:
+        settings["optimizer"] = optimizer
     config = load_config(config, **settings)
-    fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
     refuse_grid(config)
     require_read(config, traced)
     plan = make_plan(config, corpus)
     values = {n: x if callable(x) else jnp.asarray(x, jnp.float32) for n, x in traced.items()}
     plan = plan._replace(hyper=plan.hyper._replace(**values))
-    keys = seed_keys(plan.config.seed if key is None else key, plan.config.seeds)
-    state = state and _adapt_state(state, plan.program.spec)
+    keys = seed_keys(config.seed if key is None else key, config.seeds)
+    if state is not None:
+        state = _adapt_state(state, plan.program.spec)
 
-    given = key, values, state
-    if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((keys, given))):
-        store = None if checkpoints is None else Checkpoints(Path(checkpoints), keeps_finished=True)
-        with _claim(store, plan, (None if key is None else keys[0], values, state)):
-            runs = run_seeds(plan, store, keys=keys, states=state, callback=callback)
+    if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((keys, values, state))):
+        state = jax.device_get(state)
+        tasks = seed_tasks(plan, keys)
+        if state is not None:
+            tasks = [x.going_on_from(take_run(state, x.seed), plan.program) for x in tasks]
+        for line in explain(plan.program):
+            log.info(line)
+        with _open(checkpoints, plan, None if key is None else keys[0], values, state) as store:
+            runs = train_tasks(plan, Inputs(plan.config, corpus), tasks, store, callback)
     elif checkpoints is None and callback is None:
-        runs = run_seeds_traced(plan, keys, state)
+        runs = trace_seeds(plan, keys, state)
     else:
         raise InputError(
             "`checkpoints` and `callback` need the host. Call train outside jit and vmap."
         )
-    return Result(*runs)._with(
-        _Origin(load_config(plan.config, **fixed), plan.program, corpus.vocabulary)
-    )
+    fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
+    origin = Origin(load_config(plan.config, **fixed), plan.program, corpus.vocabulary)
+    return Result(**vars(runs), origin=origin)
 
 
-@contextmanager
-def _claim(store: Checkpoints | None, plan: Plan, given: Any) -> Iterator[None]:
-    if store is None:
-        yield
-        return
-    origin = [
-        stored_form(x) if callable(x) else hashlib.sha256(np.asarray(x).tobytes()).hexdigest()
-        for x in jax.tree.leaves(given)
-    ]
-    with enter_on_first(claim(store.folder)):
-        on_first(lambda: open_checkpoints(store.folder, plan, [sorted(given[1]), origin]))
-        yield
+def _open(
+    folder: str | os.PathLike | None,
+    plan: Plan,
+    key: Array | None,
+    values: dict[str, Any],
+    state: State | None,
+) -> AbstractContextManager[Checkpoints | None]:
+    """The checkpoints of runs that were given this key, these traced values and this state."""
+    if folder is None:
+        return nullcontext()
+
+    def digest(x: Any) -> str:
+        if callable(x):
+            return identify({"schedule": x}, plan.program.spec)["schedule"]
+        return hashlib.sha256(np.asarray(x).tobytes()).hexdigest()
+
+    given = [sorted(values), [digest(x) for x in jax.tree.leaves((key, values, state))]]
+    digests = {"key, state or traced values": checksum(given)}
+    return open_checkpoints(Path(folder), identity_of(plan.config, plan.corpus, **digests))
 
 
 def _add_seed_axis(state: State, seeds: int | None) -> State:
@@ -253,3 +250,49 @@ def _adapt_state(state: State, spec: Spec) -> State:
         return state
     log.info("The state is another optimiser's, so this one starts afresh.")
     return state._replace(opt_state=jax.vmap(make_optimizer(Hyper(), spec).init)(state.params))
+
+
+def configure(config: ConfigLike, corpus: Corpus) -> tuple[Spec, Hyper]:
+    """The static and the traced settings with which `train` would run this config.
+
+    Args:
+        config: A name, a file or a mapping.
+        corpus: From `make_corpus`. It gives the shapes, and the settings that are left to auto.
+
+    Returns:
+        A `Spec` and a `Hyper`.
+
+    Examples:
+        >>> spec, hyper = configure(load_config("paper", n_topics=4), corpus)
+        >>> spec.vocab_size, spec.embedding_size, float(hyper.kl_weight)
+        (80, 24, 5.0)
+    """
+    plan = make_plan(load_config(config), corpus)
+    return plan.program.spec, plan.hyper
+
+
+def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None) -> Batch:
+    """Some documents as `train` would feed them, scaled as the config asks.
+
+    Args:
+        config: A name, a file or a mapping.
+        corpus: From `make_corpus`.
+        rows: [documents], their numbers in the corpus. By default, all training rows.
+
+    Returns:
+        A `Batch` with dense counts. For the neighbours reward it has the `neighbourhood`, where a
+        document outside the graph has only itself.
+
+    Examples:
+        >>> make_batch(config, corpus, range(100)).counts.shape
+        (100, 80)
+    """
+    rows = corpus.train_rows if rows is None else np.asarray(rows)
+    inputs = Inputs(load_config(config), corpus)
+    documents = inputs.documents(rows)
+    around = None
+    if documents.neighbourhood is not None:
+        places = np.searchsorted(inputs.graph_rows[:-1], rows)
+        is_linked = inputs.graph_rows[places] == rows
+        around = np.where(is_linked[:, None], inputs.neighbourhood[places], documents.embeddings)
+    return Batch(documents.embeddings, documents.counts, None, documents.columns, around)
