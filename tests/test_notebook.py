@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 import subprocess
 import sys
 import types
@@ -9,19 +10,12 @@ import zipfile
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import SMALL
-from nbclient import NotebookClient
+from helpers import SMALL, SMALL_MLP, read_csv
 
 ROOT = Path(__file__).resolve().parents[1]
-FEW_POSTS = """
-import types, sklearn.datasets, rltm_jax.cli.demo
-SEEDS, EPOCHS, OUT = 3, 5, "results"
-_texts = [text[:150] for text in rltm_jax.cli.demo.scipy_docstrings().texts]
-_parts = {"train": _texts[::8], "test": _texts[1::40]}
-sklearn.datasets.fetch_20newsgroups = lambda subset: types.SimpleNamespace(data=_parts[subset])
-"""
 AS_IN_COLAB = ["jax==0.7.2", "flax==0.11.2", "orbax-checkpoint==0.11.33", "numpy==2.0.2"]
 
 
@@ -39,42 +33,74 @@ def without_pip(cell):
     return rest
 
 
-@pytest.mark.slow
-def test_the_researchers_notebook_runs(tmp_path, monkeypatch):
-    monkeypatch.delenv("XLA_FLAGS")  # so that one test compiles just as a user's process does
-    notebook, tagged = read("newsgroups")
-    tagged["parameters"].source += FEW_POSTS
+def run_all(name, given):
+    """In this process, whose programs are compiled. `given` overrides what the cells define."""
+    notebook, tagged = read(name)
     tagged["install"].source = without_pip(tagged["install"])
-    tagged["check"].source = tagged["check"].source.replace('"check")', '"check", "--help")')
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    names = {}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            exec(cell.source, names)
+            names |= {"SOURCE": str(ROOT)} | given
 
-    assert "usage: rltm check" in tagged["check"].outputs[0].text
-    saved = {path.name for path in (tmp_path / "results").iterdir()}
-    assert saved == {"checkpoints", "model", "report.html"}
-    shown = [
-        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())
-    ]
-    assert any("image/png" in data for data in shown)
-    assert shown[-1]["text/html"].count("<td>") == 20 * 10
+
+def test_the_researchers_notebook_runs_again_with_fewer_epochs(toy, rltm, tmp_path, monkeypatch):
+    def run(module, command, *arguments):
+        small = [f"--set={name}={value}" for name, value in SMALL_MLP.items()]
+        if command != "check":
+            status, _, message = rltm(command, *arguments, *small)
+            assert (module, status) == ("rltm_jax", 0), message
+
+    def fetch(subset):
+        rows = slice(320) if subset == "train" else slice(320, None)
+        return types.SimpleNamespace(data=toy.texts[rows], target=toy.labels[rows])
+
+    shown = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sklearn.datasets.fetch_20newsgroups", fetch)
+    monkeypatch.setattr("IPython.display.display", shown.append)
+    np.save("20newsgroups.all-MiniLM-L6-v2.npy", toy.embeddings)
+    for epochs in (3, 2):
+        run_all("newsgroups", {"run": run, "OUT": "out", "SEEDS": 1, "EPOCHS": epochs})
+        assert read_csv("out/results.csv")[0]["steps"] == str(4 * epochs)
+    assert shown[-2].data.startswith(b"\x89PNG") and "median seed" in shown[-1].data
+
+
+@pytest.mark.parametrize("name", ["newsgroups", "file_to_report"])
+def test_a_notebook_leaves_the_accelerator_to_its_commands(name):
+    code = "\n".join(cell.source for cell in read(name)[0].cells if cell.cell_type == "code")
+    assert not re.search(r"(import|from) (jax|rltm_jax)", code)
+
+
+def test_the_source_is_a_git_url_or_an_uploaded_zip(tmp_path, monkeypatch):
+    def address(source):
+        exec(without_pip(read("newsgroups")[1]["install"]), names := {"SOURCE": source})
+        return names["address"]
+
+    monkeypatch.chdir(tmp_path)
+    for source in ("", "absent"):
+        with pytest.raises(RuntimeError, match=r"Git URL in SOURCE, or upload it as rltm_jax\.zip"):
+            address(source)
+    (upload := tmp_path / "rltm_jax-main.zip").touch()
+    assert address("") == address(upload.name) == upload.resolve().as_uri()
+    url = "https://example.org/rltm_jax"
+    assert address(url) == address(f"git+{url}") == f"git+{url}"
 
 
 def test_the_analysts_notebook_runs(toy_files, rltm, tmp_path, monkeypatch):
-    """In this process, whose programs are compiled, and with embeddings in place of an encoder."""
+    """With embeddings in place of an encoder."""
 
     def run(module, command, *arguments):
-        status, _, message = rltm(command, *arguments, *toy_files[1:3] * (command == "export"))
+        embeddings = toy_files[1:3] if command == "export" else []
+        status, _, message = rltm(command, *arguments, *embeddings)
         assert (module, status) == ("rltm_jax", 0), message
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("IPython.display.display", lambda data, raw: shown.update(data))
-    (notebook, tagged), names, shown = read("file_to_report"), {}, {}
-    tagged["install"].source = without_pip(tagged["install"])
-    flags = [*toy_files[1:], "--seeds=2"]
-    given = {"INPUT": toy_files[0], "MORE_FLAGS": flags, "GROUP_COLUMN": "label"}
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            exec(cell.source, names)
-            names |= given | {"run": run, "TOPICS": SMALL["n_topics"]}
+    shown = {}
+    given = {"INPUT": toy_files[0], "MORE_FLAGS": [*toy_files[1:], "--seeds=2"]}
+    given |= {"GROUP_COLUMN": "label", "run": run, "TOPICS": SMALL["n_topics"]}
+    run_all("file_to_report", given)
     with zipfile.ZipFile("topics.zip") as archive:
         assert {"topics.xlsx", "model/model.json"} <= set(archive.namelist())
         assert html.escape(archive.read("report.html").decode()) in shown["text/html"]
@@ -110,9 +136,10 @@ def test_a_notebook_installs_over_an_old_jax_and_reports(toy, tmp_path):
     run("pip", "install", "-q", "--no-compile", *AS_IN_COLAB, "ipykernel", "nbclient")
     pd.DataFrame({"answer": toy.texts, "team": toy.labels}).to_excel(tmp_path / "answers.xlsx")
     notebook, tagged = read("file_to_report")
-    tagged[
-        "parameters"
-    ].source += f"\nSOURCE, INPUT, TOPICS, GROUP_COLUMN = {str(ROOT)!r}, 'answers.xlsx', 4, 'team'"
+    subprocess.run(
+        ["git", "archive", "-o", tmp_path / "rltm_jax.zip", "HEAD"], cwd=ROOT, check=True
+    )
+    tagged["parameters"].source += "\nINPUT, TOPICS, GROUP_COLUMN = 'answers.xlsx', 4, 'team'"
     notebook.cells.append(read("newsgroups")[1]["check"])
     nbformat.write(notebook, tmp_path / "notebook.ipynb")
     run("jupyter", "execute", "notebook.ipynb")

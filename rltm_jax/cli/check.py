@@ -12,7 +12,7 @@ from rltm_jax.cli.printing import show
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.runs.devices import describe_devices, warn_of_unseen_gpu
-from rltm_jax.sweeps.device_check import check_devices
+from rltm_jax.sweeps.device_check import compare, run_trials
 
 PACKAGES = ("jax", "libtpu", "flax", "optax", "orbax", "numpy", "tokenizers", "torch", "sentence")
 VARIABLES = ("JAX_", "XLA_", "CUDA_VISIBLE")
@@ -27,16 +27,10 @@ def check(_: Namespace) -> None:
     show(f"devices: {describe_devices(jax.device_count())}")
     warn_of_unseen_gpu()
     log.info("Trying the paper's step, the encoder and the default fit, to compare with the CPU")
-    precision, trial, default, findings = check_devices()
-    show(
-        f"a step of {trial.n_seeds} seeds, with dense counts and {precision} products: "
-        f"{1e3 * trial.step_seconds:.2f} ms"
-    )
-    show(
-        f"{len(default.vectors)} short texts: {1e3 * default.embed_seconds:.0f} ms in a small "
-        f"encoder with {default.precision} products, and {default.fit_seconds:.1f} s to compile "
-        "and fit the default"
-    )
+    speeds, found, expected = run_trials()
+    findings = compare(found, expected)
+    for line in speeds:
+        show(line)
     for finding in findings:
         show(
             f"{finding.what}: {'ok' if finding.is_right else 'MISMATCH'}, {finding.difference:.1e} "

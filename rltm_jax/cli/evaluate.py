@@ -7,21 +7,21 @@ from typing import Any
 import pandas as pd
 
 from rltm_jax import metrics
-from rltm_jax.cli.input_flags import read_input
+from rltm_jax.cli.input_flags import input_flags, read_input
 from rltm_jax.cli.printing import show
 from rltm_jax.config import parse_setting
 from rltm_jax.progress import log
 
 
 def evaluate(arguments: Namespace) -> None:
-    records = read_input(arguments.corpus, arguments, label=arguments.label_column)
+    _, columns = read_input(arguments.corpus, arguments, input_flags(arguments))
     scores = metrics.evaluate(
         arguments.topics,
-        records.texts,
+        columns["texts"],
         top=arguments.top,
         window=arguments.window,
         word_vectors=arguments.word_vectors,
-        labels=records.columns.get("label"),
+        labels=columns.get("label"),
         documents=arguments.documents or (),
         instability=arguments.instability,
         **dict(map(parse_setting, arguments.set)),

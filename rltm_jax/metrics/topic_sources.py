@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from rltm_jax.disk.json_files import read_versioned
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import model_folder, read_manifest
+from rltm_jax.migrate.sweeps import read_sweep_manifest
 from rltm_jax.progress import log
 from rltm_jax.readers.topic_files import TopicSet, read_topic_sets
 
@@ -33,7 +33,8 @@ def stored_spelling(paths: list[Path]) -> dict[str, Any]:
     stored = []
     for folder in filter(Path.is_dir, paths):
         if (folder / "sweep.json").exists():
-            stored += read_versioned(folder / "sweep.json", 2)["points"]
+            points = read_sweep_manifest(folder)["points"]
+            stored += [point["settings"] for point in points if point["number"] is not None]
         else:
             stored.append(read_manifest(model_folder(folder)).fixed["preprocessing"])
     spellings = [{name: settings[name] for name in SPELLING} for settings in stored]

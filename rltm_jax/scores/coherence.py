@@ -83,9 +83,6 @@ def npmi_from_counts(
     return np.transpose([_mean_npmis(joint) for joint in shares])
 
 
-npmi_of_lists = npmi_from_counts
-
-
 def _shares_in_reference(
     topics: Topics, reference: Reference, window: int | None
 ) -> list[np.ndarray]:

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rltm_jax.errors import InputError, option, suggest
-from rltm_jax.readers.records import read_records
 from rltm_jax.sweeps import layouts
-from rltm_jax.sweeps.layouts import Reader, Source
+from rltm_jax.sweeps.layouts import RawCorpus, Reader
 
 OWN_FORMATS = ("jsonl.gz", "jsonl", "csv.gz", "csv")
 
@@ -41,7 +40,7 @@ def _doan_hoang(name: str, vocab_size: int) -> Dataset:
 
 def _short_texts(file: str, vocab_size: int, licence: str) -> Dataset:
     origin = "the dataset folder of https://github.com/qiang2100/STTM"
-    return Dataset((file,), layouts.lines, origin, licence, _tokenised(vocab_size))
+    return Dataset((file,), layouts.table, origin, licence, _tokenised(vocab_size))
 
 
 _UNSTATED = "none that we know of; the texts belong to their authors"
@@ -67,7 +66,7 @@ DATASETS = {
     "w2e_content": _doan_hoang("w2e_text", 10_508),
     "wiki20k": Dataset(
         ("dbpedia_sample_abstract_20k_unprep.txt",),
-        layouts.lines,
+        layouts.table,
         "https://github.com/vinid/data",
         "CC BY-SA 3.0, as DBpedia",
         _raw(2000),
@@ -97,24 +96,22 @@ def on_corpus(name: str, **axes: Any) -> dict[str, Any]:
     return {"corpus": name} | (DATASETS[name].settings if name in DATASETS else {}) | axes
 
 
-def read_dataset(folder: Path, name: str | None, encoder: str) -> Source:
+def read_dataset(folder: Path, name: str | None, encoder: str) -> RawCorpus:
     """`NAME.jsonl.gz` or its like, with `text` and maybe `split` and `label`; or as published.
 
     `NAME.ENCODER.npy` beside them is taken for the embeddings.
     """
+    if name is None:
+        raise InputError(f"The config names no corpus. Add {option('corpus', 'NAME')}.")
     if not folder.is_dir():
         raise InputError(f"The folder {folder} does not exist. Check {option('data_dir')}.")
     vectors = folder / f"{name}.{Path(encoder).name}.npy"
     embeddings = vectors if vectors.exists() else None
     for path in (folder / f"{name}.{suffix}" for suffix in OWN_FORMATS):
         if path.exists():
-            records = read_records(path, optional=["split", "label"])
-            split, labels = map(records.columns.get, ("split", "label"))
-            return Source(records.texts, split, embeddings, labels=labels)
+            return layouts.table(path)._replace(embeddings=embeddings)
     if name not in DATASETS:
-        raise InputError(
-            f"{folder} has no {name}.jsonl or {name}.csv. {suggest(str(name), DATASETS)}"
-        )
+        raise InputError(f"{folder} has no {name}.jsonl or {name}.csv. {suggest(name, DATASETS)}")
     dataset = DATASETS[name]
     for path in (folder / file for file in dataset.files):
         if path.exists():

@@ -12,23 +12,25 @@ from xml.etree import ElementTree
 
 from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
+from rltm_jax.readers.choices import text_column
+from rltm_jax.readers.columns import as_text, as_texts, matching_columns, read_column
 from rltm_jax.readers.files import check_expansion, open_zip, read_lines
+from rltm_jax.readers.formats import read_table
 from rltm_jax.readers.objects import parse_json
-from rltm_jax.readers.records import as_text, read_records
 
 
-class Source(NamedTuple):
+class RawCorpus(NamedTuple):
     """A corpus as it was read."""
 
     texts: Sequence[str]
     split: Any = None
     embeddings: Any = None
-    cleaned: list[str] | None = None  # the publisher's own preprocessing, counted in their place
+    bags: list[str] | None = None  # the publisher's own preprocessing, counted in their place
     labels: Sequence[str] | None = None  # for ARI and NMI; never trained on
     columns: Any = None  # the user's own arrays, for `batch.columns`
 
 
-Reader = Callable[[Path], Source]
+Reader = Callable[[Path], RawCorpus]
 
 
 def _tar_members(file: IO[bytes], prefix: str = "") -> Iterator[tuple[str, bytes]]:
@@ -64,9 +66,10 @@ def _members(path: Path) -> Iterator[tuple[str, bytes]]:
         raise InputError(f"{path} is damaged ({error}). Download it again.") from error
 
 
-def _by_name(paths: list[Path], pattern: str, read: Callable[[bytes], str]) -> Source:
+def _by_name(paths: list[Path], pattern: str, read: Callable[[bytes], str]) -> RawCorpus:
     """A document for each file that matches, ordered alike whether packed or not."""
-    found, texts = {}, Cells()
+    found = {}
+    texts = Cells()
     for path in paths:
         for name, content in _members(path):
             if match := re.search(pattern, name):
@@ -80,22 +83,22 @@ def _by_name(paths: list[Path], pattern: str, read: Callable[[bytes], str]) -> S
         raise InputError(f"{paths[0]} does not have the corpus's published layout.")
     order = sorted(found)
     texts.arrange(found[key] for key in order)
-    return Source(texts.settled(), ["test" if key[0] else "train" for key in order])
+    return RawCorpus(texts.settled(), ["test" if key[0] else "train" for key in order])
 
 
-def newsgroups(path: Path) -> Source:
+def newsgroups(path: Path) -> RawCorpus:
     is_half = path.name.endswith("-train")
     paths = [path, path.with_name("20news-bydate-test")] if is_half else [path]
     pattern = r"20news-bydate-(?P<split>train|test)/[^/]+/\d+$"
     return _by_name(paths, pattern, lambda content: content.decode("latin-1"))
 
 
-def imdb(path: Path) -> Source:
+def imdb(path: Path) -> RawCorpus:
     pattern = r"(?P<split>train|test)/(pos|neg)/\d+_\d+\.txt$"
     return _by_name([path], pattern, lambda content: content.decode().replace("<br />", " "))
 
 
-def new_york_times(path: Path) -> Source:
+def new_york_times(path: Path) -> RawCorpus:
     def full_text(content: bytes) -> str:
         paragraphs = ElementTree.fromstring(content).iterfind(".//block[@class='full_text']/p")
         return "\n".join("".join(paragraph.itertext()) for paragraph in paragraphs)
@@ -103,7 +106,7 @@ def new_york_times(path: Path) -> Source:
     return _by_name([path], r"(?<=/)\d+\.xml$", full_text)
 
 
-def wikitext(path: Path) -> Source:
+def wikitext(path: Path) -> RawCorpus:
     # An article starts at ` = Title = ` between empty lines; a section has more signs.
     title = re.compile(r"^ ?\n(?= = [^=\n][^\n]* = \n ?\n)", re.MULTILINE)
     parts = {}
@@ -115,22 +118,28 @@ def wikitext(path: Path) -> Source:
     if len(parts) < 2:
         raise InputError(f"{path} should hold wiki.train.tokens and wiki.test.tokens.")
     split = ["train"] * len(parts["train"]) + ["test"] * len(parts["test"])
-    return Source(parts["train"] + parts["test"], split)
+    return RawCorpus(parts["train"] + parts["test"], split)
 
 
-def lines(path: Path) -> Source:
-    return Source(read_records(path).texts)
+def table(path: Path) -> RawCorpus:
+    """A document a line, or a table with texts and perhaps `split` and `label`."""
+    rows = read_table(path)
+    roles = [name for name in ("split", "label") if matching_columns(rows, name)]
+    columns = {name: as_texts(read_column(rows, name, path)) for name in roles}
+    texts = as_texts(read_column(rows, text_column(rows, roles, path), path))
+    return RawCorpus(texts, columns.get("split"), labels=columns.get("label"))
 
 
-def doan_hoang(path: Path) -> Source:
+def doan_hoang(path: Path) -> RawCorpus:
     """A JSON object a line, with `sentences` to embed and `bow` to count."""
-    texts, cleaned = [], []
+    texts = []
+    bags = []
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             record = parse_json(line.strip(), path, number)
             try:
                 texts.append(as_text(" ".join(record["sentences"])))
-                cleaned.append(as_text(record["bow"]))
+                bags.append(as_text(record["bow"]))
             except (KeyError, TypeError) as error:
                 raise InputError(f"{path}, line {number}: no `sentences` and `bow`.") from error
-    return Source(texts, cleaned=cleaned)
+    return RawCorpus(texts, bags=bags)

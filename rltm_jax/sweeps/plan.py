@@ -2,133 +2,139 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 from ml_collections import ConfigDict
 
-from rltm_jax.config import CORPUS_SETTINGS, load_config
-from rltm_jax.corpus import (
-    Corpus,
-    count_corpus,
-    encoder_of,
-    reads_embeddings,
-    with_columns,
-    with_embeddings,
-)
+from rltm_jax.config import CORPUS_SETTINGS, load_config, reads_embeddings
+from rltm_jax.core.identity import identify, is_own, stored_form
+from rltm_jax.corpus import Corpus, count_corpus, encoder_of, with_columns, with_embeddings
 from rltm_jax.errors import InputError
+from rltm_jax.fit.inputs import input_settings
+from rltm_jax.fit.plan import USUAL_WIDTH, Plan, make_plan
 from rltm_jax.progress import log
-from rltm_jax.runs.inputs import input_settings
-from rltm_jax.runs.memory import estimate
-from rltm_jax.runs.plan import USUAL_WIDTH, Plan, check_switches, make_plan
 from rltm_jax.sweeps.datasets import MissingCorpus
 from rltm_jax.sweeps.grid import Point
-from rltm_jax.sweeps.layouts import Source
+from rltm_jax.sweeps.layouts import RawCorpus
 
 
 @dataclasses.dataclass(eq=False)
-class Data:
-    """A counted corpus. It is embedded only when a run needs that."""
+class SweepCorpus:
+    """It is embedded only when a run needs that."""
 
-    source: Source
-    corpus: Corpus
+    counted: Corpus
     config: ConfigDict
-    needs_embeddings: bool = False
+    labels: Sequence[str] | None
+
+    def __post_init__(self) -> None:
+        n_texts = len(self.counted.is_blank)
+        if self.labels is not None and len(self.labels) != n_texts:
+            raise InputError(f"There are {len(self.labels)} labels for {n_texts} texts.")
 
     @functools.cached_property
     def fingerprint(self) -> dict[str, str]:
-        return self.corpus.fingerprint()
+        return self.counted.fingerprint()
 
     @functools.cached_property
     def embedded(self) -> Corpus:
-        if not self.needs_embeddings:
-            return self.corpus
-        return with_embeddings(self.corpus, self.config)
+        return with_embeddings(self.counted, self.config)
 
 
-class Planned(NamedTuple):
-    number: int
+class PlannedPoint(NamedTuple):
     point: Point
     plan: Plan
-    data: Data
+    corpus: SweepCorpus
+    settings: dict[str, Any]  # as they were given, with each own part's identity
 
     @property
-    def config(self) -> ConfigDict:
-        return self.plan.config
+    def seeds(self) -> range:
+        return range(self.point.config.seeds)
+
+    def embedded_plan(self) -> Plan:
+        return self.plan.with_embedded(self.corpus.embedded, runs_held=1)
 
 
-@dataclasses.dataclass
-class SweepPlan:
-    points: list[Point]
-    groups: list[list[Planned]]
-    failures: dict[int, str]  # why a point cannot run, by its number
-    missing: dict[str, str]  # where to get each corpus that is not there
-    over_topics: dict[str, dict] = dataclasses.field(default_factory=dict)  # see `grid.over_topics`
+class SweepPlan(NamedTuple):
+    points: list[Point]  # without those whose corpus is missing
+    planned: dict[int, PlannedPoint]
+    failures: dict[int, str]  # why a point cannot run
 
-    @property
-    def planned(self) -> list[Planned]:
-        return sorted((one for group in self.groups for one in group), key=lambda one: one.number)
+    def groups(self) -> list[list[PlannedPoint]]:
+        """Those on the same inputs follow one another, so that each goes to the device once."""
+        by_inputs: dict[tuple, dict[tuple, list[PlannedPoint]]] = {}
+        for one in self.planned.values():
+            config = one.plan.config
+            compiled = (one.plan.program, config.chunk_size, jax.tree.structure(one.plan.hyper))
+            by_inputs.setdefault(inputs_key(one), {}).setdefault(compiled, []).append(one)
+        return [group for groups in by_inputs.values() for group in groups.values()]
 
 
-def plan_points(points: list[Point], read: Callable[[str | None, str], Source]) -> SweepPlan:
-    """`read(corpus, encoder)` is called once for each pair."""
-    read = functools.cache(read)
-    counted: dict[tuple, Data] = {}
-    groups: dict[tuple, list[Planned]] = {}
-    plan = SweepPlan(points, [], {}, {})
-    for number, point in enumerate(points):
-        config = point.config
-        if config.corpus in plan.missing:
-            continue
+CorpusOf = Callable[[ConfigDict], SweepCorpus]
+
+
+def inputs_key(one: PlannedPoint) -> tuple:
+    return one.corpus, *input_settings(one.plan.config)
+
+
+def plan_points(points: list[Point], corpus_of: CorpusOf) -> SweepPlan:
+    plan = SweepPlan([], {}, {})
+    missing = {}
+    for point in points:
         try:
-            source = read(config.corpus, encoder_of(config))
+            one = _plan_point(point, corpus_of(load_config(point.config)))
         except MissingCorpus as error:
-            plan.missing[config.corpus] = str(error)
-            continue
-        try:
-            check_switches(config)
-            by_topics = config.vocab_size is None or config.max_document_share < 1
-            by_topics |= config.limit_copies
-            counting = load_config(config, n_topics=config.n_topics if by_topics else 2)
-            key = tuple(counting[name] for name in ("corpus", "n_topics", *CORPUS_SETTINGS))
-            if key not in counted:
-                counted[key] = Data(source, _count(source, counting), config)
-            data = counted[key]
-            # A sweep stores each run as it ends, so it holds the results of only one.
-            made = make_plan(config, data.corpus, USUAL_WIDTH, runs_held=1)
+            missing[point.config.corpus] = str(error)
         except InputError as error:
-            plan.failures[number] = str(error)
-            continue
-        data.needs_embeddings |= reads_embeddings(config)
-        shared = (data, *input_settings(config), config.chunk_size)
-        group = groups.setdefault((*shared, made.program, jax.tree.structure(made.hyper)), [])
-        group.append(Planned(number, point, made, data))
-    if not groups:
-        reasons = dict.fromkeys([*plan.missing.values(), *plan.failures.values()])
-        raise InputError("\n".join(reasons))
-    for message in plan.missing.values():
+            plan.points.append(point)
+            plan.failures[point.number] = str(error)
+        else:
+            plan.points.append(one.point)
+            plan.planned[point.number] = one
+    if not plan.planned:
+        raise InputError("\n".join(dict.fromkeys([*missing.values(), *plan.failures.values()])))
+    for message in missing.values():
         log.warning(f"{message} Going on without it.")
-    plan.groups = list(groups.values())
     return plan
 
 
-def _count(source: Source, config: Any) -> Corpus:
-    """Counts the source's cleaned texts where it has them: a text may be blank only there."""
+def _plan_point(point: Point, corpus: SweepCorpus) -> PlannedPoint:
+    config = point.config
+    # An own part is traced for its identity, which needs the embeddings' true width.
+    has_own_part = is_own(stored_form(tuple(config.values())))
+    rows = corpus.embedded if has_own_part else corpus.counted
+    # A sweep stores each run as it ends, so it holds the results of only one.
+    plan = make_plan(config, rows, USUAL_WIDTH, runs_held=1)
+    settings = identify(config, plan.program.spec)
+    axes = {name: settings[name] if is_own(x) else x for name, x in point.axes.items()}
+    return PlannedPoint(point._replace(axes=axes), plan, corpus, settings)
+
+
+def counting(read: Callable[[str | None, str], RawCorpus]) -> CorpusOf:
+    """Reads each corpus once, by its name and encoder, and counts it once in each way."""
+    read = functools.cache(read)
+    counted: dict[tuple, SweepCorpus] = {}
+
+    def corpus_of(config: ConfigDict) -> SweepCorpus:
+        if config.vocab_size and config.max_document_share == 1 and not config.limit_copies:
+            config = load_config(config, n_topics=2)  # the counts do not depend on it
+        names = ("corpus", "n_topics", *CORPUS_SETTINGS)
+        key = (reads_embeddings(config), *(config[name] for name in names))
+        if key not in counted:
+            raw = read(config.corpus, encoder_of(config))
+            counted[key] = SweepCorpus(_count(raw, config), config, raw.labels)
+        return counted[key]
+
+    return corpus_of
+
+
+def _count(raw: RawCorpus, config: ConfigDict) -> Corpus:
     if config.passages:
         raise InputError("A sweep scores whole documents. Cut them first, or leave `passages` out.")
-    texts = source.texts
-    if source.cleaned is not None:
-        pairs = zip(texts, source.cleaned, strict=True)
-        texts = [text and (cleaned or ".") for text, cleaned in pairs]
-    corpus = count_corpus(texts, config, source.embeddings, source.split)
-    return with_columns(dataclasses.replace(corpus, texts=source.texts), source.columns)
-
-
-def count_runs(group: list[Planned]) -> int:
-    return sum(one.config.seeds for one in group)
-
-
-def memory_bytes(group: list[Planned]) -> float:
-    config, corpus, program, _ = group[0].plan
-    return sum(need.size for need in estimate(config, program, corpus, count_runs(group), 1))
+    if raw.bags is None:
+        return with_columns(count_corpus(raw.texts, config, raw.embeddings, raw.split), raw.columns)
+    # The bags are counted and the sentences embedded. An empty bag makes no text a blank.
+    bags = [text and (bag or ".") for text, bag in zip(raw.texts, raw.bags, strict=True)]
+    corpus = count_corpus(bags, config, raw.embeddings, raw.split)
+    return dataclasses.replace(corpus, texts=raw.texts, cleaned=raw.texts)

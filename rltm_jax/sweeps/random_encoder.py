@@ -1,4 +1,4 @@
-"""Made-up texts, and an encoder with random weights, for where there is no network."""
+"""Made-up texts, and an encoder with random weights, so that `rltm check` needs no network."""
 
 import itertools
 import json
@@ -9,8 +9,15 @@ import numpy as np
 
 from rltm_jax.embedding.pretrained import NAMES
 
-WIDTH, N_HEADS, HIDDEN_SIZE, MAX_TOKENS, VOCAB_SIZE = 384, 12, 1536, 256, 30_522  # the default's
-WORDS_PER_TOPIC, OWN_SHARE = 100, 0.7  # enough for any sound fit to find the topics
+# The default encoder's sizes.
+WIDTH = 384
+N_HEADS = 12
+HIDDEN_SIZE = 1536
+MAX_TOKENS = 256
+VOCAB_SIZE = 30_522
+
+WORDS_PER_TOPIC = 100
+OWN_SHARE = 0.7  # of a text's words; enough for any sound fit to find the topics
 
 
 def planted_texts(n_texts: int, length: int, n_topics: int) -> tuple[list[str], np.ndarray]:
@@ -59,11 +66,11 @@ def write_random_encoder(folder: Path, texts: Iterable[str], n_layers: int = 6) 
 
 
 def _random_weights(vocab_size: int, n_layers: int) -> dict[str, np.ndarray]:
-    rng, (root, parts) = np.random.default_rng(0), NAMES["bert"]
-    outer, inner, norm = (WIDTH, HIDDEN_SIZE), (HIDDEN_SIZE, WIDTH), (WIDTH,)
-    of_layer = dict(
-        zip(parts.split(), [(WIDTH, WIDTH)] * 4 + [norm, inner, outer, norm], strict=True)
-    )
+    rng = np.random.default_rng(0)
+    root, parts = NAMES["bert"]
+    norm = (WIDTH,)
+    sizes = [(WIDTH, WIDTH)] * 4 + [norm, (HIDDEN_SIZE, WIDTH), (WIDTH, HIDDEN_SIZE), norm]
+    of_layer = dict(zip(parts.split(), sizes, strict=True))
     shapes = {f"{root}.{n}.{part}": x for n in range(n_layers) for part, x in of_layer.items()}
     weights = {}
     for name, shape in (shapes | {"embeddings.LayerNorm": norm}).items():

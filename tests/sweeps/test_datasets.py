@@ -1,16 +1,19 @@
 """The readers of the paper's corpora, on small files made in their published layouts."""
 
+import functools
 import io
 import json
 import tarfile
 import zipfile
 
+import numpy as np
 import pytest
 
-from rltm_jax import InputError
+from rltm_jax import InputError, load_config, make_corpus
 from rltm_jax.disk import spool
 from rltm_jax.sweeps.datasets import DATASETS, read_dataset
-from rltm_jax.sweeps.sweep import plan_sweep
+from rltm_jax.sweeps.grid import expand
+from rltm_jax.sweeps.plan import counting
 
 
 def tar(members):
@@ -106,17 +109,26 @@ def test_a_document_a_line(name, tmp_path):
     assert read_dataset(tmp_path, name, "encoder").texts == ["first one", "second"]
 
 
+def corpus_of(config, folder, **settings):
+    point = expand(load_config(config), settings)[0]
+    return counting(functools.partial(read_dataset, folder))(point.config)
+
+
 @pytest.mark.parametrize("name", ["snippets", "20newsgroups_bntm", "w2e_title", "w2e_content"])
-def test_doan_and_hoangs_cleaning_is_what_is_counted(name, tmp_path):
+def test_doan_and_hoangs_bags_are_counted_and_their_sentences_embedded(
+    name, tmp_path, tiny_encoder
+):
     records = [
         {"sentences": ["the cats", "sat down"], "bow": bow} for bow in ("cat sit", "cat", "")
     ]
     (tmp_path / DATASETS[name].files[0]).write_text("\n".join(map(json.dumps, records)))
-    data = plan_sweep("bntm", tmp_path, None, {"corpus": name, "n_topics": 2}).planned[0].data
-    assert data.source.texts[0] == "the cats sat down" and data.corpus.vocabulary == ["cat", "sit"]
+    corpus = corpus_of("bntm", tmp_path, corpus=name, n_topics=2, encoder=tiny_encoder)
+    assert corpus.counted.vocabulary == ["cat", "sit"]
+    sentences = make_corpus(["the cats sat down"] * 3, corpus.config)
+    np.testing.assert_allclose(corpus.embedded.embeddings, sentences.embeddings, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "size"), [("googlenews", 8099), ("tweets", 5097)])
 def test_real_vocabularies_have_the_papers_size(name, size, shared_data):
-    plan = plan_sweep("ptht", shared_data, None, {"corpus": name, "vocab_size": 99_999})
-    assert len(plan.planned[0].data.corpus.vocabulary) == size
+    corpus = corpus_of("ptht", shared_data, corpus=name, vocab_size=99_999)
+    assert len(corpus.counted.vocabulary) == size
