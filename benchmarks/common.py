@@ -1,23 +1,41 @@
-"""What the benchmarks share: arguments, 20 Newsgroups, clocks and tables."""
+"""What the benchmarks share: arguments, corpora, clocks and tables."""
 
 import argparse
+import os
 import platform
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 
 import rltm_jax
 from rltm_jax.corpus import Corpus
-from rltm_jax.runs.devices import describe_devices
-from rltm_jax.runs.memory import count_workers
+from rltm_jax.embedding.vectors import embed
+from rltm_jax.runs.devices import count_workers, describe_devices
 from rltm_jax.runs.program import dense_weights
 from rltm_jax.sweeps.datasets import read_dataset
 from rltm_jax.text.languages import ENGLISH_ENCODER
+
+
+class Texts(NamedTuple):
+    texts: list[str]
+    vectors: np.ndarray
+    codes: list[list[str]]
+
+    def take(self, rows: Any) -> "Texts":
+        texts = [self.texts[row] for row in rows]
+        return Texts(texts, self.vectors[rows], [self.codes[row] for row in rows])
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.array([codes[0] for codes in self.codes])
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -26,9 +44,19 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         "--data-dir",
         type=Path,
         default=Path("../shared/data"),
-        help="holds 20newsgroups.jsonl.gz and 20newsgroups.all-MiniLM-L6-v2.npy",
+        help="holds each corpus as NAME.jsonl.gz, and any vectors as NAME.all-MiniLM-L6-v2.npy",
     )
     return made
+
+
+def read_corpus(data_dir: Path, name: str) -> Texts:
+    """A labelled corpus, with the vectors that lie beside it or else the default encoder's."""
+    table = pd.read_json(data_dir / f"{name}.jsonl.gz", lines=True, dtype=False)
+    texts = table["text"].tolist()
+    given = data_dir / f"{name}.{ENGLISH_ENCODER}.npy"
+    vectors = np.load(given).astype("f") if given.exists() else embed(texts, ENGLISH_ENCODER)[0]
+    codes = table["codes"] if "codes" in table else [[label] for label in table["label"]]
+    return Texts(texts, vectors, [[f"code {code}" for code in some] for some in codes])
 
 
 def newsgroups(data_dir: Path, config: Any = "paper") -> Corpus:
@@ -49,6 +77,17 @@ def seconds(function: Callable[[], Any]) -> float:
     started = time.perf_counter()
     function()
     return time.perf_counter() - started
+
+
+def rltm(*arguments: object) -> tuple[float, float]:
+    """The command's seconds, and its peak memory in GB."""
+    command = [sys.executable, "-m", "rltm_jax", *map(str, arguments)]
+    started = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, command
+    unit = 1e-9 if sys.platform == "darwin" else 1024e-9
+    return time.perf_counter() - started, usage.ru_maxrss * unit
 
 
 def product_rate() -> float:

@@ -1,6 +1,5 @@
 """Each model of the comparison, as a function from a job and a seed to each document's topic."""
 
-import dataclasses
 import functools
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -11,9 +10,9 @@ from scipy import sparse
 from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.fit.pipeline import Options, fit_corpus
+from rltm_jax.fit.pipeline import fit_corpus
 from rltm_jax.runs.compiled import use_compilation_cache
-from rltm_jax.runs.memory import count_workers
+from rltm_jax.runs.devices import count_workers
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
 
@@ -23,18 +22,10 @@ class Job(NamedTuple):
     n_topics: int
 
 
-def ours(job: Job, seed: int, config: str = "default", **more: Any) -> dict[str, Any]:
-    settings = load_config(config, **{"n_topics": job.n_topics, "seed": seed} | more)
+def ours(job: Job, seed: int, **settings: Any) -> dict[str, Any]:
+    config = load_config(n_topics=job.n_topics, seed=seed, **settings)
     use_compilation_cache()
-    corpus = dataclasses.replace(job.corpus)  # a copy, so that each fit builds its own graph
-    fit = fit_corpus(settings, corpus, Options())
-    topics, final = fit.model.topics, fit.model.overview.final
-    return {
-        "documents": fit.assignment.proportions.argmax(1),
-        "support": [topic.support or 0 for topic in topics],
-        "words": [" | ".join(topic.words) for topic in topics],
-        "coherence": [final["npmi_strict"], final["diversity"]],
-    }
+    return {"documents": fit_corpus(config, job.corpus).assignment.proportions.argmax(1)}
 
 
 def kmeans(job: Job, seed: int) -> dict[str, Any]:
