@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from rltm_jax.core.hyper import SCHEDULED, Hyper
@@ -33,6 +34,11 @@ def at_step(hyper: Hyper, step: ArrayLike) -> Hyper:
     return Hyper._make(values.values())
 
 
+def global_norm(gradient: Params) -> Array:
+    """As one sum. Optax's takes a kernel or two for each array."""
+    return jnp.linalg.norm(ravel_pytree(gradient)[0])
+
+
 def _decays(params: Params) -> Params:
     return jax.tree.map_with_path(lambda path, _: getattr(path[-1], "key", "") != "bias", params)
 
@@ -45,11 +51,14 @@ def make_optimizer(hyper: Hyper, spec: Spec) -> optax.GradientTransformationExtr
 def clipped_adamw(hyper: Hyper) -> optax.GradientTransformation:
     """Sections 4.1 and 5.1. Weights, β and the prior decay, and biases do not."""
 
+    def clip(gradient: Params, _: Params | None) -> Params:
+        return optax.tree.scale(jnp.minimum(hyper.clip_norm / global_norm(gradient), 1), gradient)
+
     def hasten_beta(updates: Params, _: Params | None) -> Params:
         return {**updates, "beta": hyper.beta_rate_factor * updates["beta"]}
 
     return optax.chain(
-        optax.clip_by_global_norm(hyper.clip_norm),
+        optax.stateless(clip),
         optax.adamw(
             hyper.learning_rate,
             b1=hyper.adam_b1,

@@ -24,12 +24,13 @@ def mlp(params: Params, batch: Batch, dropout: Dropout, activation: str, precisi
     """Dense, GELU and dropout for each hidden layer, and then Dense to the topics (Section 4.1)."""
     x = params["bias"]
     if "embeddings" in params:
-        x = x + product(batch.embeddings, params["embeddings"], precision, "de,he->dh")
+        x = x + product(batch.embeddings, params["embeddings"], precision, "de,he->dh", precision)
     if "words" in params:
-        x = x + project(batch.counts, params["words"])
+        x = x + project(batch.counts, params["words"], precision)
     for number, layer in enumerate(params["layers"]):
-        x = dropout(ACTIVATIONS[activation](x), number)
-        x = product(x, layer["kernel"], precision) + layer["bias"]
+        x = dropout(ACTIVATIONS[activation](x), number).astype(precision)
+        stored = "float32" if layer is params["layers"][-1] else precision
+        x = product(x, layer["kernel"], precision, stored=stored) + layer["bias"]
     return x
 
 

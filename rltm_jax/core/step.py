@@ -17,7 +17,7 @@ from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
 from rltm_jax.core.metrics import Tables, topic_metrics
 from rltm_jax.core.objective import Totals
-from rltm_jax.core.optimizer import at_step, make_optimizer
+from rltm_jax.core.optimizer import at_step, global_norm, make_optimizer
 from rltm_jax.core.parts.noise import no_dropout
 from rltm_jax.core.parts.rewards import real_words
 from rltm_jax.core.parts.topic_rewards import add_ascents, find_ascents, recall, remember
@@ -175,7 +175,7 @@ def update(
         gradient = add_ascents(gradient, ascents, state.step, hyper, spec)
         value = totals.loss / jnp.maximum(totals.documents, 1)
         updates, opt_state = optimizer.update(gradient, opt_state, params, value=value)
-        is_finite = jnp.isfinite(totals.loss + optax.tree.norm(gradient))
+        is_finite = jnp.isfinite(totals.loss + global_norm(gradient))
         return (optax.apply_updates(params, updates), opt_state), (totals, is_finite)
 
     start = state.params, remember(state.opt_state, ascents)

@@ -89,12 +89,15 @@ def dense_counts(counts: Counts) -> Array:
     return dense.at[rows, words].add(values, mode="drop")
 
 
-def project(counts: Counts, matrix: Array) -> Array:
-    """counts @ matrix. For sparse counts the work follows the number of non-zero entries."""
+def project(counts: Counts, matrix: Array, precision: str = "float32") -> Array:
+    """counts @ matrix. For sparse counts the work follows the number of non-zero entries.
+
+    The counts are never rounded, so only `NarrowCounts` can make use of a lower precision.
+    """
     if isinstance(counts, SparseCounts):
         return _sparse_project(counts, matrix)
     if isinstance(counts, NarrowCounts):
-        return counts.times(matrix)
+        return counts.times(matrix, precision)
     return exact_product(dense_counts(counts), matrix)
 
 
@@ -102,8 +105,6 @@ def project_transposed(counts: Counts, matrix: Array) -> Array:
     """countsᵀ @ matrix."""
     if isinstance(counts, SparseCounts):
         return _project_backward(counts, matrix)[1]
-    if isinstance(counts, NarrowCounts):
-        return counts.transposed_times(matrix)
     return exact_product(dense_counts(counts).T, matrix)
 
 

@@ -25,6 +25,7 @@ from rltm_jax.core.fast.counts import (
     add_transposed,
     project,
     project_transposed,
+    suits_cpu,
     word_totals,
 )
 from rltm_jax.core.fast.products import exact_product, multiply, product
@@ -52,15 +53,19 @@ def fold(beta: Array) -> Folded:
     return Folded(rows, rows.T, gram, jax.nn.logsumexp(logits, axis=1))
 
 
-def bind(decoder: Folded, batch: Batch) -> Bound:
-    # `_likelihood` has these scores' part of the gradient.
-    return decoder, project(batch.counts, stop_gradient(decoder.columns))
+def bind(precision: str, decoder: Folded, batch: Batch) -> Bound:
+    if suits_cpu(batch.counts):  # `_likelihood` has these scores' part of the gradient
+        return decoder, project(batch.counts, stop_gradient(decoder.columns))
+    return decoder, project(batch.counts, decoder.rows.T, precision)
 
 
 def log_likelihood(precision: str, bound: Bound, batch: Batch, theta: Array) -> Array:
     decoder, scores = bound
     scaled = theta * jax.lax.rsqrt(quadratic_form(theta, decoder.gram) + NORM_EPS)[:, None]
-    return _likelihood(precision, scaled, decoder.columns, scores, batch.counts, decoder.rows)
+    if suits_cpu(batch.counts):
+        return _likelihood(precision, scaled, decoder.columns, scores, batch.counts, decoder.rows)
+    normaliser = log_partition(precision, scaled, decoder.rows)
+    return (scaled * scores).sum(-1) - word_totals(batch.counts) * normaliser
 
 
 def alone(bound: Bound, batch: Batch) -> Array:
@@ -87,15 +92,41 @@ def counterfactuals(
     return total - word_totals(batch.counts)[:, None] * mean_excess
 
 
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def log_partition(precision: str, scaled: Array, rows: Array) -> Array:
+    """log Σ exp(scaled · rows), with the exponentials stored once, in the products' precision."""
+    exponentials, shift = _exponentials(precision, scaled.T, rows.T, precision)
+    return jnp.log(exponentials.sum(0, dtype=jnp.float32)) + shift
+
+
+def _partition_forward(precision: str, scaled: Array, rows: Array) -> tuple[Array, tuple]:
+    exponentials, shift = _exponentials(precision, scaled.T, rows.T, precision)
+    sums = product(exponentials, _with_ones(rows), precision, "wd,kw->dk")
+    return jnp.log(sums[:, -1]) + shift, (exponentials, scaled, sums)
+
+
+def _partition_backward(precision: str, saved: tuple, cotangent: Array) -> tuple[Array, Array]:
+    exponentials, scaled, sums = saved
+    factor = (cotangent / sums[:, -1])[:, None]
+    return factor * sums[:, :-1], product(factor * scaled, exponentials, precision, "dk,wd->kw")
+
+
+log_partition.defvjp(_partition_forward, _partition_backward)
+
+
+def _with_ones(rows: Array) -> Array:
+    """A last row of ones makes a product with the exponentials give their sum as well."""
+    return jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1)
+
+
 def _exponentials(
-    precision: str, scaled: Array, columns: Array, stored: str = "float32"
+    precision: str, by_topic: Array, columns: Array, stored: str = "float32"
 ) -> tuple[Array, ArrayLike]:
     """[words, documents] of exp(logits − shift), as the type `stored`, and the shift.
 
     Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
     fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
     """
-    by_topic = jax.lax.optimization_barrier(scaled.T)  # laid out, it multiplies faster
     shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
     if shift <= SAFE_EXPONENT:
 
@@ -110,9 +141,17 @@ def _exponentials(
     return jnp.exp(logits - largest), largest
 
 
-def log_partition(precision: str, scaled: Array, columns: Array) -> Array:
+# The rest is for a CPU. It sums in tiles, and takes the counts' gradient in the same product.
+
+
+def _laid_out(x: Array) -> Array:
+    """Stored as it is. XLA would otherwise transpose the large operand of a product instead."""
+    return jax.lax.optimization_barrier(x)
+
+
+def _tiled_log_partition(precision: str, scaled: Array, columns: Array) -> Array:
     def of_tile(tile: Array) -> Array:
-        exponentials, shift = _exponentials(precision, tile, columns)
+        exponentials, shift = _exponentials(precision, _laid_out(tile.T), columns)
         return jnp.log(exponentials.sum(0)) + shift
 
     if len(scaled) % TILE or len(scaled) > MAX_TILES * TILE:
@@ -125,17 +164,15 @@ def _likelihood(
     precision: str, scaled: Array, columns: Array, scores: Array, counts: Counts, rows: Array
 ) -> Array:
     """`scores` is counts · columns and `rows` is columnsᵀ; `columns` gets the gradient of both."""
-    normaliser = log_partition(precision, scaled, columns)
+    normaliser = _tiled_log_partition(precision, scaled, columns)
     return (scaled * scores).sum(-1) - word_totals(counts) * normaliser
 
 
 def _forward(
     precision: str, scaled: Array, columns: Array, scores: Array, counts: Counts, rows: Array
 ) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(precision, scaled, columns, precision)
-    # A row of ones makes the same product give the sum as well.
-    sums = product(jnp.pad(rows, ((0, 1), (0, 0)), constant_values=1), exponentials, precision)
-    sums = jax.lax.optimization_barrier(sums).T  # or XLA transposes the large operand instead
+    exponentials, shift = _exponentials(precision, _laid_out(scaled.T), columns, precision)
+    sums = _laid_out(product(_with_ones(rows), exponentials, precision)).T
     partition = sums[:, -1]
     totals = word_totals(counts)
     value = (scaled * scores).sum(-1) - totals * (jnp.log(partition) + shift)

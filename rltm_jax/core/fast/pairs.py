@@ -1,5 +1,6 @@
 """Two compact forms of the word-by-word table of co-occurrences, and how to read them."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -45,22 +46,27 @@ def joint_counts(table: Cooccurrence | Postings, first: Array, second: Array) ->
     if isinstance(table, Postings):
         shared = table.bits[first] & table.bits[second]
         return jax.lax.population_count(shared).sum(-1, dtype=jnp.int32)
-    return _search(table, jnp.minimum(first, second), jnp.maximum(first, second))
+    row = jnp.minimum(first, second)
+    column = jnp.maximum(first, second)
+    # A CPU should read few entries, and an accelerator should launch few kernels.
+    wide = math.isqrt(len(table.word_counts)) + 1
+    return jax.lax.platform_dependent(
+        cpu=lambda: _search(table, row, column, fan_out=2),
+        default=lambda: _search(table, row, column, fan_out=wide),
+    )
 
 
-def _search(table: Cooccurrence, row: Array, column: Array) -> Array:
-    start, end = table.row_starts[row], table.row_starts[row + 1]
+def _search(table: Cooccurrence, row: Array, column: Array, fan_out: int) -> Array:
+    """For the row's last entry that is not past the column, with ever shorter strides."""
+    end = table.row_starts[row + 1]
 
-    def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-        low, high = bounds
-        middle = low + (high - low) // 2
-        is_before = (low < high) & (table.columns[middle] < column)
-        return jnp.where(is_before, middle + 1, low), jnp.where(is_before, high, middle)
+    def advance(place: Array, stride: Array) -> tuple[Array, None]:
+        probes = place[..., None] + stride * jnp.arange(1, fan_out)
+        is_passed = (probes < end[..., None]) & (table.columns[probes] <= column[..., None])
+        return place + stride * is_passed.sum(-1), None
 
-    def find(unroll: bool) -> Array:
-        n_halvings = len(table.word_counts).bit_length()
-        return jax.lax.fori_loop(0, n_halvings, halve, (start, end), unroll=unroll)[0]
-
-    # Unrolled, the search is one kernel on an accelerator. A CPU compiles the loop sooner.
-    place = jax.lax.platform_dependent(cpu=lambda: find(False), default=lambda: find(True))
+    strides = [1]
+    while strides[0] * fan_out < len(table.word_counts):
+        strides.insert(0, strides[0] * fan_out)
+    place, _ = jax.lax.scan(advance, table.row_starts[row], jnp.array(strides), unroll=fan_out > 2)
     return jnp.where((place < end) & (table.columns[place] == column), table.counts[place], 0)

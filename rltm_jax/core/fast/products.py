@@ -43,6 +43,9 @@ def multiply(
     first, _, out = _axes(subscripts)
 
     def plain(left: Array, right: Array) -> Array:
+        if precision == "bfloat16" and finish is _to_bfloat16:
+            # An accelerator still sums in float32, and rounds only the result.
+            return jnp.einsum(subscripts, _to_bfloat16(left), _to_bfloat16(right))
         found = _einsum(precision, subscripts, left, right)
         return finish(found) if finish else found
 
@@ -52,6 +55,10 @@ def multiply(
     return jax.lax.platform_dependent(left, right, cpu=for_cpu, default=plain)
 
 
+def _to_bfloat16(x: Array) -> Array:
+    return x.astype(jnp.bfloat16)
+
+
 def _axes(subscripts: str) -> list[str]:
     return subscripts.replace("->", ",").split(",")
 
@@ -59,8 +66,8 @@ def _axes(subscripts: str) -> list[str]:
 def _einsum(precision: str, subscripts: str, left: Array, right: Array) -> Array:
     if precision == "float32":
         return jnp.einsum(subscripts, left, right, precision="highest")
-    operands = (x.astype(jnp.bfloat16) for x in (left, right))
-    return jnp.einsum(subscripts, *operands, preferred_element_type=jnp.float32)
+    left, right = _to_bfloat16(left), _to_bfloat16(right)
+    return jnp.einsum(subscripts, left, right, preferred_element_type=jnp.float32)
 
 
 def _multiply_on_cpu(
@@ -106,8 +113,8 @@ def _product(
     precision: str, subscripts: str, stored: DTypeLike, left: Array, right: Array
 ) -> Array:
     """With its own gradient, since that of the casts would be rounded to bfloat16 too."""
-    narrow = (lambda x: x.astype(stored)) if stored == jnp.bfloat16 else None
-    return multiply(precision, subscripts, left, right, narrow)
+    finish = _to_bfloat16 if stored == jnp.bfloat16 else None
+    return multiply(precision, subscripts, left, right, finish)
 
 
 def _forward(

@@ -80,7 +80,7 @@ def words(
     if decoder == "product" and normalization == "layer":
         return make(
             prepare=lambda params: folded.fold(beta_of(params)),
-            bind=folded.bind,
+            bind=functools.partial(folded.bind, precision),
             value=functools.partial(folded.log_likelihood, precision),
             alone=folded.alone,
             counterfactuals=folded.counterfactuals,
