@@ -20,10 +20,11 @@ from rltm_jax.core.optimizer import at_step
 from rltm_jax.core.parts.noise import Noise
 from rltm_jax.core.parts.terms import prepare_rewards
 from rltm_jax.core.parts.topic_rewards import add_ascents, find_ascents
-from rltm_jax.core.sharding import Shard, varying_as
+from rltm_jax.core.sharding import Shard, on_any_mesh, varying_as
 from rltm_jax.core.spec import Spec
 
 
+@on_any_mesh
 def loss(
     params: Params,
     batch: Batch,
@@ -66,6 +67,7 @@ def loss(
     return stop_gradient(value) + optax.tree.vdot(gradient, optax.tree.sub(params, fixed))
 
 
+@on_any_mesh
 def loss_and_gradient(
     params: Params,
     batch: Batch,

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from rltm_jax.core.errors import InputError
 from rltm_jax.core.fast.pairs import Cooccurrence, Postings, joint_counts
+from rltm_jax.core.sharding import on_any_mesh
 
 TOP_WORDS = 10  # as in the paper
 ALWAYS_RECORDED = ("loss", "kl", "perplexity", "npmi", "npmi_strict", "diversity")
@@ -22,6 +23,7 @@ class Tables(NamedTuple):
     training: Table | None  # of the training documents alone, if a reward reads it
 
 
+@on_any_mesh
 def top_ids(beta: ArrayLike, n: int = TOP_WORDS) -> Array:
     """Each topic's top words: the largest entries of its row of β. It is jittable.
 
@@ -55,6 +57,7 @@ def pair_npmi(ids: Array, table: Table) -> tuple[Array, Array]:
     return jnp.where(together > 0, scores, 0.0), jnp.where(together > 0, scores, -1.0)
 
 
+@on_any_mesh
 def npmi(ids: ArrayLike, cooccurrence: Table, strict: bool = False) -> Array:
     """Equation 2: each topic's coherence, the mean NPMI of its pairs of words. It is jittable.
 
@@ -84,6 +87,7 @@ def npmi(ids: ArrayLike, cooccurrence: Table, strict: bool = False) -> Array:
     return jnp.where(is_known, jnp.where(strict, harsh, usual).mean(-1), jnp.nan)
 
 
+@on_any_mesh
 def diversity(ids: ArrayLike) -> Array:
     """Equation 3: the share of distinct words among all topics' top words. It is jittable.
 

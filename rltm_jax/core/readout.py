@@ -19,6 +19,7 @@ from rltm_jax.core.parts.distributions import log_shares, to_theta
 from rltm_jax.core.parts.networks import apply_policy
 from rltm_jax.core.parts.recorded import REWARD_PREFIX
 from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards, weighted_sum
+from rltm_jax.core.sharding import on_any_mesh
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State
 
@@ -42,6 +43,7 @@ class Inference(NamedTuple):
     kl: Array
 
 
+@on_any_mesh
 def infer(params: State | Params, batch: Batch, key: Array, hyper: Hyper, spec: Spec) -> Inference:
     """One action for each document, with no dropout, and all that follows from it. It is pure.
 
@@ -109,6 +111,7 @@ def top_words(state: State | Params, vocabulary: Sequence[str], n_words: int = 1
     return np.array(vocabulary, object)[np.argsort(-beta, kind="stable")[..., :n_words]].tolist()
 
 
+@on_any_mesh
 def proportions(state: State | Params, batch: Batch, hyper: Hyper, spec: Spec) -> Array:
     """Each document's distribution over topics. It is pure, and draws nothing.
 

@@ -1,10 +1,13 @@
-"""What the step needs in order to run under a `shard_map`."""
+"""What the step needs in order to run on a user's own mesh."""
 
-from typing import NamedTuple, TypeVar
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import jax
 
 Tree = TypeVar("Tree")
+Arguments = ParamSpec("Arguments")
 
 
 class Shard(NamedTuple):
@@ -33,3 +36,31 @@ def varying_as(tree: Tree, *others: object, besides: str | None = None) -> Tree:
         return jax.lax.pcast(x, missing, to="varying") if missing else x
 
     return jax.tree.map(cast, tree) if axes else tree
+
+
+def on_any_mesh(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree]:
+    """On the explicit axes of `jax.make_mesh`, it leaves the layouts within to the compiler.
+
+    Every gather and loop would otherwise have to state its own. The results are replicated, except
+    along the axis of an enclosing `vmap`.
+    """
+
+    @functools.wraps(function)
+    def wrapped(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Tree:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        arrays = {i: x for i, x in enumerate(leaves) if isinstance(x, jax.Array)}
+        meshes = [jax.sharding.get_abstract_mesh()]
+        meshes += [jax.typeof(x).sharding.mesh for x in arrays.values()]
+        mesh = next((mesh for mesh in meshes if not mesh.empty), None)
+        if mesh is None or not mesh.explicit_axes:
+            return function(*args, **kwargs)
+
+        def of_arrays(arrays: dict[int, jax.Array]) -> Tree:
+            args, kwargs = structure.unflatten([arrays.get(i, x) for i, x in enumerate(leaves)])
+            return function(*args, **kwargs)
+
+        with jax.sharding.use_abstract_mesh(mesh):
+            automatic = jax.sharding.auto_axes(of_arrays, axes=mesh.explicit_axes)
+            return automatic(arrays, out_sharding=jax.P())
+
+    return wrapped

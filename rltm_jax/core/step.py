@@ -22,7 +22,7 @@ from rltm_jax.core.parts.noise import no_dropout
 from rltm_jax.core.parts.rewards import real_words
 from rltm_jax.core.parts.topic_rewards import add_ascents, find_ascents, recall, remember
 from rltm_jax.core.policy import INITIALIZERS
-from rltm_jax.core.sharding import Shard, varying_as
+from rltm_jax.core.sharding import Shard, on_any_mesh, varying_as
 from rltm_jax.core.spec import Spec
 
 
@@ -59,6 +59,7 @@ def as_threefry(key: Array) -> Array:
     return jax.random.wrap_key_data(jax.random.key_data(key)[..., :2], impl="threefry2x32")
 
 
+@on_any_mesh
 def init(key: Array, spec: Spec) -> State:
     """A random starting state.
 
@@ -108,6 +109,7 @@ def _initial_params(key: Array, spec: Spec) -> Params:
     return params
 
 
+@on_any_mesh
 def train_step(
     state: State,
     batch: Batch,
