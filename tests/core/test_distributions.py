@@ -97,7 +97,8 @@ def test_the_mean_gradient_is_that_of_the_expected_loss(policy, estimator, with_
         return exact_loss(tree.unflatten([x.reshape(y.shape) for x, y in parts]), with_step)
 
     exact = np.array([at(flat + h) - at(flat - h) for h in 1e-4 * np.eye(len(flat))]) / 2e-4
-    parts = {"policy": policy, "estimator": estimator, "rewards": ["words", *[LEADS] * with_step]}
+    rewards = ["words", LEADS] if with_step else ["words"]
+    parts = {"policy": policy, "estimator": estimator, "rewards": rewards}
     spec = Spec(n_topics=3, vocab_size=5, inputs="bow", network=Constant(), **parts)
     batch = Batch(None, np.tile(COUNTS, (4000, 1)))
 

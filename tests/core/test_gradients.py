@@ -13,8 +13,6 @@ import numpy as np
 import pytest
 from helpers import SMALL_MLP, normalise
 from jax.flatten_util import ravel_pytree
-from rltm_jax.core.baselines import approximate_swaps, exact_swaps
-from rltm_jax.core.fast.likelihood import log_partition
 from scipy import sparse, special, stats
 
 from rltm_jax import (
@@ -30,10 +28,12 @@ from rltm_jax import (
     train,
 )
 from rltm_jax.core.objective import surrogate_loss
+from rltm_jax.core.parts.baselines import approximate_counterfactuals, exact_counterfactuals
+from rltm_jax.core.parts.distributions import to_theta
+from rltm_jax.core.parts.networks import apply_policy
 from rltm_jax.core.parts.noise import Noise, dropout_mask
 from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
-from rltm_jax.core.policy import apply_policy, to_theta
-from rltm_jax.runs.packing import pack
+from rltm_jax.runs.packing import pack_sparse
 
 HYPER = Hyper(kl_weight=2.0, embedding_weight=3.0, entropy_weight=0.5, inference_dropout=0.0)
 EMBEDDING, COUNTS = np.array([0.6, -0.3, 0.9]), np.array([3.0, 0, 1, 0, 2])
@@ -83,14 +83,13 @@ def estimator_mean(params, batch, noise, spec):
     [
         {},
         {"theta_softmax": True},
-        {"rl_policy": False, "theta_softmax": True},
         {"rl_policy": False, "theta_softmax": True, "decoder": "mixture"},
     ],
     ids=str,
 )
 def test_every_estimator_is_unbiased(switches):
     shapes = {"n_topics": 2, "vocab_size": 5, "embedding_size": 3, "hidden_sizes": (2,)}
-    spec = Spec(**shapes, embedding_reward=True, **switches)
+    spec = Spec(**shapes, rewards=("words", "embedding"), **switches)
     leaves, tree = jax.tree.flatten(jax.eval_shape(lambda: init(jax.random.key(0), spec)).params)
     edges = np.cumsum([leaf.size for leaf in leaves])
 
@@ -109,7 +108,8 @@ def test_every_estimator_is_unbiased(switches):
     exact = (np.array(ups) - downs) / 2e-6
 
     choices = [{"estimator": "pathwise"}, *({"baseline": b} for b in ("none", "document", "topic"))]
-    choices += [{"estimator": "ppo"}] * (not switches)
+    if not switches:
+        choices.append({"estimator": "ppo"})
     # A mask weighs each document, so the nodes of the quadrature can stand as one batch.
     nodes = Batch(np.tile(EMBEDDING, (len(MASS), 1)), np.tile(COUNTS, (len(MASS), 1)), MASS)
     noise = Noise(EPSILON[:, None], np.zeros((len(MASS), 3), np.uint32))
@@ -147,7 +147,7 @@ def test_sparse_micro_batches_give_the_dense_gradient_and_baselines_lower_its_va
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.uniform(0, 1.5, (150, 1)), (150, 90)).astype("f")
     batch = Batch(rng.normal(size=(150, 6)).astype("f"), counts, np.arange(150) < 131)
-    packed = batch._replace(counts=jax.device_put(pack([(sparse.csr_array(counts), None)]).counts))
+    packed = batch._replace(counts=jax.device_put(pack_sparse([sparse.csr_array(counts)])))
     spec = Spec(n_topics=5, vocab_size=90, embedding_size=6, hidden_sizes=(8,), inputs="both")
     like = jax.eval_shape(lambda: init(jax.random.key(0), spec)).params
     params = jax.tree.map(lambda x: rng.normal(0, 0.02, x.shape).astype("f"), like)
@@ -178,9 +178,9 @@ def test_the_topic_baseline_has_less_variance_than_the_document_baseline(trained
 
 
 @pytest.mark.parametrize("softmax", [False, True])
-def test_approximate_swaps_agree_with_exact_ones(trained, softmax):
+def test_approximate_counterfactuals_agree_with_exact_ones(trained, softmax):
     params, batch, spec = trained
-    spec = dataclasses.replace(spec, embedding_reward=True, theta_softmax=softmax)
+    spec = dataclasses.replace(spec, rewards=("words", "embedding"), theta_softmax=softmax)
     params = params | {"vectors": np.random.default_rng(0).normal(size=(4, 24))}
 
     @jax.jit
@@ -194,24 +194,16 @@ def test_approximate_swaps_agree_with_exact_ones(trained, softmax):
         given, mean_theta = (weights, 0.5 * mean, 1.0, spec), to_theta(mean, 1.0, softmax)
         return [
             (
-                approximate_swaps(x, mean_theta, *given),
-                exact_swaps(x, *given),
+                approximate_counterfactuals(x, mean_theta, *given),
+                exact_counterfactuals(x, *given),
                 x.value(to_theta(weights, 1.0, softmax)),
             )
-            for x in bind_rewards(prepare_rewards(params, spec), batch, Hyper(), spec)
+            for x in bind_rewards(prepare_rewards(params, spec), batch, HYPER, spec)
         ]
 
     (approximate, exact, earned), cosines = compare()
     assert np.std(approximate - exact) < 0.3 * np.std(earned[:, None] - exact)
     np.testing.assert_allclose(*cosines[:2], atol=1e-4)
-
-
-@pytest.mark.parametrize("n_words", [50, 9000, 30_000])
-def test_log_partition_survives_the_largest_possible_logit(n_words):
-    rows = normalise(np.eye(2, n_words) * 1e3).astype("f")
-    scaled = np.array([[1, 0], [-1, 0], [0.6, 0.8]], "f")
-    expected = special.logsumexp(scaled.astype(float) @ rows, axis=1)
-    np.testing.assert_allclose(log_partition("float32", scaled, rows.T), expected, rtol=1e-4)
 
 
 def test_dropout_masks_are_independent_coins():

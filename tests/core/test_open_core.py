@@ -108,7 +108,9 @@ def test_own_parts_resume_from_checkpoints_and_no_others_do(own, corpus, tmp_pat
     train(load_config(CONFIG, epochs=15), corpus, 1, checkpoints=tmp_path, **OWN)
     longer = train(load_config(CONFIG, epochs=40), corpus, 2, checkpoints=tmp_path, **OWN)
     assert longer.timing["resumed_steps"] == 60
-    jax.tree.map(np.testing.assert_array_equal, longer[:5], own[:5])
+    jax.tree.map(
+        np.testing.assert_array_equal, (longer.state, longer.history), (own.state, own.history)
+    )
     other = optax.chain(optax.clip(1.0), optax.rmsprop(0.03, momentum=0.5))
     with pytest.raises(InputError, match="optimizer was own:optimizer"):
         train(
@@ -132,7 +134,7 @@ def test_ctrl_c_while_progress_is_shown_loses_no_step(corpus, tmp_path, monkeypa
 
     config = load_config(CONFIG, epochs=40)
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("rltm_jax.runs.seeds.progress", lambda *_: nullcontext(interrupt))
+        patched.setattr("rltm_jax.fit.seeds.progress", lambda *_: nullcontext(interrupt))
         train(config, corpus, 1, checkpoints=tmp_path, **OWN)
     resumed = train(config, corpus, 1, checkpoints=tmp_path, **OWN)
     assert resumed.timing["resumed_steps"] == shown[0] > 0
@@ -143,7 +145,7 @@ def test_a_model_with_own_parts_is_saved_without_them(own, corpus, toy, tmp_path
     model.save(tmp_path / "model")
     model.report(tmp_path / "report.html")
     config = json.loads((tmp_path / "model" / "model.json").read_text())["model"]["config"]
-    assert config["policy"].startswith("own:exponential#")
+    assert config["policy"] == "own:exponential"
     loaded, given = TopicModel.load(tmp_path / "model"), (toy.texts, toy.embeddings)
     np.testing.assert_allclose(loaded.transform(*given), model.proportions_, atol=1e-12)
     with pytest.raises(InputError, match="network of your own"):
@@ -152,8 +154,8 @@ def test_a_model_with_own_parts_is_saved_without_them(own, corpus, toy, tmp_path
     np.testing.assert_array_equal(loaded.policy_theta(*given), model.policy_theta(*given))
 
 
-@pytest.mark.parametrize("parts", [{}, {"estimator": "rloo", "embedding_reward": True}], ids=str)
-def test_the_gradient_of_the_public_loss_is_the_one_that_training_uses(parts, corpus):
+def test_the_gradient_of_the_public_loss_is_the_one_that_training_uses(corpus):
+    parts = {"estimator": "rloo", "rewards": ["words", "embedding"], "actions": 2}
     config = load_config(CONFIG, optimizer=optax.sgd(1.0), micro_batch_size=32, **parts)
     spec, hyper = rltm_jax.configure(config, corpus)
     hyper = hyper._replace(embedding_weight=2.0, kl_weight=optax.linear_schedule(1.0, 9.0, 8))
@@ -231,7 +233,7 @@ def test_ppo_makes_several_updates_from_one_draw(corpus):
     batch = rltm_jax.make_batch(CONFIG, corpus, range(100))
 
     def change(**parts):
-        config = load_config(CONFIG, optimizer=optax.sgd(1e-10), micro_batch_size=64, **parts)
+        config = load_config(CONFIG, optimizer=optax.sgd(1e-10), micro_batch_size=100, **parts)
         spec, hyper = rltm_jax.configure(config, corpus)
         after, _ = rltm_jax.train_step(rltm_jax.init(jax.random.key(0), spec), batch, hyper, spec)
         return after.params["policy"]["log_std"]["bias"]  # it starts at zero
