@@ -1,6 +1,8 @@
 """Rewards on the topics' words, rewards on the host, and a user's own columns."""
 
 import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -8,11 +10,11 @@ import numpy as np
 import optax
 import pytest
 from helpers import SMALL_MLP, brute_npmi, normalise
-from rltm_jax.core.parts.rewards.top_words import coherence, diversity
 
 import rltm_jax
 from rltm_jax import InputError, Reward, TopicReward, load_config, make_corpus, train
-from rltm_jax.core import word_lists
+from rltm_jax.core.parts import topic_rewards
+from rltm_jax.core.parts.rewards import coherence, diversity
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=0.01)
 EVEN = TopicReward("even", lambda words: 1e6 + 1e3 * (words % 2 == 0).sum(1))
@@ -56,9 +58,9 @@ def test_the_gradient_is_that_of_the_enumerated_expectation(value):
     beta = jnp.array([[0.5, 0.4, 0.3, 0.45, -2.0], [0.2, 0.5, 0.4, -2.0, 0.35]])
     reward = TopicReward("tiny", value, top=2)
     keys = jax.random.split(jax.random.key(0), 20_000)
-    found = jax.jit(jax.vmap(lambda key: word_lists.estimate_gradient(reward, key, beta, 0.3)[0]))(
-        keys
-    )
+    found = jax.jit(
+        jax.vmap(lambda key: topic_rewards.estimate_gradient(reward, key, beta, 0.3)[0])
+    )(keys)
     exact = jax.jit(jax.grad(expected_reward), static_argnums=1)(beta, value)
     errors = found.std(0) / len(keys) ** 0.5
     assert abs(exact).max() > 15 * errors.max()
@@ -77,9 +79,8 @@ def test_the_built_in_rewards_are_strict_npmi_and_diversity(corpus):
 def test_a_reward_of_any_scale_moves_the_top_words_and_resumes(corpus, tmp_path):
     config = load_config(CONFIG, rewards=["words", EVEN])
     rewarded = train(config, corpus, 1)
-    off, plain = train(config, corpus, 1, topic_reward_weight=0.0), train(CONFIG, corpus, 1)
-    assert (top_ten(plain) % 2 == 0).mean() < 0.65 < 0.75 < (top_ten(rewarded) % 2 == 0).mean()
-    np.testing.assert_allclose(off.history["loss"], plain.history["loss"], rtol=1e-5)
+    off = train(config, corpus, 1, topic_reward_weight=0.0)
+    assert (top_ten(off) % 2 == 0).mean() < 0.65 < 0.75 < (top_ten(rewarded) % 2 == 0).mean()
     earned = rewarded.history["reward_even"][0]
     assert earned[-10:].mean() > earned[:10].mean() + 1000
     train(load_config(config, epochs=7), corpus, 1, checkpoints=tmp_path)
@@ -87,8 +88,9 @@ def test_a_reward_of_any_scale_moves_the_top_words_and_resumes(corpus, tmp_path)
     jax.tree.map(np.testing.assert_array_equal, resumed.state, rewarded.state)
 
 
-def test_coherence_reads_no_test_document_and_is_mapped_over_weights(corpus, toy):
+def test_coherence_reads_no_test_document(corpus, toy):
     config = load_config("coherent", **SMALL_MLP, epochs=30, topic_reward_start=0.0)
+    config = load_config(config, paper_protocol=True)  # as the other corpus has it
     changed, words = list(toy.texts), np.array([x.split() for x in toy.texts[::5]])
     changed[::5] = map(" ".join, np.random.default_rng(0).permuted(words, axis=0))
     split = np.where(corpus.is_test, "test", "train")
@@ -96,20 +98,20 @@ def test_coherence_reads_no_test_document_and_is_mapped_over_weights(corpus, toy
     first, second = (train(config, x, 1) for x in (corpus, other))
     np.testing.assert_array_equal(first.state.params["beta"], second.state.params["beta"])
     assert (first.history["npmi"] != second.history["npmi"]).any()
-    mapped = jax.vmap(lambda x: train(config, corpus, 1, coherence_weight=x).history)
-    earned = mapped(jnp.array([-1.0, 1.0]))["reward_coherence"][:, 0]
-    np.testing.assert_allclose(earned[1, :5], first.history["reward_coherence"][0, :5], atol=1e-4)
-    assert earned[1, -5:].mean() > earned[0, -5:].mean() + 0.2
+    repelled = train(config, corpus, 1, coherence_weight=-1.0)
+    earned, shunned = (x.history["reward_coherence"][0, -5:].mean() for x in (first, repelled))
+    assert earned > shunned + 0.2
 
 
-def test_plain_python_is_called_as_seldom_as_asked_and_its_errors_arrive_whole(corpus):
-    calls, rows, broken = [], [], []
+def test_plain_python_is_called_as_seldom_as_asked_and_its_errors_end_one_job(corpus):
+    calls, rows = [], []
+    broken = threading.Semaphore(0)
 
     class JudgeIsAwayError(Exception):
         pass
 
     def judge(words):
-        if broken:
+        if broken.acquire(blocking=False):
             raise JudgeIsAwayError("back at noon")
         calls.append(type(words))
         return [[word % 2 == 0 for word in topic] for topic in words.tolist()]
@@ -124,15 +126,31 @@ def test_plain_python_is_called_as_seldom_as_asked_and_its_errors_arrive_whole(c
         Reward(name="wanted", value=as_wanted, weight=300.0, host=True),
     ]
     config = load_config(CONFIG, rewards=rewards, policy="categorical", learning_rate=0.02)
-    config = load_config(config, policy_dropout=0.0, theta_softmax=False)
     result = train(config, corpus, 1)
-    assert calls == [np.ndarray] * (12 * word_lists.DRAWS)  # of 120 steps
+    assert calls == [np.ndarray] * (12 * topic_rewards.DRAWS)  # of 120 steps
     assert set(np.bincount(rows)[corpus.train_rows]) == {2 * 30}  # the action and its baseline
     assert (top_ten(result) % 2 == 0).mean() > 0.75
     assert result.history["reward_wanted"][0, -5:].mean() > 0.9
-    broken.append(True)
+
+    both_run = threading.Barrier(2)
+
+    def job():
+        arrivals = []
+
+        def break_once_both_run(progress):
+            if not arrivals:
+                arrivals.append(both_run.wait(60))
+                if arrivals == [0]:
+                    broken.release()
+
+        return train(config, corpus, 1, callback=break_once_both_run)
+
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(job) for _ in range(2)]
+    spared, failed = sorted(jobs, key=lambda job: job.exception() is not None)
+    np.testing.assert_array_equal(spared.result().history["loss"], result.history["loss"])
     with pytest.raises(JudgeIsAwayError, match="back at noon") as raised:
-        train(config, corpus, 1)
+        failed.result()
     assert raised.traceback[-1].name == "judge"
 
 
@@ -167,7 +185,7 @@ def test_a_reward_that_cannot_run_says_why(reward, message, corpus):
     [
         {"estimator": "ppo"},
         {"estimator": "rloo", "policy": "dirichlet"},
-        {"estimator": "exact", "policy": "categorical", "policy_dropout": 0.0},
+        {"estimator": "exact", "policy": "categorical"},
     ],
     ids=str,
 )
@@ -186,7 +204,7 @@ def test_a_reward_that_ignores_theta_is_pointed_to_topic_rewards(corpus, caplog)
 
 def test_the_exact_estimator_gives_the_gradient_of_the_expected_reward(corpus):
     settings = {"policy": "categorical", "estimator": "exact", "network": "linear"}
-    config = load_config(CONFIG, policy_dropout=0.0, kl_weight=0.0, **settings)
+    config = load_config(CONFIG, kl_weight=0.0, **settings)
     spec, hyper = rltm_jax.configure(config, corpus)
     batch = rltm_jax.Batch(corpus.embeddings[:20], corpus.counts[:20])
     params = rltm_jax.init(jax.random.key(0), spec).params

@@ -3,19 +3,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import SMALL_MLP, brute_npmi, normalise
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.plan import make_plan
+from rltm_jax.fit.seeds import seed_tasks, train_tasks
 from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
-from rltm_jax import Batch, Hyper, InputError, Spec, TopicModel, load_config, make_corpus, train
-from rltm_jax.core.objective import draw_noise
+from rltm_jax import Batch, Hyper, InputError, Spec, load_config, make_corpus, train
+from rltm_jax.core.gradient import draw_noise
 from rltm_jax.core.optimizer import clipped_adamw, schedule_factor
-from rltm_jax.runs.batches import shuffle_places
-from rltm_jax.runs.engine import Engine
-from rltm_jax.runs.inputs import Inputs
-from rltm_jax.runs.plan import make_plan
-from rltm_jax.runs.runner import Runner, Task
-from rltm_jax.runs.seeds import seed_keys
+from rltm_jax.runs.loop import shuffle_places
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=10, learning_rate=3e-3)
 
@@ -121,24 +119,31 @@ def test_the_core_runs_under_jit_vmap_and_scan(corpus):
 
 
 def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
-    plan, inputs = make_plan(CONFIG, corpus), Inputs(CONFIG, corpus)
-    key, wild = np.asarray(seed_keys(CONFIG.seed, 1)[0]), np.float32(1e30)
-    tasks = [
-        Task("bad", key, plan.hyper._replace(learning_rate=wild), 40),
-        Task("good", key, plan.hyper, 40),
-    ]
-    outcomes = {}
-    runner = Runner(Engine(plan, inputs, 3))
-    runner.run(tasks, lambda task, outcome: outcomes.update({task.name: outcome}))
-    assert outcomes["bad"].run.state.failed and np.isnan(outcomes["bad"].history[-1]).all()
-    np.testing.assert_allclose(outcomes["good"].history[:, 0], result.history["loss"][0], rtol=1e-3)
+    plan = make_plan(load_config(CONFIG, chunk_size=3, seeds=2), corpus)
+    good, bad = seed_tasks(plan)
+    bad = bad._replace(hyper=plan.hyper._replace(learning_rate=np.float32(1e30)))
+    runs = train_tasks(plan, Inputs(plan.config, corpus), [good, bad])
+    assert runs.state.failed.tolist() == [False, True] and np.isnan(runs.history["loss"][1, -1])
+    np.testing.assert_allclose(runs.history["loss"][0], result.history["loss"][0], rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["prodlda", "nvlda"])
 def test_older_models_learn_without_embeddings(name, toy):
-    settings = SMALL_MLP | {"epochs": 150, "learning_rate": 0.01, "adam_b1": 0.9}
-    model = TopicModel(config=name, settings=settings)
-    assert adjusted_rand_score(toy.labels, model.fit_transform(toy.texts).argmax(1)) > 0.6
+    config = load_config(name, **SMALL_MLP, learning_rate=0.01, adam_b1=0.9)
+    corpus = make_corpus(toy.texts, config)
+    spec, hyper = rltm_jax.configure(config, corpus)
+    batch = rltm_jax.make_batch(config, corpus)
+
+    @jax.jit
+    def fit(key):
+        def step(_, state):
+            return rltm_jax.train_step(state, batch, hyper, spec)[0]
+
+        state = jax.lax.fori_loop(0, 400, step, rltm_jax.init(key, spec))
+        return rltm_jax.proportions(state, batch, hyper, spec)
+
+    assert batch.embeddings is None
+    assert adjusted_rand_score(toy.labels, fit(jax.random.key(0)).argmax(1)) > 0.6
 
 
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])

@@ -120,7 +120,7 @@ def add_transposed(table: Array, counts: SparseCounts, factors: Array) -> Array:
 
 
 def _rows(table: Array, rows: Array) -> Array:
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.asarray(table).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _read(counts: SparseCounts, documents: Array, offsets: Array) -> tuple[Array, Array]:

@@ -95,20 +95,20 @@ def counterfactuals(
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def log_partition(precision: str, scaled: Array, rows: Array) -> Array:
     """log Σ exp(scaled · rows), with the exponentials stored once, in the products' precision."""
-    exponentials, shift = _exponentials(precision, scaled.T, rows.T, precision)
-    return jnp.log(exponentials.sum(0, dtype=jnp.float32)) + shift
+    exponentials, shift = _exponentials(precision, scaled, rows, 1, precision)
+    return jnp.log(exponentials.sum(1, dtype=jnp.float32)) + shift
 
 
 def _partition_forward(precision: str, scaled: Array, rows: Array) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(precision, scaled.T, rows.T, precision)
-    sums = product(exponentials, _with_ones(rows), precision, "wd,kw->dk")
+    exponentials, shift = _exponentials(precision, scaled, rows, 1, precision)
+    sums = product(exponentials, _with_ones(rows), precision, "dw,kw->dk")
     return jnp.log(sums[:, -1]) + shift, (exponentials, scaled, sums)
 
 
 def _partition_backward(precision: str, saved: tuple, cotangent: Array) -> tuple[Array, Array]:
     exponentials, scaled, sums = saved
     factor = (cotangent / sums[:, -1])[:, None]
-    return factor * sums[:, :-1], product(factor * scaled, exponentials, precision, "dk,wd->kw")
+    return factor * sums[:, :-1], product(factor * scaled, exponentials, precision, "dk,dw->kw")
 
 
 log_partition.defvjp(_partition_forward, _partition_backward)
@@ -120,25 +120,26 @@ def _with_ones(rows: Array) -> Array:
 
 
 def _exponentials(
-    precision: str, by_topic: Array, columns: Array, stored: str = "float32"
+    precision: str, left: Array, right: Array, word_axis: int, stored: str = "float32"
 ) -> tuple[Array, ArrayLike]:
-    """[words, documents] of exp(logits − shift), as the type `stored`, and the shift.
+    """exp(left · right − shift), as the type `stored`, and each document's shift.
 
     Normalised logits average 0 and stay under √V, so the largest is in [0, √V]. While that range
     fits a float32's exponent a constant shift is safe, and saves a pass to find the maximum.
     """
-    shift = max(math.sqrt(len(columns)) - SAFE_EXPONENT, 0.0)
+    n_words = (left, right)[word_axis].shape[word_axis]
+    shift = max(math.sqrt(n_words) - SAFE_EXPONENT, 0.0)
     if shift <= SAFE_EXPONENT:
 
         def finish(logits: Array) -> Array:
             return jnp.exp(logits - shift if shift else logits).astype(stored)
 
         if stored == "bfloat16":
-            return multiply(precision, "wk,kd->wd", columns, by_topic, finish), shift
-        return finish(product(columns, by_topic, precision)), shift
-    logits = product(columns, by_topic, precision)
-    largest = logits.max(0)
-    return jnp.exp(logits - largest), largest
+            return multiply(precision, "ik,kj->ij", left, right, finish), shift
+        return finish(product(left, right, precision)), shift
+    logits = product(left, right, precision)
+    largest = logits.max(word_axis, keepdims=True)
+    return jnp.exp(logits - largest).astype(stored), largest.ravel()
 
 
 # The rest is for a CPU. It sums in tiles, and takes the counts' gradient in the same product.
@@ -151,7 +152,7 @@ def _laid_out(x: Array) -> Array:
 
 def _tiled_log_partition(precision: str, scaled: Array, columns: Array) -> Array:
     def of_tile(tile: Array) -> Array:
-        exponentials, shift = _exponentials(precision, _laid_out(tile.T), columns)
+        exponentials, shift = _exponentials(precision, columns, _laid_out(tile.T), 0)
         return jnp.log(exponentials.sum(0)) + shift
 
     if len(scaled) % TILE or len(scaled) > MAX_TILES * TILE:
@@ -171,7 +172,7 @@ def _likelihood(
 def _forward(
     precision: str, scaled: Array, columns: Array, scores: Array, counts: Counts, rows: Array
 ) -> tuple[Array, tuple]:
-    exponentials, shift = _exponentials(precision, _laid_out(scaled.T), columns, precision)
+    exponentials, shift = _exponentials(precision, columns, _laid_out(scaled.T), 0, precision)
     sums = _laid_out(product(_with_ones(rows), exponentials, precision)).T
     partition = sums[:, -1]
     totals = word_totals(counts)
