@@ -56,7 +56,8 @@ def on_any_mesh(function: Callable[Arguments, Tree]) -> Callable[Arguments, Tree
             return function(*args, **kwargs)
 
         def of_arrays(arrays: dict[int, jax.Array]) -> Tree:
-            args, kwargs = structure.unflatten([arrays.get(i, x) for i, x in enumerate(leaves)])
+            given = [arrays.get(i, x) for i, x in enumerate(leaves)]
+            args, kwargs = jax.tree.unflatten(structure, given)
             return function(*args, **kwargs)
 
         with jax.sharding.use_abstract_mesh(mesh):
