@@ -6,6 +6,6 @@ cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"
 status=0
 python -m rltm_jax check || status=1
-python -m pytest -o addopts=-ra tests/runtime/test_accelerator.py || status=1
+python -m pytest -o addopts=-ra tests/runs/test_accelerator.py || status=1
 python benchmarks/accelerator.py "$@" || status=1
 exit $status
