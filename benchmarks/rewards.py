@@ -14,6 +14,7 @@ import numpy as np
 import optax
 from common import newsgroups, parser, print_table, read_corpus
 from flax import linen as nn
+from revising import divide
 from scipy import sparse
 
 import rltm_jax
@@ -126,8 +127,7 @@ def share_of_label(params: Any, batch: rltm_jax.Batch, theta: jax.Array) -> jax.
 
 def encoder(arguments: Namespace) -> None:
     """The NMI of 1,000 held-out StackOverflow titles, after four epochs on 2,000."""
-    titles = read_corpus(arguments.data_dir, "stackoverflow")
-    titles = titles.take(np.random.default_rng(0).permutation(len(titles.texts))[:3000])
+    titles = divide(arguments, "stackoverflow", 0)[0].take(range(3000))
     labels = np.unique(titles.labels, return_inverse=True)[1]
     _, _, tokenize = rltm_jax.Encoder.load(ENGLISH_ENCODER)
     columns = {"tokens": tokenize(titles.texts, length=12), "label": labels}

@@ -3,9 +3,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import SMALL_MLP, brute_npmi, normalise
-from rltm_jax.fit.inputs import Inputs
-from rltm_jax.fit.plan import make_plan
-from rltm_jax.fit.seeds import seed_tasks, train_tasks
 from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
@@ -13,6 +10,9 @@ import rltm_jax
 from rltm_jax import Batch, Hyper, InputError, Spec, load_config, make_corpus, train
 from rltm_jax.core.gradient import draw_noise
 from rltm_jax.core.optimizer import clipped_adamw, schedule_factor
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.plan import make_plan
+from rltm_jax.fit.seeds import seed_tasks, train_tasks
 from rltm_jax.runs.loop import shuffle_places
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=10, learning_rate=3e-3)
