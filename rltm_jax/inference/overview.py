@@ -117,6 +117,7 @@ class Update(TypedDict):
     new: list[int]
     recoded: int | None  # texts to which the former model gave another of its topics
     comparisons: list[Comparison]
+    caveat: NotRequired[str]  # why its figures are of another kind
 
 
 class Move(TypedDict):

@@ -15,6 +15,8 @@ def upgrade_overview(stored: Stored, topics: list[Stored]) -> tuple[Stored, list
     documents = overview["documents"] = dict(stored["documents"])
     if "passages" in documents:
         documents["boilerplate"] = documents.pop("passages")
+    # A model without text once kept the rows and ids of its quotes.
+    topics = [x | {"typical": [quote for quote in x["typical"] if quote["text"]]} for x in topics]
     sizes = [topic["size"] for topic in topics]
     # The sizes of a model of passages count those, and tell neither their lengths nor documents.
     n_records = documents.get("cut_from", documents["read"])
@@ -132,5 +134,6 @@ def _update(stored: Stored, topics: list[Stored]) -> Stored:
         "n_changes": len(stored.get("changes", [])),
         "new": update["new"],
         "recoded": None,
+        "caveat": "An earlier release compared these shares among the old topics' texts alone.",
         "comparisons": comparisons,
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rltm_jax.describe.comparisons import LEAST_SIDE
 from rltm_jax.describe.tables import UNFIT, row_names
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Audit, Breakdown, Comparison
+from rltm_jax.inference.overview import Audit, Breakdown, Comparison, Update
 from rltm_jax.inference.topic_table import OTHER, parents_of
 from rltm_jax.report.changes import renumbered
 from rltm_jax.report.drawing import counted, percent, shortened
@@ -175,6 +175,12 @@ def _levels(part: Breakdown) -> list[Breakdown]:
     return [part["parents"], part] if "parents" in part else [part]
 
 
+def _cause(comparison: Comparison) -> str:
+    if comparison["change"] != "mix":
+        return ""
+    return f", mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
+
+
 def _trend(part: Breakdown, comparison: Comparison, point: Point) -> Point:
     after, before = comparison["shares"]
     remark = "rose" if after > before else "fell"
@@ -184,8 +190,7 @@ def _trend(part: Breakdown, comparison: Comparison, point: Point) -> Point:
         remark += f" from before {comparison['since']} to since"
     else:
         remark += f" from {percent(before)} before {comparison['since']} to {percent(after)} since"
-    if comparison["change"] == "mix":
-        remark += f", mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
+    remark += _cause(comparison)
     evidence = _evidence(comparison, "since", "before", part["is_audited"])
     return point._replace(remark=remark, evidence=evidence)
 
@@ -249,47 +254,50 @@ def since_last_file(model: FittedModel) -> Finding | None:
     overview = model.overview
     if not (update := overview.update):
         return None
-    later = overview.changes[update["n_changes"] :]
     last = overview.files[-1]
-    points = []
-    for k in renumbered(update["new"], later):
+    new = []
+    for k in renumbered(update["new"], overview.changes[update["n_changes"] :]):
         share = last["shares"][k]
-        points.append(
+        new.append(
             _point(model, k, "is new" if share is None else f"is new, with {percent(share)}")
         )
-    notes = [] if points else ["There is no new theme."]
-    n_new = len(points)
-    n_then = next((len(x["mapping"]) for x in later if "mapping" in x), 0)  # topics, before edits
-    for comparison in sorted(update["comparisons"], key=_size, reverse=True):
-        old = comparison["topic"]
-        today = [] if old is None else renumbered([old], later)
-        if not comparison["change"] or not today or model.topics[today[0]].is_other:
-            continue
-        remark = "grew" if comparison["shares"][0] > comparison["shares"][1] else "faded"
-        if comparison["change"] == "mix":
-            remark += (
-                f" mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
-            )
-        evidence = _evidence(comparison, "now", f"in {update['since']}")
-        others = renumbered((k for k in range(n_then) if k != old), later)
-        share = last["shares"][today[0]]
-        if len(today) > 1 or today[0] in others:
-            points.append(
-                Point(None, comparison["name"], f"{remark}, before it was edited", evidence)
-            )
-        else:
-            remark += "" if share is None else f", and now has {percent(share)}"
-            points.append(_point(model, today[0], remark, evidence))
-    if len(overview.files) > 1 and last["is_weighted"] != overview.files[-2]["is_weighted"]:
+    changed = list(_changed_topics(model, update))
+    notes = [] if new else ["There is no new theme."]
+    if len({file["is_weighted"] for file in overview.files[-2:]}) > 1:
         notes.append("Only one of the two files has weights, so their shares are not compared.")
-    elif len(points) == n_new:
-        notes.append("No topic grew or faded by more than chance would explain.")
+    elif not changed:
+        notes.append(f"No topic{_weak_aside(model)} has clearly grown or faded.")
+    elif "caveat" in update:
+        notes.append(update["caveat"])
     if update["recoded"]:
         notes.append(
             "The earlier model codes both files in this comparison. The update then gave "
             f"{counted(update['recoded'], overview.unit)} another of the old topics."
         )
-    return Finding(f"Since {update['since']}", points, " ".join(notes))
+    return Finding(f"Since {update['since']}", new + changed, " ".join(notes))
+
+
+def _changed_topics(model: FittedModel, update: Update) -> Iterator[Point]:
+    """One that has since been merged or split goes by the name that it had."""
+    edits = [x for x in model.overview.changes[update["n_changes"] :] if "mapping" in x]
+    n_topics = len(edits[0]["mapping"] if edits else model.topics)
+    for comparison in sorted(update["comparisons"], key=_size, reverse=True):
+        old = comparison["topic"]
+        today = [] if old is None else renumbered([old], edits)
+        if not comparison["change"] or not today or model.topics[today[0]].is_other:
+            continue
+        after, before = comparison["shares"]
+        remark = "grew" if after > before else "faded"
+        remark += _cause(comparison)
+        evidence = _evidence(comparison, "now", f"in {update['since']}")
+        if len(today) > 1 or today[0] in renumbered(set(range(n_topics)) - {old}, edits):
+            yield Point(None, comparison["name"], f"{remark}, before it was edited", evidence)
+            continue
+        if "caveat" in update:
+            remark += f" from {percent(before)} to {percent(after)}"
+        elif (share := model.overview.files[-1]["shares"][today[0]]) is not None:
+            remark += f", and now has {percent(share)}"
+        yield _point(model, today[0], remark, evidence)
 
 
 def _miscounted(audit: Audit) -> list[int]:

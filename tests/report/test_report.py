@@ -97,7 +97,7 @@ def test_the_page_in_a_browser(page_file, fitted):
         quote = fitted.topics[1].typical[50]
         shown = page.locator("#topic-1 blockquote").nth(50)
         assert not shown.is_visible()
-        for query in (quote["id"].lower(), quote["text"].upper()):
+        for query in (quote["id"].lower(), quote["text"][:60].upper()):
             page.fill("#search", query)
             assert page.inner_text("#found").startswith("Topics: 0. Texts: ")
             assert page.locator("#hits li", has_text=f"ticket {quote['id']}").is_visible()
