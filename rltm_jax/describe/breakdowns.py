@@ -33,7 +33,7 @@ class Groups(NamedTuple):
     n_named: int  # any group after these is a pool of the rarest
 
 
-class Columns(NamedTuple):
+class Divisions(NamedTuple):
     """The named columns, as the cells that they divide the records into."""
 
     time: Periods | None
@@ -68,7 +68,7 @@ def by_time_and_group(
         time = time._replace(members=members)
     divided = {column: commonest(cells, is_used, MAX_GROUPS) for column, cells in groups.items()}
     divided = {column: found for column, found in divided.items() if found.names}
-    columns = Columns(time, model.overview.columns.get("time", "time"), divided)
+    columns = Divisions(time, model.overview.columns.get("time", "time"), divided)
 
     parents = [parent.topics for parent in parents_of(model.topics)]
     n_families = (len(divided) + bool(time)) * (2 if parents else 1) + len(divided) * bool(time)
@@ -103,7 +103,7 @@ def _unclaim_weak(part: Breakdown, is_weak: list[bool]) -> None:
 
 
 def _break_down(
-    texts: CodedTexts, columns: Columns, column: str | None, n_families: int
+    texts: CodedTexts, columns: Divisions, column: str | None, n_families: int
 ) -> Breakdown:
     """By that column of groups, or by time if it is None."""
     controls = columns.controls(texts, [column])
@@ -141,7 +141,7 @@ def _shares(texts: CodedTexts, cells: np.ndarray, names: list[str]) -> Breakdown
 
 
 def _trends_within(
-    texts: CodedTexts, columns: Columns, column: str, n_families: int
+    texts: CodedTexts, columns: Divisions, column: str, n_families: int
 ) -> list[Comparison]:
     assert columns.time is not None
     groups = columns.groups[column]

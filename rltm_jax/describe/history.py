@@ -54,13 +54,12 @@ def carry(
     """
 
     def summed(figures: Sequence[float | None]) -> list:
-        parts = [[figures[old] for old in olds] for olds in branches]
-        return [
-            sum(filter(None, some))
-            if some and None not in some and branches.count(olds) == 1
-            else None
-            for olds, some in zip(branches, parts, strict=True)
-        ]
+        sums: list[float | None] = []
+        for olds in branches:
+            known = [x for old in olds if (x := figures[old]) is not None]
+            is_whole = olds and len(known) == len(olds) and branches.count(olds) == 1
+            sums.append(sum(known) if is_whole else None)
+        return sums
 
     files = [file.copy() for file in former.overview.files]
     for file in files:

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Breakdown, Cells, Change, Comparison, Labels
+from rltm_jax.inference.overview import Breakdown, Change, Comparison, Grid, Labels
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.inference.withholding import LEAST_TEXTS, without_rare_words
 
@@ -105,7 +105,7 @@ def _small_cells(counts: np.ndarray) -> np.ndarray:
     return is_hidden
 
 
-def _hidden(cells: Cells, kept: np.ndarray, is_hidden: np.ndarray) -> Cells:
+def _hidden(cells: Grid, kept: np.ndarray, is_hidden: np.ndarray) -> Grid:
     table = np.array(cells, object)[:, kept]
     table[is_hidden] = None
     return table.tolist()

@@ -29,7 +29,7 @@ def cross_table(
     return sums.reshape(n_topics, n_cells)
 
 
-class Tally(NamedTuple):
+class CellShares(NamedTuple):
     """Texts by cell, such as by period."""
 
     weights: np.ndarray  # [cells]: of all their texts
@@ -111,7 +111,7 @@ class CodedTexts:
             audited=None if self.audited is None else merged[self.audited],
         )
 
-    def tally(self, cells: np.ndarray | None = None, n_cells: int = 1) -> Tally:
+    def tally(self, cells: np.ndarray | None = None, n_cells: int = 1) -> CellShares:
         """`cells` has each row's cell, or −1. By default all are in one."""
         cells = np.zeros(len(self.records), int) if cells is None else cells
         texts = self.take(cells >= 0)
@@ -122,7 +122,7 @@ class CodedTexts:
         squares = np.bincount(cells[firsts], weights**2, n_cells)
         amounts = cross_table(texts.topics, cells, self.n_topics, n_cells, texts.weights)
         _, once = np.unique(documents * (self.n_topics + 1) + texts.topics, return_index=True)
-        return Tally(
+        return CellShares(
             weights=totals,
             sizes=np.bincount(cells[firsts], minlength=n_cells),
             effective_sizes=totals**2 / squares,

@@ -10,7 +10,7 @@ from rltm_jax.disk.spool import slices
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Breakdown, Comparison
+from rltm_jax.inference.overview import Breakdown
 from rltm_jax.inference.topic_table import QUOTES, Topic, parent_names
 from rltm_jax.readers.answer_files import CHOSEN
 from rltm_jax.readers.columns import column_key
@@ -264,18 +264,18 @@ def trends_table(
     model: FittedModel, parents: bool = False, within: str | None = None
 ) -> pd.DataFrame:
     """Over all texts, or `within` each of the larger groups of that column."""
-    part = breakdown_of(model, "time", parents)
+    time = breakdown_of(model, "time", parents)
     if within is None:
-        return comparisons_table(model.topics, part, part["comparisons"])
-    part = breakdown_of(model, within, parents)
-    return comparisons_table(model.topics, part, part.get("trends", []))
+        return comparisons_table(model.topics, time)
+    return comparisons_table(model.topics, breakdown_of(model, within, parents), within=True)
 
 
 def comparisons_table(
-    topics: Sequence[Topic], part: Breakdown, comparisons: list[Comparison]
+    topics: Sequence[Topic], part: Breakdown, within: bool = False
 ) -> pd.DataFrame:
-    """Of trends, over all texts or within groups; or of groups against the rest."""
-    is_trend = comparisons is not part["comparisons"] or "places" in part
+    """A breakdown's trends or differences; or the trends `within` its groups."""
+    comparisons = part.get("trends", []) if within else part["comparisons"]
+    is_trend = within or "places" in part
     first, second = ("after", "before") if is_trend else ("share", "rest")
     rows = [
         {

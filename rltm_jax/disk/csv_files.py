@@ -12,7 +12,7 @@ import pandas as pd
 
 from rltm_jax.disk.atomic import replacing
 
-Table: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a large one comes in blocks of rows
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a large one comes in blocks of rows
 
 # A spreadsheet would run a text that starts so, also after characters that it does not show.
 _FORMULA = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b-\u200f\u2060\ufeff]*[=+\-@]|[\t\r\n]")
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[-+]([0-9]+([.,][0-9]+)?|[.][0-9]+)([eE][-+]?[0-9]+)?")
 _LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
-def header_and_rows(table: Table) -> tuple[list[str], Iterator[tuple]]:
+def header_and_rows(table: Frames) -> tuple[list[str], Iterator[tuple]]:
     """Cells have Python's own types, and a missing one is None. The index is left out."""
     blocks = iter([table] if isinstance(table, pd.DataFrame) else table)
     first = next(blocks)
@@ -47,7 +47,7 @@ def as_cell(value: object) -> str:
     return f"'{text}" if is_formula else text
 
 
-def write_csv(path: Path, table: Table | Iterable[str], rows: Iterable | None = None) -> None:
+def write_csv(path: Path, table: Frames | Iterable[str], rows: Iterable | None = None) -> None:
     header = table
     if rows is None:
         header, rows = header_and_rows(table)  # type: ignore[arg-type]

@@ -12,7 +12,7 @@ from xlsxwriter.format import Format
 from xlsxwriter.worksheet import Worksheet
 
 from rltm_jax.disk.atomic import replacing
-from rltm_jax.disk.csv_files import Table, header_and_rows
+from rltm_jax.disk.csv_files import Frames, header_and_rows
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 
@@ -35,7 +35,7 @@ class Choices(NamedTuple):
 
 class Sheet(NamedTuple):
     name: str
-    table: Table
+    table: Frames
     percents: Collection[str] = ()  # columns that hold shares
     wraps: bool = False  # long cells take several lines
     choices: Choices | None = None

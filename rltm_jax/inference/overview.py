@@ -7,7 +7,7 @@ import dataclasses
 from typing import Any, Literal, NotRequired, TypedDict
 
 Table = list[list[float]]
-Cells = list[list[float | None]]  # [topics, periods or groups]; None where a figure is withheld
+Grid = list[list[float | None]]  # [topics, periods or groups]; None where a figure is withheld
 
 
 class Figures(TypedDict, total=False):
@@ -55,10 +55,10 @@ class Breakdown(TypedDict):
     names: list[str]
     sizes: list[int]
     left_out: int  # texts without a period or group
-    counts: Cells
-    shares: Cells
-    low: Cells
-    high: Cells
+    counts: Grid
+    shares: Grid
+    low: Grid
+    high: Grid
     words: list[list[list[str]]]
     comparisons: list[Comparison]  # each topic's clearest step, or the groups' findings
     is_audited: bool  # the comparisons are corrected by an audit
@@ -77,7 +77,7 @@ class Breakdown(TypedDict):
 
 class Labels(TypedDict):
     names: list[str]
-    counts: Cells
+    counts: Grid
     left_out: int
 
 

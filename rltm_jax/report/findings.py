@@ -15,7 +15,7 @@ LARGEST = 6  # topics or parents that are listed
 MANY_UNFIT = 1.5  # times the expected share, from which they are news
 
 
-class Point(NamedTuple):
+class Statement(NamedTuple):
     topic: int | None
     subject: str
     remark: str
@@ -25,7 +25,7 @@ class Point(NamedTuple):
 
 class Finding(NamedTuple):
     heading: str
-    points: list[Point]
+    points: list[Statement]
     note: str = ""
     is_news: bool = True  # the page gives the others no box
 
@@ -83,8 +83,8 @@ def how_to_read(model: FittedModel) -> str:
     return note
 
 
-def _point(model: FittedModel, k: int, remark: str, evidence: str = "") -> Point:
-    return Point(k, f"{k} · {shortened(model.topics[k].name, 80)}", remark, evidence)
+def _point(model: FittedModel, k: int, remark: str, evidence: str = "") -> Statement:
+    return Statement(k, f"{k} · {shortened(model.topics[k].name, 80)}", remark, evidence)
 
 
 def _largest_parents(model: FittedModel) -> Finding | None:
@@ -95,7 +95,7 @@ def _largest_parents(model: FittedModel) -> Finding | None:
             remark += f", in {len(parent.topics)} topics"
         elif model.topics[parent.topics[0]].is_other:
             continue
-        points.append(Point(None, parent.name, remark, share=parent.share))
+        points.append(Statement(None, parent.name, remark, share=parent.share))
     return Finding("The largest themes", points[:LARGEST]) if points else None
 
 
@@ -144,7 +144,7 @@ def _size(comparison: Comparison) -> float:
 
 def _claims(
     model: FittedModel, part: Breakdown, comparisons: list[Comparison], is_mix: bool = False
-) -> Iterator[tuple[Comparison, Point]]:
+) -> Iterator[tuple[Comparison, Statement]]:
     """The claims that may be stated, the largest first, each with its subject."""
     audit = model.overview.audit
     hidden = []  # what the audit found miscounted, if it could not correct these comparisons
@@ -155,11 +155,11 @@ def _claims(
             continue
         k = comparison["topic"]
         if k is None:
-            yield comparison, Point(None, UNFIT, "")
+            yield comparison, Statement(None, UNFIT, "")
         elif "topics" in part:
             parent = model.topics[part["topics"][k]].parent  # a lone topic has its own finding
             if parent and not any(model.topics[j].parent == parent for j in hidden):
-                yield comparison, Point(None, row_names(model.topics, part)[k], "")
+                yield comparison, Statement(None, row_names(model.topics, part)[k], "")
         elif not model.topics[k].is_other and k not in hidden:
             yield comparison, _point(model, k, "")
 
@@ -181,7 +181,7 @@ def _cause(comparison: Comparison) -> str:
     return f", mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
 
 
-def _trend(part: Breakdown, comparison: Comparison, point: Point) -> Point:
+def _trend(part: Breakdown, comparison: Comparison, point: Statement) -> Statement:
     after, before = comparison["shares"]
     remark = "rose" if after > before else "fell"
     if "group" in comparison:
@@ -208,7 +208,9 @@ def _trends(model: FittedModel) -> Iterator[Finding]:
         yield Finding(heading, [], caveat, is_news=False)
         return
 
-    def points(parts: list[Breakdown], within: bool = False, is_mix: bool = False) -> list[Point]:
+    def points(
+        parts: list[Breakdown], within: bool = False, is_mix: bool = False
+    ) -> list[Statement]:
         return [
             _trend(part, *claim)
             for part in parts
@@ -277,7 +279,7 @@ def since_last_file(model: FittedModel) -> Finding | None:
     return Finding(f"Since {update['since']}", new + changed, " ".join(notes))
 
 
-def _changed_topics(model: FittedModel, update: Update) -> Iterator[Point]:
+def _changed_topics(model: FittedModel, update: Update) -> Iterator[Statement]:
     """One that has since been merged or split goes by the name that it had."""
     edits = [x for x in model.overview.changes[update["n_changes"] :] if "mapping" in x]
     n_topics = len(edits[0]["mapping"] if edits else model.topics)
@@ -291,7 +293,7 @@ def _changed_topics(model: FittedModel, update: Update) -> Iterator[Point]:
         remark += _cause(comparison)
         evidence = _evidence(comparison, "now", f"in {update['since']}")
         if len(today) > 1 or today[0] in renumbered(set(range(n_topics)) - {old}, edits):
-            yield Point(None, comparison["name"], f"{remark}, before it was edited", evidence)
+            yield Statement(None, comparison["name"], f"{remark}, before it was edited", evidence)
             continue
         if "caveat" in update:
             remark += f" from {percent(before)} to {percent(after)}"
@@ -321,7 +323,7 @@ def audited(model: FittedModel) -> Finding | None:
         if k >= len(model.topics):
             name = audit["new_names"][k - len(model.topics)]
             if name.casefold() != OTHER.casefold():
-                points.append(Point(None, name, f"{remark}, and the model lacks it"))
+                points.append(Statement(None, name, f"{remark}, and the model lacks it"))
         elif not model.topics[k].is_other:
             remark += f", and not the model's {percent(audit['counted'][k])}"
             points.append(_point(model, k, remark))
@@ -343,7 +345,9 @@ def audited(model: FittedModel) -> Finding | None:
 def _themes(model: FittedModel) -> Finding | None:
     if not (given := model.overview.themes):
         return None
-    absent = [Point(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]]
+    absent = [
+        Statement(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]
+    ]
     note = (
         f"{len(given) - len(absent)} of {counted(len(given), 'theme')} had texts when the model "
         "was fitted, and got a topic of that name."

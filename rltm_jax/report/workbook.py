@@ -9,12 +9,11 @@ import pandas as pd
 from rltm_jax.describe import tables
 from rltm_jax.describe.privacy import WHAT_REMAINS
 from rltm_jax.describe.tables import NO_COLUMNS, Columns
-from rltm_jax.disk.csv_files import Table, write_csv
+from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.xlsx_files import Choices, Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Breakdown
 from rltm_jax.inference.topic_table import OTHER, Topic, parents_of
 from rltm_jax.readers.answer_files import CHOSEN
 from rltm_jax.report.changes import change_log
@@ -116,58 +115,49 @@ def write_workbook(
 ) -> None:
     """The model describes the texts of `assignment`. `columns` are the input's own."""
     check_workbook(path, len(assignment.proportions), len(list(ids)) + len(list(columns)))
-    sheets: list[Sheet] = []
-    guide = []
-
-    def add(name: str, table: Table, meaning: str = "", wraps: bool = False) -> None:
-        sheets.append(Sheet(name, table, SHARES, wraps))
-        guide.append(("How to read the sheets", name, meaning or GUIDE[name], ""))
-
-    def add_levels(kind: str, part: Breakdown, number: int = 1) -> None:
-        name = kind if number == 1 else f"{kind} {number}"
-        meaning = part.get("caveat") or GUIDE[kind]
-        if "column" in part:
-            meaning = f"By {part['column']}. {meaning}"
-        levels = {name: part}
-        if "parents" in part:
-            levels[f"{name}, parents"] = part["parents"]
-        for name, level in levels.items():
-            if kind.startswith("By "):
-                add(name, tables.cells_table(model.topics, level), meaning)
-            elif (
-                found := level.get("trends", [])
-                if kind == "Trends by group"
-                else level["comparisons"]
-            ):
-                add(name, tables.comparisons_table(model.topics, level, found), meaning)
-
-    overview = model.overview
+    sheets = []
     if parents_of(model.topics):
-        add("Parents", _parents(model.topics))
-    add("Topics", _topics(model), wraps=True)
+        sheets.append(Sheet("Parents", _parents(model.topics), SHARES))
+    sheets.append(Sheet("Topics", _topics(model), SHARES, wraps=True))
     typed = {name: _as_numbers(cells) for name, cells in columns.items()}
     blocks = tables.document_blocks(model, assignment, ids, typed, with_proportions=False)
-    for sheet in [Sheet("Texts", blocks, ["probability"]), *_passages(model, assignment, ids)]:
-        sheets.append(sheet)
-        guide.append(("How to read the sheets", sheet.name, GUIDE[sheet.name], ""))
-    if overview.audit:
-        audit = tables.audit_table(model)
-        audit.insert(1, "counted", overview.audit["counted"])
-        add("Audit", audit)
+    sheets += [Sheet("Texts", blocks, ["probability"]), *_passages(model, assignment, ids)]
+    if audit := model.overview.audit:
+        table = tables.audit_table(model)
+        table.insert(1, "counted", audit["counted"])
+        sheets.append(Sheet("Audit", table, SHARES))
+    guide = {sheet.name: GUIDE[sheet.name] for sheet in sheets}
     if effects is not None:
-        add("Effects", effects, f"{GUIDE['Effects']} {effects.attrs.get('note', '')}")
-    if overview.time:
-        add_levels("By period", overview.time)
-    for number, groups in enumerate(overview.groups, 1):
-        add_levels("By group", groups, number)
-    if overview.time:
-        add_levels("Trends", overview.time)
-    for number, groups in enumerate(overview.groups, 1):
-        add_levels("Trends by group", groups, number)
-        add_levels("Differences", groups, number)
-    rows = [*_summary(model), *guide]
+        sheets.append(Sheet("Effects", effects, SHARES))
+        guide["Effects"] = f"{GUIDE['Effects']} {effects.attrs.get('note', '')}"
+    for name, table, meaning in _breakdowns(model):
+        sheets.append(Sheet(name, table, SHARES))
+        guide[name] = meaning
+    rows = [*_summary(model), *(("How to read the sheets", *x, "") for x in guide.items())]
     summary = pd.DataFrame(rows, columns=["section", "what", "finding", "evidence"])
     write_xlsx(path, [Sheet("Summary", summary, wraps=True), *sheets])
+
+
+def _breakdowns(model: FittedModel) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Each sheet's name, table and meaning. Those of a second column of groups end in 2."""
+    time = model.overview.time
+    parts = [("", time)] if time else []
+    parts += [(f" {n}" if n > 1 else "", x) for n, x in enumerate(model.overview.groups, 1)]
+    for number, part in parts:
+        levels = {number: part}
+        if "parents" in part:
+            levels[f"{number}, parents"] = part["parents"]
+        column = part.get("column", model.overview.columns.get("time", "time"))
+        for suffix, level in levels.items():
+            cells = tables.cells_table(model.topics, level)
+            compared = tables.comparisons_table(model.topics, level)
+            found = {"By period": cells, "Trends": compared}
+            if "column" in part:
+                within = tables.comparisons_table(model.topics, level, within=True)
+                found = {"By group": cells, "Differences": compared, "Trends by group": within}
+            for kind, table in found.items():
+                if not table.empty:
+                    yield kind + suffix, table, f"By {column}. {part.get('caveat', GUIDE[kind])}"
 
 
 def _as_numbers(cells: Sequence) -> Sequence:

@@ -151,8 +151,8 @@ def workbook(fitted, found, effects, tmp_path_factory):
 def test_the_workbook_has_the_figures_of_the_findings(workbook, teams, effects):
     book = openpyxl.load_workbook(workbook)
     assert book.sheetnames == [
-        *("Summary", "Topics", "Texts", "Effects", "By period", "By group"),
-        *("Trends", "Trends by group", "Differences"),
+        *("Summary", "Topics", "Texts", "Effects", "By period", "Trends"),
+        *("By group", "Differences", "Trends by group"),
     ]
     for sheet in book:
         assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", sheet.dimensions)
