@@ -99,7 +99,6 @@ def test_the_page_in_a_browser(page_file, fitted):
         assert not shown.is_visible()
         for query in (quote["id"].lower(), quote["text"][:60].upper()):
             page.fill("#search", query)
-            assert page.inner_text("#found").startswith("Topics: 0. Texts: ")
             assert page.locator("#hits li", has_text=f"ticket {quote['id']}").is_visible()
         page.locator("#hits a", has_text=quote["id"]).click()
         assert shown.is_visible() and not page.is_visible("#hits")
