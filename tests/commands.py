@@ -12,19 +12,18 @@ from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
 from rltm_jax.runs.runner import Runner
 
-save = Runner._save
+save_all = Runner._save_all
 
 
-def save_and_stop(runner, unsaved):
-    if unsaved:
-        save(runner, unsaved)
-        raise KeyboardInterrupt
+def save_and_stop(runner):
+    save_all(runner)
+    raise KeyboardInterrupt
 
 
 def run(command):
     if command[-1] != "STOP":
         return main(command)
-    with mock.patch.object(Runner, "_save", save_and_stop):
+    with mock.patch.object(Runner, "_save_all", save_and_stop):
         return main([*command[:-1], "--set", "checkpoint_seconds=0"])
 
 

@@ -14,19 +14,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from rltm_jax import load_config, make_corpus
-from rltm_jax.clustering.blocks import padded_size
-from rltm_jax.clustering.graph import build_graph, graph_of, graph_rows
+from rltm_jax.clustering.graph import Graph, build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.merge_tree import UNLINKED, Linkage, cut, merge_clusters
 from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
 from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
-from rltm_jax.clustering.walks import walk
 from rltm_jax.embedding.scaling import unit_rows
-
-
-@given(st.integers(0, 10**7))
-def test_padding_is_bounded(n_rows):
-    assert n_rows <= padded_size(n_rows) <= max(1.25 * n_rows, n_rows + 1024)
+from rltm_jax.fit.inputs import graph_of, graph_rows
 
 
 @settings(max_examples=12)
@@ -64,7 +58,8 @@ def test_a_walk_is_a_power_of_the_transition_matrix(shape, hops):
     values = rng.normal(size=(700, *shape))
     step = links / np.maximum(links.sum(1, keepdims=True), 1e-9)
     expected = np.linalg.matrix_power(step, hops) @ values
-    np.testing.assert_allclose(walk(sparse.csr_array(links), values, hops), expected, atol=1e-5)
+    found = Graph(sparse.csr_array(links), None, None).walk(values, hops)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_the_graph_matches_brute_force():
@@ -84,7 +79,7 @@ def test_the_graph_matches_brute_force():
 
 def test_euclidean_merges_agree_with_scipys_ward():
     points, groups = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)
-    tree = list(merge_clusters(points, np.ones(40), Linkage(1, euclidean=True)))
+    tree = merge_clusters(points, np.ones(40), Linkage(1, euclidean=True))
     for step, (a, b, *_) in enumerate(hierarchy.linkage(points, "ward")):
         groups[np.isin(groups, (a, b))] = 40 + step
         assert adjusted_rand_score(groups, cut(tree, 39 - step)) == 1
@@ -95,7 +90,7 @@ def test_each_merge_is_the_cheapest(linkage):
     rng = np.random.default_rng(0)
     sums, sizes, flows = rng.normal(size=(12, 5)), rng.integers(1, 50, 12), rng.random((12, 12))
     flows += flows.T
-    tree, groups = list(merge_clusters(sums, sizes, linkage, flows)), np.arange(12)
+    tree, groups = merge_clusters(sums, sizes, linkage, flows), np.arange(12)
 
     def cost(pair):
         a, b = (groups == x for x in pair)

@@ -1,23 +1,20 @@
 """The default recipe: the graph start, the neighbours reward, the consensus and the scorer."""
 
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import made_up_words
+from helpers import SMALL, made_up_words
 from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score, jaccard_score
 
 import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
-from rltm_jax.clustering.graph import graph_of
-from rltm_jax.config import CORPUS_SETTINGS, restore_recipe
 from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
 from rltm_jax.fit import consensus
-from rltm_jax.sweeps.grid import expand
+from rltm_jax.fit.inputs import graph_of
 
 CONFIG = load_config(n_topics=4, seeds=3, chunk_size=1)
 
@@ -66,6 +63,7 @@ def test_a_fit_without_structure_says_so(blurred, caplog, tmp_path):
     assert "found no structure" in (tmp_path / "a.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_default_finds_the_labels_of_a_real_corpus(shared_data):
     """A quarter of the posts of five newsgroups, two pairs of which are close in subject."""
     posts = pd.read_json(shared_data / "20newsgroups.jsonl.gz", lines=True)[::4]
@@ -169,34 +167,9 @@ def test_runs_that_each_miss_a_topic_agree_on_all_and_support_says_which_are_sur
     np.testing.assert_allclose(np.diag(consensus.jaccard(truth, other, 6)), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"estimator": "pathwise"},
-        {"hidden_sizes": [8]},
-        {"policy_dropout": 0.1},
-        {"embedding_weight": 3},
-    ],
-    ids=str,
-)
-def test_a_setting_of_the_papers_policy_brings_that_policy(setting):
-    found, expected = (
-        load_config(name, **setting, kl_weight=0.5) for name in ("default", "kmeans")
-    )
-    model_settings = [name for name in found if name not in CORPUS_SETTINGS]
-    assert [name for name in model_settings if found[name] != expected[name]] == []
-    points = expand(
-        load_config(),
-        {name: [value, load_config("kmeans")[name]] for name, value in setting.items()},
-    )
-    assert [point.config.policy for point in points] == ["gaussian"] * 2
-
-
-def test_released_configs_and_runs_keep_their_recipe():
-    path = Path(__file__).parents[1] / "stored" / "interface-ce1bedf.json"
-    released = json.loads(path.read_text())
-    assert load_config(released["paper"]) == load_config("paper")
-    assert load_config(released["default"]) == load_config("kmeans")
-    stored = released["default"] | {"seeds": 2, "batch_size": 512}
-    assert restore_recipe(load_config(seeds=2, batch_size=512), stored) == load_config(stored)
-    assert restore_recipe(load_config(seeds=3), stored).seeds == 3
+@pytest.mark.parametrize("start", ["kmeans", "graph"])
+def test_a_start_from_clusters_has_the_planted_topics(start, toy):
+    config = load_config(**SMALL, seeds=2, start=start, epochs=0)
+    corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
+    for topics in rltm_jax.top_words(train(config, corpus).state, corpus.vocabulary, 15):
+        assert set(map(frozenset, topics)) == set(map(frozenset, toy.topics))

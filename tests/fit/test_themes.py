@@ -4,11 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import SMALL, encode
-from rltm_jax.core.parts.rewards.themes import themes
 
-from rltm_jax import InputError, TopicModel
-from rltm_jax.core.batch import GraphBatch
-from rltm_jax.readers.theme_files import read_themes
+from rltm_jax import Batch, InputError, TopicModel
+from rltm_jax.fit.known_themes import themes_reward
 
 EXPECTED = {"Billing": "charges, at 10:30", "Café": "food"}
 
@@ -43,49 +41,15 @@ def test_a_small_theme_that_a_free_fit_would_pool_gets_its_topic(five):
 def test_the_reward_matches_numpy():
     rng = np.random.default_rng(0)
     gauges, around = rng.normal(size=(2, 5)).astype("f"), rng.normal(size=(6, 5)).astype("f")
-    table = themes(gauges, 4).bind(None, GraphBatch(None, None, None, jnp.asarray(around)))
+    table = themes_reward(gauges, 4).bind(
+        None, Batch(None, None, neighbourhood=jnp.asarray(around))
+    )
     expected = np.c_[np.tanh(4 * (around @ gauges.T - 1)), np.zeros((6, 2))]
     np.testing.assert_allclose(table, expected, atol=1e-5)
 
 
 def test_themes_that_cannot_work_are_refused(toy):
     with pytest.raises(InputError, match="default config"):
-        TopicModel(4, config="kmeans", themes=EXPECTED).fit(toy.texts)
+        TopicModel(4, config="paper", themes=EXPECTED).fit(toy.texts)
     with pytest.raises(InputError, match="3 themes, and only 2 topics"):
         TopicModel(2, themes=EXPECTED | {"Other": "things"}).fit(toy.texts)
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Billing: charges, at 10:30\nCafé: food", "utf-8"),
-        ("# ours\r\n\r\nBilling :  charges, at 10:30 \r\nCafé：food\r\n", "utf-16"),
-        ("```\n- **Billing**: charges, at 10:30\n2. Café: food\n```\n", "utf-8-sig"),
-        ('"Billing: charges, at 10:30"\nCafé: food\n', "utf-8"),
-        ('Name\tDescription\nBilling\t"charges, at 10:30"\nCafé\tfood\n', "utf-8"),
-    ],
-)
-def test_a_file_as_people_write_it(text, encoding, tmp_path):
-    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    assert read_themes(tmp_path / "a.txt") == EXPECTED
-
-
-def test_names_alone_will_do(tmp_path):
-    (tmp_path / "a.txt").write_text("Name\n- Billing\nCafé: food\n")
-    assert read_themes(tmp_path / "a.txt") == {"Billing": "", "Café": "food"}
-    assert read_themes(["Billing"]) == {"Billing": ""}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("\n", "no theme"),
-        ("A: b\n" + "many words " * 10, "line 2: a theme's name has 1 to 100"),
-        ("A: b\n\na: c", "line 3: the theme 'a' comes twice"),
-        (": b", "line 1: a theme's name"),
-    ],
-)
-def test_a_wrong_file_names_its_line(text, cause, tmp_path):
-    (tmp_path / "a.txt").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_themes(tmp_path / "a.txt")

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import jax
 import pytest
+from commands import run
 from helpers import assert_same_run, finish_commands, read_csv, start_commands
 
 from rltm_jax.cli import main
-from rltm_jax.runs import devices
+from rltm_jax.runs import compiled, devices
 
 # Neither 11 seeds nor batches of 100 divide by 8.
 SETTINGS = ["--seeds", "11", "--set", "epochs=20"]
@@ -31,16 +32,15 @@ def fit(toy_files, folder):
 
 @pytest.fixture(scope="module")
 def eight(fit, folder):
+    assert run(fit("one")) == 0 and run(fit("1-to-8", "STOP")) == 130
     commands = [
-        fit("one", "--set", "devices=1"),
         fit("runs"),
         fit("batch", *SPLIT),
         fit("8-to-1", "STOP"),
-        fit("1-to-8", "--set", "devices=1", "STOP"),
         fit("1-to-8", "--resume"),
     ]
     statuses, _, messages = finish_commands(start_commands(commands, 8))
-    assert statuses == [0, 0, 0, 130, 130, 0], messages
+    assert statuses == [0, 0, 130, 0], messages
     return messages
 
 
@@ -125,6 +125,17 @@ def test_a_gpu_that_jax_cannot_see_gets_a_warning(listed, tmp_path, monkeypatch,
     )
     devices.warn_of_unseen_gpu.__wrapped__()
     assert ("cannot see GPU 0: NVIDIA T4, so" in caplog.text) == ("T4" in listed)
+
+
+@pytest.mark.parametrize("is_distributed", [False, True])
+def test_several_processes_keep_no_compiled_programs(is_distributed, tmp_path, monkeypatch):
+    values = {"jax_compilation_cache_dir": None}
+    config = SimpleNamespace(values=values, update=values.__setitem__)
+    distributed = SimpleNamespace(is_initialized=lambda: is_distributed)
+    monkeypatch.setattr(compiled, "jax", SimpleNamespace(config=config, distributed=distributed))
+    monkeypatch.setenv("RLTM_CACHE", str(tmp_path))
+    compiled.use_compilation_cache()
+    assert (values["jax_compilation_cache_dir"] is None) == is_distributed
 
 
 @pytest.mark.slow

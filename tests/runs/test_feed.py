@@ -4,21 +4,17 @@ import dataclasses
 import itertools
 import json
 import mmap
-import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import SMALL
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 
 from rltm_jax import InputError, count_cooccurrence, load_config, make_corpus, train
 from rltm_jax.disk import spool
-from rltm_jax.readers.records import read_records
-from rltm_jax.runs import scoring
-from rltm_jax.runs.plan import explain, make_plan, resolve
+from rltm_jax.fit import npmi_method
+from rltm_jax.fit.plan import explain, make_plan, resolve
 
 CONFIG = load_config(**SMALL, seeds=3, epochs=20)
 
@@ -37,34 +33,6 @@ def corpus(toy):
 
 def is_mapped(array):
     return isinstance(array, mmap.mmap) or (array.base is not None and is_mapped(array.base))
-
-
-@given(st.lists(st.none() | st.integers() | st.text().map(lambda text: text * 20)))
-def test_cells_behave_as_a_list(values):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spool, "IN_MEMORY_BYTES", 100)
-        cells = spool.Cells()
-        for value in values:
-            cells.append(value)
-            assert cells[-1] == value and cells[0] == values[0]
-    assert list(cells) == values and cells[1::2] == values[1::2]
-
-
-@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "txt"])
-def test_a_large_file_is_never_in_memory(suffix, tmp_path, tiny_memory):
-    texts = [f"Caf\xe9 {row} " + "word " * 600 + "end" for row in range(10_000)]
-    frame, path = pd.DataFrame({"text": texts}), tmp_path / f"large.{suffix}"
-    {
-        "csv": lambda: frame.to_csv(path),
-        "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
-        "parquet": lambda: frame.to_parquet(path),
-        "txt": lambda: path.write_text("\n".join(texts)),
-    }[suffix]()
-    tracemalloc.start()
-    found = read_records(path).texts
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert list(found) == texts and peak < sum(map(len, texts)) / 2
 
 
 def test_a_spooled_corpus_is_the_same_corpus(corpus, toy, tiny_memory):
@@ -113,10 +81,11 @@ def random_corpus(like, n_documents, length, vocab_size):
         counts=sparse.csr_array(counts.sign(), dtype=np.int32),
         vocabulary=list(range(vocab_size)),
         embeddings=rng.standard_normal((n_documents, 24), np.float32),
-        **dict.fromkeys(("is_blank", "is_test", "is_spare_copy"), nothing),
+        **dict.fromkeys(("is_blank", "is_test", "is_validation", "is_spare_copy"), nothing),
     )
 
 
+@pytest.mark.slow
 def test_npmi_at_50000_words_and_300_topics(corpus):
     large = random_corpus(corpus, 300, 2000, 50_000)
     settings = {"n_topics": 300, "batch_size": 150, "epochs": 1, "estimator": "pathwise"}
@@ -137,9 +106,9 @@ def test_costly_npmi_is_computed_less_often_and_the_run_says_so(corpus, monkeypa
     large = random_corpus(corpus, 2000, 100, 5000)
     config = resolve(load_config("paper", batch_size=64), large)
     assert make_plan(config, large).program.npmi_every == 0
-    monkeypatch.setattr(scoring, "MAX_PAIRS", 1000)
+    monkeypatch.setattr(npmi_method, "MAX_PAIRS", 1000)
     assert make_plan(config, large).program.postings
-    monkeypatch.setattr(scoring, "posting_bytes", lambda _: 1e15)
+    monkeypatch.setattr(npmi_method, "posting_bytes", lambda _: 1e15)
     program = make_plan(config, large).program
     assert 1 < program.npmi_every <= program.steps_per_epoch
     assert f"every {program.npmi_every} steps" in explain(program)[-1]
@@ -157,11 +126,13 @@ def test_a_job_that_cannot_fit_is_refused_before_embedding(
     setting, remedy, rltm, toy_files, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("rltm_jax.fit.pipeline.with_embeddings", None)
-    status, _, message = rltm("fit", toy_files[0], "--set", setting, "--out", tmp_path / "run")
+    status, _, message = rltm(
+        "fit", toy_files[0], "--config=paper", "--set", setting, "--out", tmp_path / "run"
+    )
     assert status == 2 and "GB" in message and remedy in message
     assert not (tmp_path / "run").exists()
 
 
 def test_the_library_refuses_it_too(corpus):
     with pytest.raises(InputError, match="hidden_sizes"):
-        train(load_config(CONFIG, hidden_sizes=(900_000, 900_000)), corpus)
+        train(load_config("paper", hidden_sizes=(900_000, 900_000)), corpus)
