@@ -51,20 +51,20 @@ def choose_count(graph: Graph, seed: int) -> dict[str, Any]:
     leakage = mean(lambda x: x.leakage)
     prices = LEAKAGE_PRICE * leakage + ENTROPY_PRICE * mean(lambda x: x.entropy)
     pairs = itertools.combinations(([x.clusters for x in trial] for trial in trials), 2)
-    curve = {
-        "counts": tried,
+    figures = {
         "stability": np.mean([list(map(adjusted_rand_score, *pair)) for pair in pairs], axis=0),
         "quality": gain,
         "separation": 1 - leakage,
         "score": np.maximum(gain, 0) * np.exp(-prices),
     }
-    best = int(np.argmax(curve["score"]))
+    curve = {"counts": tried} | {name: values.tolist() for name, values in figures.items()}
+    best = int(np.argmax(figures["score"]))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 
 def _reason(curve: dict[str, Any], best: int) -> str:
     counts = curve["counts"]
-    score = curve["score"]
+    score = np.array(curve["score"])
     if not score[best]:
         return (
             "At no count do the topics say anything about the texts' words, so there may be none."

@@ -17,6 +17,7 @@ from rltm_jax.fit import npmi_method
 from rltm_jax.fit.plan import explain, make_plan, resolve
 
 CONFIG = load_config(**SMALL, seeds=3, epochs=20)
+SPLIT = ["test", "train", "train", "train", "train"] * 80
 
 
 @pytest.fixture
@@ -27,8 +28,7 @@ def tiny_memory(monkeypatch):
 
 @pytest.fixture(scope="module")
 def corpus(toy):
-    split = ["test" if row % 5 == 0 else "train" for row in range(400)]
-    return make_corpus(toy.texts, CONFIG, embeddings=toy.embeddings, split=split)
+    return make_corpus(toy.texts, CONFIG, embeddings=toy.embeddings, split=SPLIT)
 
 
 def is_mapped(array):
@@ -36,7 +36,7 @@ def is_mapped(array):
 
 
 def test_a_spooled_corpus_is_the_same_corpus(corpus, toy, tiny_memory):
-    large = make_corpus(iter(toy.texts), CONFIG, embeddings=toy.embeddings)
+    large = make_corpus(iter(toy.texts), CONFIG, embeddings=toy.embeddings, split=SPLIT)
     assert all(map(is_mapped, (large.embeddings, large.counts.data, large.counts.indices)))
     assert large.vocabulary == corpus.vocabulary and (large.embeddings == toy.embeddings).all()
     assert (large.counts != corpus.counts).nnz == 0
