@@ -37,13 +37,10 @@ def test_company_matches_brute_force():
 
 
 def test_a_fit_keeps_the_words_that_a_reward_taught_it(toy):
-    """Ranked by the texts alone, a word of no topic would be far from any top ten."""
-    config = load_config(**SMALL, seeds=2)
-    corpus = make_corpus(toy.texts, config, embeddings=toy.embeddings)
-    in_topics = {word for topic in toy.topics for word in topic}
-    wanted = next(word for word in corpus.vocabulary if word not in in_topics)
-    place = corpus.vocabulary.index(wanted)
-    reward = TopicReward(name="wanted", value=lambda ids: (ids == place).sum(-1), weight=10.0)
-    settings = {"rewards": ["words", "neighbours", reward], "topic_temperature": 2.0}
-    model = TopicModel(config=config, settings=settings).fit(toy.texts, embeddings=toy.embeddings)
-    assert all(wanted in words[:10] for words in model.topics()["words"])
+    """Ranked by the texts alone, about half of the top words would have even numbers."""
+    reward = TopicReward("even", lambda ids: ids % 2 == 0, top=5)
+    settings = SMALL | {"rewards": ["words", "neighbours", reward]}
+    model = TopicModel(seeds=2, settings=settings).fit(toy.texts, embeddings=toy.embeddings)
+    leading = [words[:5] for words in model.topics()["words"]]
+    assert all(any(set(words) <= set(topic) for topic in toy.topics) for words in leading)
+    assert np.mean([model.fitted_.vocabulary.index(x) % 2 == 0 for x in np.ravel(leading)]) > 0.9
