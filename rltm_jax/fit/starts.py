@@ -56,8 +56,12 @@ class Starts:
         self.plan = plan
         self.inputs = inputs
         self.n_topics = plan.program.spec.n_topics
-        self.documents = inputs.scaled.take(inputs.graph_rows)
         self.anchors = np.full(len(inputs.graph_rows), -1) if plan.anchors is None else plan.anchors
+
+    @functools.cached_property
+    def _documents(self) -> tuple[sparse.csr_array, np.ndarray]:
+        documents = self.inputs.documents(self.inputs.graph_rows)
+        return documents.counts, documents.embeddings
 
     @functools.cached_property
     def _free_graph(self) -> Graph:
@@ -69,7 +73,7 @@ class Starts:
         """What k-means is to divide, and how its divisions give each free document's cluster."""
         rng = np.random.default_rng(np.asarray(key))
         if self.plan.config.start == "kmeans":
-            points = unit_rows(np.asarray(self.documents[1]))
+            points = unit_rows(self._documents[1])
             return [pose(points, n_clusters, rng)], lambda x: np.asarray(x[0])[: len(points)]
         rows, half = random_half(self._free_graph, n_clusters, rng)
         partitioner = Partitioner(half)
@@ -87,7 +91,7 @@ class Starts:
             return choose([kmeans(problem) for problem in problems])
 
         clusters = divide_rest(self.anchors, self.n_topics, find)
-        return summarise_clusters(clusters, *self.documents, self.n_topics)
+        return summarise_clusters(clusters, *self._documents, self.n_topics)
 
     def trace(self, key: Array) -> Clusters:
         """`of` for a traced key. k-means is part of the trace, as a callback must not call JAX."""
@@ -97,7 +101,7 @@ class Starts:
 
         def summarise(key: ArrayLike, divisions: Sequence[ArrayLike]) -> Clusters:
             choose = self._pose(key, self.n_topics)[1]
-            return summarise_clusters(choose(divisions), *self.documents, self.n_topics)
+            return summarise_clusters(choose(divisions), *self._documents, self.n_topics)
 
         problems = jax.pure_callback(draw, draw(np.zeros(2, int)), key, vmap_method="sequential")
         divisions = [kmeans(problem) for problem in problems]
