@@ -1,12 +1,13 @@
-"""`TopicModel`: the scikit-learn estimator."""
+"""`TopicModel`: the scikit-learn estimator, which every command calls."""
 
 import copy
+import dataclasses
 import functools
 import os
-import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,83 +15,104 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from rltm_jax.corpus import count_corpus
 from rltm_jax.describe import search, tables
-from rltm_jax.describe.given_columns import Columns, own_columns
 from rltm_jax.describe.privacy import without_text
-from rltm_jax.describe.recount import break_down
-from rltm_jax.describe.tables import topic_columns
-from rltm_jax.errors import InputError
+from rltm_jax.describe.recount import describes
+from rltm_jax.disk.atomic import require_closed
+from rltm_jax.disk.folder import claim
+from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, of_proportions
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.manifest import TEXTS_FILE, require_outside_models
-from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar
-from rltm_jax.inference.storage import load_model, save_model
-from rltm_jax.inference.topic_table import QUOTES, parent_names, rename_topics
+from rltm_jax.inference.manifest import require_outside_models
+from rltm_jax.inference.scoring import score_texts, warn_if_unfamiliar, written
+from rltm_jax.inference.storage import load_model
+from rltm_jax.metadata import Metadata
 from rltm_jax.progress import log, showing
 from rltm_jax.readers.answer_files import read_answers
-from rltm_jax.readers.records import as_texts
+from rltm_jax.readers.columns import aligned, as_texts, index_of
 from rltm_jax.readers.theme_files import read_themes
+from rltm_jax.report import page, workbook
 from rltm_jax.revise.audit import audit_model
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.questions import choose_questions
 from rltm_jax.revise.update import update_model
+from rltm_jax.revise.withholding import withhold_text
+from rltm_jax.run_folder import results
+from rltm_jax.run_folder.in_place import home_of, rewrite, save_alone
+from rltm_jax.runs.compiled import use_compilation_cache
 from rltm_jax.text import stop_words as stop_lists
 from rltm_jax.text.passages import whole_texts
 
+if TYPE_CHECKING:  # training is imported only by the methods that train
+    from ml_collections import ConfigDict
+
+    from rltm_jax.fit.pipeline import Fit
+    from rltm_jax.run_folder.fitting import FitFolder
+
+Texts = Iterable[Any]
+PathLike = str | os.PathLike
+
 SHORTCUTS = (
-    *("n_topics", "seeds", "seed", "vocab_size"),
-    *("language", "stop_words", "extra_stop_words", "passages"),
+    "n_topics",
+    "seeds",
+    "seed",
+    "vocab_size",
+    "language",
+    "stop_words",
+    "extra_stop_words",
+    "passages",
 )
-LEAST_EMBEDDING_WIDTH = 16  # a narrower `y` is taken for regression targets
+WAIT_SECONDS = 60  # for another command that is changing the same folder
 
 
-def _embeddings_in(y: Any) -> Any:
-    """The second argument of `fit` is embeddings for some callers, and targets for a Pipeline."""
-    try:
-        array = np.asarray(y)
-    except ValueError:  # lists of labels, of different lengths
-        return None
-    if array.ndim != 2 or array.dtype.kind != "f":
-        return None
-    is_wide = array.shape[1] >= LEAST_EMBEDDING_WIDTH
-    outcome = "taken for the embeddings" if is_wide else "taken for targets, and ignored"
-    warnings.warn(
-        f"`y` has {array.shape[1]} columns of floats, so it is {outcome}: embeddings have "
-        f"{LEAST_EMBEDDING_WIDTH} or more. Pass embeddings by name, as `embeddings=`.",
-        stacklevel=4,
-    )
-    return y if is_wide else None
+def _refuse_embeddings(y: Any) -> None:
+    is_table = getattr(y, "ndim", None) == 2 or isinstance(y, list)
+    if is_table and np.ndim(first := np.asarray(y[:1])) == 2 and first.dtype.kind == "f":
+        raise InputError("`y` is a table of floats. Give embeddings by name, as `embeddings=`.")
 
 
-def _index_of(texts: Any) -> Any:
-    return texts.index if isinstance(texts, pd.Series) else None
+def _are_held(texts: Sequence[str], embeddings: Any, held: Assignment) -> bool:
+    own = whole_texts(held.texts or [])
+    if len(own) != len(texts) or any(a != b for a, b in zip(own, texts, strict=True)):
+        return False
+    if embeddings is None:
+        return True
+    vectors = None if held.documents is None else held.documents.embeddings
+    return vectors is not None and np.array_equal(embeddings, vectors)
 
 
-def _taking_x_or_texts(cls: Any) -> Any:
-    """scikit-learn calls the first argument X, and wraps some methods in its own, which insist."""
+def _output(path: PathLike) -> Path:
+    require_outside_models(Path(path))
+    require_closed([Path(path)])
+    return Path(path)
 
-    def either_name(method: Callable) -> Callable:
+
+def _calling_x_texts(cls: Any) -> Any:
+    """scikit-learn wraps these two methods in its own, which call the first argument X."""
+
+    def renamed(method: Callable) -> Callable:
         @functools.wraps(method)
-        def call(self: Any, *given: Any, **named: Any) -> Any:
-            first = [named.pop(name) for name in ("X", "texts") if name in named]
-            if first and len(first) + len(given) > 1:
-                raise InputError("The texts are given twice. Give them as `texts` or as `X`.")
-            return method(self, *first, *given, **named)
+        def call(self: Any, texts: Texts, *arguments: Any, **keywords: Any) -> Any:
+            return method(self, texts, *arguments, **keywords)
 
         return call
 
-    for name in ("fit", "fit_transform", "transform", "policy_theta"):
-        setattr(cls, name, either_name(getattr(cls, name)))
+    cls.transform = renamed(cls.transform)
+    cls.fit_transform = renamed(cls.fit_transform)
     return cls
 
 
-@_taking_x_or_texts
+@_calling_x_texts
 class TopicModel(TransformerMixin, BaseEstimator):
     """Finds topics in texts, and gives any text its topic proportions.
 
     It is a scikit-learn transformer. A parameter left at None takes the config's value. After
     `fit`, `proportions_` holds the training texts' proportions, which are not saved.
+
+    Texts are a list, array or column of N strings. If a method is given none, it uses those that
+    the model last learned from. `embeddings` are [N, width], or a .npy file of that, in place of
+    the encoder. `**metadata` is what else is known of each text, as `compare` takes it. A Series
+    or DataFrame is matched with a Series of texts by its index.
 
     Args:
         n_topics: K, or "auto".
@@ -104,7 +126,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
         encoder: A sentence-transformers name or folder, a function from a list of texts to an
             array, or an object with such an `encode`.
         settings: Values for any other keys of the config.
-        keep_text: If false, the model quotes no document.
+        keep_text: If false, nothing that the model shows or writes has a text, or a word, topic
+            or group that rests on under five texts. A stored model remembers it.
         verbose: Shows progress on standard error.
         themes: Topics to seed: a list of names, a dict from name to description, or a file.
         parents: Groups the topics under this many wider themes.
@@ -116,10 +139,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
     """
 
     fitted_: FittedModel
-    # The texts of `proportions_`, and what `compare` was told of them. Neither is ever stored.
+    # The texts of `proportions_`, and what is known of them. Neither is ever stored.
     _held: Assignment | None = None
-    _columns = Columns()
-    _index: Any = None  # of those texts, if they were a Series
+    _metadata: Metadata
 
     def __init__(
         self,
@@ -136,7 +158,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         settings: Mapping[str, Any] | None = None,
         keep_text: bool = True,
         verbose: bool = False,
-        themes: Mapping[str, Any] | list[str] | str | os.PathLike | None = None,
+        themes: Mapping[str, Any] | list[str] | PathLike | None = None,
         parents: int | None = None,
         passages: bool | None = None,
     ) -> None:
@@ -156,14 +178,32 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.parents = parents
         self.passages = passages
 
-    def fit(self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None) -> Self:
+    def fit(
+        self,
+        texts: Texts,
+        y: Any = None,
+        *,
+        embeddings: Any = None,
+        split: Any = None,
+        codes: Any = None,
+        keep_topics: bool | None = None,
+        new_codes: Collection[str] = (),
+        out: PathLike | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+        **metadata: Any,
+    ) -> Self:
         """Trains the runs, and merges them into one model.
 
         Args:
-            texts: N strings: a list, array or Series. `X` is another name for it.
-            y: Ignored, as a Pipeline's targets are. A table of floats with 16 or more columns is
-                taken for the embeddings. Any table of floats gets a warning.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            texts, embeddings, **metadata: As the class describes them.
+            y: Ignored, as a Pipeline's targets are. A table of floats is refused.
+            split: [N] of "train", "validation" or "test". Only the first are trained on.
+            codes: [N] codes that some texts have already, to learn from. The others are blank.
+            keep_topics, new_codes: How to read those codes, as for `teach`.
+            out: A folder for checkpoints, and then for the model, its report and its tables.
+            resume: Goes on from the checkpoints in `out`.
+            overwrite: Replaces a run that `out` holds.
 
         Returns:
             The model itself.
@@ -173,64 +213,70 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.proportions_.shape
             (400, 4)
         """
-        # Imported here, so that a model which is only loaded and used does not need Flax.
-        from rltm_jax.config import load_config, refuse_grid
-        from rltm_jax.fit.pipeline import Options, fit_corpus
-        from rltm_jax.runs.compiled import use_compilation_cache
-        from rltm_jax.runs.plan import check_switches
+        from rltm_jax.config import reads_embeddings
+        from rltm_jax.corpus import count_corpus, with_embeddings
+        from rltm_jax.fit.pipeline import fit_corpus
+        from rltm_jax.revise.teach import check_codes, teach_model
+        from rltm_jax.run_folder.fitting import FitFolder
 
-        embeddings = _embeddings_in(y) if embeddings is None else embeddings
-        settings = {name: x for name in SHORTCUTS if (x := getattr(self, name)) is not None}
-        own_encoder = None if isinstance(self._encoder(), str) else self.encoder
-        if self.encoder is not None and own_encoder is None:
-            settings["encoder"] = self.encoder
-        config = load_config(self.config, **dict(self.settings or {}) | settings)
-        check_switches(config)
-        refuse_grid(config)
-        themes = None if self.themes is None else read_themes(self.themes)
-        use_compilation_cache()
-        with showing(self.verbose):
-            corpus = count_corpus(as_texts(texts), config, embeddings)
-            options = Options(
-                encoder=own_encoder, themes=themes, parents=self.parents, keep_text=self.keep_text
+        _refuse_embeddings(y)
+        if codes is None and (new_codes or keep_topics is not None):
+            raise InputError(
+                f"{option('new_codes')} and {option('keep_topics')} need {option('codes')}."
             )
-            fit = fit_corpus(config, corpus, options)
-        return self._holding(fit.model, fit.assignment, _index_of(texts))
+        if out is None and resume:
+            raise InputError(f"Resuming needs the run's folder. Give it as {option('out')}.")
+        folder = None if out is None else FitFolder(Path(out), resume, overwrite)
+        resumed = folder.resumed_run() if folder else {}
+        self.keep_text = self.keep_text and resumed.get("keep_text", True)
+        config = self._load_config(resumed.get("settings"))
+        themes = {} if self.themes is None else read_themes(self.themes)
+        encoder = None if isinstance(self._encoder(), str) else self.encoder
+        strings, embeddings, known = self._read(texts, embeddings, metadata)
 
-    @classmethod
-    def _of(cls, fit: Any, config: Any) -> Self:
-        return cls(config["n_topics"], config=config)._holding(fit.model, fit.assignment)
-
-    def _holding(self, fitted: FittedModel, assignment: Assignment, index: Any = None) -> Self:
-        self.fitted_, self.proportions_ = fitted, assignment.by_record().proportions
-        self._held, self._index, self._columns = assignment, index, Columns()
+        with showing(self.verbose):
+            split = aligned(split, known.index, "split")
+            corpus = count_corpus(strings, config, embeddings, split, encoder=encoder)
+            answers = None
+            if codes is not None:
+                if not reads_embeddings(config):
+                    raise InputError(f"{option('codes')} needs embeddings. Use the default config.")
+                answers = read_answers(codes, corpus.texts, known.ids, known.index)
+                check_codes(answers, corpus.texts, themes, new_codes)
+            if folder and encoder:  # only its vectors tell one function from another
+                corpus = with_embeddings(corpus, config)
+            teaching = answers and [answers, list(new_codes), keep_topics]
+            if folder and folder.is_finished(config, corpus, themes, teaching):
+                return self._take_finished(folder, strings, embeddings, known)
+            with folder.training(self.keep_text) if folder else nullcontext() as checkpoints:
+                fit = fit_corpus(
+                    config, corpus, themes=themes, parents=self.parents, checkpoints=checkpoints
+                )
+                model = fit.model
+                found = fit.assignment
+                if answers is not None:
+                    model, found = teach_model(
+                        model,
+                        found,
+                        answers,
+                        encoder=encoder,
+                        keep_topics=keep_topics,
+                        new_codes=new_codes,
+                        unseen_topics=True,
+                    )
+                    log.info(model.overview.changes[-1]["summary"])
+                self._hold(model, found, known)
+                if folder:
+                    folder.finish(fit, self.fitted_, *self._score(None, None, {}))
         return self
 
-    def _assign(self, texts: Iterable[Any] | None, embeddings: Any, judge: bool) -> Assignment:
-        """Without texts, those that the model last learned from."""
-        check_is_fitted(self)
-        if texts is None:
-            if self._held is None:
-                raise InputError("A loaded model has no documents. Give the `texts`.")
-            return self._held
-        with showing(self.verbose):
-            given = as_texts(texts), embeddings, self._encoder()
-            return score_texts(self.fitted_, *given, judge=judge)
-
-    def _judge(self, texts: Iterable[Any] | None, embeddings: Any) -> Assignment:
-        found = self._assign(texts, embeddings, judge=True)
-        if texts is not None:
-            warn_if_unfamiliar(self.fitted_, found)
-        return found
-
-    def transform(self, texts: Iterable[Any], embeddings: Any = None) -> np.ndarray:
+    def transform(self, texts: Texts, embeddings: Any = None) -> np.ndarray:
         """Gives texts their topic proportions. A text's row does not depend on the other texts.
 
         It logs a warning if far more texts than expected fit no topic; `details` says which.
 
         Args:
-            texts: N strings: a list, array or Series. `X` is another name for it.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            texts, embeddings: As the class describes them.
 
         Returns:
             [N, topics]. A row sums to 1, and that of a blank text is NaN.
@@ -239,59 +285,39 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.transform(texts[:3], embeddings[:3]).sum(1).round(6).tolist()
             [1.0, 1.0, 1.0]
         """
-        found = self._assign(as_texts(texts), embeddings, judge=False)
-        warn_if_unfamiliar(self.fitted_, found)
-        return found.by_record().proportions
+        strings, embeddings, _ = self._read(texts, embeddings, {})
+        return self._assign(strings, embeddings, judge=False).by_record().proportions
 
     def details(
-        self,
-        texts: Iterable[Any] | None = None,
-        embeddings: Any = None,
-        *,
-        keep_index: bool | None = None,
-        by_passage: bool = False,
+        self, texts: Texts | None = None, embeddings: Any = None, *, by_passage: bool = False
     ) -> pd.DataFrame:
         """Each text's main topic, and whether it fits that or any topic.
 
         Args:
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
-            keep_index: If true, the rows have the index of the Series that the texts came in, so
-                that they can be joined to its table. By default they do only if `texts` is given.
+            texts, embeddings: As the class describes them.
             by_passage: For a model of passages: a row for each, with its document's row, its
                 number, start and end there, and its text.
 
         Returns:
-            A row a text: topic, probability, name, fits and codes. `codes` has the main topic's
-            name and any further ones, with "; " between. All are missing for a blank text.
-            If the topics have parents, there is a column for that too.
+            A row a text, under the index of the texts' Series: topic, probability, name, fits and
+            codes. `codes` has the main topic's name and any further ones, with "; " between. All
+            are missing for a blank text. If the topics have parents, there is a column for that.
 
         Examples:
             >>> list(model.details(texts[:3], embeddings[:3]))
             ['topic', 'probability', 'name', 'fits', 'codes']
         """
-        found = self._judge(texts, embeddings)
+        found, known = self._score(texts, embeddings, {})
         self.fitted_.warn_without_detector()
         if by_passage:
-            return tables.passages_table(self.fitted_, found)
-        index = self._index if texts is None else _index_of(texts)
-        if keep_index is None and texts is None:
-            if index is not None and not index.equals(pd.RangeIndex(len(index))):
-                log.warning(
-                    "These rows are numbered from 0, and the texts had another index. To join "
-                    "them to their table, call details(keep_index=True)."
-                )
-            keep_index = False
-        index = None if keep_index is False else index
-        return tables.details_table(self.fitted_, found.by_record(), index)
+            return tables.passages_table(self._shown(), found)
+        return tables.details_table(self._shown(), found, known.index)
 
-    def fit_transform(
-        self, texts: Iterable[Any], y: Any = None, *, embeddings: Any = None
-    ) -> np.ndarray:
+    def fit_transform(self, texts: Texts, y: Any = None, **options: Any) -> np.ndarray:
         """Fits, and gives the training texts' proportions.
 
         Args:
-            texts, y, embeddings: As for `fit`.
+            texts, y, **options: As for `fit`.
 
         Returns:
             [N, topics].
@@ -300,14 +326,13 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> TopicModel(config=config).fit_transform(texts, embeddings=embeddings).shape
             (400, 4)
         """
-        return self.fit(texts, y, embeddings=embeddings).proportions_.copy()
+        return self.fit(texts, y, **options).proportions_.copy()
 
-    def policy_theta(self, texts: Iterable[Any], embeddings: Any = None) -> np.ndarray:
+    def policy_theta(self, texts: Texts, embeddings: Any = None) -> np.ndarray:
         """The expected θ of the stored policy, without dropout or sampling.
 
         Args:
-            texts: N strings: a list, array or Series. `X` is another name for it.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            texts, embeddings: As the class describes them.
 
         Returns:
             [N, topics]. For the default these are the policy's probabilities. For the paper's
@@ -320,10 +345,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """
         from rltm_jax.inference.policy_theta import policy_theta
 
-        check_is_fitted(self)
-        settings = dict(self.config.items()) if hasattr(self.config, "items") else {}
-        settings |= self.settings or {}
-        return policy_theta(self.fitted_, as_texts(texts), embeddings, self._encoder(), settings)
+        strings, embeddings, _ = self._read(texts, embeddings, {})
+        given = dict(self.config.items()) if hasattr(self.config, "items") else {}
+        given |= self.settings or {}
+        return policy_theta(self._model(), strings, embeddings, self._encoder(), given)
 
     def topics(self, n_words: int = 10) -> pd.DataFrame:
         """The table of topics.
@@ -334,21 +359,14 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Returns:
             A row a topic: name, size, share, support, closeness, weak, both NPMIs, words,
             coded (the number of texts that have it among their codes) and parent. Once any topic
-            has a parent, the others are their own. In a model of passages, sizes count those.
+            has a parent, the others are their own. In a model of passages, sizes count those. A
+            share is the part of the texts, by any weights, whose main topic it is.
 
         Examples:
             >>> int(model.topics()["size"].sum())
             400
         """
-        check_is_fitted(self)
-        columns = ("name", "size", "share", "support", "closeness", "weak", "npmi", "npmi_strict")
-        rows = [
-            {name: getattr(topic, name) for name in columns} | {"words": topic.words[:n_words]}
-            for topic in self.fitted_.topics
-        ]
-        table = pd.DataFrame(rows).assign(coded=self.fitted_.overview.coded)
-        table["parent"] = parent_names(self.fitted_.topics)
-        return table.astype({"coded": "Int64"}).rename_axis("topic")
+        return tables.topics_table(self._shown(), n_words)
 
     def typical_documents(self, n: int = 5) -> pd.DataFrame:
         """Each topic's most typical texts, varied in wording and in meaning.
@@ -363,14 +381,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> list(model.typical_documents(2))
             ['topic', 'row', 'probability', 'text']
         """
-        check_is_fitted(self)
-        rows = [
-            {"topic": number} | entry
-            for number, topic in enumerate(self.fitted_.topics)
-            for entry in topic.typical[:QUOTES][:n]
-        ]
-        more = [name for name in ("id", "passage") if any(name in row for row in rows)]
-        return pd.DataFrame(rows, columns=["topic", "row", "probability", "text", *more])
+        return tables.typical_table(self._shown(), n)
 
     def rename(
         self, names: Mapping[Any, str] | Callable[[list[str], list[str]], str | None]
@@ -391,38 +402,36 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.rename(lambda words, texts: words[0].upper()).topics()["name"][0][0]
             'Q'
         """
-        check_is_fitted(self)
-        self.fitted_ = self.fitted_.replace(topics=rename_topics(self.fitted_.topics, names))
+        self.fitted_ = self._model().renamed(names)
         return self
 
     def compare(
         self,
         *,
-        time: Iterable[Any] | None = None,
-        group: Iterable[Any] | None = None,
-        label: Iterable[Any] | None = None,
-        proportions: Any = None,
-        date_order: str | None = None,
-        period: str | None = None,
-        ids: Iterable[Any] | None = None,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         embeddings: Any = None,
+        proportions: Any = None,
+        **metadata: Any,
     ) -> Self:
-        """Breaks the topics down by these columns, for the report, the plots and `trends`.
+        """Breaks the topics down by some columns, for the report, the plots and `trends`.
 
         Given other texts than its own, the model describes those: its sizes, quotes and earlier
         breakdowns are replaced. Its topics, and what `transform` gives, stay the same.
 
         Args:
-            time: [N] dates, years or wave numbers, one for each text.
-            group: [N] groups; or a DataFrame or dict of such columns, for a breakdown by each.
-            label: [N] labels to score the topics against.
+            texts, embeddings: As the class describes them.
             proportions: [N, topics] from `transform`. `texts` also gives quotes and words.
+            **metadata: Any of the following, which the model keeps for its own texts.
+            time: [N] dates, years or wave numbers.
             date_order: "day-first" or "month-first", for dates such as 01/02/2024.
             period: "day", "week", "month", "quarter" or "year". By default, the dates decide.
-            ids: [N] ids, for the quotes to cite.
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: Those of `texts`, in place of the encoder.
+            group: [N] groups; or a DataFrame or dict of such columns, for a breakdown by each.
+            weights: [N] survey weights, for every share and finding.
+            label: [N] labels to score the topics against.
+            ids: [N] ids, for the quotes to cite and the tables to carry.
+            columns: A DataFrame or dict of further columns, for the tables to show.
+            source: What the report calls these texts, such as "June".
+            flags: The command's flags that chose these columns, for later commands to repeat.
 
         Returns:
             The model itself.
@@ -430,18 +439,65 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Examples:
             >>> figure = rltm_jax.plots.by_group(model.compare(group=["a", "b"] * 200))
         """
-        check_is_fitted(self)
-        columns = Columns.of(time, group, label, ids, period, date_order)
+        n_topics = len(self._model().topics)
         if texts is None and proportions is None and self._held is None:
             proportions = getattr(self, "proportions_", None)  # as after unpickling
         if texts is None and proportions is not None:
-            found = of_proportions(proportions, len(self.fitted_.topics), self._held)
+            found = of_proportions(proportions, n_topics, self._held)
+            known = Metadata(len(proportions), index_of(proportions))
+            if found is self._held or proportions is getattr(self, "proportions_", None):
+                known = self._metadata
+            known = known.adding(**metadata)
         else:
-            found = self._judge(texts, embeddings)
-        self.fitted_ = break_down(self.fitted_, found, **columns._asdict())
+            found, known = self._score(texts, embeddings, metadata)
+        self.fitted_ = self._as_shown(known.describe(self.fitted_, found))
         if found is self._held:
-            self._columns = self._columns.join(columns)
+            self._metadata = known
         return self
+
+    def effects(
+        self,
+        formula: str,
+        data: Any,
+        weights: Any = None,
+        clusters: Any = None,
+        *,
+        texts: Texts | None = None,
+        embeddings: Any = None,
+        date_order: str | None = None,
+    ) -> pd.DataFrame:
+        """Regresses each topic's share on a formula. An audit corrects it for the model's errors.
+
+        Args:
+            formula: Terms of the columns of `data`, as in "treatment * C(site) + bs(age, df=4)".
+                It is run as code, so take it from no one whom you do not trust.
+            data: A DataFrame or dict, with a row for each text.
+            weights: Survey weights, or the name of their column. By default, the texts' own.
+            clusters: What ties rows together, such as the respondent, or the name of its column.
+            texts, embeddings: As the class describes them.
+            date_order: For dates such as 01/02/2024, as in `compare`. Dates count in years.
+
+        Returns:
+            A row for each topic and term: topic, name, term, estimate, the low and high of its 95%
+            interval, p corrected for the number of topics, and n. `attrs["note"]` says what the
+            effects are about, and which rows were left out.
+
+        Examples:
+            >>> table = model.effects("wave", {"wave": ["first", "second"] * 200})
+            >>> list(table)
+            ['topic', 'name', 'term', 'estimate', 'low', 'high', 'p', 'n']
+        """
+        from rltm_jax.describe.regression import effects_table
+
+        given, embeddings, known = self._read_or_recall(texts, embeddings, {})
+        table = known.frame(data, "data")
+        known = known.adding(weights=known.column(weights, table, "weights"))
+        clusters = known.column(clusters, table, "clusters")
+        found = self._assign(given, embeddings)
+        with showing(self.verbose):
+            return effects_table(
+                self._shown(), found, formula, table, known.weights, clusters, date_order
+            )
 
     def breakdown(self, by: str = "time", *, parents: bool = False) -> pd.DataFrame:
         """Each topic's share and words in each period or group that `compare` was given.
@@ -451,43 +507,39 @@ class TopicModel(TransformerMixin, BaseEstimator):
             parents: If true, the table is of the topics' parents.
 
         Returns:
-            A row for each topic and period or group: the number of texts there, the topic's mean
-            share with its 90% interval, and its words there.
+            A row for each topic and period or group: the number of texts there, the topic's
+            share of them with its 95% interval, its count, and its words there.
 
         Examples:
             >>> model.compare(time=[2023, 2024] * 200).breakdown()["period"].tolist()[:2]
             ['2023', '2024']
         """
-        check_is_fitted(self)
-        return tables.breakdown_table(self.fitted_, by, parents)
+        return tables.breakdown_table(self._shown(), by, parents)
 
-    def trends(self, *, parents: bool = False) -> pd.DataFrame:
+    def trends(self, *, parents: bool = False, within: str | None = None) -> pd.DataFrame:
         """Which topics rose or fell over the times that `compare` was given.
 
         Args:
             parents: If true, the table is of the topics' parents.
+            within: A column of groups, for the trends within each of its larger groups.
 
         Returns:
-            A row a topic, and one for the texts that fit none. `change` is "rose" or "fell" where
-            `p`, which is corrected for the number of topics, is at most 0.05. `before` and `after`
-            are the shares of texts on either side of the period `since`.
+            A row a topic, and one for the texts that fit none. `before` and `after` are its shares
+            on either side of the period `since`, and `difference` has the 95% interval `low` to
+            `high`. `change` is "rose" or "fell" where one may be claimed, and "mix" where the mix
+            of groups explains it. `p` is corrected for the number of topics.
 
         Examples:
             >>> model.compare(time=[2023] * 200 + [2024] * 200).trends()["change"].isna().all()
             np.True_
         """
-        check_is_fitted(self)
-        return tables.trends_table(self.fitted_, parents)
+        return tables.trends_table(self._shown(), parents, within)
 
-    def update(
-        self, texts: Iterable[Any], embeddings: Any = None, *, source: str | None = None
-    ) -> Self:
+    def update(self, texts: Texts, embeddings: Any = None, **metadata: Any) -> Self:
         """Learns from new texts, without the old ones. Topics keep their numbers and names.
 
         Args:
-            texts: N strings.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
-            source: What the report calls these texts, such as "June".
+            texts, embeddings, **metadata: As the class describes them.
 
         Returns:
             A new model, which describes these texts. New themes have the next numbers.
@@ -496,28 +548,36 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.update(texts, embeddings).changes()[-1]["new"]
             []
         """
-        check_is_fitted(self)
+        strings, embeddings, known = self._read(texts, embeddings, metadata)
         with showing(self.verbose):
-            later = update_model(self.fitted_, as_texts(texts), embeddings, self._encoder(), source)
-        return copy.copy(self)._holding(*later, _index_of(texts))
+            later, found = update_model(
+                self._model(),
+                strings,
+                embeddings,
+                self._encoder(),
+                known.source,
+                groups=known.groups,
+                weights=known.weights,
+            )
+        return copy.copy(self)._hold(later, found, known)
 
     def edit(
         self,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         embeddings: Any = None,
         *,
         merge: Iterable[Any] | None = None,
         split: Mapping[int, int] | None = None,
         drop: int | Iterable[int] | None = None,
         n_topics: int | None = None,
-        extra_stop_words: str | os.PathLike | Iterable[str] | None = None,
+        extra_stop_words: PathLike | Iterable[str] | None = None,
         parents: int | None = None,
+        **metadata: Any,
     ) -> Self:
         """Merges, splits and drops topics, and bans words. Other topics keep their names and texts.
 
         Args:
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            texts, embeddings, **metadata: As the class describes them.
             merge: Topics to make one of, as in [4, 5]; or a list of such lists.
             split: From a topic to its number of parts.
             drop: Topics whose texts go to their next best.
@@ -532,92 +592,83 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.edit(merge=[0, 2]).changes()[-1]["mapping"]
             [[0], [1], [0], [2]]
         """
-        is_file = isinstance(extra_stop_words, str | os.PathLike)
-        ban = stop_lists.extra(str(extra_stop_words) if is_file else extra_stop_words)  # type: ignore[arg-type]
-        edits = dict(merge=merge, split=split, drop=drop, n_topics=n_topics, parents=parents)
-        found = self._assign(texts, embeddings, judge=False)
-        return self._succeeded_by(
-            edit_model(self.fitted_, found, ban=ban, **edits), texts, texts is None
-        )
-
-    def _succeeded_by(
-        self, later: tuple[FittedModel, Assignment], texts: Any, is_held: bool
-    ) -> Self:
-        """A model of the same texts is broken down by the same columns."""
-        index = self._index if texts is None else _index_of(texts)
-        model = copy.copy(self)._holding(*later, index)
-        if is_held:
-            model._columns, model.fitted_ = (
-                self._columns,
-                break_down(*later, **self._columns._asdict()),
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        if isinstance(extra_stop_words, str | os.PathLike):
+            ban = stop_lists.extra(os.fspath(extra_stop_words))
+        else:
+            ban = stop_lists.extra(list(extra_stop_words or ()))
+        with showing(self.verbose):
+            edited, found = edit_model(
+                self._model(),
+                given,
+                embeddings,
+                self._encoder(),
+                merge=merge,
+                split=split,
+                drop=drop,
+                n_topics=n_topics,
+                ban=ban,
+                parents=parents,
             )
-        return model
-
-    def _survey(self, texts: Iterable[Any] | None, embeddings: Any) -> Assignment:
-        """Round after round on the model's own texts, they are read and compared only once."""
-        given, held = None if texts is None else as_texts(texts), self._held
-        if (
-            given is not None
-            and held
-            and held.documents
-            and list(given) == list(whole_texts(held.texts))
-        ):
-            vectors: Any = held.documents.embeddings
-            is_held = embeddings is None or np.array_equal(embeddings, vectors)
-            given = None if is_held else given
-        return self._assign(given, embeddings, judge=False)
-
-    def _match(self, codes: Any, texts: Any, found: Assignment) -> Any:
-        assert found.texts is not None
-        index = self._index if texts is None else _index_of(texts)
-        if isinstance(codes, pd.Series) and index is not None and codes.index.equals(index):
-            codes = codes.tolist()  # a column of the texts' own table
-        ids = {"id": x} if found is self._held and (x := self._columns.ids) else {}
-        return read_answers(codes, found.texts, ids)
+        return copy.copy(self)._hold(edited, found, known)
 
     def ask(
         self,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         embeddings: Any = None,
         n: int = 100,
         random: bool = False,
+        *,
+        out: PathLike | None = None,
+        **metadata: Any,
     ) -> pd.DataFrame:
         """The texts whose codes would teach the model most. None has been asked before.
 
         Args:
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
+            texts, embeddings, **metadata: As the class describes them.
             n: How many, if so many different texts are left.
             random: If true, a plain random sample of the texts without an answer, for `audit`.
+                It does not show what the model proposes.
+            out: A .xlsx or .csv file to write the questions to as well.
 
         Returns:
             A row a question: the text's row from 0, the text, the proposed topic's name, and an
             empty code. A model of passages asks about those, and adds the passage's number.
 
         Examples:
-            >>> list(model.ask(texts, embeddings, n=20))
+            >>> list(model.ask(texts, embeddings, n=20))[:4]
             ['row', 'text', 'proposed', 'code']
         """
-        found = self._survey(texts, embeddings)
-        rows, _ = choose_questions(self.fitted_, found, n=n, random=random)
-        return tables.questions_table(self.fitted_, found, rows, random)
+        if out is not None and Path(out).suffix.lower() not in (".xlsx", ".csv"):
+            raise InputError(f"{out} is no name for questions. End it with .xlsx or .csv.")
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        with showing(self.verbose):
+            rows, found = choose_questions(
+                self._model(), given, embeddings, self._encoder(), n=n, random=random
+            )
+        questions = tables.questions_table(self._shown(), found, rows, random, known.ids)
+        if out is not None:
+            if not len(questions):
+                raise InputError("Every text has been asked, so no question is left.")
+            workbook.write_questions(_output(out), self._shown(), questions, random)
+        return questions
 
     def teach(
         self,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         codes: Any = None,
         embeddings: Any = None,
         *,
         keep_topics: bool | None = None,
         new_codes: Collection[str] = (),
+        **metadata: Any,
     ) -> Self:
         """Learns from a person's answers, and from those of earlier rounds.
 
         Args:
-            texts: N strings. By default, those that the model last learned from.
+            texts, embeddings, **metadata: As the class describes them.
             codes: From a row to a topic's name or number, a new name, or a list of those. Or the
                 table of `ask` with its codes filled in, a file of that, or an entry for each text.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
             keep_topics: Whether the topics that no answer names stay. By default they do, unless
                 the answers are a codebook of their own. If false, numbers are names.
             new_codes: New names that only look like misspellings.
@@ -631,37 +682,35 @@ class TopicModel(TransformerMixin, BaseEstimator):
             'Fraud'
         """
         from rltm_jax.revise.teach import teach_model
-        from rltm_jax.runs.compiled import use_compilation_cache
 
-        use_compilation_cache()
-        found = self._survey(texts, embeddings)
-        coded = self._match(codes, texts, found)
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        answers = read_answers(codes, written(self.fitted_, given), known.ids, known.index)
         with showing(self.verbose):
-            taught = teach_model(
-                self.fitted_,
-                found,
-                coded,
-                None,
+            taught, found = teach_model(
+                self._model(),
+                given,
+                answers,
+                embeddings,
                 self._encoder(),
                 keep_topics=keep_topics,
                 new_codes=new_codes,
             )
-        return self._succeeded_by(taught, texts, found is self._held)
+        return copy.copy(self)._hold(taught, found, known)
 
     def audit(
         self,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         codes: Any = None,
         embeddings: Any = None,
         *,
         new_codes: Collection[str] = (),
+        **metadata: Any,
     ) -> pd.DataFrame:
         """Corrects each code's share by a random sample. The report and workbook then show it.
 
         Args:
-            texts: N strings. By default, those that the model last learned from.
+            texts, embeddings, **metadata: As the class describes them.
             codes: A person's answers for a random sample of them, in any form that `teach` takes.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
             new_codes: New names that only look like misspellings.
 
         Returns:
@@ -670,13 +719,19 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Examples:
             >>> sample = model.ask(texts, embeddings, n=50, random=True)
-            >>> model.audit(texts, sample.assign(code=sample["proposed"]), embeddings).attrs
+            >>> codes = model.details()["name"][sample["row"]].tolist()
+            >>> model.audit(texts, sample.assign(code=codes), embeddings).attrs
             {'accuracy': 1.0, 'low': 0.9..., 'high': 1.0}
         """
-        found = self._survey(texts, embeddings)
-        coded = self._match(codes, texts, found)
-        self.fitted_ = audit_model(self.fitted_, found, coded, new_codes=new_codes)
-        assert self.fitted_.overview.audit is not None
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        answers = read_answers(codes, written(self.fitted_, given), known.ids, known.index)
+        found = self._assign(given, embeddings)
+        audited = audit_model(
+            self._model(), found, answers, new_codes=new_codes, source=known.source
+        )
+        if describes(audited, found):  # the audit corrects its findings
+            audited = known.describe(audited, found)
+        self.fitted_ = self._as_shown(audited)
         return tables.audit_table(self.fitted_)
 
     def changes(self) -> list[dict[str, Any]]:
@@ -691,13 +746,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.edit(drop=3).changes()[0]["summary"]
             'Edit: dropped 3.'
         """
-        check_is_fitted(self)
-        return [dict(change) for change in copy.deepcopy(self.fitted_.overview.changes)]
+        return [dict(change) for change in copy.deepcopy(self._shown().overview.changes)]
 
     def search(
         self,
         query: str,
-        texts: Iterable[Any] | None = None,
+        texts: Texts | None = None,
         embeddings: Any = None,
         *,
         topic: int | None = None,
@@ -707,8 +761,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Args:
             query: What to look for, in any words.
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: Those of the texts. The query always goes to the encoder.
+            texts, embeddings: As the class describes them. The query always goes to the encoder.
             topic: Looks only at the texts that have this main topic.
             n: How many to give.
 
@@ -720,81 +773,117 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> int(own.fit(texts, embeddings=embeddings).search("a query")["row"][0])
             0
         """
-        check_is_fitted(self)
-        vector = search.query_vector(self.fitted_, query, topic, n, self._encoder())
-        return search.nearest(vector, self._assign(texts, embeddings, judge=False), topic, n)
+        vector = search.query_vector(self._model(), query, topic, n, self._encoder())
+        given, embeddings, _ = self._read_or_recall(texts, embeddings, {})
+        return search.nearest(vector, self._assign(given, embeddings, judge=False), topic, n)
 
     def export(
         self,
-        path: str | os.PathLike,
-        texts: Iterable[Any] | None = None,
+        path: PathLike,
+        texts: Texts | None = None,
         embeddings: Any = None,
         *,
-        columns: Any = None,
         with_text: bool = True,
+        effects: pd.DataFrame | None = None,
+        **metadata: Any,
     ) -> None:
-        """Writes an Excel workbook, with any breakdowns that `compare` made of the same texts.
+        """Writes an Excel workbook of the findings, the topics, the texts and the breakdowns.
 
         Args:
             path: The file, whose name ends in .xlsx.
-            texts: N strings. By default, those that the model last learned from.
-            embeddings: [N, width], or a .npy file of that, in place of the encoder.
-            columns: A DataFrame or dict of further columns, to show beside each text.
-            with_text: If false, the workbook has no text but what `columns` holds.
+            texts, embeddings, **metadata: As the class describes them.
+            with_text: If false, the workbook is as under `keep_text=False`.
+            effects: A table from `effects`, for a sheet of its own.
 
         Examples:
             >>> model.export("topics.xlsx", columns={"label": labels})
         """
-        from rltm_jax.report.workbook import write_workbook
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        n_columns = 0 if known.columns is None else len(known.columns.columns)
+        workbook.check_workbook(_output(path), known.n_rows, n_columns)
+        found = self._assign(given, embeddings)
+        model = self._as_shown(known.describe(self.fitted_, found), with_text)
+        ids, columns = known.with_texts(found).shown(model, found)
+        workbook.write_workbook(Path(path), model, found, ids, columns, effects)
 
-        found = self._judge(texts, embeddings)
-        fitted = break_down(
-            self.fitted_, found, **(self._columns if texts is None else Columns())._asdict()
-        )
-        ids = {"id": x} if texts is None and (x := self._columns.ids) else {}
-        own = own_columns(found.by_record(), columns, with_text)
-        write_workbook(Path(path), fitted if with_text else without_text(fitted), found, ids, own)
+    def write_documents(
+        self, path: PathLike, texts: Texts | None = None, embeddings: Any = None, **metadata: Any
+    ) -> dict[str, int | None]:
+        """Writes a table like a run's documents.csv, with a row for each text.
 
-    def report(self, path: str | os.PathLike, *, with_text: bool = True) -> None:
+        Args:
+            path: A CSV file, or a workbook if its name ends in .xlsx.
+            texts, embeddings, **metadata: As the class describes them.
+
+        Returns:
+            The numbers of `rows`, of those that are `blank`, and of those that are `unfit`.
+
+        Examples:
+            >>> model.write_documents("documents.csv")["rows"]
+            400
+        """
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        if _output(path).suffix.lower() == ".xlsx":
+            workbook.check_workbook(Path(path), known.n_rows, len(self._model().topics))
+        found = self._assign(given, embeddings)
+        model = self._shown()
+        workbook.write_documents(Path(path), model, found, *known.shown(model, found))
+        records = found.by_record()
+        return {
+            "rows": known.n_rows,
+            "blank": int(records.is_blank.sum()),
+            "unfit": records.n_unfit,
+        }
+
+    def report(self, path: PathLike, *, with_text: bool = True) -> None:
         """Writes the report as one HTML file, which needs no network.
 
         Args:
             path: The file.
-            with_text: If false, the page quotes no document.
+            with_text: If false, the page is as under `keep_text=False`.
 
         Examples:
             >>> model.report("report.html")
         """
-        from rltm_jax.report.page import write_report
+        page.write_report(_output(path), self._shown(with_text))
 
-        check_is_fitted(self)
-        fitted = self.fitted_
-        require_outside_models(Path(path))
-        write_report(Path(path), fitted if with_text else without_text(fitted))
+    def write(self, out: PathLike, *, overwrite: bool = False) -> None:
+        """Writes a run's folder, whole or not at all: the model, its report and its tables.
 
-    def save(self, path: str | os.PathLike, *, with_text: bool = False) -> None:
-        """Writes a folder, whole or not at all. It replaces a saved model, and nothing else.
+        Args:
+            out: The folder.
+            overwrite: Replaces a run that it holds. Its names, answers and audit are kept as CSV.
+
+        Examples:
+            >>> model.edit(merge=[0, 2]).write("merged")
+        """
+        folder = Path(out)
+        found, known = self._score(None, None, {})
+        if not describes(self._model(), found):  # it has been compared with other texts since
+            self.compare()
+        model = self._shown()
+        results.require_free(folder, model.config["passages"], overwrite)
+        with claim(folder):
+            results.require_free(folder, model.config["passages"], overwrite)
+            results.write_results(folder, model, found, known)
+
+    def save(self, path: PathLike, *, with_text: bool = False) -> None:
+        """Writes the model, whole or not at all. It replaces a saved model, and nothing else.
 
         Args:
             path: The folder.
-            with_text: Also writes the quotes and answered texts, in a file of their own.
+            with_text: Adds quoted_texts.json, with the quotes and the texts that were answered.
 
         Examples:
             >>> model.save("model")
         """
-        check_is_fitted(self)
-        folder = Path(path)
-        if folder.is_file() or {x.name for x in folder.glob("[!.]*")} - {
-            "model.json",
-            "arrays",
-            TEXTS_FILE,
-        }:
-            raise InputError(f"{folder} exists and is not just a saved model. Choose another path.")
-        require_outside_models(folder)
-        save_model(self.fitted_, folder, with_text)
+        model = self._shown()
+        if with_text and not model.keeps_text:
+            raise InputError("The model keeps no text. Save it without `with_text`.")
+        save_alone(Path(path), model, with_text)
 
     @classmethod
-    def load(cls, path: str | os.PathLike, *, encoder: Any = None) -> Self:
+    def load(cls, path: PathLike, *, encoder: Any = None) -> Self:
         """Opens a saved model.
 
         Args:
@@ -809,10 +898,41 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> len(TopicModel.load("model").topics())
             4
         """
-        fitted = load_model(path)
-        model = cls(fitted.config["n_topics"], config=fitted.config, encoder=encoder)
+        fitted = load_model(home_of(Path(path)))
+        config = fitted.config
+        model = cls(config["n_topics"], config=config, encoder=encoder, keep_text=fitted.keeps_text)
         model.fitted_ = fitted
         return model
+
+    @classmethod
+    @contextmanager
+    def in_place(cls, path: PathLike, *, encoder: Any = None) -> Iterator[Self]:
+        """Opens a stored model to rename its topics, audit it, or set `keep_text` to false.
+
+        The folder is locked meanwhile. Afterwards the model, the report and the tables are
+        replaced together, unless an error was raised.
+
+        Args:
+            path, encoder: As for `load`.
+
+        Returns:
+            A context manager, which gives the model.
+
+        Examples:
+            >>> model.write("named")
+            >>> with TopicModel.in_place("named") as stored:
+            ...     _ = stored.rename({0: "Billing"})
+            >>> "Billing" in open("named/documents.csv").read()
+            True
+        """
+        home = home_of(Path(path))
+        with claim(home, WAIT_SECONDS):
+            model = cls.load(home, encoder=encoder)
+            former = model.fitted_
+            yield model
+            if model._held is not None:
+                raise InputError("A model that is fitted anew needs a new folder.")
+            rewrite(home, former, model._shown())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of `transform`'s columns.
@@ -827,17 +947,112 @@ class TopicModel(TransformerMixin, BaseEstimator):
             >>> model.get_feature_names_out()[0]
             'topic_0'
         """
-        check_is_fitted(self)
-        return np.array(topic_columns(len(self.fitted_.topics)), object)
+        return np.array(tables.topic_columns(len(self._model().topics)), object)
+
+    @classmethod
+    def _of(cls, fit: "Fit", config: Mapping[str, Any]) -> Self:
+        known = Metadata(len(fit.assignment.by_record().proportions))
+        return cls(config["n_topics"], config=config)._hold(fit.model, fit.assignment, known)
+
+    def _load_config(self, resumed_settings: Mapping[str, Any] | None) -> "ConfigDict":
+        from rltm_jax.config import load_config, refuse_grid
+        from rltm_jax.migrate.configs import resumed_config
+
+        settings = dict(self.settings or {})
+        settings |= {name: x for name in SHORTCUTS if (x := getattr(self, name)) is not None}
+        if isinstance(self._encoder(), str):
+            settings["encoder"] = self._encoder()
+        base = resumed_config(self.config, resumed_settings) if resumed_settings else self.config
+        config = load_config(base, **settings)
+        refuse_grid(config)
+        return config
 
     def _encoder(self) -> Any:
         return os.fspath(self.encoder) if isinstance(self.encoder, os.PathLike) else self.encoder
 
+    def _model(self) -> FittedModel:
+        check_is_fitted(self)
+        return self.fitted_
+
+    def _shown(self, with_text: bool = True) -> FittedModel:
+        """What tables, pages and files are made from."""
+        model = self._model()
+        return self._as_shown(model, with_text) if model.keeps_text else model
+
+    def _as_shown(self, model: FittedModel, with_text: bool = True) -> FittedModel:
+        return model if with_text and self.keep_text and model.keeps_text else without_text(model)
+
+    def _hold(self, model: FittedModel, found: Assignment, known: Metadata) -> Self:
+        """Becomes the model that has just learned from these texts."""
+        if not (self.keep_text and model.keeps_text):
+            model, found = withhold_text(model, found)
+        self.fitted_ = self._as_shown(known.describe(model, found))
+        self.proportions_ = found.by_record().proportions
+        self._held = found
+        self._metadata = known
+        return self
+
+    def _take_finished(
+        self, folder: "FitFolder", texts: Sequence[str], embeddings: Any, known: Metadata
+    ) -> Self:
+        self.fitted_ = folder.finished_model(self.parents)
+        if self.fitted_.keeps_text and not self.keep_text:
+            with self.in_place(folder.out) as stored:
+                stored.keep_text = False
+            self.fitted_ = self._shown()
+        self._held = self._assign(texts, embeddings)
+        self.proportions_ = self._held.by_record().proportions
+        self._metadata = known
+        return self
+
+    def _read(
+        self, texts: Texts, embeddings: Any, metadata: dict[str, Any]
+    ) -> tuple[Sequence[str], Any, Metadata]:
+        """The texts as strings, and in their order the embeddings and the metadata."""
+        use_compilation_cache()
+        index = index_of(texts)
+        strings = as_texts(texts)
+        known = Metadata(len(strings), index).adding(**metadata)
+        return strings, aligned(embeddings, index, "embeddings"), known
+
+    def _read_or_recall(
+        self, texts: Texts | None, embeddings: Any, metadata: dict[str, Any]
+    ) -> tuple[Sequence[str] | Assignment, Any, Metadata]:
+        """As `_read`. The model's own texts come as it has assigned them, with what it knows."""
+        check_is_fitted(self)
+        if texts is None:
+            if self._held is None:
+                raise InputError("A loaded model has no documents. Give the `texts`.")
+            return self._held, None, self._metadata.adding(**metadata)
+        strings, embeddings, known = self._read(texts, embeddings, {})
+        if self._held is None or not _are_held(strings, embeddings, self._held):
+            return strings, embeddings, known.adding(**metadata)
+        known = dataclasses.replace(self._metadata, index=known.index)
+        return self._held, None, known.adding(**metadata)
+
+    def _assign(
+        self, given: Sequence[str] | Assignment, embeddings: Any, judge: bool = True
+    ) -> Assignment:
+        if isinstance(given, Assignment):
+            return given
+        model = self._model()
+        with showing(self.verbose):
+            found = score_texts(model, given, embeddings, self._encoder(), judge=judge)
+        warn_if_unfamiliar(model, found)
+        return found
+
+    def _score(
+        self, texts: Texts | None, embeddings: Any, metadata: dict[str, Any]
+    ) -> tuple[Assignment, Metadata]:
+        given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
+        return self._assign(given, embeddings), known
+
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__().items()
-        return {
-            name: x for name, x in state if name not in ("_held", "_columns", "_index", "_census")
-        }
+        """Without the texts and their columns."""
+        state = dict(super().__getstate__())
+        if state.pop("_held", None) is not None:
+            state["_metadata"] = Metadata(self._metadata.n_rows, self._metadata.index)
+        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 from helpers import SMALL, encode
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 
@@ -20,12 +21,12 @@ STORED = Path(__file__).with_name("stored")
 
 
 def small(**options):
-    return TopicModel(4, seeds=4, settings=SMALL, **options)
+    return TopicModel(seeds=2, settings=SMALL, **options)
 
 
 @pytest.fixture(scope="module")
-def model(toy):
-    return small(encoder=encode).fit(toy.texts)
+def model(toy_model):
+    return toy_model
 
 
 def test_the_default_recovers_planted_topics_with_full_support(model, toy):
@@ -85,14 +86,14 @@ def test_a_stock_answer_takes_one_topic(toy):
 
 
 def test_scikit_learn(model, toy):
-    copy = clone(model)
-    assert copy.get_params() == model.get_params()
+    twin = clone(model)
+    assert twin.get_params() == model.get_params()
     with pytest.raises(NotFittedError):
-        copy.transform(["text"])
+        twin.transform(["text"])
     texts = pd.Series(toy.texts, index=np.arange(400)[::-1] + 7)
-    pipeline = make_pipeline(copy, LogisticRegression()).set_output(transform="pandas")
+    pipeline = make_pipeline(twin, LogisticRegression()).set_output(transform="pandas")
     assert pipeline.fit(texts, toy.labels).score(texts, toy.labels) > 0.98
-    frame = copy.transform(texts)
+    frame = twin.transform(texts=texts)
     assert list(frame) == [f"topic_{k}" for k in range(4)] and frame.index.equals(texts.index)
     np.testing.assert_array_equal(frame, model.proportions_)
     other = small(seed=1).fit_transform(np.array(toy.texts), embeddings=toy.embeddings)
@@ -186,24 +187,81 @@ def test_a_model_fitted_in_english_assigns_german_and_russian(tmp_path):
         TopicModel.load(tmp_path / "m", encoder="all-MiniLM-L6-v2").transform(german)
 
 
-def test_regression_targets_are_not_taken_for_embeddings(model, toy):
-    targets = np.eye(4)[toy.labels][:, :3]
-    pipeline = make_pipeline(clone(model), Ridge())
-    with pytest.warns(UserWarning, match="3 columns of floats, so it is taken for targets"):
-        pipeline.fit(toy.texts, targets)
-    np.testing.assert_array_equal(pipeline[0].proportions_, model.proportions_)
-    with pytest.warns(UserWarning, match="taken for the embeddings"):
-        by_position = small().fit(X=toy.texts, y=toy.embeddings)
-    np.testing.assert_array_equal(by_position.proportions_, model.proportions_)
+def test_a_table_of_floats_is_refused_as_y(toy):
+    for y in (toy.embeddings, toy.embeddings.tolist(), pd.DataFrame(toy.embeddings)):
+        with pytest.raises(InputError, match="embeddings="):
+            small().fit(toy.texts, y)
 
 
-def test_the_texts_go_by_either_name(model, toy):
-    expected = model.proportions_[:3]
-    for name in ("X", "texts"):
-        np.testing.assert_allclose(model.transform(**{name: toy.texts[:3]}), expected, atol=1e-12)
-    assert clone(model).fit_transform(texts=toy.texts).shape == (400, 4)
-    with pytest.raises(InputError, match="twice"):
-        model.transform(toy.texts, X=toy.texts)
+@pytest.fixture
+def table(toy):
+    """Filtered and shuffled, so that no label is its row's number."""
+    rows = {"text": toy.texts, "arm": np.where(toy.labels == 0, "treated", "control")}
+    rows |= {"id": [f"r{n}" for n in range(400)], "year": 2020 + toy.labels % 2}
+    rows |= {"weight": 1.0 + toy.labels, "label": toy.labels}
+    return pd.DataFrame(rows, 3 * np.arange(400)).sample(frac=0.9, random_state=0)
+
+
+def test_every_series_is_matched_by_its_index(model, table, tmp_path):
+    def results(other):
+        roles = {"time": other["year"], "group": other[["arm"]], "label": other["label"]}
+        roles |= {"ids": other["id"], "weights": other["weight"]}
+        vectors = pd.DataFrame(encode(other["text"]), other.index)
+        later = model.edit(table["text"], vectors).compare(**roles)
+        later.export(tmp_path / "a.xlsx", columns=other)
+        sheet = pd.read_excel(tmp_path / "a.xlsx", "Texts")
+        tables = [later.topics(), later.breakdown("arm"), later.breakdown(), later.details()]
+        return [*tables, later.typical_documents(), later.effects("arm", other), sheet]
+
+    expected = results(table)
+    assert expected[3].index.equals(table.index)
+    for found, table_in_order in zip(results(table.sort_index()), expected, strict=True):
+        pd.testing.assert_frame_equal(found, table_in_order)
+    renumbered = table.reset_index(drop=True)
+    for wrong in ({"group": renumbered["arm"]}, {"columns": renumbered}):
+        with pytest.raises(InputError, match="index"):
+            model.export(tmp_path / "b.xlsx", table["text"], **wrong)
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+def test_other_libraries_columns_work_with_their_nulls(library, model, toy):
+    columns = {"text": [None, *toy.texts[1:]], "site": [*["a", "b"] * 199, "a", None]}
+    module = pytest.importorskip(library)
+    table = module.table(columns) if library == "pyarrow" else module.DataFrame(columns)
+    later = model.edit(table["text"], group=table["site"])
+    assert later.details()["topic"].isna().tolist() == [True] + [False] * 399
+    assert later.breakdown("group")["group"].unique().tolist() == ["a", "b"]
+    assert set(later.effects("site", table)["n"]) == {398}
+
+
+def test_python_fits_a_partly_coded_and_split_table_into_a_folder(toy, tmp_path):
+    texts = pd.Series(toy.texts)
+    codes = pd.Series(np.where(toy.labels == 0, "Billing", "Post"))[:20].reindex(texts.index)
+    split = pd.Series(["test", *["train"] * 4] * 80)
+    given = {"codes": codes[::-1], "split": split[::-1], "out": tmp_path, "keep_topics": False}
+    model = small(encoder=encode).fit(texts, **given)
+    documents = pd.read_csv(tmp_path / "documents.csv")
+    assert documents["name"][:20].tolist() == codes[:20].tolist()
+    assert json.loads((tmp_path / "summary.json").read_text())["documents"]["test"] == 80
+    resumed = small(encoder=encode).fit(texts, **given, resume=True)
+    np.testing.assert_allclose(resumed.proportions_, model.proportions_, atol=1e-6)
+    with pytest.raises(InputError, match="differ in their embeddings"):
+        small(encoder=lambda some: -encode(some)).fit(texts, **given, resume=True)
+    with pytest.raises(InputError, match="overwrite=True"):
+        model.write(tmp_path)
+
+
+def test_a_function_names_topics_from_their_words_and_texts(model):
+    model = copy.copy(model).rename({1: "Billing"})
+    expected = [f"About {words[0]}" for words in model.topics()["words"]]
+    seen = []
+
+    def name(words, texts):
+        seen.append(texts)
+        return None if len(seen) == 2 else f" About {words[0]}\n"
+
+    assert model.rename(name).topics()["name"].tolist() == [expected[0], "Billing", *expected[2:]]
+    assert seen[3] == model.typical_documents(10).query("topic == 3")["text"].tolist()
 
 
 def test_a_mistake_names_the_argument_in_python_and_the_flag_in_the_command(

@@ -9,7 +9,8 @@ from rltm_jax import __version__
 from rltm_jax.cli.printing import printable
 
 INPUT_HELP = "CSV, Excel, Parquet, JSON, Word, HTML, SPSS, text and others; a folder; or -"
-DETAILS_HELP = "add name, fits, the input's own columns and codes"
+DETAILS_HELP = "add the input's own columns"
+NO_TEXT_HELP = "write no text, and nothing that rests on under five texts; it is remembered"
 
 
 def warn_of_repeat(flag: str, dropped: object, used: object) -> None:
@@ -54,6 +55,7 @@ def make_parser() -> ArgumentParser:
         _teach,
         _audit,
         _search,
+        _effects,
         _export,
         _topics,
         _report,
@@ -130,12 +132,18 @@ def _training(parser: ArgumentParser) -> None:
     )
 
 
+def _date_order(parser: ArgumentParser) -> None:
+    orders = ("day-first", "month-first", "year-first")
+    parser.add_argument(
+        "--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05"
+    )
+
+
 def _columns(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--label-column", metavar="C", help="labels to compare the topics with; never trained on")
     add("--time-column", metavar="C", help="dates, years or waves, for topics over time")
-    orders = ("day-first", "month-first", "year-first")
-    add("--date-order", choices=orders, help="for dates like 01/02/2024 or 24-03-05")
+    _date_order(parser)
     periods = ("day", "week", "month", "quarter", "year")
     add("--period", choices=periods, help="default: the shortest that gives at most 36")
     add(
@@ -144,12 +152,13 @@ def _columns(parser: ArgumentParser) -> None:
         metavar="C",
         help="for topics by group; repeat it for more",
     )
+    add("--weight-column", metavar="C", help="survey weights, for every share and finding")
     add("--id-column", metavar="C", help="copied to the table of texts, and cited under quotes")
 
 
 def _results(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--no-text", action="store_true", help="keep documents' text out of the report and model")
+    add("--no-text", action="store_true", help=NO_TEXT_HELP)
     add("--details", action="store_true", help=f"to documents.csv, {DETAILS_HELP}")
 
 
@@ -181,7 +190,7 @@ def _fit(commands: Any) -> None:
     add = parser.add_argument
     add("input", metavar="INPUT", help=INPUT_HELP)
     add("--out", type=Path, required=True, metavar="DIR", help="folder for the results")
-    add("--config", default="default", metavar="NAME|FILE", help="default, paper, kmeans, prodlda")
+    add("--config", default="default", metavar="NAME|FILE", help="default, paper, prodlda")
     _training(parser)
     add(
         "--themes",
@@ -230,7 +239,7 @@ def _output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
 
 def _transform(commands: Any) -> None:
     summary = "give new texts their topics"
-    parser = _on_texts(commands, "transform", "transform:transform", summary, flag=False)
+    parser = _on_texts(commands, "transform", "applying:transform", summary, flag=False)
     _output(parser, "FILE.csv|FILE.xlsx", "written like documents.csv")
     parser.add_argument("--id-column", metavar="C", help="copied to the output")
     parser.add_argument("--details", action="store_true", help=DETAILS_HELP)
@@ -286,7 +295,7 @@ def _edit(commands: Any) -> None:
 
 def _ask(commands: Any) -> None:
     summary = "write the texts whose codes would teach the model most"
-    parser = _on_texts(commands, "ask", "teaching:ask", summary, flag=True)
+    parser = _on_texts(commands, "ask", "applying:ask", summary, flag=True)
     _output(parser, "FILE.xlsx|FILE.csv", "the questions, with an empty column of codes")
     add = parser.add_argument
     add("--count", type=int, default=100, metavar="N", help="how many (default: 100)")
@@ -301,19 +310,19 @@ def _answers(parser: ArgumentParser, teaches: bool) -> None:
 
 
 def _teach(commands: Any) -> None:
-    parser = _revising(commands, "teaching:teach", "learn from a person's answers", flag=True)
+    parser = _revising(commands, "revising:teach", "learn from a person's answers", flag=True)
     _answers(parser, teaches=True)
 
 
 def _audit(commands: Any) -> None:
     summary = "correct the counts by a random sample that a person has coded"
-    parser = _on_texts(commands, "audit", "teaching:audit", summary, flag=True)
+    parser = _on_texts(commands, "audit", "revising:audit", summary, flag=True)
     _answers(parser, teaches=False)
-    parser.add_argument("--id-column", metavar="C", help="by which the answers name their texts")
+    _columns(parser)
 
 
 def _search(commands: Any) -> None:
-    parser = _on_texts(commands, "search", "transform:search", "find texts by meaning", flag=True)
+    parser = _on_texts(commands, "search", "applying:search", "find texts by meaning", flag=True)
     add = parser.add_argument
     add("query", metavar="QUERY", help="what to look for, in any words")
     add("--topic", type=int, metavar="N", help="look only in this topic")
@@ -321,23 +330,48 @@ def _search(commands: Any) -> None:
     add("--id-column", metavar="C", help="printed with each text")
 
 
+def _formula(parser: ArgumentParser, required: bool) -> None:
+    add = parser.add_argument
+    meaning = "columns to regress each topic's share on, as in 'treatment * site + age'"
+    add("--formula", required=required, metavar="TERMS", help=meaning)
+    add("--cluster-column", metavar="C", help="what ties rows together, such as the respondent")
+    parser.set_defaults(details=True)  # all of the input's columns are read
+
+
+def _effects(commands: Any) -> None:
+    summary = "estimate how the topics' shares depend on your columns"
+    parser = _on_texts(commands, "effects", "applying:effects", summary, flag=True)
+    _formula(parser, required=True)
+    add = parser.add_argument
+    add("--weight-column", metavar="C", help="survey weights")
+    _date_order(parser)
+    add("--out", type=Path, metavar="FILE.csv|FILE.xlsx", help="write the table")
+    add("--plot", type=Path, metavar="FILE.png|svg|pdf", help="draw the effects")
+    add("--overwrite", action="store_true", help="replace what is there")
+
+
 def _export(commands: Any) -> None:
-    parser = _on_texts(commands, "export", "transform:export", "write an Excel workbook", flag=True)
+    parser = _on_texts(commands, "export", "applying:export", "write an Excel workbook", flag=True)
     _output(parser, "FILE.xlsx", "the workbook")
     _columns(parser)
-    parser.add_argument("--no-text", action="store_true", help="leave the documents' text out")
+    _formula(parser, required=False)
+    parser.add_argument("--no-text", action="store_true", help="as for fit, in the workbook alone")
 
 
 def _topics(commands: Any) -> None:
     add = _on_model(commands, "topics", "topics:topics", "print or rename topics").add_argument
     add("--words", type=int, default=10, metavar="N", help="for each topic, up to 50")
-    add("--rename", action=_Assignments, metavar="NUMBER=NAME", help="name a topic in the model")
+    add("--rename", action=_Assignments, metavar="NUMBER=NAME", help="name a topic in all of DIR")
 
 
 def _report(commands: Any) -> None:
     add = _on_model(commands, "report", "topics:report", "write the report again").add_argument
     add("--out", type=Path, metavar="FILE.html", help="default: DIR/report.html")
-    add("--no-text", action="store_true", help="leave the documents' text out")
+    add(
+        "--no-text",
+        action="store_true",
+        help="take the texts out of DIR for good; with --out, only out of that page",
+    )
     add("--overwrite", action="store_true", help="replace the file given with --out")
 
 

@@ -6,18 +6,29 @@ import re
 import warnings
 from collections import Counter
 
-from rltm_jax.readers.records import Records
+import pandas as pd
 
 SUBPACKAGES = (
-    *("cluster.hierarchy", "fft", "integrate", "interpolate", "linalg", "ndimage", "optimize"),
-    *("signal", "sparse", "sparse.csgraph", "spatial.distance", "special", "stats"),
+    "cluster.hierarchy",
+    "fft",
+    "integrate",
+    "interpolate",
+    "linalg",
+    "ndimage",
+    "optimize",
+    "signal",
+    "sparse",
+    "sparse.csgraph",
+    "spatial.distance",
+    "special",
+    "stats",
 )
 TOPICS = 14
 MAX_WORDS = 80
 BOILERPLATE = 5  # docstrings that share a paragraph
 
 
-def scipy_docstrings() -> Records:
+def scipy_docstrings() -> pd.DataFrame:
     """The opening prose of each public function and class, labelled by its subpackage."""
     found: list[tuple[str, list[str]]] = []
     with warnings.catch_warnings(action="ignore"):
@@ -32,7 +43,7 @@ def scipy_docstrings() -> Records:
         words = " ".join(p for p in paragraphs if uses[p] < BOILERPLATE).split()
         if len(words) >= 4:
             labels.setdefault(" ".join(words[:MAX_WORDS]), name)
-    return Records(list(labels), {"label": list(labels.values())})
+    return pd.DataFrame({"text": list(labels), "subpackage": list(labels.values())})
 
 
 def _paragraphs(docstring: str) -> list[str]:

@@ -1,113 +1,93 @@
-"""`rltm update` and `rltm edit`: from a model to a new folder."""
+"""`rltm update`, `edit` and `teach`, which write a new folder, and `rltm audit`."""
 
 from argparse import Namespace
-from pathlib import Path
 
-from rltm_jax.cli.input_flags import Input, read_described
+import pandas as pd
+
+from rltm_jax.cli.inputs import load, read_keywords, require_input_apart
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.results import (
-    FORMAT_VERSION,
-    describe_input,
-    replacing_outputs,
-    require_ours,
-    write_model_files,
-)
-from rltm_jax.disk.folder import claim, require_apart, require_unused, require_writable
-from rltm_jax.disk.json_files import write_json
-from rltm_jax.disk.publishing import outputs_in
+from rltm_jax.cli.topics import point_to
 from rltm_jax.errors import InputError
-from rltm_jax.inference.assignment import Assignment
-from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.manifest import model_folder
-from rltm_jax.inference.storage import load_model
-from rltm_jax.report.findings import since_last_file, unfit
-from rltm_jax.revise.edit import edit_model
-from rltm_jax.revise.update import update_model
-from rltm_jax.text import stop_words
+from rltm_jax.report import findings
+from rltm_jax.report.changes import describe_moves
+from rltm_jax.run_folder.results import require_free
+from rltm_jax.topic_model import TopicModel
 
 
 def update(arguments: Namespace) -> None:
-    model = open_former(arguments)
-    given = read_described(arguments, model.overview, arguments.details)
-    texts = given.records.texts, arguments.embeddings, arguments.encoder
-    model = write_revised(*update_model(model, *texts, given.source), given, arguments)
-    for finding in filter(None, (x(model) for x in (since_last_file, unfit))):
-        show(finding.heading)
-        for line in finding.lines():
-            if line:
-                show(f"  {line}")
-    point_to(arguments.out)
+    former = _load_former(arguments)
+    model = former.update(**read_keywords(arguments, former))
+    model.write(arguments.out, overwrite=arguments.overwrite)
+    _show_finding(findings.since_last_file(model.fitted_))
+    _show_finding(findings.unfit(model.fitted_))
+    point_to(arguments.out, model.keep_text)
 
 
 def edit(arguments: Namespace) -> None:
-    former = open_former(arguments)
-    if len(split := dict(arguments.split)) < len(arguments.split):
+    former = _load_former(arguments)
+    if len(dict(arguments.split)) < len(arguments.split):
         raise InputError("--split names a topic twice. Give it one number of parts.")
-    drop, ban = (
-        [k for some in arguments.drop for k in some],
-        stop_words.extra(arguments.extra_stop_words),
-    )
-    given = read_described(arguments, former.overview, arguments.details)
-    edited = edit_model(
-        former,
-        given.records.texts,
-        arguments.embeddings,
-        arguments.encoder,
+    model = former.edit(
+        **read_keywords(arguments, former),
         merge=arguments.merge,
-        split=split,
-        drop=drop,
+        split=dict(arguments.split),
+        drop=[topic for topics in arguments.drop for topic in topics],
         n_topics=arguments.n_topics,
-        ban=ban,
+        extra_stop_words=arguments.extra_stop_words,
         parents=arguments.parents,
     )
-    model = write_revised(*edited, given, arguments)
+    model.write(arguments.out, overwrite=arguments.overwrite)
+    names = model.topics()["name"]
     rows: list[tuple] = [("old", "new", "name")]
-    for old, new in enumerate(model.overview.changes[-1]["mapping"]):
-        rows += [(old, k, model.topics[k].name) for k in new] or [(old, "-", "(dropped)")]
+    for old, new in enumerate(model.changes()[-1]["mapping"]):
+        rows += [(old, topic, names[topic]) for topic in new] or [(old, "-", "(dropped)")]
     show_columns(rows)
-    point_to(arguments.out)
+    point_to(arguments.out, model.keep_text)
 
 
-def open_former(arguments: Namespace) -> FittedModel:
-    out, source = arguments.out, model_folder(arguments.folder).resolve()
-    if out.resolve().is_relative_to(source) or source.is_relative_to(out.resolve() / "model"):
+def teach(arguments: Namespace) -> None:
+    former = _load_former(arguments)
+    require_input_apart(arguments.answers, arguments)
+    model = former.teach(
+        **read_keywords(arguments, former),
+        codes=arguments.answers,
+        keep_topics=arguments.keep_topics,
+        new_codes=arguments.new_codes,
+    )
+    model.write(arguments.out, overwrite=arguments.overwrite)
+    change = model.fitted_.overview.changes[-1]
+    show(change["summary"])
+    if moves := describe_moves(change):
+        show_columns([("texts", "from", "to"), *moves])
+    if model.fitted_.answers.is_codebook and not former.fitted_.answers.is_codebook:
+        show("Your codes have replaced the fitted topics. --keep-topics would have kept those.")
+    point_to(arguments.out, model.keep_text)
+
+
+def audit(arguments: Namespace) -> None:
+    with TopicModel.in_place(arguments.folder, encoder=arguments.encoder) as model:
+        given = read_keywords(arguments, model)
+        table = model.audit(**given, codes=arguments.answers, new_codes=arguments.new_codes)
+    figures = table.drop(columns="name").map(lambda x: "-" if pd.isna(x) else f"{x:.1%}")
+    figures["name"] = table["name"]
+    show_columns([list(figures), *figures.itertuples(index=False)])
+    if finding := findings.audited(model.fitted_):
+        show(finding.note)
+
+
+def _load_former(arguments: Namespace) -> TopicModel:
+    """It refuses an unfit --out before any long work."""
+    out = arguments.out.resolve()
+    source = model_folder(arguments.folder).resolve()
+    if out.is_relative_to(source) or source.is_relative_to(out / "model"):
         raise InputError(f"{arguments.folder} is left as it is. Give another folder with --out.")
-    model = load_model(source)
-    require_apart(Path(arguments.input), output_paths(arguments, model))
-    require_writable(out)
-    _require_free(arguments, model)
-    return model.replace(keeps_text=model.keeps_text and not arguments.no_text)
-
-
-def output_paths(arguments: Namespace, model: FittedModel) -> list[Path]:
-    names = outputs_in(arguments.out, model.config.get("passages", False))
-    return [arguments.out / name for name in names]
-
-
-def _require_free(arguments: Namespace, model: FittedModel) -> None:
-    require_ours(arguments.out)
-    if (arguments.out / "checkpoints").exists():
-        raise InputError(f"{arguments.out} holds an unfinished run. Choose another --out.")
-    if not arguments.overwrite:
-        require_unused(arguments.out, [path.name for path in output_paths(arguments, model)])
-
-
-def write_revised(
-    model: FittedModel, found: Assignment, given: Input, arguments: Namespace
-) -> FittedModel:
-    model = describe_input(model, found, given)
-    summary = {
-        name: getattr(model.overview, name)
-        for name in ("final", "documents", "vocabulary_size", "changes")
-    }
-    with claim(arguments.out):
-        _require_free(arguments, model)  # again: another command may have come and gone
-        with replacing_outputs(arguments.out) as draft:
-            write_model_files(draft, model, found, given)
-            content = {"format_version": FORMAT_VERSION} | summary | {"config": model.config}
-            write_json(draft / "summary.json", content)
+    require_input_apart(arguments.input, arguments)
+    model = load(arguments)
+    require_free(arguments.out, model.fitted_.config["passages"], arguments.overwrite)
     return model
 
 
-def point_to(out: Path) -> None:
-    show(f"The results are in {out}. Start with {out / 'report.html'}")
+def _show_finding(finding: findings.Finding | None) -> None:
+    for line in finding.lines() if finding else ():
+        show(line)

@@ -7,8 +7,17 @@ from rltm_jax.cli.arguments import warn_of_repeat
 from rltm_jax.config import check_setting, parse_setting
 from rltm_jax.errors import option
 
-FLAGS: tuple[str, ...] = ("n_topics", "seeds", "seed", "vocab_size", "encoder", "language")
-FLAGS += ("stop_words", "extra_stop_words", "passages")
+FLAGS = (
+    "n_topics",
+    "seeds",
+    "seed",
+    "vocab_size",
+    "encoder",
+    "language",
+    "stop_words",
+    "extra_stop_words",
+    "passages",
+)
 
 
 def settings_from(arguments: Namespace) -> dict[str, Any]:

@@ -1,100 +1,115 @@
-"""`rltm topics` and `rltm report`, which mostly need no more than a model's JSON."""
+"""`rltm topics` and `rltm report`. Printing the topics needs no more than a model's JSON."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from rltm_jax.cli.printing import show, show_columns
-from rltm_jax.cli.renaming import rename_in_csv
-from rltm_jax.disk.publishing import PASSAGES, outputs_in
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import model_folder, read_manifest
-from rltm_jax.inference.storage import load_model, save_model
+from rltm_jax.inference.overview import CountChoice
 from rltm_jax.inference.topic_table import Topic, parents_of
-from rltm_jax.progress import log
+from rltm_jax.migrate.run_folders import finish_interrupted
 
-SCORES = {"npmi": "NPMI", "npmi_strict": "strict NPMI", "diversity": "diversity"}
-SCORES |= {"ari": "ARI", "nmi": "NMI"}
+SCORES = {
+    "npmi": "NPMI",
+    "npmi_strict": "strict NPMI",
+    "diversity": "diversity",
+    "ari": "ARI",
+    "nmi": "NMI",
+}
+BAR_LENGTH = 30
 
 
 def topics(arguments: Namespace) -> None:
     if arguments.words < 1:
         raise InputError(f"--words cannot be {arguments.words}. Give 1 or more.")
     if arguments.rename:
-        folder = model_folder(arguments.folder)
-        manifest = read_manifest(folder)
-        former, names = manifest.topics, dict[int | str, str]()
-        for text in arguments.rename:
-            key, _, name = text.partition("=")
-            if key.strip().isdecimal():
-                names[int(key)] = name
-            elif key.strip() in (topic.parent for topic in former):
-                names[key.strip()] = name
-            else:
-                raise InputError(
-                    f"--rename {text!r} is not NUMBER=NAME, nor PARENT=NAME. Write, say, 3=Billing."
-                )
-        model = load_model(folder).renamed(names)
-        save_model(model, folder, with_text=True)
-        if folder.resolve().name == "model":
-            _rename_in_run(folder.resolve().parent, former, model.topics)
+        from rltm_jax.topic_model import TopicModel
+
+        with TopicModel.in_place(arguments.folder) as model:
+            model.rename(_new_names(arguments.rename, model.fitted_.topics))
     show_topics(arguments.folder, arguments.words)
 
 
-def _rename_in_run(run: Path, former: list[Topic], table: list[Topic]) -> None:
-    for name in {"documents.csv", "topics.csv", PASSAGES}.intersection(outputs_in(run)):
-        if (run / name).exists():
-            rename_in_csv(run / name, former, table)
-    if (run / "report.html").exists():
-        log.info("report.html has the old names until `rltm report` writes it again.")
-
-
-def show_topics(folder: Path, n_words: int = 10) -> None:
-    manifest = read_manifest(model_folder(folder))
-    table, overview = manifest.topics, manifest.overview
-    rows = [
-        (
-            number,
-            f"{topic.share:.0%}",
-            ("-" if topic.support is None else f"{topic.support:.0%}") + " weak" * topic.weak,
-            f"[{topic.name}] " + " ".join(topic.words[:n_words]),
-        )
-        for number, topic in enumerate(table)
-    ]
-    shown: list[tuple] = [] if (parents := parents_of(table)) else list(rows)
-    for parent in parents:
-        if table[parent.topics[0]].parent:
-            shown.append(("", f"{parent.share:.0%}", "", f"{parent.name}:"))
-        shown += [(*rows[k][:3], "  " * bool(table[k].parent) + rows[k][3]) for k in parent.topics]
-    show_columns([("topic", "share", "support", "[name] top words"), *shown])
-    final = dict(overview.final)
-    show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
-    if absent := [x["name"] for x in overview.themes or [] if x["absent"]]:
-        show(f"Themes that are absent from the texts: {', '.join(absent)}")
-    if choice := overview.topic_counts:
-        curve = [
-            (*row, "#" * round(30 * row[-1] / (max(choice["score"]) or 1)))
-            for row in zip(
-                choice["counts"],
-                choice["stability"],
-                choice["quality"],
-                choice["score"],
-                strict=True,
+def _new_names(assignments: list[str], former: list[Topic]) -> dict[int | str, str]:
+    names: dict[int | str, str] = {}
+    for text in assignments:
+        key, _, name = text.partition("=")
+        if key.strip().isdecimal():
+            names[int(key)] = name
+        elif key.strip() in (topic.parent for topic in former):
+            names[key.strip()] = name
+        else:
+            raise InputError(
+                f"--rename {text!r} is not NUMBER=NAME, nor PARENT=NAME. Write, say, 3=Billing."
             )
-        ]
-        show("")
-        show_columns([("topics", "stability", "quality", "score", ""), *curve])
-        show(choice["reason"])
+    return names
 
 
 def report(arguments: Namespace) -> None:
-    from rltm_jax.describe.privacy import without_text
-    from rltm_jax.inference.manifest import require_outside_models
-    from rltm_jax.report.page import write_report
+    from rltm_jax.run_folder.in_place import home_of
+    from rltm_jax.topic_model import TopicModel
 
-    model = load_model(arguments.folder)
-    path = arguments.out or arguments.folder / "report.html"
-    if arguments.out and path.exists() and (path.is_dir() or not arguments.overwrite):
-        raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-    require_outside_models(path)
-    write_report(path, without_text(model) if arguments.no_text else model)
+    home = home_of(arguments.folder)
+    path = arguments.out or home / "report.html"
+    if arguments.out:
+        if path.is_dir() or (path.exists() and not arguments.overwrite):
+            raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
+        TopicModel.load(home).report(path, with_text=not arguments.no_text)
+    else:
+        with TopicModel.in_place(home) as model:
+            model.keep_text = model.keep_text and not arguments.no_text
+        if not path.exists():  # a saved model has none of its own
+            model.report(path)
+        if arguments.no_text:
+            _show_what_remains(home)
     show(f"Wrote {path}")
+
+
+def show_topics(folder: Path, n_words: int = 10) -> None:
+    finish_interrupted(folder)
+    manifest = read_manifest(model_folder(folder))
+    table = manifest.topics
+    overview = manifest.overview
+
+    def row(number: int) -> tuple:
+        topic = table[number]
+        support = "-" if topic.support is None else f"{topic.support:.0%}"
+        indent = "  " if topic.parent else ""
+        words = f"{indent}[{topic.name}] " + " ".join(topic.words[:n_words])
+        return number, f"{topic.share:.0%}", f"{support} weak" if topic.weak else support, words
+
+    parents = parents_of(table)
+    rows = [] if parents else [row(number) for number in range(len(table))]
+    for parent in parents:
+        if table[parent.topics[0]].parent:
+            rows.append(("", f"{parent.share:.0%}", "", f"{parent.name}:"))
+        rows += map(row, parent.topics)
+    show_columns([("topic", "share", "support", "[name] top words"), *rows])
+    final = dict(overview.final)
+    show(", ".join(f"{title} {final[name]:.3f}" for name, title in SCORES.items() if name in final))
+    if absent := [theme["name"] for theme in overview.themes or [] if theme["absent"]]:
+        show(f"Themes that are absent from the texts: {', '.join(absent)}")
+    if overview.topic_counts:
+        _show_count_choice(overview.topic_counts)
+
+
+def _show_count_choice(choice: CountChoice) -> None:
+    best = max(choice["score"]) or 1
+    bars = ["#" * round(BAR_LENGTH * score / best) for score in choice["score"]]
+    columns = choice["counts"], choice["stability"], choice["quality"], choice["score"], bars
+    show("")
+    show_columns([("topics", "stability", "quality", "score", ""), *zip(*columns, strict=True)])
+    show(choice["reason"])
+
+
+def point_to(out: Path, keeps_text: bool) -> None:
+    if not keeps_text:
+        _show_what_remains(out)
+    show(f"The results are in {out}. Start with {out / 'report.html'}")
+
+
+def _show_what_remains(folder: Path) -> None:
+    from rltm_jax.run_folder.in_place import what_remains
+
+    show(what_remains(folder))

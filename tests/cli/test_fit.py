@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -77,7 +78,7 @@ def test_the_files_agree_with_each_other(run):
         "4000",
         "1000",
     )
-    documents = np.loadtxt(run / "documents.csv", delimiter=",", skiprows=1)
+    documents = np.loadtxt(run / "documents.csv", delimiter=",", skiprows=1, usecols=range(7))
     assert documents[:, 0].tolist() == list(range(400))
     assert (documents[:, 1] == documents[:, 3:].argmax(1)).all()
     np.testing.assert_allclose(documents[:, 3:].sum(1), 1, atol=1e-6)
@@ -95,12 +96,12 @@ def test_a_stopped_run_resumes_byte_for_byte(stop, run, rltm, toy_files, tmp_pat
     command = ["fit", *toy_files, *LONG, "--out", str(tmp_path)]
     # Under Ctrl-C, no checkpoint is due: the only one is that which the signal causes.
     extra = ["--set", "checkpoint_seconds=999"] * (stop == signal.SIGINT)
-    script = "import sys, rltm_jax.cli as c, rltm_jax.progress as p; p.FIRST_LINE_SECONDS = 0; "
+    script = "import sys, rltm_jax.cli as c, rltm_jax.progress as p; p.LOG_LINE_SECONDS = 0; "
     script += "import signal; signal.signal(2, signal.default_int_handler); sys.exit(c.main())"
     with subprocess.Popen(
         [sys.executable, "-c", script, *command, *extra], stderr=subprocess.PIPE
     ) as child:
-        assert any(b"% " in line.replace(b",", b"") for line in child.stderr)
+        assert any(re.search(rb"[1-9]\d*%", line) for line in child.stderr)
         while stop == signal.SIGKILL and not list(tmp_path.glob("checkpoints/seed*")):
             assert child.poll() is None
             time.sleep(0.01)
@@ -139,7 +140,7 @@ def test_a_full_disk_leaves_earlier_outputs_intact(rltm, toy_files, tmp_path, mo
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("rltm_jax.disk.csv_files.as_cell", fail)
+        patch.setattr("rltm_jax.run_folder.results.write_csv", fail)
         status, _, message = rltm(*command, "--seed", 1)
     assert status == 2 and "No space left" in message
     assert before.items() <= contents(tmp_path).items()
@@ -160,7 +161,7 @@ def test_arrays_that_do_not_fit_fail_cleanly(tmp_path):
 
 
 def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, monkeypatch):
-    monkeypatch.setattr("rltm_jax.fit.pipeline.run_seeds", None)
+    monkeypatch.setattr("rltm_jax.fit.pipeline.train_tasks", None)
     monkeypatch.chdir(tmp_path)
     np.save("short.npy", toy.embeddings[:7])
     np.save("nan.npy", np.where(np.arange(400)[:, None] == 9, np.nan, toy.embeddings))
@@ -172,7 +173,7 @@ def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, mo
     mistakes = {
         "--out mine --overwrite": "weights.pt is in the way",
         "--text-column txet": "Did you mean 'text'",
-        "--split-column label": "train or test",
+        "--split-column label": "The split of row 0",
         "--set kl_wieght=1": "Did you mean 'kl_weight'",
         "--set epochs=many": "whole number",
         "--set estimator=guess": "reinforce, pathwise",
@@ -210,7 +211,7 @@ def test_one_nan_seed_and_early_stops_leave_a_whole_result(rltm, toy_files, tmp_
         wild = hyper._replace(learning_rate=np.float32(1e30))
         return Task(name, key, wild if name == "seed-1" else hyper, *rest)
 
-    monkeypatch.setattr("rltm_jax.runs.seeds.Task", spoil_seed_1)
+    monkeypatch.setattr("rltm_jax.fit.seeds.Task", spoil_seed_1)
     status, _, message = rltm("fit", *toy_files, *PAPER, "--set", "patience=3", "--out", tmp_path)
     assert status == 0 and "Stopped seed 1" in message
     first, second, _ = json.loads((tmp_path / "summary.json").read_text())["seeds"]
@@ -227,7 +228,7 @@ def test_help_and_topics_import_nothing_heavy(run):
 
 
 def test_given_embeddings_need_no_encoder_installed(rltm, toy_files, tmp_path, monkeypatch):
-    monkeypatch.setattr("rltm_jax.cli.run_files.PACKAGES", ("jax", "not-installed"))
+    monkeypatch.setattr("rltm_jax.run_folder.fitting.PACKAGES", ("jax", "not-installed"))
     for name in ("sentence_transformers", "torch"):
         monkeypatch.setitem(sys.modules, name, None)
     assert rltm("fit", *toy_files, *PAPER, "--set", "epochs=2", "--out", tmp_path)[0] == 0
