@@ -27,8 +27,9 @@ from rltm_jax.text.copies import spare_copies
 from rltm_jax.text.count_matrix import BagsOfWords, check_counts, is_matrix
 from rltm_jax.text.language_check import check_language
 from rltm_jax.text.passages import Passages, whole_texts
-from rltm_jax.text.preprocessing import RULES, Preprocessing
+from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.split import read_split
+from rltm_jax.text.text_settings import RULES
 from rltm_jax.text.vocabulary import (
     TOPICS_UNTIL_CHOSEN,
     Limits,
@@ -224,7 +225,8 @@ def count_corpus(
     if config["passages"] and not isinstance(texts, Passages):
         texts = Passages(texts)
         is_blank = is_blank[texts.rows]
-        is_validation, is_test = is_validation[texts.rows], is_test[texts.rows]
+        is_validation = is_validation[texts.rows]
+        is_test = is_test[texts.rows]
         log.info(f"Cut {len(texts.documents):,} documents into {len(texts):,} passages")
     rows = _rows_to_learn_from(config, is_validation | is_test)
     what = "documents" if len(rows) == len(texts) else "training documents"
@@ -234,7 +236,8 @@ def count_corpus(
         embeddings = check_given(embeddings, texts, ~is_blank)
 
     preprocessing = preprocessing_of(config)
-    cleaned, tally = texts, Tally()
+    cleaned = texts
+    tally = Tally()
     if config["clean"]:
         cleaning = preprocessing.cleaning_class()
         cleaning, cleaned, tally = cleaning.learn(texts, preprocessing.stop_words, rows.tolist())

@@ -39,7 +39,8 @@ def source_of(name: str) -> set[str]:
 
 
 def make_lists() -> dict[Path, str]:
-    edits, lists = tomllib.loads(EDITS.read_text("utf-8")), {}
+    edits = tomllib.loads(EDITS.read_text("utf-8"))
+    lists = {}
     for name in (*NAMES, "nltk-en"):
         removed, added = (set(edits.get(name, {}).get(x, "").split()) for x in ("remove", "add"))
         words = " ".join(sorted(source_of(name) - removed | added))

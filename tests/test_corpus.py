@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from rltm_jax import InputError, load_config, make_corpus
 from rltm_jax.corpus import preprocessing_of
-from rltm_jax.readers.records import read_records
+from rltm_jax.readers.formats import read_table
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.language_check import check_language
 from rltm_jax.text.words import count_words
@@ -32,7 +32,7 @@ def test_the_papers_preprocessing():
 def test_20_newsgroups_counts_as_in_the_paper(shared_data):
     expected = (shared_data / "stopwords_nltk_english_179.txt").read_text().split()
     assert sorted(stop_words.of_language("en", "iso")) == sorted(expected)
-    corpus = make_corpus(read_records(shared_data / "20newsgroups.jsonl.gz").texts, "prodlda")
+    corpus = make_corpus(read_table(shared_data / "20newsgroups.jsonl.gz")["text"], "prodlda")
     assert corpus.counts.sum() / 18_846 == pytest.approx(96.5, abs=0.05)
 
 

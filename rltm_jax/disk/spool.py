@@ -61,7 +61,8 @@ class Cells(Sequence):
             self._characters += len(value)
             if self._characters > IN_MEMORY_BYTES:
                 self._file = self._file or _scratch_file(self)
-                data, offset = value.encode("utf-8", "surrogatepass"), self._file.seek(0, 2)
+                data = value.encode("utf-8", "surrogatepass")
+                offset = self._file.seek(0, 2)
                 _write(self._file, data)
                 value = _Place(offset << 32 | len(data))
         self._items.append(value)
@@ -69,9 +70,6 @@ class Cells(Sequence):
     def extend(self, values: Iterable[Any]) -> None:
         for value in values:
             self.append(value)
-
-    def pop(self) -> Any:
-        return self._read(self._items.pop())
 
     def arrange(self, order: Iterable[int]) -> None:
         """Keeps these cells, in this order, and reads none."""
@@ -108,7 +106,8 @@ class Spool:
 
     def append(self, part: np.ndarray) -> None:
         self._parts.append(np.ascontiguousarray(part))
-        self._rows, self._bytes = self._rows + len(part), self._bytes + part.nbytes
+        self._rows = self._rows + len(part)
+        self._bytes = self._bytes + part.nbytes
         if self._bytes > IN_MEMORY_BYTES:
             self._file = self._file or _scratch_file(self)
             for held in self._parts:
@@ -137,13 +136,17 @@ def slices(length: int, size: int | None = None) -> Iterator[slice]:
 
 def stack_counts(parts: Iterable[sparse.csr_array]) -> sparse.csr_array:
     """`sparse.vstack`, as wide as the widest part."""
-    words, values, lengths, width = Spool(), Spool(), [np.zeros(1, np.int64)], 0
+    words = Spool()
+    values = Spool()
+    lengths = [np.zeros(1, np.int64)]
+    width = 0
     for part in parts:
         words.append(part.indices.astype(np.int32, copy=False))
         values.append(part.data)
         lengths.append(np.diff(part.indptr))
         width = max(width, part.shape[1])
-    ends, indices = np.concatenate(lengths).cumsum(), words.finish()
+    ends = np.concatenate(lengths).cumsum()
+    indices = words.finish()
     if ends[-1] < 2**31:
         ends = ends.astype(np.int32)
     else:  # SciPy would widen them in memory

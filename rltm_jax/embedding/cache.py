@@ -49,7 +49,8 @@ class EmbeddingCache:
 
     def _open(self) -> None:
         with self._forgiving():
-            make_private(self.path.parent)
+            for folder in {self.path.parent, *cache_folder().glob("embeddings-*/")}:
+                make_private(folder)
             self.path.touch()  # it is now the most recently used
             self.path.chmod(0o600)
             self.database = sqlite3.connect(self.path, timeout=60)

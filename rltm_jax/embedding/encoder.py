@@ -148,7 +148,8 @@ class _Layer(nn.Module):
     @nn.compact
     def __call__(self, x: Array, bias: Array) -> tuple[Array, None]:
         """x is [rows × length, width], and bias [rows, 1 or heads, length, length]."""
-        (n_rows, _, length, _), width = bias.shape, x.shape[-1]
+        n_rows, _, length, _ = bias.shape
+        width = x.shape[-1]
         joined = _dense(3 * width, self.precision, "query_key_value")(x)
         by_head = joined.reshape(n_rows, length, 3, self.n_heads, -1).transpose(2, 0, 3, 1, 4)
         attend = functools.partial(_attend, self.precision)
@@ -169,8 +170,8 @@ def _product(kind: str, left: Array, right: Array, *axes: Any, **_: Any) -> Arra
     """Left to itself, XLA multiplies float32 in bfloat16 on a TPU and in TF32 on a GPU."""
     exact = "highest" if kind == "float32" else None
     multiply: Callable = jax.lax.dot_general if axes else jnp.matmul
-    operands = left.astype(kind), right.astype(kind)
-    return multiply(*operands, *axes, precision=exact, preferred_element_type=jnp.float32)
+    left, right = left.astype(kind), right.astype(kind)
+    return multiply(left, right, *axes, precision=exact, preferred_element_type=jnp.float32)
 
 
 def _dense(size: int, precision: str, name: str) -> nn.Dense:
@@ -204,7 +205,8 @@ _total.defjvps(lambda tangent, *_: tangent.sum(-1, keepdims=True))
 
 def _buckets(length: int) -> np.ndarray:
     """[query, key]: half the buckets for each side, of which half count single steps."""
-    ahead, exact = np.arange(length) - np.arange(length)[:, None], BUCKETS // 4
+    ahead = np.arange(length) - np.arange(length)[:, None]
+    exact = BUCKETS // 4
     far = exact * (1 + np.log2(np.maximum(abs(ahead), 1) / exact) / np.log2(FARTHEST / exact))
     bucket = np.where(abs(ahead) < exact, abs(ahead), np.minimum(far.astype(int), 2 * exact - 1))
     return (bucket + 2 * exact * (ahead > 0)).astype(np.int32)

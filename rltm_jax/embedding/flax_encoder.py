@@ -1,10 +1,13 @@
-"""Runs an `Encoder` over many texts, on all of this process's devices."""
+"""Runs an `Encoder` over many texts, packed into rows, on all of this process's devices."""
 
+import bisect
 import functools
+import math
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,7 +15,6 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from rltm_jax.embedding.encoder import Encoder
-from rltm_jax.embedding.packing import TOKENS_PER_TEXT, Packed, pack
 from rltm_jax.embedding.pretrained import Pretrained
 from rltm_jax.progress import log, progress
 
@@ -24,6 +26,58 @@ CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 512, 16_384
 CPU_SAVING, ACCELERATOR_SAVING = 2.5e6, 2.5e9
 MOST_THREADS = 16  # batches in flight; one alone leaves cores idle between its products
 BY_ROW, WHOLE = PartitionSpec("rows"), PartitionSpec()
+SHORTEST_ROW = 64  # below this, attention is too small a share to matter
+TOKENS_PER_TEXT = 4  # a row has room for a text in so many tokens; a one-word text takes 3
+# Up to this length, rows are made to hold two usual texts. In a simulation of five corpora
+# that came within 2% of the best length.
+LONGEST_PAIR, ROW_STEP = 256, 32
+
+
+class Packed(NamedTuple):
+    tokens: np.ndarray  # [rows, length], and -1 where there is none
+    texts: np.ndarray  # [rows, length]: each token's text, numbered within its row
+    sources: np.ndarray  # [rows, length // TOKENS_PER_TEXT]: each text's index, or -1
+
+
+def pack(
+    ids: Sequence[np.ndarray], batch_tokens: int, n_devices: int, least_saving: float
+) -> Iterator[Packed]:
+    """Fills each row with the longest texts that fit, in batches of `batch_tokens` a device.
+
+    Attention costs a token as much as its row is long, and each length costs a compilation. So rows
+    get shorter only when the tokens left, times the fall in length, come to `least_saving`.
+    """
+    waiting = defaultdict[int, list[int]](list)
+    for index in reversed(range(len(ids))):
+        waiting[len(ids[index])].append(index)
+    sizes = sorted(waiting)
+    n_texts = len(ids)
+    n_tokens = sum(map(len, ids))
+    length = 0
+    pair = ROW_STEP * math.ceil(2 * n_tokens / max(n_texts, 1) / ROW_STEP)
+    usual = min(max(pair, SHORTEST_ROW), LONGEST_PAIR)
+    while n_texts:
+        wanted = usual if sizes[-1] <= usual else 1 << (sizes[-1] - 1).bit_length()
+        if not length or n_tokens * (length - wanted) >= least_saving:
+            length = wanted
+        n_rows = max(batch_tokens // length, 1) * n_devices
+        widths = length, length, length // TOKENS_PER_TEXT
+        batch = Packed(*(np.full((n_rows, width), -1, np.int32) for width in widths))
+        for tokens, texts, sources in zip(*batch, strict=True):
+            start = 0
+            for number in range(len(sources)):
+                if (place := bisect.bisect_right(sizes, length - start) - 1) < 0:
+                    break
+                size = sizes[place]
+                sources[number] = index = waiting[size].pop()
+                if not waiting[size]:
+                    del sizes[place]
+                tokens[start : start + size] = ids[index]
+                texts[start : start + size] = number
+                start += size
+                n_texts -= 1
+                n_tokens -= size
+        yield batch
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -42,11 +96,14 @@ class FlaxEncoder:
     """It uses only this process's devices, since each process has texts of its own to embed."""
 
     def __init__(self, files: Pretrained, precision: str, devices: Sequence | None = None) -> None:
-        self.files, self.precision, self.limit = files, precision, files.limit
+        self.files = files
+        self.precision = precision
+        self.limit = files.limit
         self.mesh = Mesh(np.array(devices or jax.local_devices()), ("rows",))
         with ThreadPoolExecutor(1) as pool:
             params = pool.submit(self._placed_params)
-            self.tokenizer, self.params = files.tokenizer, params.result()
+            self.tokenizer = files.tokenizer
+            self.params = params.result()
         kind = self.mesh.devices[0].device_kind
         where = f"{self.mesh.size} × {kind}" if self.mesh.size > 1 else kind
         log.info(f"The encoder runs on {where}")

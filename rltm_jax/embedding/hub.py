@@ -52,7 +52,8 @@ def _snapshot(repository: str, revision: str | None, local_files_only: bool = Fa
 
 def _missing_files(folder: Path) -> list[str]:
     """The hub's client checks a snapshot only if it holds the list of the repository's files."""
-    root, revision = folder.parents[1], folder.name
+    root = folder.parents[1]
+    revision = folder.name
     # Only a download of everything brings .gitattributes.
     if (root / "trees" / f"{revision}.json").exists() or (folder / ".gitattributes").exists():
         return []

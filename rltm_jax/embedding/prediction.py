@@ -1,7 +1,7 @@
 """Long texts' embeddings, predicted from their words. docs/method.md describes it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -47,7 +47,10 @@ class Predictor(NamedTuple):
         return (self.mean + self.radius * unit_rows(centred)).astype(np.float32)
 
     def complete(
-        self, texts: Sequence[str], counts: sparse.csr_array, embed: Callable[[list[str]], Any]
+        self,
+        texts: Sequence[str],
+        counts: sparse.csr_array,
+        embed: Callable[[list[str]], np.ndarray | None],
     ) -> np.ndarray:
         """Every text's vector. `embed` gets the texts with the predictable ones made blank."""
         predicted = are_predictable(texts, counts)
@@ -146,7 +149,8 @@ def _learn(
             return learned
         if 2 * size > most:
             return None
-        vectors, size = np.vstack([vectors, embed_rows(order[size : 2 * size])]), 2 * size
+        vectors = np.vstack([vectors, embed_rows(order[size : 2 * size])])
+        size = 2 * size
 
 
 def _opening(text: str) -> str:
@@ -186,5 +190,12 @@ def _regress(
     left_out = centred - duals / np.diag(inverse)[:, None]  # each text's, from all the others
     cosine = float((unit_rows(left_out) * unit_rows(centred)).sum(1).mean())
     radius = np.linalg.norm(centred, axis=1).mean()
-    arrays = rarity, to_latent, words.T @ duals, LATENT_WEIGHT * latent.T @ duals, mean, radius
-    return Regression(Predictor(*(np.asarray(x, np.float32) for x in arrays)), len(vectors), cosine)
+    predictor = Predictor(
+        rarity=rarity,
+        to_latent=to_latent,
+        by_word=(words.T @ duals).astype(np.float32),
+        by_latent=(LATENT_WEIGHT * latent.T @ duals).astype(np.float32),
+        mean=mean.astype(np.float32),
+        radius=np.array(radius, np.float32),
+    )
+    return Regression(predictor, len(vectors), cosine)

@@ -212,7 +212,8 @@ def _tensors(path: Path) -> dict[str, np.ndarray]:
 def _transformer_params(
     tensors: Mapping[str, np.ndarray], kind: str, fields: Mapping[str, Any]
 ) -> dict[str, Any]:
-    root, names = NAMES[kind][0], dict(zip(PARTS, NAMES[kind][1].split(), strict=True))
+    root = NAMES[kind][0]
+    names = dict(zip(PARTS, NAMES[kind][1].split(), strict=True))
 
     def stacked(leaf: str, *parts: str) -> np.ndarray:
         prefixes = [f"{root}.{number}" for number in range(fields["n_layers"])]

@@ -37,7 +37,8 @@ class Tokenizer:
         import tokenizers
         from tokenizers import normalizers
 
-        self.limit, self._library = limit, tokenizers.Tokenizer.from_file(str(path))
+        self.limit = limit
+        self._library = tokenizers.Tokenizer.from_file(str(path))
         self._library.no_padding()  # the file may hold either, at a length that is not the model's
         self._library.no_truncation()
         normalizer = self._library.normalizer
@@ -60,7 +61,8 @@ class Tokenizer:
         def tokenize(some: list[str]) -> list[np.ndarray]:
             return [np.array(x.ids, np.int32) for x in self._library.encode_batch_fast(some)]
 
-        found, kept = tokenize_openings(tokenize, texts, limit), limit - self._n_closing
+        found = tokenize_openings(tokenize, texts, limit)
+        kept = limit - self._n_closing
         cut = np.array([len(ids) > limit for ids in found], bool)
         for row in np.flatnonzero(cut):
             found[row] = np.delete(found[row], slice(kept, len(found[row]) - self._n_closing))

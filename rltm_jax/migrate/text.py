@@ -12,8 +12,9 @@ from rltm_jax.text import tokens
 from rltm_jax.text.boilerplate import RepeatedWording, find_placeholders
 from rltm_jax.text.cleaning import Cleaning, MarkupStages
 from rltm_jax.text.inflections import shown_forms
-from rltm_jax.text.preprocessing import RULES, Preprocessing
+from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.shingles import Keys
+from rltm_jax.text.text_settings import RULES
 
 
 class Cleaning2(Cleaning):
@@ -25,6 +26,9 @@ class Cleaning2(Cleaning):
         without_addresses = list(map(text_rules_2.without_addresses, without_headers))
         return MarkupStages(block, without_html, without_headers, without_addresses)
 
+    def with_masks(self, stages: MarkupStages) -> list[str]:
+        return stages.without_addresses
+
     def may_be_placeholders(self, left: list[str], only_boilerplate: list[int]) -> list[int]:
         return only_boilerplate
 
@@ -33,7 +37,10 @@ class Cleaning2(Cleaning):
         keys, holders = repeated.keys_and_holders()
         widespread = keys[np.diff(holders.indptr) >= repeated.n_widespread]
         placeholders = find_placeholders(plain)
-        return type(self)(*(Keys.union(Keys.pack(x), placeholders) for x in (keys, widespread)))
+        return type(self)(
+            boilerplate=Keys.union(Keys.pack(keys), placeholders),
+            placeholders=Keys.union(Keys.pack(widespread), placeholders),
+        )
 
     def with_boilerplate_of(self, texts: Sequence[str], stop_words: Collection[str]) -> Self:
         more = super().with_boilerplate_of(texts, stop_words)

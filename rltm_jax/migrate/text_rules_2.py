@@ -100,7 +100,9 @@ def _without_tags(text: str) -> str:
 
 def _without_hidden(text: str) -> str:
     """Drops scripts, styles and comments with their content."""
-    parts, done, unclosed = [], 0, set()
+    parts = []
+    done = 0
+    unclosed = set()
     for opening in _HIDDEN.finditer(text):
         closing = f"</{opening[1].lower()}>" if opening[1] else "-->"
         if opening.start() >= done and closing not in unclosed:
@@ -136,7 +138,8 @@ def _attribution(line: str) -> int:
 
 
 def _without_envelope(text: str) -> str:
-    fields, end = [], 0
+    fields = []
+    end = 0
     while field := _FIELD.match(text, end):
         fields.append((field[1].lower(), field))
         end = field.end()
@@ -152,7 +155,8 @@ def _without_envelope(text: str) -> str:
 
 def _cut(text: str, pattern: re.Pattern, reach: Callable[[str], int]) -> str:
     """Drops each match, and as many characters before it as `reach` says."""
-    parts, done = [], 0
+    parts = []
+    done = 0
     for found in pattern.finditer(text):
         start = found.start()
         parts.append(text[done : start - reach(text[max(done, start - 200) : start])])
@@ -161,7 +165,8 @@ def _cut(text: str, pattern: re.Pattern, reach: Callable[[str], int]) -> str:
 
 
 def term_spacer(language: str, strip_accents: bool) -> Callable[[str], str]:
-    break_words, is_turkish = languages.word_breaker(language), "tr" in language.split(",")
+    break_words = languages.word_breaker(language)
+    is_turkish = "tr" in language.split(",")
     table = spelling.TermCharacters({ord(stand_in): sign for sign, stand_in in _STAND_IN.items()})
 
     def space(text: str) -> str:

@@ -34,7 +34,8 @@ def text_blocks(texts: Iterable[str]) -> Iterator[list[str]]:
     for text in texts:
         if size >= BLOCK_CHARACTERS or len(block) == BLOCK_TEXTS:
             yield block
-            block, size = [], 0
+            block = []
+            size = 0
         block.append(text)
         size += len(text)
     yield block
@@ -42,7 +43,8 @@ def text_blocks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, which unlike an executor's reads only a few items ahead."""
-    items, n_threads = iter(items), min(os.cpu_count() or 1, MOST_THREADS)
+    items = iter(items)
+    n_threads = min(os.cpu_count() or 1, MOST_THREADS)
     first = list(itertools.islice(items, 2))
     if len(first) < 2:
         yield from map(function, first)
@@ -94,8 +96,8 @@ def packed(data: np.ndarray, starts: np.ndarray, lengths: np.ndarray | int) -> n
 
 def strings(data: np.ndarray | bytes, offsets: np.ndarray) -> pa.Array:
     """Not `pa.array`, which imports pandas."""
-    buffers = pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+    edges = pa.py_buffer(offsets.astype(np.int64, copy=False))
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, edges, pa.py_buffer(data))
 
 
 def number_distinct(values: pa.Array) -> tuple[np.ndarray, pa.Array]:

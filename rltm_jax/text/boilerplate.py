@@ -105,7 +105,8 @@ class RepeatedWording:
 
     def keys_and_holders(self) -> tuple[np.ndarray, sparse.csr_array]:
         """The keys that are mostly marked, and [keys, texts] with a 1 where a text has a key."""
-        long, short = self.shingles.mostly(self.is_long), self.sentences.mostly(self.is_short)
+        long = self.shingles.mostly(self.is_long)
+        short = self.sentences.mostly(self.is_short)
         keys = np.concatenate([self.shingles.keys[long], self.sentences.keys[short]])
         holders = [self.shingles.holders(long), self.sentences.holders(short)]
         return keys, sparse.vstack(holders, format="csr")
@@ -115,14 +116,16 @@ class _Repeats:
     """The keys that occur more than once, and for each occurrence of a key its number of texts."""
 
     def __init__(self, keys: np.ndarray, texts: np.ndarray, weights: np.ndarray) -> None:
-        self.texts, self.weights = texts, weights
+        self.texts = texts
+        self.weights = weights
         # Sorting a key together with its place is several times as fast as an argsort.
         pairs = np.sort(keys.view(np.uint64) << 24 | np.arange(len(keys), dtype=np.uint64))
         ordered = (pairs >> 24).view(np.int64)
         is_first = np.diff(ordered, prepend=-1, append=-1) != 0
         is_repeated = ~(is_first[:-1] & is_first[1:])
         self.places = (pairs[is_repeated] & 0xFFFFFF).view(np.int64)
-        self.keys, is_first = ordered[is_repeated & is_first[:-1]], is_first[:-1][is_repeated]
+        self.keys = ordered[is_repeated & is_first[:-1]]
+        is_first = is_first[:-1][is_repeated]
         self.numbers = np.cumsum(is_first) - 1
         is_new_text = is_first | (np.diff(texts[self.places], prepend=-1) != 0)
         self.counts = np.bincount(self.numbers[is_new_text], minlength=len(self.keys))
@@ -165,7 +168,8 @@ def _is_quoted(
 ) -> np.ndarray:
     """Whether a word's run is introduced, or ends in quotation marks, or lies inside a sentence."""
     runs = hashed.runs(words)
-    first, after = words[runs], words[np.append(runs, len(words))[1:] - 1] + 1
+    first = words[runs]
+    after = words[np.append(runs, len(words))[1:] - 1] + 1
     is_inside = ~np.isin(first, hashed.sentences) & ~np.isin(after, hashed.sentences)
     is_quoted = np.zeros(len(hashed.starts), bool)
     by_run = is_introduced[first] | follows_quote[after] | is_inside
@@ -199,7 +203,8 @@ def _has_a_word_to_itself(hashed: HashedTexts, asked: np.ndarray) -> np.ndarray:
     """ "Sent from my phone" brings its own words. "I lost my card" is what others say too."""
     if not asked.any():
         return asked
-    words, is_asked = _columns(hashed), np.repeat(asked, np.diff(hashed.sentences))
+    words = _columns(hashed)
+    is_asked = np.repeat(asked, np.diff(hashed.sentences))
     is_own = (np.bincount(words, is_asked) > EXCLUSIVE * np.bincount(words))[words]
     return asked & np.logical_or.reduceat(is_own, hashed.sentences[:-1])
 
@@ -208,7 +213,8 @@ def _subjects(
     hashed: HashedTexts, text_of: np.ndarray, repeated: Keys, stop_words: Collection[str]
 ) -> sparse.csr_array:
     """[texts, words] of unit length: which words a text has of its own, weighted by rarity."""
-    is_stop_word, words = np.zeros(1 << 20, bool), _columns(hashed)
+    is_stop_word = np.zeros(1 << 20, bool)
+    words = _columns(hashed)
     is_stop_word[_columns(HashedTexts([" ".join(stop_words)]))] = True
     is_own = ~is_stop_word[words]
     is_own[hashed.words_in(repeated)] = False
@@ -226,7 +232,8 @@ def _come_with_all_subjects(holders: sparse.csr_array, subjects: sparse.csr_arra
     few words of pleading are less like the rest.
     """
     has_subject = np.diff(subjects.indptr) > 0
-    n, n_all = holders @ has_subject, has_subject.sum()
+    n = holders @ has_subject
+    n_all = has_subject.sum()
     to_all = subjects @ subjects.sum(0) - has_subject
     usual = to_all.sum() / max(n_all * (n_all - 1), 1)
     with_corpus = holders @ to_all / np.maximum(n * (n_all - 1), 1)

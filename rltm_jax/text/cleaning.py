@@ -5,7 +5,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import NamedTuple, Self
 
 from rltm_jax.disk.spool import Cells
@@ -58,18 +58,11 @@ class Tally:
         self._markup: dict[str, list[tuple[str, str]]] = {kind: [] for kind in REMOVED}
         self._boilerplate: Counter[str] = Counter()
 
-    def add_markup(self, stages: MarkupStages) -> None:
-        before, after = stages.without_headers, stages.without_addresses
-        changed = [row for row, text in enumerate(before) if text != after[row]]
-        masked = list(compress(changed, markup.have_masks([before[row] for row in changed])))
-        with_masks = list(after)
-        found = markup.without_addresses([before[row] for row in masked], masks=False)
-        for row, text in zip(masked, found, strict=True):
-            with_masks[row] = text
+    def add_markup(self, stages: MarkupStages, with_masks: list[str]) -> None:
         self._add("html", stages.repaired, stages.without_html)
-        self._add("headers", stages.without_html, before)
-        self._add("addresses", before, with_masks)
-        self._add("masks", with_masks, after)
+        self._add("headers", stages.without_html, stages.without_headers)
+        self._add("addresses", stages.without_headers, with_masks)
+        self._add("masks", with_masks, stages.without_addresses)
 
     def _add(self, kind: str, before: list[str], after: list[str]) -> None:
         changed = [(a[:1000], b[:1000]) for a, b in zip(before, after, strict=True) if a != b]
@@ -164,13 +157,23 @@ class Cleaning:
         without_addresses = markup.without_addresses(without_headers)
         return MarkupStages(repaired, without_html, without_headers, without_addresses)
 
+    def with_masks(self, stages: MarkupStages) -> list[str]:
+        """The last stage, had only the addresses gone. It serves the tally alone."""
+        before = stages.without_headers
+        rows = [row for row, text in enumerate(before) if markup.may_have_mask(text)]
+        found = markup.without_addresses([before[row] for row in rows], masks=False)
+        texts = list(stages.without_addresses)
+        for row, text in zip(rows, found, strict=True):
+            texts[row] = text
+        return texts
+
     def may_be_placeholders(self, left: list[str], only_boilerplate: list[int]) -> list[int]:
         return [row for row, text in enumerate(left) if is_placeholder(text)]
 
     def _tally_markup(self, texts: Sequence[str], tally: Tally) -> Sequence[str]:
         cells = Cells()
         for stages in in_threads(self.markup_stages, text_blocks(texts)):
-            tally.add_markup(stages)
+            tally.add_markup(stages, self.with_masks(stages))
             tally.n_texts["emptied"] -= stages.repaired.count("")  # these were blank already
             cells.extend(stages.plain())
         return cells.settled()

@@ -94,7 +94,8 @@ def find_phrases(
         keys = sequence_keys(numbers, places, length)
         order = np.argsort(keys, kind="stable")
         _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-        starts, counts = starts[counts >= least], counts[counts >= least]
+        starts = starts[counts >= least]
+        counts = counts[counts >= least]
         firsts = places[order[starts]]
         ends = totals[numbers[np.stack([firsts, firsts + length - 1])]]
         npmi = np.log(counts / ends.prod(0) * len(numbers)) / np.log((len(numbers) + 1) / counts)
@@ -102,7 +103,8 @@ def find_phrases(
         for start, count in zip(starts[is_close], counts[is_close], strict=True):
             found = places[order[start : start + count]]
             found = found[np.diff(text_of[found], prepend=-1) > 0]  # once a text
-            left, right = before[found], after[found + length - 1]
+            left = before[found]
+            right = after[found + length - 1]
             if len(found) >= least and _stands_alone(left, right, is_word):
                 written = sample.numbers[found[:200, None] + np.arange(length)].tolist()
                 spelled = Counter(tuple(spellings[n] for n in some) for some in written)
@@ -119,13 +121,15 @@ def spaced_compounds(
     forms: Mapping[str, str],
 ) -> dict[str, str]:
     """ "top up" is counted as top-up, where people often write that."""
-    totals, terms = np.bincount(numbers, is_kept, len(number_of)), list(number_of)
+    totals = np.bincount(numbers, is_kept, len(number_of))
+    terms = list(number_of)
     compounds = {}
     for number in np.flatnonzero(totals >= LEAST_TEXTS).tolist():
         parts = tuple(forms.get(part, part) for part in terms[number].split("-"))
         if len(parts) > 1 and all(part in number_of for part in parts):
             compounds[parts] = number
-    wanted, spaced = [[number_of[part] for part in x] for x in compounds], np.zeros(len(compounds))
+    wanted = [[number_of[part] for part in x] for x in compounds]
+    spaced = np.zeros(len(compounds))
     for _, which, _ in SequenceFinder(wanted)(numbers, sample.is_joined):
         spaced += np.bincount(which, minlength=len(spaced))
     pairs = zip(compounds.items(), spaced, strict=True)
@@ -145,7 +149,8 @@ def _stands_alone(left: np.ndarray, right: np.ndarray, is_word: np.ndarray) -> b
 def sample_of(blocks: Sequence[Block]) -> Block:
     """The first texts of every block, in proportion."""
     share = min(SAMPLE_TOKENS / max(sum(len(block.numbers) for block in blocks), 1), 1)
-    numbers, is_joined, lengths = [], [], [np.zeros(1, int)]
+    numbers, is_joined = [], []
+    lengths = [np.zeros(1, int)]
     for block in blocks:
         end = int(share * len(block.numbers))
         numbers.append(block.numbers[:end])

@@ -33,7 +33,8 @@ def spare_copies(
     copies = defaultdict(list)
     for key, row in zip(keys, rows.tolist(), strict=True):
         copies[key].append(row)
-    limit, spare = _limit(len(copies), n_topics), np.zeros_like(is_held_out)
+    limit = _limit(len(copies), n_topics)
+    spare = np.zeros_like(is_held_out)
     spare[[row for some in copies.values() for row in some[limit:]]] = True
     return spare
 
@@ -62,7 +63,8 @@ def _groups_of_near_copies(counts: sparse.csr_array, rows: np.ndarray, limit: in
         return np.full(len(rows), -1)
     sizes = np.array(list(map(len, cores)))
     entries = (np.ones(sizes.sum(), np.int32), np.concatenate(cores), np.cumsum([0, *sizes]))
-    table, groups = sparse.csc_array(entries, (counts.shape[1], len(cores))), []
+    table = sparse.csc_array(entries, (counts.shape[1], len(cores)))
+    groups = []
     for _, block in row_blocks(counts, rows):
         shared = (block.sign() @ table).toarray()
         fits = (shared >= HELD * sizes) & (shared >= FILLED * np.diff(block.indptr)[:, None])

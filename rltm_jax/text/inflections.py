@@ -49,7 +49,8 @@ _NEAREST_STEMMER = {"bg": "ru", "hr": "sr", "sk": "cs", "sl": "sr", "uk": "ru"}
 
 def shown_forms(totals: Totals, language: str, *, cuts_articles: bool = True) -> dict[str, str]:
     """Each word that is counted as another, with that one: the commonest of its spellings."""
-    known, codes = dict(totals), language.split(",")
+    known = dict(totals)
+    codes = language.split(",")
     groups: dict[str, list[str]] = {}  # by root; most words have none, and cost next to nothing
     steps: list[Callable[[Totals], Root]] = [_without_hyphens]
     if "ar" in codes and cuts_articles:

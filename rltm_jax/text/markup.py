@@ -10,7 +10,6 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from rltm_jax.text.blocks import strings
@@ -124,7 +123,8 @@ def _text_of_html(text: str) -> str:
 
     def escaped_unless_tag(tag: re.Match) -> str:
         """A parser would take "<max" or "<int>" for a tag, and drop it with what follows."""
-        name, attributes = (tag[2] or "").lower(), tag[3] or ""
+        name = (tag[2] or "").lower()
+        attributes = tag[3] or ""
         is_known = _is_known(name) and (attributes.strip(" /") in _FLAGS or "=" in attributes)
         is_tag = name in closed or is_known or _QUOTED_VALUE.search(attributes)
         return tag[0] if is_tag else f"&lt;{tag[0][1:]}"
@@ -155,7 +155,9 @@ def without_headers(text: str) -> str:
     """Of the headers of an e-mail, and of those that it forwards, the subject stays."""
     if (last := text.rfind("From:")) < 0:
         return text
-    parts, done, start = [], 0, 0
+    parts = []
+    done = 0
+    start = 0
     while start >= 0:
         if header := _FIELDS.match(text, start):
             parts += [text[done:start], _without_envelope(header[0])]
@@ -204,13 +206,11 @@ _MASK = r"\b(?:[Xx]{2}[/-](?:[Xx]{2}|\d\d)[/-](?:[Xx]{2,}|\d+)|[Xx]{4,}\d*)\b|\[
 def without_addresses(texts: Sequence[str], *, masks: bool = True) -> list[str]:
     """Drops URLs, e-mail addresses, "On Monday, Jo wrote:", encoded data and masks such as XXXX."""
     pattern = f"(?m){_ADDRESS}|{_MASK}" if masks else f"(?m){_ADDRESS}"
-    return pc.replace_substring_regex(_arrow(texts), pattern, " ").to_pylist()
-
-
-def have_masks(texts: Sequence[str]) -> list[bool]:
-    return pc.match_substring_regex(_arrow(texts), _MASK).to_pylist()
-
-
-def _arrow(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode("utf-8", "replace") for text in texts]
-    return strings(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+    block = strings(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+    return pc.replace_substring_regex(block, pattern, " ").to_pylist()
+
+
+def may_have_mask(text: str) -> bool:
+    lower = text.lower()
+    return "xx" in lower or "[redacted]" in lower

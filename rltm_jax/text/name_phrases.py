@@ -36,7 +36,9 @@ class Phrase(NamedTuple):
 
 class _Uses:
     def __init__(self) -> None:
-        self.texts, self.spellings, self.neighbours = set[int](), Counter[str](), Counter[tuple]()
+        self.texts = set[int]()
+        self.spellings = Counter[str]()
+        self.neighbours = Counter[tuple]()
         self.n_openings = self.n_closings = self.n_nouns = 0
 
     @property
@@ -44,7 +46,8 @@ class _Uses:
         return max(self.neighbours.values(), default=0) / self.spellings.total()
 
     def phrase(self, words: Words, n_texts: int) -> Phrase:
-        n_uses, text = self.spellings.total(), _usual(self.spellings)
+        n_uses = self.spellings.total()
+        text = _usual(self.spellings)
         edges = (EDGE + self.n_openings / n_uses) * (EDGE + self.n_closings / n_uses)
         wholeness = (1 - self.bound) * edges / (1 + EDGE) ** 2
         wholeness *= min(max(self.spellings.values()) / LEAST_TEXTS, 1) ** 2
@@ -55,8 +58,10 @@ class _Uses:
 
 class PhraseFinder:
     def __init__(self, preprocessing: Preprocessing, shown: Iterable[str]) -> None:
-        self.preprocessing, self.clean = preprocessing, preprocessing.cleaner()
-        self.word_of, shown = dict[str, str](), list(shown)
+        self.preprocessing = preprocessing
+        self.clean = preprocessing.cleaner()
+        self.word_of = dict[str, str]()
+        shown = list(shown)
         self.particles = PARTICLES if preprocessing.language == "en" else ()
         self._look_up(token for term in shown if " " in term for token in term.split())
         self.shown = {word for term in shown for word in self.words(term)}

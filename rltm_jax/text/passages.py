@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -100,7 +101,7 @@ def cut_text(text: str) -> Iterator[tuple[int, int]]:
 
 def _even_cuts(paragraph: str) -> list[int]:
     """For parts of about equal length: at a sentence's end, or failing that at a space."""
-    n_parts = -(-_size(paragraph) // LONGEST)
+    n_parts = math.ceil(_size(paragraph) / LONGEST)
     if n_parts < 2:
         return [0, len(paragraph)]
     kinds = [[x.end() for x in kind.finditer(paragraph)] for kind in (_SENTENCE, _SPACE)]

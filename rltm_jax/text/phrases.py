@@ -1,5 +1,6 @@
 """Words that owe their counts to one repeated phrase: a signature, a header or a disclaimer."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ def phrase_shares(
 ) -> np.ndarray:
     """For each word, the share of its documents that repeat its commonest phrase."""
     room = SAMPLE_CHARACTERS if preprocessing.cleaning is None else CLEANED_CHARACTERS
-    sample = texts[:: -(-len(texts) // SAMPLE_TEXTS)]
+    sample = texts[:: math.ceil(len(texts) / SAMPLE_TEXTS)]
     sample = preprocessing.cleaned(sample[:: 1 + sum(map(len, sample)) // room])
     sample = list(dict.fromkeys(sample))
     words, lengths = word_sequences(sample, preprocessing, vocabulary)

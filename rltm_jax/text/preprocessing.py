@@ -10,9 +10,9 @@ from rltm_jax.text import languages, spelling, tokens
 from rltm_jax.text.cleaning import Cleaning
 from rltm_jax.text.inflections import shown_forms
 from rltm_jax.text.spelling import CAPITALS
+from rltm_jax.text.text_settings import RULES
 from rltm_jax.text.tokens import Splitter
 
-RULES = 3  # the version of what this package does to a text. Any change of a result raises it.
 _SYLLABLE = re.compile(f"[{languages.HAN}{languages.HANGUL}\u0900-\u0dff]")
 _AMOUNT = re.compile(r"[\d\W]+(?:st|nd|rd|th|am|pm|s|er|e|ème|o|a)?")
 _UNACCENTED_GREEK = str.maketrans("άέήίόύώ", "αεηιουω")
@@ -148,5 +148,6 @@ class Preprocessing:
         if not entries:
             return []
         entries += [entry.replace("-", " ") for entry in entries if "-" in entry]
-        split, clean = self.tokens_of(entries), self.cleaner()
+        split = self.tokens_of(entries)
+        clean = self.cleaner()
         return [[clean(token) or token for token in some] for some in split if some]

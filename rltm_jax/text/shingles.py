@@ -37,7 +37,8 @@ def _with_plain_signs(data: np.ndarray) -> np.ndarray:
     """Of the same length."""
     if data.max() < 0xC2:
         return data
-    data, firsts = data.copy(), np.flatnonzero(data >= 0xC2)
+    data = data.copy()
+    firsts = np.flatnonzero(data >= 0xC2)
     characters = packed(data, firsts, 2 + (data[firsts] >= 0xE0))
     for plain, signs in _WIDE_SIGNS.items():
         at = firsts[np.isin(characters, [int.from_bytes(x.encode(), "little") for x in signs])]
@@ -63,7 +64,8 @@ class HashedTexts:
             self.lengths = np.flatnonzero(is_end | (is_unspaced & inside[:-1])) + 1 - self.starts
         else:
             bounds = np.flatnonzero(is_start | is_end)
-            self.starts, self.lengths = bounds[::2] + 1, bounds[1::2] - bounds[::2]
+            self.starts = bounds[::2] + 1
+            self.lengths = bounds[1::2] - bounds[::2]
         self.edges = np.searchsorted(self.starts, self.offsets)
 
         words = packed(data | is_letter.view(np.uint8) * np.uint8(32), self.starts, self.lengths)
@@ -100,7 +102,8 @@ class HashedTexts:
         words = self.in_long_runs(np.flatnonzero(marked))
         # A common opening such as "I have" often follows boilerplate, but is of another sentence.
         sentences = np.searchsorted(self.sentences, words, "right") - 1
-        n_marked, sizes = np.bincount(sentences)[sentences], np.diff(self.sentences)
+        n_marked = np.bincount(sentences)[sentences]
+        sizes = np.diff(self.sentences)
         marked[:] = False
         marked[words[(n_marked >= SHINGLE) | (2 * n_marked >= sizes[sentences])]] = True
         short = known.find(self.sentence_keys)
@@ -149,7 +152,8 @@ def without_wording(texts: Sequence[str], stored: str) -> tuple[list[str], dict[
     words = hashed.words_in(Keys.unpack(stored))
     firsts = hashed.runs(words)
     lasts = words[np.append(firsts, len(words))[1:] - 1]
-    rows, ends = hashed.text_of(lasts), hashed.starts[lasts] + hashed.lengths[lasts]
+    rows = hashed.text_of(lasts)
+    ends = hashed.starts[lasts] + hashed.lengths[lasts]
     spans = np.stack([hashed.starts[words[firsts]], ends]) - hashed.offsets[rows]
     cuts_of: dict[int, list[int]] = {}
     for row, span in zip(rows.tolist(), spans.T.tolist(), strict=True):

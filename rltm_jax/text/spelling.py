@@ -61,7 +61,8 @@ class TermCharacters(dict[int, str]):
 
 def term_speller(language: str, strip_accents: bool) -> Callable[[str], str]:
     """Afterwards, whatever is beyond ASCII is part of a word and in lower case."""
-    break_words, table = languages.word_breaker(language), TermCharacters()
+    break_words = languages.word_breaker(language)
+    table = TermCharacters()
     has_variants = not _VARIANTS.keys().isdisjoint(language.split(","))
     plain = functools.lru_cache(1 << 16)(lambda run: lower(run).translate(table))
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from rltm_jax.readers.files import read_lines
 from rltm_jax.text import languages
 
-LISTS = ("iso", "curated")
 _FOLDER = Path(__file__).with_name("stop_lists")
 
 

@@ -14,9 +14,9 @@ from rltm_jax.core.settings import (
     whole,
 )
 from rltm_jax.text.languages import language_code
-from rltm_jax.text.preprocessing import RULES
-from rltm_jax.text.stop_words import LISTS
-from rltm_jax.text.tokens import TOKENS
+
+RULES = 3  # the version of what this package does to a text. Any change of a result raises it.
+TOKENS = ("letters", "alphanumeric", "terms")
 
 _LANGUAGE = Rule(
     lambda value: isinstance(value, str) or list_of(NAME, "").accepts(value),
@@ -74,7 +74,7 @@ class TextSettings:
     ] = "auto"
     stop_lists: Annotated[
         str,
-        one_of(*LISTS),
+        one_of("iso", "curated"),
         "`iso`: NLTK's English list and Stopwords ISO. `curated`: lists without nouns.",
     ] = "iso"
     extra_stop_words: Annotated[

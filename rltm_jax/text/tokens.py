@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from rltm_jax.text.blocks import is_among, is_between, joined, number_distinct, packed, strings
 from rltm_jax.text.spelling import CAPITALS
+from rltm_jax.text.text_settings import TOKENS  # noqa: F401 (until metrics has moved)
 
-TOKENS = ("letters", "alphanumeric", "terms")
 ACRONYMS = ("AI", "EU", "IT", "UI", "UN", "US", "WHO")  # spelled like some language's stop words
 SUFFIXES = ("js", "net", "com", "org", "io")  # as in node.js
 _TO_LOWER = np.uint8(32)
@@ -41,7 +41,8 @@ def split_terms(encoded: list[bytes]) -> tuple[pa.Array, Block]:
     data, offsets = joined(encoded)
     is_letter, inside = _letters_and_words(data)
     if len(dots := _dots_of_initials(data, is_letter, inside)):
-        data, offsets = np.delete(data, dots), offsets - np.searchsorted(dots, offsets)
+        data = np.delete(data, dots)
+        offsets = offsets - np.searchsorted(dots, offsets)
         is_letter, inside = _letters_and_words(data)
     is_upper = is_between(data, "A", "Z")
     lowered = data | is_upper.view(np.uint8) * _TO_LOWER
@@ -107,7 +108,8 @@ def _ends_of_capitals(
         lengths[_reads(data, at, acronym)] = len(acronym)
     end = at + lengths
     is_whole = ~inside[end] & ((data[end] <= ord(" ")) | is_among(data[end], ',.;?!)"'))
-    at, end = at[is_whole], end[is_whole]
+    at = at[is_whole]
+    end = end[is_whole]
 
     def is_spaced(places: np.ndarray, kind: np.ndarray) -> np.ndarray:
         return (data[places] == ord(" ")) & kind[places + 1]
@@ -132,16 +134,19 @@ def _split(
     if not len(bounds):
         nothing = Block(np.zeros(0, np.int32), np.zeros(0, bool), np.zeros_like(offsets))
         return strings(b"", np.zeros(1)), nothing
-    starts, ends = bounds[::2].copy(), bounds[1::2]
+    starts = bounds[::2].copy()
+    ends = bounds[1::2]
     is_joined = np.roll(is_link[1:] & inside[:-1], 2).take(starts)
     if capitals is not None:
         data[capitals] = ord(CAPITALS)
         ends[np.searchsorted(starts, capitals) - 1] += 1
-    tokens_and_gaps, lengths = strings(data, bounds), ends - starts
+    tokens_and_gaps = strings(data, bounds)
+    lengths = ends - starts
 
     # Numbers are told apart four times as fast as strings. A short token's bytes are its number,
     # and a long one gets a number that starts with a zero byte, as no token does.
-    keys, long = packed(data, starts, lengths), np.flatnonzero(lengths > 8)
+    keys = packed(data, starts, lengths)
+    long = np.flatnonzero(lengths > 8)
     keys[long] = number_distinct(tokens_and_gaps.take(_arrow(2 * long)))[0].astype(np.uint64) << 8
     numbers, distinct = number_distinct(_arrow(keys))
     examples = np.empty(len(distinct), np.int32)

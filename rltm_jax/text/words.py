@@ -61,7 +61,8 @@ class Terms:
     def __init__(
         self, table: TokenTable, preprocessing: Preprocessing, vocabulary: Sequence[str] = ()
     ) -> None:
-        self.table, self.forms = table, preprocessing.forms
+        self.table = table
+        self.forms = preprocessing.forms
         self.numbers: dict[str, int] = {}  # of forms and phrases, and of dropped tokens
         self.columns = _numbered(self.numbers, vocabulary)
         self.of_token = np.zeros(0, np.int32)
@@ -90,7 +91,8 @@ class Terms:
     def words(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each token's number, whether it is kept, and whether it is free of the user's entries."""
         places = block.numbers.astype(np.intp)
-        numbers, is_kept = self.of_token.take(places), self.is_kept.take(places)
+        numbers = self.of_token.take(places)
+        is_kept = self.is_kept.take(places)
         is_free = self.is_free.take(places) if self.stop_words else np.ones_like(is_kept)
         in_one_text = np.ones(len(numbers) + 1, bool)
         in_one_text[block.edges] = False
@@ -104,12 +106,15 @@ class Terms:
         numbers, is_kept, is_free = self.words(block)
         for places, which, length in self.find_phrases(numbers, block.is_joined):
             fits = is_free[places[:, None] + np.arange(length)].all(1)
-            places, which = places[fits], which[fits]
+            places = places[fits]
+            which = which[fits]
             apart = np.diff(places, prepend=-length) >= length  # of two that overlap, the first
-            places, which = places[apart], which[apart]
+            places = places[apart]
+            which = which[apart]
             spans = places[:, None] + np.arange(length)
             is_free[spans] = is_kept[spans] = False
-            numbers[places], is_kept[places] = self.of_phrase[which], True
+            numbers[places] = self.of_phrase[which]
+            is_kept[places] = True
         kept = np.flatnonzero(is_kept)
         return numbers.take(kept), np.diff(np.searchsorted(kept, block.edges))
 
@@ -123,7 +128,8 @@ class Terms:
         cells = np.repeat(firsts[:-1], lengths) + found
         cells.sort()
         starts = np.flatnonzero(np.diff(cells, prepend=cells.dtype.type(-1)) != 0)
-        counts, cells = np.diff(starts, append=len(cells)).astype(np.int32), cells.take(starts)
+        counts = np.diff(starts, append=len(cells)).astype(np.int32)
+        cells = cells.take(starts)
         ends = np.searchsorted(cells, firsts).astype(np.int32)
         columns = (cells - np.repeat(firsts[:-1], np.diff(ends))).astype(np.int32, copy=False)
         return sparse.csr_array((counts, columns, ends), (len(lengths), width))
@@ -172,8 +178,11 @@ class TokenizedTexts:
 
     def __init__(self, texts: Sequence[str], preprocessing: Preprocessing) -> None:
         self.texts = texts
-        self.preprocessing, self.table = preprocessing, TokenTable(preprocessing)
-        numbers, is_joined, edges = Spool(), Spool(), []
+        self.preprocessing = preprocessing
+        self.table = TokenTable(preprocessing)
+        numbers = Spool()
+        is_joined = Spool()
+        edges = []
         for block in self.table.blocks(texts):
             numbers.append(block.numbers)
             is_joined.append(block.is_joined)

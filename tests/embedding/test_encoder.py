@@ -2,19 +2,23 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jax.sharding import Mesh
 
-from rltm_jax import load_config, make_corpus
+from rltm_jax import Encoder, load_config, make_corpus
 from rltm_jax.corpus import encoding_of
-from rltm_jax.embedding import flax_encoder, packing, vectors
+from rltm_jax.embedding import flax_encoder, vectors
 from rltm_jax.embedding.cache import EmbeddingCache
+from rltm_jax.embedding.pretrained import POOLINGS
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 
@@ -26,7 +30,7 @@ LONG = "The rocket reached orbit. " * 9 + "Bake the bread with flour and yeast. 
 @given(st.lists(st.integers(1, 300), max_size=60), st.integers(1, 3), st.sampled_from([0, 1e9]))
 def test_every_text_is_packed_once_and_whole(sizes, n_devices, least_saving):
     ids, seen = [np.arange(size) + 1000 * row for row, size in enumerate(sizes)], []
-    batches = list(packing.pack(ids, 256, n_devices, least_saving))
+    batches = list(flax_encoder.pack(ids, 256, n_devices, least_saving))
     for batch in batches:
         assert (
             len(batch.tokens) % n_devices == 0 and ((batch.tokens < 0) == (batch.texts < 0)).all()
@@ -147,6 +151,17 @@ def test_bfloat16_is_near_float32_and_has_entries_of_its_own(tiny_encoder, empty
     assert np.vecdot(unit_rows(exact), unit_rows(rounded)).min() > 0.9995
     assert not np.allclose(exact, rounded, atol=1e-5)
     assert len(list(empty_cache.rglob("*.sqlite"))) == 2
+
+
+@pytest.mark.parametrize("length", [64, 1024])
+def test_the_program_has_no_loop_of_unknown_length_and_no_branch(length):
+    """On a GPU, either would wait for the host. A scan's length is known."""
+    encoder = Encoder(n_positions=length, pooling=tuple(POOLINGS))
+    tokens = jax.ShapeDtypeStruct((2, length), np.int32)
+    params = jax.eval_shape(encoder.init, jax.random.key(0), tokens)["params"]
+    mesh = Mesh(np.array(jax.devices()[:1]), ("rows",))
+    program = str(flax_encoder.encode_rows.trace(encoder, mesh, params, tokens, tokens).jaxpr)
+    assert "scan[" in program and not re.search(r"\b(while|cond|\w*callback)\[", program)
 
 
 def test_a_corpus_has_the_precision_that_was_used(tiny_encoder, monkeypatch):

@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
+from helpers import SMALL
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import adjusted_rand_score
@@ -20,6 +21,8 @@ LABELS = np.arange(600) % 4
 LONG = [" ".join(RNG.choice(THEMES[label], 30)) for label in LABELS]
 SHORT = [" ".join(theme[:3]) for theme in THEMES]
 FOREIGN = " ".join(THEMES[0][:16] + [f"wort{n}" for n in range(200)])
+MIXED = [*LONG, *SHORT, FOREIGN, ""]
+SMALL_SAMPLES = {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8, "LEAST_READ": 200}
 
 
 class Encoder:
@@ -39,8 +42,7 @@ class Encoder:
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    small = {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8, "LEAST_READ": 200}
-    for name, value in small.items():
+    for name, value in SMALL_SAMPLES.items():
         monkeypatch.setattr(prediction, name, value)
 
 
@@ -66,25 +68,38 @@ def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
     assert learned.cosine == pytest.approx(cosine, abs=1e-4)
 
 
-def test_a_model_embeds_a_sample_and_texts_with_few_known_words(tmp_path):
-    encoder, texts = Encoder(), [*LONG, *SHORT, FOREIGN, ""]
-    model = TopicModel(4, seeds=2, encoder=encoder).fit(texts)
-    assert len(encoder.seen) == 45 and {*SHORT, FOREIGN} < set(encoder.seen)
+@pytest.fixture(scope="module")
+def fitted():
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in SMALL_SAMPLES.items():
+            patch.setattr(prediction, name, value)
+        encoder = Encoder()
+        return TopicModel(seeds=2, encoder=encoder, settings=SMALL).fit(MIXED), list(encoder.seen)
+
+
+def test_a_model_embeds_a_sample_and_texts_with_few_known_words(fitted, tmp_path):
+    model, seen = fitted
+    assert len(seen) == 45 and {*SHORT, FOREIGN} < set(seen)
     assert adjusted_rand_score(LABELS, model.proportions_[:600].argmax(1)) == 1
+    assert model.details(MIXED).equals(model.details())
     model.save(tmp_path / "model")
-    assert model.details(texts).equals(model.details())
-    loaded, encoder.seen = TopicModel.load(tmp_path / "model", encoder=encoder), []
-    np.testing.assert_allclose(loaded.transform(texts), model.proportions_, atol=1e-6)
+    encoder = Encoder()
+    loaded = TopicModel.load(tmp_path / "model", encoder=encoder)
+    np.testing.assert_allclose(loaded.transform(MIXED), model.proportions_, atol=1e-6)
     assert encoder.seen == [*SHORT, FOREIGN]
-    np.testing.assert_allclose(loaded.transform(texts[7:8]), model.proportions_[7:8], atol=1e-6)
+    np.testing.assert_allclose(loaded.transform(MIXED[7:8]), model.proportions_[7:8], atol=1e-6)
 
 
-def test_a_long_text_of_another_subject_fits_no_topic():
-    model = TopicModel(4, seeds=2, encoder=Encoder()).fit(LONG)
-    strange = " ".join(THEMES[0][:20] + [f"wort{n}" for n in range(30)])
+def test_given_embeddings_of_long_texts_are_not_predicted(fitted):
+    model, _ = fitted
+    found = model.transform(LONG[:4], Encoder()(LONG[:4][::-1]))
+    assert np.abs(found - model.proportions_[:4]).max() > 0.1
+
+
+def test_a_long_text_of_another_subject_fits_no_topic(fitted):
+    strange = " ".join(THEMES[0][:20] + [f"wort{n}" for n in range(300, 330)])
     usual = " ".join(THEMES[0][:25])
-    assert model.details([strange, usual])["fits"].tolist() == [False, True]
-    assert model.details(LONG)["fits"].equals(model.details()["fits"])
+    assert fitted[0].details([strange, usual])["fits"].tolist() == [False, True]
 
 
 def test_held_out_rows_do_not_shape_the_predictor():

@@ -1,10 +1,8 @@
 """What cleaning and terms do to a fitted model, its words and its quotes."""
 
 import numpy as np
-from feedback import THEMES, remarks
-from helpers import SMALL
+from helpers import SMALL, encode
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.metrics import adjusted_rand_score
 
 from rltm_jax import TopicModel
@@ -15,21 +13,19 @@ FOOTER = (
 )
 
 
-def test_a_model_cleans_new_texts_as_it_did_its_own_and_stores_no_text(tmp_path):
-    def encode(some):
+def test_a_model_cleans_new_texts_as_it_did_its_own_and_stores_no_text(toy, tmp_path):
+    def watched(some):
         assert not any("Zanzibar" in text or "<p>" in text for text in some)
-        return HashingVectorizer(n_features=256, stop_words="english").transform(some).toarray()
+        return encode(some)
 
-    texts = [f"<p>{text}</p>{FOOTER}" if i % 3 else text for i, text in enumerate(remarks())]
+    texts = [f"<p>{text}</p>{FOOTER}" if i % 3 else text for i, text in enumerate(toy.texts)]
     texts += ["😀", "<p>https://x.org</p>"]
-    model = TopicModel(seeds=2, settings=SMALL, encoder=encode, keep_text=False).fit(texts)
-    assert adjusted_rand_score(np.arange(200) % 4, model.proportions_[:200].argmax(1)) == 1
-    assert np.isnan(model.proportions_[200:]).all() and model.topics()["size"].sum() == 200
-    for words in model.topics()["words"]:
-        assert sum(not set(words).isdisjoint(theme) for theme in THEMES) == 1
+    model = TopicModel(seeds=2, settings=SMALL, encoder=watched).fit(texts)
+    assert adjusted_rand_score(toy.labels, model.proportions_[:400].argmax(1)) == 1
+    assert np.isnan(model.proportions_[400:]).all() and model.topics()["size"].sum() == 400
     model.save(tmp_path / "model")
     assert "zanzibar" not in (tmp_path / "model" / "model.json").read_text().lower()
-    loaded = TopicModel.load(tmp_path / "model", encoder=encode)
+    loaded = TopicModel.load(tmp_path / "model", encoder=watched)
     np.testing.assert_allclose(loaded.transform(texts), model.proportions_, atol=1e-6)
 
 

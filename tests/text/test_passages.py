@@ -76,17 +76,20 @@ def test_quotes_search_questions_and_updates_go_by_passage(by_passages, speeches
     later = by_passages.update(texts[:30]).edit(merge=[0, 1])
     assert later.proportions_.shape == (30, 3) and later.topics()["size"].sum() == 300
     later.export(tmp_path / "a.xlsx")
-    sheets = pd.read_excel(tmp_path / "a.xlsx", None)
+    sheets = pd.read_excel(tmp_path / "a.xlsx", None, engine="openpyxl")
     assert (len(sheets["Texts"]), len(sheets["Passages"])) == (30, 300)
 
 
 def test_a_trend_counts_documents(by_passages, speeches):
     """Two speeches are no evidence, however many paragraphs they have."""
-    paragraphs, themes = np.array("\n\n".join(speeches[0]).split("\n\n")), speeches[1].ravel()
+    paragraphs = np.array("\n\n".join(speeches[0]).split("\n\n"))
+    themes = speeches[1].ravel()
     model = by_passages.edit()
-    assert "rose" in model.compare(time=[2023] * 20 + [2024] * 20).trends()["change"].tolist()
-    two = ["\n\n".join(paragraphs[themes == k]) for k in (0, 1)]
-    assert model.compare(texts=two, time=[2023, 2024]).trends()["change"].isna().all()
+    earlier, later = paragraphs[themes == 0][:60], paragraphs[themes == 1][:60]
+    many = model.compare(texts=[*earlier, *later], time=[2023] * 60 + [2024] * 60)
+    assert "rose" in many.trends()["change"].tolist()
+    two = model.compare(texts=["\n\n".join(earlier), "\n\n".join(later)], time=[2023, 2024])
+    assert two.trends()["change"].isna().all()
 
 
 def test_the_command_writes_both_tables(speeches, rltm, tmp_path, monkeypatch):
