@@ -4,16 +4,14 @@ docs/revising.md has the figures. The data folder holds NAME.jsonl.gz for each c
 NAME.all-MiniLM-L6-v2.npy beside it spares the embedding.
 """
 
-import gzip
-import json
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from common import parser, print_table, seconds
+from common import Texts, parser, print_table, read_corpus, seconds
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -22,7 +20,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from rltm_jax import TopicModel
-from rltm_jax.embedding.vectors import embed
 from rltm_jax.inference.answers import inclusion_chances
 from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
 from rltm_jax.text.languages import ENGLISH_ENCODER
@@ -87,37 +84,9 @@ THEMES: list[tuple[str, dict[str, str]]] = [
 ABSENT = {"Football": "matches, goals and players", "Gardening": "plants, soil and watering"}
 
 
-class Texts(NamedTuple):
-    texts: list[str]
-    vectors: np.ndarray
-    codes: list[list[str]]
-
-    def take(self, rows: Any) -> "Texts":
-        return Texts(
-            [self.texts[i] for i in rows], self.vectors[rows], [self.codes[i] for i in rows]
-        )
-
-    @property
-    def labels(self) -> np.ndarray:
-        return np.array([some[0] for some in self.codes])
-
-
-def encode(texts: list[str]) -> np.ndarray:
-    return embed(texts, ENGLISH_ENCODER)[0]
-
-
-def read(data_dir: Path, name: str) -> Texts:
-    with gzip.open(data_dir / f"{name}.jsonl.gz", "rt") as file:
-        records = list(map(json.loads, file))
-    texts = [x["text"] for x in records]
-    given = data_dir / f"{name}.{ENGLISH_ENCODER}.npy"
-    codes = [[f"code {y}" for y in x.get("codes") or [x["label"]]] for x in records]
-    return Texts(texts, np.load(given).astype("f") if given.exists() else encode(texts), codes)
-
-
 def divide(arguments: Namespace, name: str, seed: int) -> tuple[Texts, Texts]:
     """The texts to fit, and the rest."""
-    whole = read(arguments.data_dir, name)
+    whole = read_corpus(arguments.data_dir, name)
     rows = np.random.default_rng(seed).permutation(len(whole.texts))
     rest = np.s_[: len(rows) // 10] if name == "anes_parties" else np.s_[SIZE:]
     return whole.take(np.setdiff1d(rows, rows[rest])), whole.take(rows[rest])
@@ -221,7 +190,7 @@ def second(arguments: Namespace) -> None:
         singles = model.details(rest.texts, rest.vectors)
         pairs = [(a, a + 1) for a in range(0, 1000, 2) if rest.codes[a] != rest.codes[a + 1]]
         joined = [f"{rest.texts[a]} {rest.texts[b]}" for a, b in pairs]
-        listed = model.details(joined, encode(joined))["codes"].str.split("; ")
+        listed = model.details(joined)["codes"].str.split("; ")
         both = [{*x} == {*singles["name"][list(y)]} for x, y in zip(listed, pairs, strict=True)]
         found = (
             listed.str.len() > 1,
@@ -284,7 +253,7 @@ def months(arguments: Namespace) -> None:
     """Two random months, of which the first lacks a few related intents."""
     table = []
     for name, choices in LEFT_OUT.items():
-        whole = read(arguments.data_dir, name)
+        whole = read_corpus(arguments.data_dir, name)
         is_first = np.random.default_rng(1).random(len(whole.texts)) < 0.5
         second = whole.take(np.flatnonzero(~is_first))
         k = MONTH_TOPICS[name]
@@ -307,7 +276,7 @@ def year(arguments: Namespace) -> None:
     """NMI after twelve updates, each a random thirteenth of the corpus."""
     table = []
     for name, k in MONTH_TOPICS.items():
-        whole = read(arguments.data_dir, name)
+        whole = read_corpus(arguments.data_dir, name)
         rows = np.random.default_rng(1).permutation(len(whole.texts))
         first, *later = map(whole.take, np.array_split(rows, 13))
         model = start = fitted(arguments, f"{name} at first", 0, first, k)
@@ -324,7 +293,7 @@ def themes(arguments: Namespace) -> None:
     """Mean F1 of five described intents, and of a plain fit's best matches to them."""
     table = []
     for name, lines in THEMES:
-        whole = read(arguments.data_dir, name)
+        whole = read_corpus(arguments.data_dir, name)
         given = dict(line.split(": ") for line in lines.values())
         model = TopicModel(TOPICS, encoder=ENGLISH_ENCODER, themes=given | ABSENT)
         names = model.fit(whole.texts, embeddings=whole.vectors).details()["name"].to_numpy(str)
@@ -340,7 +309,7 @@ def themes(arguments: Namespace) -> None:
 
 def speed(arguments: Namespace) -> None:
     """On the 10,003 Banking77 queries, with every program compiled before."""
-    own = read(arguments.data_dir, "banking77")
+    own = read_corpus(arguments.data_dir, "banking77")
     model = TopicModel(TOPICS)
     fits = [seconds(lambda: model.fit(own.texts, embeddings=own.vectors)) for _ in range(2)]
     rows = model.ask(own.texts, own.vectors)["row"]

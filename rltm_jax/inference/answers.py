@@ -98,11 +98,12 @@ def audited_codes(answers: Answers, found: Assignment) -> AuditedCodes | None:
     sample = answers.sample
     if sample is None or found.texts is None or not sample.is_from(found):
         return None
+    copies = found.copies
     coded = {digest: codes[0] for digest, codes in sample.codes.items() if codes}
     chances = np.ones(len(found.proportions))
     for digest, chance in sampling_chances(answers, found, len(sample.codes)).items():
-        chances[found.copies[digest]] = chance * len(coded) / len(sample.codes)
-    main_codes = {row: code for digest, code in coded.items() for row in found.copies[digest]}
+        chances[copies[digest]] = chance * len(coded) / len(sample.codes)
+    main_codes = {row: code for digest, code in coded.items() for row in copies[digest]}
     main_codes |= {row: topics[0] for row, topics in found.answered.items()}
     rows = sorted(main_codes)
     topics = range(found.proportions.shape[1])

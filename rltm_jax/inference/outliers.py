@@ -7,9 +7,10 @@ import jax
 import numpy as np
 from scipy import special
 
-from rltm_jax.clustering.blocks import map_blocks, pad_rows, padded_size
+from rltm_jax.clustering.blocks import map_blocks
 from rltm_jax.inference.kernels import Means, compare_block, damp_block
 from rltm_jax.progress import log
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 EXPECTED = 0.05  # the share of new texts from the same source that fit no topic
 AXES = 96  # at most

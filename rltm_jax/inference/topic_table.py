@@ -14,7 +14,6 @@ WORD_COLUMNS = ("topic", "rank", "word", "weight")
 QUOTES = 10  # of a topic
 OTHER = "Other"  # the name of the topic for texts that fit no code
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_SEPARATOR = re.compile("[;；]")  # between a text's codes
 
 
 def _one_line(name: str) -> str:
@@ -95,24 +94,17 @@ def write_topic_words(path: Path, topics: list[Topic]) -> None:
     write_csv(path, [*WORD_COLUMNS, *["parent"] * bool(parents)], rows)
 
 
-def check_name(name: object) -> str:
-    """A name that a user gives, on one line."""
-    if not isinstance(name, str) or not _one_line(name):
-        raise InputError(f"A topic cannot be called {name!r}. Give some text.")
-    if _SEPARATOR.search(name):
-        raise InputError(f"The name {name!r} has a ; which parts a text's codes. Use a comma.")
-    return _one_line(name)
-
-
 def rename_topics(topics: list[Topic], names: Mapping[Any, str] | Callable) -> list[Topic]:
     """A key is a topic's number, or a parent's name."""
+    from rltm_jax.readers.codebooks import check_name  # it loads pandas
+
     parents = {topic.parent for topic in topics if topic.parent}
     given: Mapping[Any, Any] = _names_by(names, topics) if callable(names) else names
     for key in given:
         if key not in range(len(topics)) and key not in parents:
             nor = ", nor such a parent" if parents else ""
             raise InputError(f"There is no topic {key!r}{nor}. They are 0 to {len(topics) - 1}.")
-    given = {key: check_name(name) for key, name in given.items()}
+    given = {key: check_name(_one_line(x) if isinstance(x, str) else x) for key, x in given.items()}
     if len({given.get(parent, parent) for parent in parents}) < len(parents):
         raise InputError("Two parents would have the same name. Give each its own.")
     renamed = [
@@ -135,12 +127,10 @@ def _names_by(function: Callable, topics: list[Topic]) -> dict[int, str]:
         for topic in topics
     ]
     taken = {x.name.casefold() for x, name in zip(topics, proposals, strict=True) if name is None}
-    names = {}
-    for k, proposal in enumerate(proposals):
-        if proposal is None:
-            continue
-        name = check_name(_SEPARATOR.sub(",", proposal) if isinstance(proposal, str) else proposal)
-        numbered = itertools.chain([name], (f"{name} ({n})" for n in itertools.count(2)))
-        names[k] = next(x for x in numbered if x.casefold() not in taken)
-        taken.add(names[k].casefold())
+    names = {k: name for k, name in enumerate(proposals) if name is not None}
+    for k, proposal in names.items():
+        if isinstance(proposal, str) and (name := _one_line(re.sub("[;；]", ",", proposal))):
+            numbered = itertools.chain([name], (f"{name} ({n})" for n in itertools.count(2)))
+            names[k] = next(x for x in numbered if x.casefold() not in taken)
+            taken.add(names[k].casefold())
     return names

@@ -54,7 +54,7 @@ def migrate_arrays(arrays: Arrays, fixed: Stored) -> tuple[Arrays, Stored]:
             name = name.replace(old, new)
         renamed[name] = array
     if not fixed["overview"].get("tree"):
-        from rltm_jax.clustering.topic_tree import topic_tree
+        from rltm_jax.clustering.merge_tree import topic_tree
 
         tree = topic_tree(arrays.get("vectors", arrays["word_weights"]))
         fixed = fixed | {"overview": fixed["overview"] | {"tree": tree}}

@@ -83,8 +83,10 @@ def audit_figures(sample: CodedSample, found: Assignment, source: str | None) ->
     has_several = truth.sum(1).max() > 1
     predicted = found.codes if has_several else found.main_topics[:, None] == np.arange(n_topics)
     predicted = np.pad(predicted, ((0, 0), (0, len(new_names))))
-    rows = np.array([found.copies[digest][0] for digest in sample.codes])
-    copies = np.array([len(found.copies[digest]) for digest in sample.codes])
+    rows_of = found.copies
+    drawn = [rows_of[digest] for digest in sample.codes]
+    rows = np.array([some[0] for some in drawn])
+    copies = np.array([len(some) for some in drawn])
     chances = np.array([sample.chances[digest] for digest in sample.codes])
     n_texts = int((~found.is_blank).sum())
     taught = predicted[list(found.answered)]

@@ -15,7 +15,7 @@ from rltm_jax.describe.recount import describes, recount
 from rltm_jax.describe.shares import cross_table
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fit.learn_coverage import learn_coverage, sample_texts
+from rltm_jax.fit.learn_outliers import learn_detector, sample_texts
 from rltm_jax.fit.parents import group_topics
 from rltm_jax.fit.ranking import LEADING, TOP_WORDS, rank_words, top_ids
 from rltm_jax.inference.assignment import Assignment
@@ -77,7 +77,7 @@ def edit_model(
 
 def _with_detector(model: FittedModel, found: Assignment, is_same: bool) -> FittedModel:
     assert found.documents is not None
-    detector = learn_coverage(found.documents, found.main_topics)
+    detector = learn_detector(found.documents, found.main_topics)
     if detector and not is_same:
         log.warning(
             "These are not the texts that the model was fitted on, but from now on a text fits a "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rltm_jax.inference.assignment import DistinctTexts, digest_text
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.topic_table import Topic, check_name
+from rltm_jax.inference.topic_table import Topic
 from rltm_jax.readers.answer_files import Entries
 from rltm_jax.readers.codebooks import Coded, read_codes
 from rltm_jax.text.passages import locate
@@ -20,7 +20,7 @@ def match_codes(
     new_codes: Collection[str] = (),
     numbers_are_names: bool = False,
 ) -> Coded:
-    coded = read_codes(
+    return read_codes(
         answers,
         lambda row: digest_text(texts[row]),
         [topic.name for topic in topics],
@@ -28,9 +28,6 @@ def match_codes(
         new_codes,
         numbers_are_names,
     )
-    for name in coded_names(coded.codes):
-        check_name(name)
-    return coded
 
 
 def coded_names(codes: Mapping[int, list[int | str]] | Mapping[str, list[int | str]]) -> list[str]:

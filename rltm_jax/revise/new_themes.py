@@ -9,13 +9,14 @@ from jax import Array
 from scipy import sparse, special
 from scipy.cluster import hierarchy
 
-from rltm_jax.clustering.blocks import dot_rows, map_blocks, pad_rows, padded_size
+from rltm_jax.clustering.blocks import dot_rows, map_blocks
 from rltm_jax.clustering.graph import build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.fit.learn_coverage import Grouper, Sample, summarise_groups
+from rltm_jax.fit.learn_outliers import Grouper, Sample, summarise_groups
 from rltm_jax.inference.outliers import EXPECTED, OutlierDetector, damp
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 # These were tuned on Banking77 and CLINC150.
 LEAST_TEXTS, LEAST_SHARE = 10, 0.002  # of a new theme

@@ -10,7 +10,6 @@ import numpy as np
 from flax import linen as nn
 from jax import Array
 
-from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.counts import Counts, project_transposed
 from rltm_jax.core.fast.products import exact_product
@@ -22,8 +21,9 @@ from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, train_step
 from rltm_jax.revise.pool import Pool
 from rltm_jax.revise.reward_model import pad_table
-from rltm_jax.runs.clusters import Clusters, start_from_clusters
 from rltm_jax.runs.packing import count_pieces, large_words, pack_in_room, pack_narrow
+from rltm_jax.runs.padding import pad_rows, padded_size
+from rltm_jax.runs.start import Clusters, start_from_clusters
 
 ABSENT = -50.0  # the logit of a spare topic
 # These were tuned on the corpora of docs/revising.md.

@@ -11,13 +11,14 @@ import numpy as np
 from jax import Array
 from scipy import special
 
-from rltm_jax.clustering.blocks import dot_rows, normalise, pad_rows, padded_size
+from rltm_jax.clustering.blocks import dot_rows, normalise
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scoring import Texts, scored
 from rltm_jax.revise.pool import Pool, make_pool
 from rltm_jax.revise.reward_model import MOST_ANSWERS, estimate_answers
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 # These were tuned on the corpora of docs/revising.md.
 CANDIDATES, FIRST_CANDIDATES = 1024, 4096  # the most uncertain texts; and of any, while all are

@@ -5,12 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.clustering.blocks import dot_rows, normalise, pad_rows, padded_size
+from rltm_jax.clustering.blocks import dot_rows, normalise
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.codes import code_features
 from rltm_jax.revise.pool import Pool
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 MOST_ANSWERS = 4096  # that a regression reads, which bounds its memory
 TOPIC_BLOCK = 32  # topics are padded to a multiple, so that a few new codes compile nothing

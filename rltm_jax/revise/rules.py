@@ -6,7 +6,8 @@ import numpy as np
 from jax import Array
 from scipy import optimize
 
-from rltm_jax.clustering.blocks import dot_rows, pad_rows, padded_size
+from rltm_jax.clustering.blocks import dot_rows
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 ITERATIONS = 60  # of L-BFGS; few texts change their topic after that
 

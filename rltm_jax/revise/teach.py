@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.clustering.blocks import pad_rows, padded_size
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.describe import history
@@ -42,6 +41,7 @@ from rltm_jax.revise.pool import Pool, make_pool
 from rltm_jax.revise.questions import LEAST_EXAMPLES, thin_codes
 from rltm_jax.revise.reward_model import estimate_answers, fit_code_weights, reach_of
 from rltm_jax.revise.teach_plan import emptied_topics, plan_teaching
+from rltm_jax.runs.padding import pad_rows, padded_size
 
 SHARPNESS = 10.0  # nats for a right answer over a wrong one; tuned with the policy's training
 LEAST_SEVERAL, LEAST_CODED = 5, 30  # answers with several codes, and in all, to learn them from

@@ -14,7 +14,7 @@ from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fit.learn_coverage import extend_coverage, sample_texts
+from rltm_jax.fit.learn_outliers import extend_detector, sample_texts
 from rltm_jax.fit.ranking import TOP_WORDS, rank_words
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -107,7 +107,7 @@ def _corrected(model: FittedModel, found: Assignment) -> FittedModel:
     is_kept = fits | (sample.topics >= n_old)
     return model.replace(
         scorer=scorer.revise(revision, unit_rows(directions).astype(np.float32)),
-        detector=extend_coverage(detector._replace(centroids=centroids), sample, is_kept),
+        detector=extend_detector(detector._replace(centroids=centroids), sample, is_kept),
     )
 
 

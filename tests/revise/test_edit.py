@@ -113,3 +113,19 @@ def test_a_model_without_embeddings_merges_and_says_what_it_cannot_do(toy, tmp_p
     ):
         with pytest.raises(InputError, match="reads only words"):
             refused()
+
+
+def test_a_merge_keeps_the_words_of_a_topic_that_the_last_file_lacked(model, months, five):
+    july = months["july"]
+    topics = model.transform(july.texts).argmax(1)
+    a, b = (np.bincount(topics[july.labels == label]).argmax() for label in (0, 1))
+    later = model.update(np.array(july.texts)[july.labels != 1]).edit(merge=[a, b])
+    words = set(later.topics(25)["words"][min(a, b)])
+    assert all(len(words & set(five.topics[label])) >= 10 for label in (0, 1))
+
+
+def test_banning_all_of_a_topics_words_is_an_edit(model, months):
+    for banned in (model.topics(50)["words"][0], model.fitted_.vocabulary):
+        table = model.edit(months["may"].texts, extra_stop_words=banned).topics()
+        assert not set(banned) & set(table["words"].sum()) and table["name"][1] == "Billing"
+    assert table["name"][0] == "No words"

@@ -35,8 +35,10 @@ def test_the_whole_loop_through_a_workbook(may_run, months, rltm, tmp_path):
 
     def answer(path):
         book = openpyxl.load_workbook(path)
-        for row, _, _, code, *_ in book["Questions"].iter_rows(min_row=2):
-            code.value = BOOK[may.labels[row.value]]
+        header, *lines = book["Questions"].iter_rows()
+        place = [cell.value for cell in header].index("code")
+        for cells in lines:
+            cells[place].value = BOOK[may.labels[cells[0].value]]
         book.save(path)
         return book
 
@@ -60,7 +62,7 @@ def test_the_whole_loop_through_a_workbook(may_run, months, rltm, tmp_path):
 
     sample = tmp_path / "sample.xlsx"
     assert rltm("ask", out, *given, "--random", "--out", sample)[0] == 0
-    answer(sample)
+    assert "proposed" not in [cell.value for cell in answer(sample)["Questions"][1]]
     status, printed, message = rltm("audit", out, *given, "--answers", sample)
     assert status == 0 and "right for 100%" in printed, message
     page = (out / "report.html").read_text()

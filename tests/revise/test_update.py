@@ -103,3 +103,18 @@ def test_a_stored_model_gives_what_it_gave(version, last_change):
     assert model.topics()["name"].tolist() == expected["names"]
     assert [change["kind"] for change in model.changes()] == ["update", last_change]
     assert len(model.update(expected["texts"]).topics()) == len(expected["names"])
+
+
+def test_a_new_footer_is_removed_and_is_no_topic(model, months):
+    footer = (
+        "This message was sent from the Acme portal, and may be confidential. Please reply above."
+    )
+    texts = [
+        f"{text}\n\n{footer}" if row % 3 else text for row, text in enumerate(months["july"].texts)
+    ]
+    later = model.update(texts)
+    assert len(later.topics()) == 4 and "portal" not in later.fitted_.vocabulary
+    assert later.fitted_.overview.removed == [
+        {"kind": "boilerplate", "example": footer.rstrip("."), "texts": 133}
+    ]
+    np.testing.assert_allclose(later.transform(months["july"].texts), later.proportions_, atol=1e-9)

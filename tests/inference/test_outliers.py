@@ -9,11 +9,11 @@ from scipy import sparse
 from rltm_jax import TopicModel
 from rltm_jax.disk.arrays import load_arrays
 from rltm_jax.embedding.scaling import Scaled, Scaling, unit_rows
-from rltm_jax.fit.learn_coverage import (
+from rltm_jax.fit.learn_outliers import (
     GROUP,
     MAX_GROUPS,
-    extend_coverage,
-    learn_coverage,
+    extend_detector,
+    learn_detector,
     sample_texts,
 )
 
@@ -47,7 +47,7 @@ def test_one_in_twenty_fresh_texts_fits_no_topic(seed):
     rng = np.random.default_rng(seed)
     topics = rng.integers(0, 5, 5000)
     vectors = 0.5 * rng.normal(size=(5, 32))[topics] + rng.normal(size=(5000, 32))
-    coverage = learn_coverage(documents_of(vectors[:2000]), topics[:2000])
+    coverage = learn_detector(documents_of(vectors[:2000]), topics[:2000])
     assert 0.02 < 1 - coverage.fits(vectors[2000:]).mean() < 0.07
 
 
@@ -56,18 +56,18 @@ def test_no_mean_is_of_one_text_and_a_stock_answer_still_fits():
     rows = np.r_[np.arange(300), [300] * 50]
     topics = np.r_[np.arange(300) % 3, 3][rows]
     vectors = np.eye(64)[topics] + 0.07 * rng.normal(size=(301, 64))[rows]
-    coverage = learn_coverage(documents_of(vectors, rows), topics)
+    coverage = learn_detector(documents_of(vectors, rows), topics)
     cosines = unit_rows(coverage.centroids.means.astype("f")) @ unit_rows(vectors).T
     assert cosines.max() < 0.97 and coverage.centroids.sizes.min() >= GROUP
     assert coverage.fits(vectors)[300:].all() and coverage.centroids.sizes.sum() == 350
 
 
 def test_the_summary_stays_bounded(monkeypatch):
-    monkeypatch.setattr("rltm_jax.fit.learn_coverage.MAX_GROUPS", most := MAX_GROUPS // 5)
+    monkeypatch.setattr("rltm_jax.fit.learn_outliers.MAX_GROUPS", most := MAX_GROUPS // 5)
     vectors, topics = np.random.default_rng(0).normal(size=(2000, 8)), np.arange(2000) % 4
-    coverage = learn_coverage(documents := documents_of(vectors), topics)
+    coverage = learn_detector(documents := documents_of(vectors), topics)
     for _ in range(3):
-        coverage = extend_coverage(coverage, sample_texts(documents, topics), np.ones(2000, bool))
+        coverage = extend_detector(coverage, sample_texts(documents, topics), np.ones(2000, bool))
     assert len(coverage.centroids.sizes) <= 1.25 * most and coverage.centroids.sizes.sum() == 8000
 
 
