@@ -1,5 +1,6 @@
 """Messages and progress, on standard error. The library is silent unless asked."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 log = logging.getLogger("rltm_jax")
 
 BAR = "{l_bar}{bar}| {elapsed}, {remaining} left"
-LOG_LINE = "{desc}: {percentage:.0f}%, {remaining} left\n"  # where standard error is a file
+LOG_LINE = "{desc}: {percentage:.0f}%, {remaining} left"  # where standard error is a file
 LOG_LINE_SECONDS = 15.0
 
 
@@ -39,8 +40,17 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Callable[[fl
         return
     from tqdm.auto import tqdm
 
-    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
-    layout = BAR if is_live else LOG_LINE
-    seconds = 0.1 if is_live else LOG_LINE_SECONDS
-    with tqdm(desc=label, total=total, initial=done, bar_format=layout, mininterval=seconds) as bar:
+    layout: dict = {"bar_format": BAR}
+    if not sys.stderr.isatty() and "ipykernel" not in sys.modules:
+        layout = {"bar_format": LOG_LINE, "mininterval": LOG_LINE_SECONDS, "file": _LogLines()}
+    with tqdm(desc=label, total=total, initial=done, **layout) as bar:
         yield bar.update
+
+
+class _LogLines(io.TextIOBase):
+    """A bar's carriage returns would make one long line of a log file."""
+
+    def write(self, text: str) -> int:
+        if line := text.strip():
+            log.info(line)
+        return len(text)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import encode
+from helpers import STORED, encode
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -51,6 +51,17 @@ def test_the_papers_protocol_learns_from_all_rows_and_holds_out_one_set(with_oth
     assert "kong" in corpus.vocabulary
     assert corpus.test_rows.tolist() == np.flatnonzero(split != "train").tolist()
     assert corpus.validation_rows.tolist() == corpus.test_rows.tolist()
+
+
+def test_the_papers_protocol_gives_the_fingerprint_that_format_3_stored():
+    """Runs that were begun with a split can then resume."""
+    texts = pd.read_csv(STORED / "texts.csv")["text"].fillna("").tolist()
+    split = ["train", "train", "valid", "test"] * 30
+    config = load_config(n_topics=3, paper_protocol=True)
+    found = count_corpus(texts, config, STORED / "vectors.npy", split).fingerprint()
+    assert found["vocabulary"] == "e293662081f79ec7"
+    assert found["word counts"] == "3a24f3e97201cdbd"
+    assert found["split"] == "7b41a566559a028e"
 
 
 def test_a_fixed_vocabulary_is_counted_in_its_order(toy, caplog):
