@@ -1,6 +1,7 @@
 """A corpus ready for training, and how texts or counts become one."""
 
 import dataclasses
+import functools
 import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +16,7 @@ from rltm_jax.embedding.given import check_given
 from rltm_jax.embedding.identity import encoder_revision, encoder_version, usual_prompt
 from rltm_jax.embedding.precision import fast_precision
 from rltm_jax.embedding.prediction import Predictor, predict_embeddings
-from rltm_jax.embedding.vectors import Encoding, OwnEncoder, embed_in_shares, report_cut_short
+from rltm_jax.embedding.vectors import Encoding, OwnEncoder, embed, report_cut_short
 from rltm_jax.errors import InputError, option
 from rltm_jax.migrate.text import preprocessing_class
 from rltm_jax.progress import log
@@ -24,20 +25,20 @@ from rltm_jax.text import languages, stop_words
 from rltm_jax.text.blocks import release_memory
 from rltm_jax.text.cleaning import Removal, Tally
 from rltm_jax.text.copies import spare_copies
-from rltm_jax.text.count_matrix import BagsOfWords, check_counts, is_matrix
+from rltm_jax.text.count_matrix import BagsOfWords, is_matrix
 from rltm_jax.text.language_check import check_language
 from rltm_jax.text.passages import Passages, whole_texts
 from rltm_jax.text.preprocessing import Preprocessing
-from rltm_jax.text.split import read_split
 from rltm_jax.text.text_settings import RULES
 from rltm_jax.text.vocabulary import (
     TOPICS_UNTIL_CHOSEN,
     Limits,
-    admitting,
-    check_vocabulary,
     count_cleaned,
-    spelled_as,
 )
+
+TRAIN_NAMES = ("train", "training")
+VALIDATION_NAMES = ("validation", "valid", "val", "dev")
+TEST_NAMES = ("test", "testing")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -53,12 +54,12 @@ class Corpus:
     preprocessing: Preprocessing
     texts: Sequence[str]  # as they were written
     is_validation: np.ndarray  # under the paper's protocol, the test rows
+    n_terms: np.ndarray  # each text's distinct terms, with the unknown ones
     encoding: Encoding
     encoder: str | None = None  # None if the embeddings were given, or the encoder is one's own
     own_encoder: OwnEncoder | None = None
     cleaned: Sequence[str] | None = None  # the texts, until they are embedded
     is_vocabulary_given: bool = False
-    n_terms: np.ndarray | None = None  # each text's distinct terms, with the unknown ones
     n_cleaned: Mapping[str, int] = dataclasses.field(default_factory=dict)  # by what went
     removed: Sequence[Removal] = ()  # the commonest first
     n_cut_short: int | None = None  # by the encoder
@@ -177,10 +178,8 @@ def make_corpus(
     index = index_of(texts)
     embeddings = aligned(embeddings, index, "embeddings")
     split = aligned(split, index, "split")
-    if is_matrix(texts):
-        corpus = _corpus_of_counts(texts, settings, embeddings, split, vocabulary)
-    else:
-        corpus = count_corpus(as_texts(texts), settings, embeddings, split, vocabulary=vocabulary)
+    texts = BagsOfWords(texts, vocabulary) if is_matrix(texts) else as_texts(texts)
+    corpus = count_corpus(texts, settings, embeddings, split, vocabulary=vocabulary)
     corpus = with_columns(corpus, aligned(columns, index, "columns"))
     return with_embeddings(corpus, settings)
 
@@ -220,8 +219,17 @@ def count_corpus(
     encoder: OwnEncoder | None = None,
 ) -> Corpus:
     """All of a corpus that is quick to make and to check: everything but running the encoder."""
-    is_blank = np.array([not text for text in texts], bool)
-    is_validation, is_test = read_split(split, is_blank, config["paper_protocol"])
+    will_embed = embeddings is None and reads_embeddings(config)
+    if isinstance(texts, BagsOfWords) and (will_embed or config["passages"]):
+        raise InputError(
+            "Counts can be neither embedded nor cut into passages. If the config reads "
+            f"embeddings, give {option('embeddings')}."
+        )
+    if isinstance(texts, BagsOfWords):
+        is_blank = np.diff(texts.counts.indptr) == 0
+    else:
+        is_blank = np.array([not text for text in texts], bool)
+    is_validation, is_test = _read_split(split, is_blank, config["paper_protocol"])
     if config["passages"] and not isinstance(texts, Passages):
         texts = Passages(texts)
         is_blank = is_blank[texts.rows]
@@ -238,17 +246,21 @@ def count_corpus(
     preprocessing = preprocessing_of(config)
     cleaned = texts
     tally = Tally()
-    if config["clean"]:
-        cleaning = preprocessing.cleaning_class()
-        cleaning, cleaned, tally = cleaning.learn(texts, preprocessing.stop_words, rows.tolist())
-        preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
-        is_blank = np.array([not text for text in cleaned], bool)
-        tally.report()
-    check_language(cleaned, config["language"])
-    counted = count_cleaned(cleaned, rows, preprocessing, config, vocabulary)
-    release_memory()
+    if isinstance(texts, BagsOfWords):
+        counted = texts.counted(preprocessing)
+    else:
+        if config["clean"]:
+            cleaning = preprocessing.cleaning_class()
+            cleaning, cleaned, tally = cleaning.learn(
+                texts, preprocessing.stop_words, rows.tolist()
+            )
+            preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
+            is_blank = np.array([not text for text in cleaned], bool)
+            tally.report()
+        check_language(cleaned, config["language"])
+        counted = count_cleaned(cleaned, rows, preprocessing, config, vocabulary)
+        release_memory()
 
-    will_embed = embeddings is None and reads_embeddings(config)
     corpus = Corpus(
         **counted._asdict(),
         embeddings=embeddings,
@@ -268,41 +280,24 @@ def count_corpus(
     return _with_spare_copies(corpus, config)
 
 
-def _corpus_of_counts(
-    matrix: Any,
-    config: Values,
-    embeddings: Any,
-    split: Iterable[str] | None,
-    vocabulary: Iterable[str] | None,
-) -> Corpus:
-    if vocabulary is None:
-        raise InputError("A matrix of counts needs `vocabulary`, with a term for each column.")
-    if config["passages"]:
-        raise InputError(f"Counts cannot be cut into passages. Leave {option('passages')} out.")
-    if embeddings is None and reads_embeddings(config):
+def _read_split(
+    split: Iterable[str] | None, is_blank: np.ndarray, paper_protocol: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are for validation, and which for the test. The paper has one set for both."""
+    if split is None:
+        return np.zeros_like(is_blank), np.zeros_like(is_blank)
+    names = np.array([name.lower() for name in as_texts(split, "split")])
+    if len(names) != len(is_blank):
+        raise InputError(f"The split has {len(names)} rows, and the texts {len(is_blank)}.")
+    is_validation, is_test = np.isin(names, VALIDATION_NAMES), np.isin(names, TEST_NAMES)
+    is_held_out = is_validation | is_test
+    unknown = np.flatnonzero(~np.isin(names, TRAIN_NAMES) & ~is_held_out & ~is_blank)
+    if len(unknown):
         raise InputError(
-            "This config reads embeddings, which cannot be made from counts. Give "
-            f"{option('embeddings')}, or use a config that reads only words, such as prodlda."
+            f"The split of row {unknown[0]} is {str(names[unknown[0]])!r}. "
+            "Mark each document train, validation or test."
         )
-    terms = check_vocabulary(vocabulary)
-    counts = check_counts(matrix, len(terms))
-    texts = BagsOfWords(counts, terms)
-    is_blank = np.diff(counts.indptr) == 0
-    is_validation, is_test = read_split(split, is_blank, config["paper_protocol"])
-    corpus = Corpus(
-        counts=counts,
-        vocabulary=terms,
-        embeddings=None if embeddings is None else check_given(embeddings, texts, ~is_blank),
-        is_blank=is_blank,
-        is_validation=is_validation,
-        is_test=is_test,
-        is_spare_copy=np.zeros_like(is_blank),
-        preprocessing=spelled_as(admitting(preprocessing_of(config), terms), terms),
-        texts=texts,
-        encoding=encoding_of(config),
-        is_vocabulary_given=True,
-    )
-    return _with_spare_copies(corpus, config)
+    return (is_held_out, is_held_out) if paper_protocol else (is_validation, is_test)
 
 
 def _rows_to_learn_from(config: Values, is_held_out: np.ndarray) -> np.ndarray:
@@ -386,12 +381,11 @@ def with_embeddings(corpus: Corpus, config: Values) -> Corpus:
     texts = corpus.cleaned or corpus.preprocessing.cleaned(corpus.texts)
     corpus = dataclasses.replace(corpus, encoder=name, encoding=encoding, cleaned=None)
 
-    def embed_some(some: Sequence[str]) -> tuple[np.ndarray, int]:
-        return embed_in_shares(some, name or corpus.own_encoder, encoding)
-
+    embed_some = functools.partial(
+        embed, encoder=name or corpus.own_encoder, how=encoding, in_shares=True
+    )
     predicted = None
     if not config["embed_all"]:
-        assert corpus.n_terms is not None
         predicted = predict_embeddings(
             texts,
             corpus.counts,

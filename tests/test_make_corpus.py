@@ -70,7 +70,7 @@ def test_a_fixed_vocabulary_is_counted_in_its_order(toy, caplog):
     corpus = make_corpus(texts, WORDS_ONLY, vocabulary=vocabulary)
     expected = CountVectorizer(vocabulary=vocabulary).transform(texts)
     assert corpus.vocabulary == vocabulary and (corpus.counts != expected).nnz == 0
-    assert "1 of the given terms, such as 'absent'" in caplog.text
+    assert "1 given terms, such as ['absent']" in caplog.text
 
 
 def test_a_fixed_vocabulary_may_have_phrases_capitals_and_any_form_of_a_word():

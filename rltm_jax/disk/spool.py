@@ -163,11 +163,3 @@ def row_blocks(
     for some in np.split(rows, np.flatnonzero(np.diff(entries // BLOCK_ENTRIES)) + 1):
         for part in slices(len(some), min(limit or BLOCK_ROWS, BLOCK_ROWS)):
             yield some[part], sparse.csr_array(counts[some[part]])
-
-
-def rows_per_column(counts: sparse.csr_array, rows: np.ndarray | None = None) -> np.ndarray:
-    """How many of the given rows, or of all, have an entry in each column."""
-    found = np.zeros(counts.shape[1], np.int64)
-    for _, block in row_blocks(counts, rows):
-        found += np.bincount(block.indices, minlength=len(found))
-    return found

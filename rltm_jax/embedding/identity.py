@@ -1,13 +1,14 @@
-"""What an encoder's name stands for: its files' version, and the prompt that it wants."""
+"""What an encoder's name stands for: its files, from a folder or the hub, and its prompt."""
 
 import functools
 import hashlib
+import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
-from rltm_jax.embedding import hub
 from rltm_jax.errors import InputError, option
 
 PROMPTS = {  # what their makers ask for, when texts are to be clustered
@@ -16,6 +17,16 @@ PROMPTS = {  # what their makers ask for, when texts are to be clustered
     r"nomic-embed-text|modernbert-embed": "clustering: ",
     r"embeddinggemma": "task: clustering | query: ",
 }
+# Where one of these is missing, sentence-transformers builds another model in silence.
+OF_ANY_MODEL = (
+    "modules.json",
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors",
+)
+OF_MODULES = ("sentence_bert_config.json", "config_sentence_transformers.json")
+PATTERNS = [f"{folder}{name}" for folder in ("", "[0-9]*_*/") for name in OF_ANY_MODEL + OF_MODULES]
 
 
 def usual_prompt(name: str) -> str:
@@ -64,7 +75,7 @@ def encoder_version(name: str, revision: str | None = None) -> str:
     if name.startswith(("/", ".", "~")) or name.count("/") > 1 or "\\" in name:
         raise InputError(f"The encoder folder {name} does not exist. Check {option('encoder')}.")
     with loading(f"{name}@{revision}" if revision else name):
-        repository, folder = hub.find_model(name, revision)
+        repository, folder = _find_on_hub(name, revision)
     return f"{repository}@{folder.name}"
 
 
@@ -77,7 +88,56 @@ def folder_of(name: str, version: str) -> Path:
     if version.startswith("folder:"):
         return Path(name).expanduser()
     repository, _, revision = version.rpartition("@")
-    return hub.find_model(repository, revision)[1]
+    return _find_on_hub(repository, revision)[1]
+
+
+def _find_on_hub(name: str, revision: str | None) -> tuple[str, Path]:
+    """Its repository and its folder, whose name is the revision. It raises the hub's errors.
+
+    Without a revision it is the one on disk, or else the hub's latest.
+    """
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    # The first transformers have no owner, and sentence-transformers' own models need none.
+    repositories = [name] if "/" in name else [f"sentence-transformers/{name}", name]
+    for repository in repositories:
+        with suppress(OSError):
+            return repository, _snapshot(repository, revision, local_files_only=True)
+    for repository in repositories[:-1]:
+        with suppress(RepositoryNotFoundError):
+            return repository, _snapshot(repository, revision)
+    return name, _snapshot(name, revision)
+
+
+def _snapshot(repository: str, revision: str | None, local_files_only: bool = False) -> Path:
+    from huggingface_hub import snapshot_download
+
+    folder = snapshot_download(
+        repository,
+        revision=revision,
+        allow_patterns=PATTERNS,
+        cache_dir=os.environ.get("SENTENCE_TRANSFORMERS_HOME"),
+        local_files_only=local_files_only,
+    )
+    if missing := _missing_files(Path(folder)):
+        raise OSError(f"{missing[0]} is not on disk, and the hub cannot be reached")
+    return Path(folder)
+
+
+def _missing_files(folder: Path) -> list[str]:
+    """The hub's client checks a snapshot only if it holds the list of the repository's files."""
+    root = folder.parents[1]
+    revision = folder.name
+    # Only a download of everything brings .gitattributes.
+    if (root / "trees" / f"{revision}.json").exists() or (folder / ".gitattributes").exists():
+        return []
+    names = list(OF_ANY_MODEL)
+    if (folder / "modules.json").exists():
+        modules = json.loads((folder / "modules.json").read_text("utf-8"))
+        names += OF_MODULES
+        names += [f"{x['path']}/config.json" for x in modules if x["type"].endswith("Pooling")]
+    known_absent = root / ".no_exist" / revision
+    return [x for x in names if not (folder / x).exists() and not (known_absent / x).exists()]
 
 
 @contextmanager

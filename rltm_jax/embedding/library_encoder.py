@@ -9,7 +9,6 @@ import numpy as np
 from rltm_jax.disk.spool import slices
 from rltm_jax.embedding.identity import folder_of
 from rltm_jax.embedding.precision import cpu_has_bfloat16
-from rltm_jax.embedding.tokenizer import tokenize_openings
 from rltm_jax.progress import log, progress
 
 TEXTS_AT_ONCE = 512  # which are then cached, so that an interrupted job loses no more
@@ -65,13 +64,8 @@ class LibraryEncoder:
             return np.zeros(len(texts), bool)
         if not prompt and (default := getattr(self.model, "default_prompt_name", None)):
             prompt = self.model.prompts[default]
-
-        def tokenize(some: list[str]) -> list[range]:
-            found = self.model.tokenizer(some, truncation=True, max_length=limit + 1)
-            return [range(len(ids)) for ids in found["input_ids"]]
-
-        tokens = tokenize_openings(tokenize, [prompt + text for text in texts], limit)
-        return np.array([len(ids) > limit for ids in tokens], bool)
+        tokenize = functools.partial(self.model.tokenizer, truncation=True, max_length=limit + 1)
+        return np.array([len(tokenize(prompt + text)["input_ids"]) > limit for text in texts], bool)
 
     def batches(
         self, texts: Sequence[str], prompt: str

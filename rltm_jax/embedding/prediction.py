@@ -71,7 +71,6 @@ class Predictor(NamedTuple):
 
 class Regression(NamedTuple):
     predictor: Predictor
-    n_sampled: int
     cosine: float  # of the sampled texts, each predicted from the others
 
 
@@ -105,31 +104,6 @@ def predict_embeddings(
     predictable = are_predictable(texts, counts)
     work = np.zeros(len(texts), int)
     work[rows] = [min(len(texts[row]), READ_CHARACTERS) for row in rows.tolist()]
-    learned = _learn(texts, counts, work, candidates, predictable, n_topics, embed)
-    if learned is None:
-        return None
-    log.info(
-        f"The embeddings of {predictable.sum():,} long texts are predicted from their words, by a "
-        f"sample of {learned.n_sampled:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
-        f"{option('embed_all', True)} embeds every text."
-    )
-    known = np.diff(counts.indptr)[rows]
-    shares = (known / np.maximum(n_terms[rows], 1))[known >= LEAST_WORDS]
-    least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
-    predictor = learned.predictor._replace(least_known=least_known)
-    return Predicted(predictor.complete(texts, counts, embed), predictor, int(predictable.sum()))
-
-
-def _learn(
-    texts: Sequence[str],
-    counts: sparse.csr_array,
-    work: np.ndarray,
-    candidates: np.ndarray,
-    predictable: np.ndarray,
-    n_topics: int,
-    embed: Embed,
-) -> Regression | None:
-    """Doubles a sample of the candidates until it predicts well. `work` is each text's cost."""
     order = np.random.default_rng(0).permutation(candidates[predictable[candidates]])
     spent = work[~predictable].sum() + np.cumsum(np.minimum(work[order], OPENING))
     most = int(np.searchsorted(spent, LARGEST_SHARE * work.sum()))
@@ -138,19 +112,28 @@ def _learn(
     if size > most or work[order].mean() < LEAST_READ:
         return None
 
-    def embed_rows(rows: np.ndarray) -> np.ndarray:
-        return embed([_opening(texts[row]) for row in rows.tolist()])
-
     rarity, to_latent = _word_space(sparse.csr_array(counts[np.sort(order[:LATENT_SAMPLE])]))
-    vectors = embed_rows(order[:size])
-    while True:
-        learned = _regress(sparse.csr_array(counts[order[:size]]), vectors, rarity, to_latent)
+    parts: list[np.ndarray] = []
+    while True:  # the sample is doubled until it predicts well
+        new_rows = order[sum(map(len, parts)) : size].tolist()
+        parts.append(embed([_opening(texts[row]) for row in new_rows]))
+        sample = sparse.csr_array(counts[order[:size]])
+        learned = _regress(sample, np.vstack(parts), rarity, to_latent)
         if learned.cosine >= GOOD:
-            return learned
-        if 2 * size > most:
+            break
+        size *= 2
+        if size > most:
             return None
-        vectors = np.vstack([vectors, embed_rows(order[size : 2 * size])])
-        size = 2 * size
+    log.info(
+        f"The embeddings of {predictable.sum():,} long texts are predicted from their words, by a "
+        f"sample of {size:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
+        f"{option('embed_all', True)} embeds every text."
+    )
+    known = np.diff(counts.indptr)[rows]
+    shares = (known / np.maximum(n_terms[rows], 1))[known >= LEAST_WORDS]
+    least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
+    predictor = learned.predictor._replace(least_known=least_known)
+    return Predicted(predictor.complete(texts, counts, embed), predictor, int(predictable.sum()))
 
 
 def _opening(text: str) -> str:
@@ -198,4 +181,4 @@ def _regress(
         mean=mean.astype(np.float32),
         radius=np.array(radius, np.float32),
     )
-    return Regression(predictor, len(vectors), cosine)
+    return Regression(predictor, cosine)

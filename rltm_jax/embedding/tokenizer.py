@@ -1,6 +1,6 @@
 """Texts to token ids, reading no more of a long text than the encoder does."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,6 @@ from rltm_jax.errors import InputError
 
 CHARACTERS_PER_TOKEN = 8  # generous: prose has 4 or 5
 TEXTS_AT_ONCE = 2048  # bounds the memory of the library's results; by judgement
-
-
-def tokenize_openings(
-    tokenize: Callable[[list[str]], list], texts: Sequence[str], limit: int
-) -> list:
-    """Each text's tokens, without most of a tail that lies beyond `limit` of them."""
-
-    def opening(text: str) -> str:
-        end = text.find(" ", limit * CHARACTERS_PER_TOKEN)
-        return text if end < 0 else text[:end]
-
-    openings = list(map(opening, texts))
-    tokens = [ids for part in slices(len(texts), TEXTS_AT_ONCE) for ids in tokenize(openings[part])]
-    for row, text in enumerate(texts):
-        if len(tokens[row]) <= limit and len(openings[row]) < len(text):  # the cut came too early
-            tokens[row] = tokenize([text])[0]
-    return tokens
 
 
 class Tokenizer:
@@ -57,15 +40,18 @@ class Tokenizer:
 
     def ids(self, texts: Sequence[str], limit: int) -> tuple[list[np.ndarray], np.ndarray]:
         """Each text's ids, and whether it was cut short."""
-
-        def tokenize(some: list[str]) -> list[np.ndarray]:
-            return [np.array(x.ids, np.int32) for x in self._library.encode_batch_fast(some)]
-
-        found = tokenize_openings(tokenize, texts, limit)
-        kept = limit - self._n_closing
+        found = []
+        for part in slices(len(texts), TEXTS_AT_ONCE):
+            openings = [_opening(text, limit * CHARACTERS_PER_TOKEN) for text in texts[part]]
+            encoded = self._library.encode_batch_fast(openings)
+            for text, opening, tokens in zip(texts[part], openings, encoded, strict=True):
+                if len(tokens) <= limit and len(opening) < len(text):  # the cut came too early
+                    tokens = self._library.encode(text)
+                found.append(np.array(tokens.ids, np.int32))
         cut = np.array([len(ids) > limit for ids in found], bool)
         for row in np.flatnonzero(cut):
-            found[row] = np.delete(found[row], slice(kept, len(found[row]) - self._n_closing))
+            end = len(found[row]) - self._n_closing
+            found[row] = np.delete(found[row], slice(limit - self._n_closing, end))
         return found, cut
 
     def padded(
@@ -88,3 +74,8 @@ class Tokenizer:
 
     def token_starts(self, text: str) -> list[int]:
         return [start for start, _ in self._library.encode(text, add_special_tokens=False).offsets]
+
+
+def _opening(text: str, length: int) -> str:
+    end = text.find(" ", length)
+    return text if end < 0 else text[:end]

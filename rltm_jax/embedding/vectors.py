@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -44,19 +44,23 @@ PLAIN = Encoding()
 
 
 def embed(
-    texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding = PLAIN
+    texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding = PLAIN, in_shares: bool = False
 ) -> tuple[np.ndarray, int]:
-    """A vector for each text (zero for a blank), and how many texts the encoder cut short."""
-    return _by_window(texts, lambda window: _embed_window(window, encoder, how))
+    """A vector for each text (zero for a blank), and how many texts the encoder cut short.
 
-
-def embed_in_shares(
-    texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding
-) -> tuple[np.ndarray, int]:
-    """`embed`, where under `jax.distributed` every process takes its share of the same texts."""
-    if not jax.distributed.is_initialized():
-        return embed(texts, encoder, how)
-    return _by_window(texts, lambda window: _embed_share(window, encoder, how))
+    With `in_shares`, each process under `jax.distributed` gives the same texts and embeds a share.
+    """
+    embed_window = _embed_share if in_shares and jax.distributed.is_initialized() else _embed_window
+    parts = list(slices(len(texts), WINDOW))
+    spool = Spool()
+    n_cut = 0
+    for number, part in enumerate(parts, 1):
+        if len(parts) > 1:
+            log.info(f"Embedding part {number} of {len(parts)}")
+        vectors, cut = embed_window(texts[part], encoder, how)
+        spool.append(vectors)
+        n_cut += int(cut.sum())
+    return spool.finish(), n_cut
 
 
 def report_cut_short(n_cut: int | None) -> None:
@@ -66,21 +70,6 @@ def report_cut_short(n_cut: int | None) -> None:
             f"All their words are counted. Fitting with {option('embed_in_pieces', True)} embeds "
             "them whole."
         )
-
-
-def _by_window(
-    texts: Sequence[str], embed_window: Callable[[Sequence[str]], Embedded]
-) -> tuple[np.ndarray, int]:
-    parts = list(slices(len(texts), WINDOW))
-    spool = Spool()
-    n_cut = 0
-    for number, part in enumerate(parts, 1):
-        if len(parts) > 1:
-            log.info(f"Embedding part {number} of {len(parts)}")
-        vectors, cut = embed_window(texts[part])
-        spool.append(vectors)
-        n_cut += int(cut.sum())
-    return spool.finish(), n_cut
 
 
 def _embed_share(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding) -> Embedded:

@@ -1,6 +1,6 @@
 """A matrix of counts that the user gives in place of texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ from scipy import sparse
 
 from rltm_jax.disk.spool import BLOCK_ENTRIES, slices
 from rltm_jax.errors import InputError
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.vocabulary import Counted, admitting, check_vocabulary, spelled_as
 
 
 def is_matrix(given: object) -> bool:
@@ -20,7 +22,7 @@ def is_matrix(given: object) -> bool:
     return sparse.issparse(given) or np.asarray(given).dtype.kind in "biuf"
 
 
-def check_counts(given: Any, n_terms: int) -> sparse.csr_array:
+def _check_counts(given: Any, n_terms: int) -> sparse.csr_array:
     """As int32, with sorted entries and no stored zeros. It is copied only if it is not so yet."""
     try:
         counts = sparse.csr_array(given if sparse.issparse(given) else np.asarray(given))
@@ -47,9 +49,17 @@ def check_counts(given: Any, n_terms: int) -> sparse.csr_array:
 class BagsOfWords(Sequence[str]):
     """Each row's terms as a text, made when it is asked for."""
 
-    def __init__(self, counts: sparse.csr_array, vocabulary: Sequence[str]) -> None:
-        self.counts = counts
-        self.terms = np.array(vocabulary, object)
+    def __init__(self, matrix: Any, vocabulary: Iterable[str] | None) -> None:
+        if vocabulary is None:
+            raise InputError("A matrix of counts needs `vocabulary`, with a term for each column.")
+        self.terms = np.array(check_vocabulary(vocabulary), object)
+        self.counts = _check_counts(matrix, len(self.terms))
+
+    def counted(self, preprocessing: Preprocessing) -> Counted:
+        """With a preprocessing that counts these terms in new texts."""
+        terms = self.terms.tolist()
+        preprocessing = spelled_as(admitting(preprocessing, terms), terms)
+        return Counted(preprocessing, terms, self.counts, np.diff(self.counts.indptr))
 
     def __len__(self) -> int:
         return self.counts.shape[0]

@@ -9,13 +9,9 @@ import re
 from collections.abc import Sequence
 from itertools import compress
 
-import numpy as np
-from scipy import sparse
-
-from rltm_jax.disk.spool import rows_per_column
 from rltm_jax.errors import InputError
 from rltm_jax.text.preprocessing import Preprocessing
-from rltm_jax.text.words import TokenizedTexts
+from rltm_jax.text.words import TokenizedTexts, Usage
 
 LEAST_TEXTS = 5  # different ones: an answer that was pasted five times is still one person's
 
@@ -23,25 +19,12 @@ is_placeholder = re.compile(r"<\d+>").fullmatch  # no token has such signs
 
 
 def noting_rare(
-    learned: Preprocessing,
-    vocabulary: Sequence[str],
-    tokenized: TokenizedTexts,
-    counts: sparse.csr_array,
-    terms: list[str],
+    learned: Preprocessing, vocabulary: Sequence[str], tokenized: TokenizedTexts, usage: Usage
 ) -> Preprocessing:
-    """With its `rare_terms`. `counts` are those of all the texts' `terms`."""
-    first_rows: dict[int, int] = {}
-    for row, text in enumerate(tokenized.texts):
-        first_rows.setdefault(hash(text.lower()), row)
-    rows = np.fromiter(first_rows.values(), int)
-
-    def frequent(table: sparse.csr_array, columns: list[str]) -> set[str]:
-        return set(compress(columns, rows_per_column(table, rows) >= LEAST_TEXTS))
-
-    common = frequent(counts, terms)
+    """With its `rare_terms`."""
+    common = _common(usage)
     if learned.forms:
-        unmerged = dataclasses.replace(learned, forms={}, phrases={})
-        spellings = frequent(*tokenized.count_all(unmerged))
+        spellings = _common(tokenized.usage(dataclasses.replace(learned, forms={}, phrases={})))
         # Without its rare spellings, a word must still have one that is not.
         common &= {*(learned.forms.get(x, x) for x in spellings), *learned.phrases.values()}
         common |= spellings.intersection(learned.forms)
@@ -49,12 +32,16 @@ def noting_rare(
     return dataclasses.replace(learned, rare_terms=tuple(sorted(stored - common)))
 
 
+def _common(usage: Usage) -> set[str]:
+    return set(compress(usage.terms, usage.n_distinct_texts >= LEAST_TEXTS))
+
+
 def with_rare_terms(
     preprocessing: Preprocessing, vocabulary: Sequence[str], cleaned: Sequence[str]
 ) -> Preprocessing:
     """Judges the vocabulary, and all that the preprocessing stores, by these texts."""
     tokenized = TokenizedTexts(cleaned, preprocessing)
-    return noting_rare(preprocessing, vocabulary, tokenized, *tokenized.count_all(preprocessing))
+    return noting_rare(preprocessing, vocabulary, tokenized, tokenized.usage(preprocessing))
 
 
 def with_new_terms(

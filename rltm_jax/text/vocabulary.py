@@ -4,18 +4,19 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.disk.spool import Cells, row_blocks, rows_per_column
+from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import as_texts
 from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.rare_terms import noting_rare
-from rltm_jax.text.words import TokenizedTexts, count_terms
+from rltm_jax.text.words import TokenizedTexts, Usage
 
 TOPICS_UNTIL_CHOSEN = 20
 
@@ -57,61 +58,49 @@ def count_cleaned(
     if given is None:
         tokenized = TokenizedTexts(seen, preprocessing)
         learned = tokenized.learn(inflections=inflections, phrases=config["phrases"])
-        learned, vocabulary = _choose_vocabulary(tokenized, learned, Limits.of(config))
+        usage = tokenized.usage(learned)
+        if not usage.terms:
+            raise _no_words_error(tokenized)
+        vocabulary = _choose_vocabulary(usage, Limits.of(config))
+        learned = learned.narrowed_to(vocabulary)
     else:
         vocabulary = check_vocabulary(given)
         tokenized = TokenizedTexts(seen, admitting(preprocessing, vocabulary))
         learned = spelled_as(tokenized.learn(inflections=inflections, phrases=False), vocabulary)
-        learned = noting_rare(learned, vocabulary, tokenized, *tokenized.count_all(learned))
+        usage = tokenized.usage(learned)
+        if absent := sorted(set(vocabulary).difference(usage.terms)):
+            log.warning(f"No training text has {len(absent):,} given terms, such as {absent[:3]}.")
+    learned = noting_rare(learned, vocabulary, tokenized, usage)
     # Counted again by what the model stores, so that a fit and a later transform cannot differ.
-    if is_whole:
-        counts, n_terms = tokenized.count(learned, vocabulary)
-    else:
-        counts, n_terms = count_terms(cleaned, learned, vocabulary)
-    if given is not None:
-        _warn_of_absent(counts, rows, vocabulary)
-    return Counted(learned, vocabulary, counts, n_terms)
+    if not is_whole:
+        tokenized = TokenizedTexts(cleaned, learned)
+    return Counted(learned, vocabulary, *tokenized.count(learned, vocabulary))
 
 
-def _choose_vocabulary(
-    tokenized: TokenizedTexts, learned: Preprocessing, limits: Limits
-) -> tuple[Preprocessing, list[str]]:
-    counts, terms = tokenized.count_all(learned)
-    if not terms:
-        raise _no_words_error(tokenized)
-    n_with_term = rows_per_column(counts)
-    n_documents = np.count_nonzero(np.diff(counts.indptr))
-    is_too_rare = n_with_term < limits.least_documents
-    is_too_common = n_with_term > limits.largest_share * n_documents
+def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
+    is_too_rare = usage.n_texts < limits.least_documents
+    is_too_common = ~is_too_rare & (usage.n_texts > limits.largest_share * usage.n_with_any)
     keep = ~is_too_rare & ~is_too_common
     if keep.sum() < 2:
         raise InputError(
-            f"The vocabulary is all but empty: of {len(terms)} words, {is_too_rare.sum()} are in "
+            f"The vocabulary is all but empty: of {len(keep)} words, {is_too_rare.sum()} are in "
             f"fewer than min_documents={limits.least_documents} documents, and "
-            f"{(is_too_common & ~is_too_rare).sum()} are in more than "
-            f"max_document_share={limits.largest_share:g} of them. Give more varied texts, or "
-            "relax that filter."
+            f"{is_too_common.sum()} are in more than max_document_share={limits.largest_share:g} "
+            "of them. Give more varied texts, or relax that filter."
         )
-    vocabulary = commonest_words(counts, terms, keep, limits.size)
-    learned = learned.narrowed_to(vocabulary)
-    return noting_rare(learned, vocabulary, tokenized, counts, terms), vocabulary
+    return commonest_words(usage.totals, usage.terms, keep, limits.size)
 
 
-def commonest_words(
-    counts: sparse.csr_array, words: list[str], keep: np.ndarray, size: int
-) -> list[str]:
+def commonest_words(totals: Any, words: list[str], keep: np.ndarray, size: int) -> list[str]:
     """The `size` most frequent words in the mask `keep`. Ties go by the alphabet."""
-    totals = np.asarray(sum(block.sum(0) for _, block in row_blocks(counts)))
-    places = np.flatnonzero(keep)
-    if size < len(places):
-        places = places[totals[places] >= np.partition(totals[places], -size)[-size]]
-    ranked = sorted(places.tolist(), key=lambda place: (-totals[place], words[place]))
-    return [words[place] for place in ranked[:size]]
+    totals = totals.sum(0) if sparse.issparse(totals) else totals  # SHIM
+    ranked = sorted(zip((-totals[keep]).tolist(), compress(words, keep), strict=True))
+    return [word for _, word in ranked[:size]]
 
 
 def _no_words_error(tokenized: TokenizedTexts) -> InputError:
     """Names the filter that removed the last words."""
-    found = [token for token in tokenized.table.spellings if not token.isdigit()]
+    found = [token for token in tokenized.spellings if not token.isdigit()]
     least = tokenized.preprocessing.min_word_length or 2
     if not found:
         cause = "the texts hold only digits and signs, which the tokeniser drops"
@@ -169,10 +158,3 @@ def spelled_as(learned: Preprocessing, vocabulary: Sequence[str]) -> Preprocessi
 
 def _signless(text: str) -> str:
     return re.sub(r"[\W_]", "", text)
-
-
-def _warn_of_absent(counts: sparse.csr_array, rows: np.ndarray, vocabulary: Sequence[str]) -> None:
-    absent = np.flatnonzero(rows_per_column(counts, rows) == 0)
-    if len(absent):
-        examples = ", ".join(repr(vocabulary[place]) for place in absent[:3])
-        log.warning(f"No training text has {len(absent):,} of the given terms, such as {examples}.")

@@ -1,15 +1,17 @@
 """Cleaned texts to sparse counts of their terms."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from rltm_jax.disk.spool import BLOCK_ENTRIES, Spool, slices, stack_counts
-from rltm_jax.text.blocks import Result, in_threads, number_distinct, strings, text_blocks
+from rltm_jax.disk.spool import Spool, stack_counts
+from rltm_jax.text.blocks import in_threads, number_distinct, strings, text_blocks
 from rltm_jax.text.collocations import SequenceFinder, find_phrases, sample_of, spaced_compounds
 from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.tokens import Block
@@ -18,38 +20,102 @@ UNKNOWN = -1
 BATCH_BLOCKS = 16  # numbered at once, since each time hashes all known tokens again; about 30 MB
 
 
-def _numbered(numbers: dict[str, int], items: Sequence[str]) -> np.ndarray:
-    """Gives those that have no number yet the next ones."""
-    counter = map(len, itertools.repeat(numbers))
-    return np.fromiter(map(numbers.setdefault, items, counter), np.int32, len(items))
+class Usage(NamedTuple):
+    """The terms that some texts have, and how much each is used."""
+
+    terms: list[str]
+    totals: np.ndarray
+    n_texts: np.ndarray
+    n_distinct_texts: np.ndarray
+    n_with_any: int  # texts
 
 
-class TokenTable:
-    """Numbers tokens at first sight, so that each is cleaned only once.
+class TokenizedTexts:
+    """Cleaned texts that are split once, and then learned from and counted.
 
-    `spellings` has each number's word, or else the token that was dropped.
+    Tokens are numbered, so that each is cleaned only once. `spellings` has each number's word, or
+    else the token that was dropped.
     """
 
-    def __init__(self, preprocessing: Preprocessing) -> None:
-        self.spell, self.split = preprocessing.tokenizer()
-        self.clean = preprocessing.cleaner()
-        self.seen = strings(b"", np.zeros(1))
-        self.spellings: list[str] = []
-        self.is_word: list[bool] = []
-
-    def blocks(self, texts: Sequence[str]) -> Iterator[Block]:
-        spelled = ([self.spell(text).encode() for text in some] for some in text_blocks(texts))
-        split = in_threads(self.split, spelled)
-        while batch := list(itertools.islice(split, BATCH_BLOCKS)):
-            parts = [self.seen, *(distinct for distinct, _ in batch)]
-            numbers, self.seen = number_distinct(pa.concat_arrays(parts))
-            new = self.seen[len(self.spellings) :].to_pylist()
-            words = list(map(self.clean, new))
-            self.spellings += [word or token for word, token in zip(words, new, strict=True)]
-            self.is_word += map(bool, words)
-            by_block = np.split(numbers, np.cumsum(list(map(len, parts))))[1:-1]
+    def __init__(self, texts: Sequence[str], preprocessing: Preprocessing) -> None:
+        self.texts = texts
+        self.preprocessing = preprocessing
+        spell, split = preprocessing.tokenizer()
+        spelled = ([spell(text).encode() for text in some] for some in text_blocks(texts))
+        blocks = in_threads(split, spelled)
+        seen = strings(b"", np.zeros(1))
+        numbers, is_joined = Spool(), Spool()
+        edges = []
+        while batch := list(itertools.islice(blocks, BATCH_BLOCKS)):
+            parts = [seen, *(distinct for distinct, _ in batch)]
+            renumbered, seen = number_distinct(pa.concat_arrays(parts))
+            by_block = np.split(renumbered, np.cumsum(list(map(len, parts))))[1:-1]
             for (_, block), of_distinct in zip(batch, by_block, strict=True):
-                yield block._replace(numbers=of_distinct.take(block.numbers))
+                numbers.append(of_distinct.take(block.numbers))
+                is_joined.append(block.is_joined)
+                edges.append(block.edges)
+        ends = np.cumsum([some[-1] for some in edges])[:-1]
+        split_numbers = np.split(numbers.finish(), ends)
+        self.blocks = list(map(Block, split_numbers, np.split(is_joined.finish(), ends), edges))
+        tokens = seen.to_pylist()
+        words = list(map(preprocessing.cleaner(), tokens))
+        self.spellings = [word or token for word, token in zip(words, tokens, strict=True)]
+        self.is_word = np.array(list(map(bool, words)), bool)
+
+    def learn(self, *, inflections: bool, phrases: bool) -> Preprocessing:
+        """With the texts' inflections and phrases, if asked."""
+        learned = self.preprocessing
+        if inflections:
+            totals = dict.fromkeys(itertools.chain.from_iterable(learned.stop_entries()), 1)
+            n_tokens = sum(np.bincount(x.numbers, minlength=len(self.is_word)) for x in self.blocks)
+            counted = zip(self.spellings, np.asarray(n_tokens).tolist(), strict=True)
+            for word, total in itertools.compress(counted, self.is_word):
+                totals[word] = totals.get(word, 0) + total
+            learned = dataclasses.replace(learned, forms=learned.forms_among(totals))
+        if phrases:
+            terms = Terms(self, learned)
+            sample = sample_of(self.blocks)
+            numbers, is_kept, _ = terms.words(sample)
+            found = find_phrases(sample, numbers, is_kept, self.spellings, learned.forms)
+            found |= spaced_compounds(sample, numbers, is_kept, terms.numbers, learned.forms)
+            learned = dataclasses.replace(learned, phrases=found)
+        return learned
+
+    def usage(self, learned: Preprocessing) -> Usage:
+        terms = Terms(self, learned)
+        totals, n_texts, n_distinct_texts = np.zeros((3, len(terms.numbers)), np.int64)
+        n_with_any = start = 0
+        for counts in in_threads(terms.counts, self.blocks):
+            sizes = np.diff(counts.indptr)
+            is_first = np.repeat(self._is_first_copy[start : start + len(sizes)], sizes)
+            totals += counts.sum(0)
+            n_texts += np.bincount(counts.indices, minlength=len(totals))
+            n_distinct_texts += np.bincount(counts.indices[is_first], minlength=len(totals))
+            n_with_any += int(np.count_nonzero(sizes))
+            start += len(sizes)
+        is_used = totals > 0
+        used = list(itertools.compress(terms.numbers, is_used.tolist()))
+        return Usage(used, totals[is_used], n_texts[is_used], n_distinct_texts[is_used], n_with_any)
+
+    @functools.cached_property
+    def _is_first_copy(self) -> np.ndarray:
+        hashes = np.array([hash(text.lower()) for text in self.texts], np.int64)
+        firsts = np.unique(hashes, return_index=True)[1]
+        return np.bincount(firsts, minlength=len(hashes)) > 0
+
+    def count(
+        self, learned: Preprocessing, vocabulary: Sequence[str]
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """Counts of the vocabulary, and each text's number of distinct terms, known or not."""
+        terms = Terms(self, learned, vocabulary)
+        n_terms = []
+
+        def known_counts() -> Iterator[sparse.csr_array]:
+            for counts in in_threads(terms.counts, self.blocks):
+                n_terms.append(np.diff(counts.indptr))
+                yield counts[:, terms.columns]
+
+        return stack_counts(known_counts()), np.concatenate(n_terms)
 
 
 class Terms:
@@ -59,41 +125,32 @@ class Terms:
     """
 
     def __init__(
-        self, table: TokenTable, preprocessing: Preprocessing, vocabulary: Sequence[str] = ()
+        self, tokenized: TokenizedTexts, learned: Preprocessing, vocabulary: Sequence[str] = ()
     ) -> None:
-        self.table = table
-        self.forms = preprocessing.forms
         self.numbers: dict[str, int] = {}  # of forms and phrases, and of dropped tokens
-        self.columns = _numbered(self.numbers, vocabulary)
-        self.of_token = np.zeros(0, np.int32)
-        self.is_kept = self.is_free = np.zeros(0, bool)  # for each token
-        entries = [[self.forms.get(word, word) for word in x] for x in preprocessing.stop_entries()]
-        self.stop_words = {words[0].lower() for words in entries if len(words) == 1}
-        self.find_stop_phrases = SequenceFinder(
-            [_numbered(self.numbers, x) for x in entries if len(x) > 1]
-        )
-        phrases = preprocessing.phrases
-        self.find_phrases = SequenceFinder([_numbered(self.numbers, x.split()) for x in phrases])
-        self.of_phrase = _numbered(self.numbers, list(phrases.values()))
+        self.columns = self._numbered(vocabulary)
+        entries = [[learned.forms.get(word, word) for word in x] for x in learned.stop_entries()]
+        self.find_stop_phrases = SequenceFinder([self._numbered(x) for x in entries if len(x) > 1])
+        self.find_phrases = SequenceFinder([self._numbered(x.split()) for x in learned.phrases])
+        self.of_phrase = self._numbered(list(learned.phrases.values()))
+        forms = list(map(learned.forms.get, tokenized.spellings, tokenized.spellings))
+        self.of_token = self._numbered(forms)
+        self.is_free = np.ones(len(forms), bool)
+        if stop_words := {words[0].lower() for words in entries if len(words) == 1}:
+            self.is_free[:] = [form.lower() not in stop_words for form in forms]
+        self.is_kept = tokenized.is_word & self.is_free
 
-    def catch_up(self) -> None:
-        """With the table of tokens. The arrays only grow, so other threads may still read them."""
-        if new := self.table.spellings[len(self.of_token) :]:
-            forms = list(map(self.forms.get, new, new))
-            is_free = np.ones(len(new), bool)
-            if self.stop_words:
-                is_free[:] = [form.lower() not in self.stop_words for form in forms]
-            is_word = np.array(self.table.is_word[len(self.of_token) :])
-            self.is_kept = np.append(self.is_kept, is_word & is_free)
-            self.is_free = np.append(self.is_free, is_free)
-            self.of_token = np.append(self.of_token, _numbered(self.numbers, forms))
+    def _numbered(self, items: Sequence[str]) -> np.ndarray:
+        """Gives those that have no number yet the next ones."""
+        counter = map(len, itertools.repeat(self.numbers))
+        return np.fromiter(map(self.numbers.setdefault, items, counter), np.int32, len(items))
 
     def words(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each token's number, whether it is kept, and whether it is free of the user's entries."""
         places = block.numbers.astype(np.intp)
         numbers = self.of_token.take(places)
         is_kept = self.is_kept.take(places)
-        is_free = self.is_free.take(places) if self.stop_words else np.ones_like(is_kept)
+        is_free = self.is_free.take(places)
         in_one_text = np.ones(len(numbers) + 1, bool)
         in_one_text[block.edges] = False
         for starts, _, length in self.find_stop_phrases(numbers, in_one_text[:-1]):
@@ -134,137 +191,36 @@ class Terms:
         columns = (cells - np.repeat(firsts[:-1], np.diff(ends))).astype(np.int32, copy=False)
         return sparse.csr_array((counts, columns, ends), (len(lengths), width))
 
-    def each(
-        self, function: Callable[[Block], Result], blocks: Iterable[Block]
-    ) -> Iterator[Result]:
-        def numbered() -> Iterator[Block]:
-            for block in blocks:
-                self.catch_up()
-                yield block
 
-        return in_threads(function, numbered())
-
-
-def _count_all(blocks: Iterable[Block], terms: Terms) -> tuple[sparse.csr_array, list[str]]:
-    counts = stack_counts(terms.each(terms.counts, blocks))
-    is_used = np.zeros(counts.shape[1], bool)
-    for part in slices(counts.nnz, BLOCK_ENTRIES):
-        is_used[counts.indices[part]] = True
-    places = np.cumsum(is_used, dtype=np.int32) - np.int32(1)
-    for part in slices(counts.nnz, BLOCK_ENTRIES):
-        counts.indices[part] = places[counts.indices[part]]
-    shape = (counts.shape[0], int(is_used.sum()))
-    words = list(itertools.compress(terms.numbers, is_used.tolist()))
-    return sparse.csr_array((counts.data, counts.indices, counts.indptr), shape), words
-
-
-def _count_known(blocks: Iterable[Block], terms: Terms) -> tuple[sparse.csr_array, np.ndarray]:
-    def count(block: Block) -> tuple[sparse.csr_array, np.ndarray]:
-        every = terms.counts(block)
-        return every[:, terms.columns], np.diff(every.indptr)
-
-    n_terms = []
-
-    def parts() -> Iterator[sparse.csr_array]:
-        for known, n_distinct in terms.each(count, blocks):
-            n_terms.append(n_distinct)
-            yield known
-
-    return stack_counts(parts()), np.concatenate(n_terms)
-
-
-class TokenizedTexts:
-    """Cleaned texts that are split once, and then learned from and counted."""
-
-    def __init__(self, texts: Sequence[str], preprocessing: Preprocessing) -> None:
-        self.texts = texts
-        self.preprocessing = preprocessing
-        self.table = TokenTable(preprocessing)
-        numbers = Spool()
-        is_joined = Spool()
-        edges = []
-        for block in self.table.blocks(texts):
-            numbers.append(block.numbers)
-            is_joined.append(block.is_joined)
-            edges.append(block.edges)
-        ends = np.cumsum([some[-1] for some in edges])[:-1]
-        parts = zip(
-            np.split(numbers.finish(), ends), np.split(is_joined.finish(), ends), edges, strict=True
-        )
-        self.blocks = [Block(*part) for part in parts]
-
-    def learn(self, *, inflections: bool, phrases: bool) -> Preprocessing:
-        """With the texts' inflections and phrases, if asked."""
-        learned = self.preprocessing
-        if inflections:
-            learned = dataclasses.replace(learned, forms=learned.forms_among(self._totals()))
-        if phrases:
-            terms = Terms(self.table, learned)
-            terms.catch_up()
-            sample = sample_of(self.blocks)
-            numbers, is_kept, _ = terms.words(sample)
-            found = find_phrases(sample, numbers, is_kept, self.table.spellings, learned.forms)
-            found |= spaced_compounds(sample, numbers, is_kept, terms.numbers, learned.forms)
-            learned = dataclasses.replace(learned, phrases=found)
-        return learned
-
-    def count_all(self, learned: Preprocessing) -> tuple[sparse.csr_array, list[str]]:
-        """What `count_words` gives for these texts."""
-        return _count_all(self.blocks, Terms(self.table, learned))
-
-    def count(
-        self, learned: Preprocessing, vocabulary: Sequence[str]
-    ) -> tuple[sparse.csr_array, np.ndarray]:
-        """What `count_terms` gives for these texts."""
-        return _count_known(self.blocks, Terms(self.table, learned, vocabulary))
-
-    def _totals(self) -> dict[str, int]:
-        spellings = self.table.spellings
-        totals = dict.fromkeys((w for x in self.preprocessing.stop_entries() for w in x), 1)
-        n_tokens = sum(np.bincount(b.numbers, minlength=len(spellings)) for b in self.blocks)
-        counted = zip(spellings, np.asarray(n_tokens).tolist(), strict=True)
-        for word, total in itertools.compress(counted, self.table.is_word):
-            totals[word] = totals.get(word, 0) + total
-        return totals
-
-
-def learn_words(
+def learn_words(  # SHIM
     texts: Sequence[str], preprocessing: Preprocessing, *, inflections: bool, phrases: bool
-) -> tuple[Preprocessing, sparse.csr_array, list[str]]:
-    """Finds the cleaned texts' inflections and phrases, if asked, and counts all terms."""
-    tokenized = TokenizedTexts(texts, preprocessing)
-    learned = tokenized.learn(inflections=inflections, phrases=phrases)
-    return learned, *tokenized.count_all(learned)
+) -> tuple[Preprocessing]:
+    return (TokenizedTexts(texts, preprocessing).learn(inflections=inflections, phrases=phrases),)
 
 
 def count_terms(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> tuple[sparse.csr_array, np.ndarray]:
-    """Counts of the vocabulary in cleaned texts, and each text's number of distinct terms.
-
-    That number includes the terms that the vocabulary lacks.
-    """
-    table = TokenTable(preprocessing)
-    return _count_known(table.blocks(texts), Terms(table, preprocessing, vocabulary))
+    """`TokenizedTexts.count`, for texts that are counted once."""
+    return TokenizedTexts(texts, preprocessing).count(preprocessing, vocabulary)
 
 
 def count_words(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str] | None = None
 ) -> tuple[sparse.csr_array, list[str]]:
     """Counts of the given words, or else of all words, in texts that are already cleaned."""
-    if vocabulary is not None:
-        return count_terms(texts, preprocessing, vocabulary)[0], list(vocabulary)
-    table = TokenTable(preprocessing)
-    return _count_all(table.blocks(texts), Terms(table, preprocessing))
+    tokenized = TokenizedTexts(texts, preprocessing)
+    words = tokenized.usage(preprocessing).terms if vocabulary is None else list(vocabulary)
+    return tokenized.count(preprocessing, words)[0], words
 
 
 def word_sequences(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """All texts' words end to end, as places in `vocabulary` or −1, and each text's length."""
-    table = TokenTable(preprocessing)
-    terms = Terms(table, preprocessing, vocabulary)
-    words, lengths = zip(*terms.each(terms.sequences, table.blocks(texts)), strict=True)
+    tokenized = TokenizedTexts(texts, preprocessing)
+    terms = Terms(tokenized, preprocessing, vocabulary)
+    words, lengths = zip(*in_threads(terms.sequences, tokenized.blocks), strict=True)
     places = np.full(len(terms.numbers), UNKNOWN, np.int32)
     places[terms.columns] = np.arange(len(vocabulary))
     return np.concatenate([places[some] for some in words]), np.concatenate(lengths)

@@ -26,4 +26,3 @@ def test_counts_on_disk_are_read_in_blocks_as_they_were_written(monkeypatch):
     rows = np.arange(49, 0, -2)
     blocks = [block.toarray() for _, block in spool.row_blocks(counts, rows)]
     assert len(blocks) > 3 and (np.vstack(blocks) == dense[rows]).all()
-    assert (spool.rows_per_column(counts, rows) == (dense[rows] > 0).sum(0)).all()

@@ -17,12 +17,17 @@ from rltm_jax.readers.unicode_forms import normalize
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.inflections import shown_forms
 from rltm_jax.text.language_check import check_language
-from rltm_jax.text.words import count_terms, count_words, learn_words
+from rltm_jax.text.words import TokenizedTexts, count_terms, count_words
+
+
+def learn_words(texts, preprocessing, **what):
+    learned = TokenizedTexts(texts, preprocessing).learn(**what)
+    return count_words(texts, learned)
 
 
 def terms_of(text, **settings):
     preprocessing = preprocessing_of(load_config(**settings))
-    return learn_words([text], preprocessing, inflections=True, phrases=True)[2]
+    return learn_words([text], preprocessing, inflections=True, phrases=True)[1]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +131,7 @@ def test_a_stored_preprocessing_cleans_and_counts_the_training_texts_as_the_fit_
     np.testing.assert_array_equal(n_terms, np.count_nonzero(every.toarray(), axis=1))
     # Nothing that the stored forms leave out would have changed a count.
     fresh = dataclasses.replace(again, forms={}, phrases={})
-    _, every, terms = learn_words(corpus.cleaned, fresh, inflections=True, phrases=True)
+    every, terms = learn_words(corpus.cleaned, fresh, inflections=True, phrases=True)
     columns = list(map(terms.index, corpus.vocabulary))
     np.testing.assert_array_equal(every.toarray()[:, columns], counts.toarray())
 
@@ -172,7 +177,7 @@ def test_every_extra_stop_entry_works(tokens, tmp_path):
     path.write_text('\ufeff# ours\r\nTent, H5N1; C#\r\n"fine print"\nterms of use # legal\nb-52\n')
     text = "The tents, h5n1, C#, Fine Print, terms of use and B-52 of ours: legal use, fine day"
     preprocessing = preprocessing_of(load_config(extra_stop_words=path, tokens=tokens))
-    _, counts, terms = learn_words([text], preprocessing, inflections=True, phrases=False)
+    counts, terms = learn_words([text], preprocessing, inflections=True, phrases=False)
     assert sorted(terms) == ["day", "fine", "legal", "use"] and counts.sum() == 4
 
 
