@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,11 @@ def without_text(model: FittedModel) -> FittedModel:
     )
 
 
+def withheld_topics(model: FittedModel) -> set[int]:
+    sizes = [] if model.keeps_text else model.overview.texts_by_topic
+    return {k for k, size in enumerate(sizes) if size < LEAST_TEXTS}
+
+
 def _without_rare_phrases(topics: list[Topic]) -> list[Topic]:
     """A default name gives way to the top words, unless enough quotes have each of its phrases."""
     quotes = {_plain(quote["text"] or "") for topic in topics for quote in topic.typical}
@@ -80,13 +86,25 @@ def _change(change: Change, names: set[str]) -> Change:
     return change
 
 
-def _large_groups(sizes: np.ndarray, n_left_out: int) -> np.ndarray:
-    """If only a few texts were outside these, the totals would give their topics away."""
-    is_kept = sizes >= LEAST_TEXTS
-    n_withheld = sizes[~is_kept].sum()
-    if 0 < n_withheld < LEAST_TEXTS - n_left_out and is_kept.any():
-        is_kept[np.where(is_kept, sizes, np.inf).argmin()] = False
-    return np.flatnonzero(is_kept)
+class _Shown(NamedTuple):
+    """The groups, periods or labels that may be shown."""
+
+    places: np.ndarray
+    names: list[str]
+    members: np.ndarray  # [all, shown] of 0 and 1
+
+
+def _large_groups(names: list[str], sizes: np.ndarray, is_time: bool = False) -> _Shown:
+    """If the small ones have only a few texts between them, the totals would give those away.
+    They then join the smallest group that is shown, or the nearest period."""
+    places = np.flatnonzero(sizes >= LEAST_TEXTS)
+    small = np.flatnonzero(sizes < LEAST_TEXTS)
+    shown = _Shown(places, [names[k] for k in places], np.eye(len(sizes), dtype=int)[:, places])
+    if len(places) and 0 < sizes[small].sum() < LEAST_TEXTS:
+        host = np.argmin(np.abs(places - small[0]) if is_time else sizes[places])
+        shown.members[small, host] = 1
+        shown.names[host] += f" and {sizes[small].sum():.0f} more"
+    return shown
 
 
 def _small_cells(counts: np.ndarray) -> np.ndarray:
@@ -105,8 +123,8 @@ def _small_cells(counts: np.ndarray) -> np.ndarray:
     return is_hidden
 
 
-def _hidden(cells: Grid, kept: np.ndarray, is_hidden: np.ndarray) -> Grid:
-    table = np.array(cells, object)[:, kept]
+def _hidden(cells: np.ndarray, is_hidden: np.ndarray) -> Grid:
+    table = cells.astype(object)
     table[is_hidden] = None
     return table.tolist()
 
@@ -115,46 +133,52 @@ def _labels(labels: Labels) -> Labels | None:
     counts = np.array(labels["counts"], float)
     if np.isnan(counts).any():  # withheld already, so its sums no longer tell a label's size
         return labels
-    kept = _large_groups(counts.sum(0), labels["left_out"])
-    if not len(kept):
+    shown = _large_groups(labels["names"], counts.sum(0))
+    if not shown.names:
         return None
+    kept = counts.astype(int) @ shown.members
     return {
-        "names": [labels["names"][place] for place in kept],
-        "counts": _hidden(labels["counts"], kept, _small_cells(counts[:, kept])),
-        "left_out": labels["left_out"] + int(counts.sum() - counts[:, kept].sum()),
+        "names": shown.names,
+        "counts": _hidden(kept, _small_cells(kept)),
+        "left_out": labels["left_out"] + int(counts.sum() - kept.sum()),
     }
 
 
 def _breakdown(part: Breakdown, shown_words: set[str]) -> Breakdown | None:
     sizes = np.array(part["sizes"])
-    kept = _large_groups(sizes, part["left_out"])
-    if not len(kept):
+    shown = _large_groups(part["names"], sizes, "places" in part)
+    if not shown.names:
         return None
-    counts = np.array(part["counts"], float)
-    estimates = np.ceil(np.array(part["shares"], float) * sizes)
-    is_hidden = _small_cells(np.where(np.isnan(counts), estimates, counts)[:, kept])
-
     found = part.copy()
-    found["names"] = [part["names"][place] for place in kept]
-    found["sizes"] = sizes[kept].tolist()
-    found["left_out"] = part["left_out"] + int(sizes.sum() - sizes[kept].sum())
-    for figure in ("counts", "shares", "low", "high"):
-        found[figure] = _hidden(part[figure], kept, is_hidden)
+    found["names"] = shown.names
+    found["sizes"] = (sizes @ shown.members).tolist()
+    found["left_out"] = part["left_out"] + sum(part["sizes"]) - sum(found["sizes"])
+
+    own = np.array(part["shares"], float)
+    counts = np.array(part["counts"], float)
+    is_counted = ~np.isnan(counts[:, shown.places])
+    counts = np.nan_to_num(np.where(np.isnan(counts), np.ceil(own * sizes), counts)) @ shown.members
+    shares = np.nan_to_num(own * sizes) @ shown.members / found["sizes"]
+    shift = shares - own[:, shown.places]  # from the few texts that have joined a group
+    is_hidden = _small_cells(np.where(np.isnan(shift), np.nan, counts))
+    found["counts"] = _hidden(counts.astype(int), is_hidden | ~is_counted)
+    for figure in ("shares", "low", "high"):
+        values = np.array(part[figure], float)[:, shown.places] + shift
+        found[figure] = _hidden(values.clip(0, 1).round(5), is_hidden)
     found["words"] = [
-        [[word for word in of_topic[place] if word in shown_words] for place in kept]
-        for of_topic in part["words"]
+        [
+            [] if hidden else [word for word in of_topic[place] if word in shown_words]
+            for place, hidden in zip(shown.places, is_hidden[k], strict=True)
+        ]
+        for k, of_topic in enumerate(part["words"])
     ]
-    for k, place in np.argwhere(is_hidden) if found["words"] else ():
-        found["words"][k][place] = []
     if "places" in part:
-        found["places"] = [part["places"][place] for place in kept]
-        last = max(place for place, time in enumerate(part["places"]) if time is not None)
-        found["is_partial"] = part["is_partial"] and last in kept
+        found["places"] = [part["places"][place] for place in shown.places]
+        dated = [place for place, time in enumerate(part["places"]) if time is not None]
+        found["is_partial"] = part["is_partial"] and dated[-1] in shown.places
 
     def is_safe(comparison: Comparison) -> bool:
-        if "group" in comparison and comparison["group"] not in found["names"]:
-            return False
-        if None in comparison["counts"]:
+        if None in comparison["counts"]:  # it may be of any small group
             return False
         # A claim rests on many texts, even if one side has few of the topic.
         has_few = any(0 < (count or 0) < LEAST_TEXTS for count in comparison["counts"])

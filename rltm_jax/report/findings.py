@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rltm_jax.describe.comparisons import LEAST_SIDE
+from rltm_jax.describe.privacy import withheld_topics
 from rltm_jax.describe.tables import UNFIT, row_names
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Audit, Breakdown, Comparison, Update
@@ -101,6 +102,7 @@ def _largest_parents(model: FittedModel) -> Finding | None:
 
 def _largest(model: FittedModel) -> Finding:
     audit = model.overview.audit
+    withheld = withheld_topics(model)
     points = []
     for k, topic in sorted(enumerate(model.topics), key=lambda pair: -pair[1].share):
         remark = f"has {percent(topic.share)}"
@@ -108,7 +110,7 @@ def _largest(model: FittedModel) -> Finding:
             remark += ", and is weak"
         if audit and k in _miscounted(audit):
             remark += f", or about {percent(audit['share'][k])} by the audit"
-        if not topic.is_other:
+        if not topic.is_other and k not in withheld:
             points.append(_point(model, k, remark)._replace(share=topic.share))
     return Finding("The largest topics", points[:LARGEST])
 
@@ -356,9 +358,10 @@ def _themes(model: FittedModel) -> Finding | None:
 
 
 def _weak(model: FittedModel) -> Finding:
+    withheld = withheld_topics(model)
     points = []
     for k, topic in enumerate(model.topics):
-        if topic.weak and not topic.is_other:
+        if topic.weak and not topic.is_other and k not in withheld:
             remark = "is weak" if topic.support is None else f"has a support of {topic.support:.0%}"
             points.append(_point(model, k, remark if topic.size else "is no text's main topic"))
     n_untested = sum(topic.support is None for topic in model.topics)
@@ -386,4 +389,6 @@ def unfit(model: FittedModel) -> Finding | None:
         f"{percent(share)} of the {model.overview.unit}s ({fits['unfit']:,}) fit no topic, and "
         f"count towards their nearest. Up to {fits['expected']:.0%} is usual."
     )
+    if not fits["unfit"]:
+        note = f"Every {model.overview.unit} fits a topic."
     return Finding("What fits no topic", [], note, share >= MANY_UNFIT * fits["expected"])

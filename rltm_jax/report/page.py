@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from rltm_jax import __version__
-from rltm_jax.describe.privacy import WHAT_REMAINS
+from rltm_jax.describe.privacy import WHAT_REMAINS, withheld_topics
 from rltm_jax.disk.atomic import write_text
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.topic_table import parents_of
@@ -77,6 +77,7 @@ def write_report(path: Path, model: FittedModel) -> None:
             parents=parents_of(model.topics),
             findings=findings(model),
             trends=claimed_trends(model),
+            withheld=withheld_topics(model),
             changes=change_log(model),
             version=__version__,
             tallied=TALLIED,

@@ -29,7 +29,8 @@ def test_no_group_period_label_or_cell_gives_a_few_texts_away(toy_model, tmp_pat
 
     table = tables.breakdown_table(model, "site")
     counts = table.pivot(index="topic", columns="group", values="count")
-    assert list(counts) == ["east", "north", "south"]  # with west, the totals would give lonely
+    assert list(counts) == ["east", "north", "south", "west and 1 more"]
+    assert table["texts"][:4].sum() == len(SITES)  # or the totals would give the one text away
     assert pd.isna(counts["east"][0]) and not counts.isin([1, 2, 3, 4]).any(axis=None)
     assert 1 not in [*counts.isna().sum(axis=0), *counts.isna().sum(axis=1)]
     assert table[table["count"].isna()][["share", "low", "high"]].isna().all(axis=None)
@@ -53,7 +54,8 @@ def test_no_group_period_label_or_cell_gives_a_few_texts_away(toy_model, tmp_pat
     for shown in (page, sheets, overview):
         assert "north" in shown and "lonely" not in shown
     assert (
-        "1987" not in model.overview.time["names"] and "1987" in open_model.overview.time["names"]
+        model.overview.time["names"] == ["2020 and 1 more", "2021", "2022"]
+        and "1987" in open_model.overview.time["names"]
     )
     assert (
         as_figure([charts.by_group(model.topics, model.overview.groups[0], 0)]).axes[0].has_data()

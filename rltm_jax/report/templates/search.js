@@ -22,7 +22,7 @@ function itemOf(entry, term) {
   const start = Math.max(fold(entry.text).indexOf(term) - LEAD, 0);
   const link = document.createElement("a");
   link.href = `#${entry.target.id}`;
-  link.append(title, `${start ? "…" : ""}${entry.text.slice(start, start + 4 * LEAD)}`);
+  link.append(title, `${start ? "…" : ""}${entry.text.slice(start, start + 4 * LEAD)}${entry.text[start + 4 * LEAD] ? "…" : ""}`);
   link.addEventListener("click", () => entry.target.closest("details")?.setAttribute("open", ""));
   const item = document.createElement("li");
   item.append(link);
