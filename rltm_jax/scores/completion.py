@@ -6,7 +6,7 @@ from scipy import sparse
 from rltm_jax.disk.spool import row_blocks
 
 ITERATIONS = 50  # of EM; by judgement
-BLOCK_CELLS = 2**22  # of documents' entries × topics
+BLOCK_CELLS = 2**18  # of documents' entries × topics
 
 
 def completion_perplexity(
@@ -28,18 +28,18 @@ def completion_perplexity(
         The perplexity, which is V for topics that know nothing. NaN if no document has two words.
 
     Examples:
-        >>> round(completion_perplexity(np.full((2, 4), 0.25), [[2, 0, 1, 1]]), 6)
+        >>> round(completion_perplexity(np.full((2, 4), 0.25), [[2, 0, 1, 1]]), 4)
         4.0
     """
     counts = sparse.csr_array(counts)
-    by_word = np.ascontiguousarray(np.transpose(topic_words), np.float64)
+    by_word = np.ascontiguousarray(np.transpose(topic_words), np.float32)
     limit = max(BLOCK_CELLS * counts.shape[0] // max(counts.nnz * by_word.shape[1], 1), 1)
     log_likelihood = 0.0
     n_words = 0
     for _, block in row_blocks(counts, rows, limit):
         seen, hidden = _deal(block)
         theta = _fold_in(seen, by_word)
-        log_likelihood += hidden.data @ np.log(_mixture(hidden, theta, by_word))
+        log_likelihood += hidden.data @ np.log(_mixture(hidden, theta, by_word[hidden.indices]))
         n_words += hidden.sum()
     return float(np.exp(-log_likelihood / n_words)) if n_words else np.nan
 
@@ -54,18 +54,18 @@ def _deal(counts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]
     return counts - hidden, hidden
 
 
-def _mixture(counts: sparse.csr_array, theta: np.ndarray, by_word: np.ndarray) -> np.ndarray:
+def _mixture(counts: sparse.csr_array, theta: np.ndarray, by_entry: np.ndarray) -> np.ndarray:
     """Σ_k θ_k φ_kw for each entry of the counts."""
-    by_entry = theta.repeat(np.diff(counts.indptr), axis=0)
-    return np.einsum("ek,ek->e", by_entry, by_word[counts.indices]).clip(1e-300)
+    return np.einsum("ek,ek->e", theta.repeat(np.diff(counts.indptr), 0), by_entry).clip(1e-30)
 
 
 def _fold_in(counts: sparse.csr_array, by_word: np.ndarray) -> np.ndarray:
     n_topics = by_word.shape[1]
-    theta = np.full((counts.shape[0], n_topics), 1 / n_topics)
-    ratios = counts.astype(np.float64)
+    theta = np.full((counts.shape[0], n_topics), 1 / n_topics, np.float32)
+    by_entry = by_word[counts.indices]
+    ratios = counts.astype(np.float32)
     for _ in range(ITERATIONS):
-        ratios.data = counts.data / _mixture(counts, theta, by_word)
+        ratios.data[:] = counts.data / _mixture(counts, theta, by_entry)
         theta = theta * (ratios @ by_word) + 1 / n_topics
         theta /= theta.sum(1, keepdims=True)
     return theta

@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 
 from rltm_jax.disk.spool import Cells
 from rltm_jax.errors import InputError
-from rltm_jax.readers.choices import text_column
 from rltm_jax.readers.columns import as_text, as_texts, matching_columns, read_column
 from rltm_jax.readers.files import check_expansion, open_zip, read_lines
 from rltm_jax.readers.formats import read_table
@@ -122,11 +121,11 @@ def wikitext(path: Path) -> RawCorpus:
 
 
 def table(path: Path) -> RawCorpus:
-    """A document a line, or a table with texts and perhaps `split` and `label`."""
-    rows = read_table(path)
+    """A document a line, or a table with `text` and perhaps `split` and `label`."""
+    rows = read_table(path, ["text"])
     roles = [name for name in ("split", "label") if matching_columns(rows, name)]
     columns = {name: as_texts(read_column(rows, name, path)) for name in roles}
-    texts = as_texts(read_column(rows, text_column(rows, roles, path), path))
+    texts = as_texts(read_column(rows, "text", path))
     return RawCorpus(texts, columns.get("split"), labels=columns.get("label"))
 
 

@@ -60,7 +60,7 @@ def score_tables(
     if "test_npmi" in scores:
         caption = "On the test rows, at the last epoch."
         if any(point.config.paper_protocol for point in points):
-            caption += " Under the paper's protocol they shaped the vocabulary and early stopping."
+            caption += " Under the paper's protocol they shaped the vocabulary and the best epoch."
         tables[caption] = _means(axes, by_point, pd.DataFrame(), TEST_TITLES)
     if published_means:
         by_seed = scores.groupby(["corpus", "seed"])
