@@ -23,7 +23,7 @@ def sweep(arguments: Namespace) -> None:
     for name, values in dict(map(parse_axis, arguments.grid)).items():
         warn_of_repeat(f"{name} (also with --grid)", axes.get(name, values), values)
         axes[name] = values
-    columns = {}
+    columns: dict[str, Any] = {}
     if arguments.input:
         _, columns = read_input(arguments.input, arguments, input_flags(arguments))
     elif arguments.text_column or arguments.split_column or arguments.label_column:

@@ -29,8 +29,8 @@ from rltm_jax.scores.coherence import (
 )
 from rltm_jax.scores.overlap import diversity, inverse_rbo, take_top
 from rltm_jax.text.languages import language_code
-from rltm_jax.text.tokens import TOKENS
-from rltm_jax.text.words import Preprocessing
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.text_settings import TOKENS
 
 PathLike = str | os.PathLike
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rltm_jax.scores.windows import Reference, Spelling, find_terms
-from rltm_jax.text.words import Preprocessing, word_sequences
+from rltm_jax.text.preprocessing import Preprocessing
+from rltm_jax.text.words import word_sequences
 
 _SIGNS = {"+": "plus", "#": "sharp"}
 _SIGNED = re.compile(r"(?<![\w+#])[^\W\d_]+(?:\+\+?|#)(?![\w+#])")
