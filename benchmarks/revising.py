@@ -21,7 +21,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from rltm_jax import TopicModel
 from rltm_jax.inference.answers import inclusion_chances
-from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
+from rltm_jax.revise.audit import binomial_interval, estimate_counts
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 CORPORA = ("banking77", "stackoverflow", "agnews", "insurance", "reuters")

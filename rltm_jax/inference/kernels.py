@@ -49,32 +49,12 @@ def score_block(
     return scores
 
 
-def threshold_by_sorting(scores: Array) -> Array:
-    ranked = -jnp.sort(-scores, axis=1)
-    return ((ranked.cumsum(1) - 1) / jnp.arange(1, scores.shape[1] + 1)).max(1, keepdims=True)
-
-
-def threshold_by_newton(scores: Array) -> Array:
-    """It is exact in a few rounds, and quicker on a CPU. A GPU would wait for the host at each."""
-
-    def improve(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        threshold, _ = carry
-        is_above = scores > threshold
-        total = jnp.where(is_above, scores, 0).sum(1, keepdims=True)
-        better = (total - 1) / is_above.sum(1, keepdims=True)
-        return jnp.maximum(threshold, better), (better > threshold).any()
-
-    start = (jnp.full_like(scores[:, :1], -1), jnp.bool_(True))
-    return jax.lax.while_loop(lambda carry: carry[1], improve, start)[0]
-
-
 def sparsemax(scores: Array) -> Array:
     """The nearest point of the simplex to each row (Martins and Astudillo 2016)."""
     scores = scores - scores.max(1, keepdims=True)
-    threshold = jax.lax.platform_dependent(
-        scores, cpu=threshold_by_newton, default=threshold_by_sorting
-    )
-    return jnp.maximum(scores - threshold, 0)
+    ranked = -jnp.sort(-scores, axis=1)
+    thresholds = (ranked.cumsum(1) - 1) / jnp.arange(1, scores.shape[1] + 1)
+    return jnp.maximum(scores - thresholds.max(1, keepdims=True), 0)
 
 
 @jax.jit

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy import special
 
 from rltm_jax.clustering.blocks import map_blocks
 from rltm_jax.inference.kernels import Means, compare_block, damp_block
-from rltm_jax.progress import log
 from rltm_jax.runs.padding import pad_rows, padded_size
 
 EXPECTED = 0.05  # the share of new texts from the same source that fit no topic
@@ -84,15 +82,3 @@ def compare(
     function = functools.partial(compare_block, jax.device_put(padded), float(own_bonus))
     topics = np.zeros(len(points)) if topics is None else topics
     return Comparison(*map_blocks(function, points, topics.astype(np.int32)))
-
-
-def warn_of_unfit(n_unfit: int, n_judged: int, n_texts: int) -> None:
-    """If they are half as many again as expected, and chance cannot explain it."""
-    is_many = n_unfit >= 1.5 * EXPECTED * n_judged
-    if is_many and special.bdtrc(n_unfit - 1, n_judged, 1.25 * EXPECTED) < 0.001:
-        texts = "sampled texts" if n_judged < n_texts else "texts"
-        log.warning(
-            f"{n_unfit:,} of {n_judged:,} {texts} ({n_unfit / n_judged:.0%}) fit no topic, where "
-            f"about {EXPECTED:.0%} would be usual. Each still gets its nearest topic. If they hold "
-            "a new theme, `update` gives it a topic of its own."
-        )

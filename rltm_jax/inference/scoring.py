@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from rltm_jax.disk.spool import join, slices
 from rltm_jax.embedding.given import check_embeddings, check_given
@@ -15,8 +16,9 @@ from rltm_jax.inference.answers import Code
 from rltm_jax.inference.assignment import Assignment, DistinctTexts, require_texts
 from rltm_jax.inference.codes import choose_codes, second_topics
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.outliers import warn_of_unfit
+from rltm_jax.inference.outliers import EXPECTED
 from rltm_jax.inference.scorer import Scorer, first_words
+from rltm_jax.progress import log
 from rltm_jax.text.passages import Passages
 from rltm_jax.text.words import count_terms
 
@@ -76,6 +78,14 @@ def rescore(model: FittedModel, before: Assignment) -> Assignment:
     found = score_documents(model.scorer, before.texts, before.documents, before.is_blank)
     found = found._replace(distinct=before.distinct or found.distinct, predicted=before.predicted)
     return _with_answers(model, found)
+
+
+def reread(model: FittedModel, before: Assignment, cleaned: Sequence[str]) -> Assignment:
+    """The same for a model with other words. The texts are counted again, but not embedded."""
+    assert before.documents is not None
+    counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
+    documents = before.documents._replace(counts=counts, n_terms=n_terms)
+    return rescore(model, before._replace(documents=documents, distinct=None))
 
 
 def score_documents(
@@ -197,7 +207,15 @@ def warn_if_unfamiliar(model: FittedModel, found: Assignment) -> None:
         fits = _judge(model, found, sample)
     else:
         fits = found.fits[rows]
-    warn_of_unfit(int((~fits).sum()), len(fits), len(rows))
+    n_unfit = int((~fits).sum())
+    is_many = n_unfit >= 1.5 * EXPECTED * len(fits)
+    if is_many and special.bdtrc(n_unfit - 1, len(fits), 1.25 * EXPECTED) < 0.001:
+        texts = "sampled texts" if len(fits) < len(rows) else "texts"
+        log.warning(
+            f"{n_unfit:,} of {len(fits):,} {texts} ({n_unfit / len(fits):.0%}) fit no topic, where "
+            f"about {EXPECTED:.0%} would be usual. Each still gets its nearest topic. If they hold "
+            "a new theme, `update` gives it a topic of its own."
+        )
 
 
 def _judge(model: FittedModel, found: Assignment, rows: np.ndarray) -> np.ndarray:

@@ -4,13 +4,10 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
 
-WORD_COLUMNS = ("topic", "rank", "word", "weight")
 QUOTES = 10  # of a topic
 OTHER = "Other"  # the name of the topic for texts that fit no code
 _BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
@@ -82,16 +79,6 @@ def parents_of(topics: Sequence[Topic]) -> list[Parent]:
 def parent_names(topics: Sequence[Topic]) -> list[str] | None:
     """For each topic, if there is an upper level."""
     return [x.parent or x.name for x in topics] if any(x.parent for x in topics) else None
-
-
-def write_topic_words(path: Path, topics: list[Topic]) -> None:
-    parents = parent_names(topics)
-    rows = (
-        (number, rank, word, weight, *(parents or [])[number : number + 1])
-        for number, topic in enumerate(topics)
-        for rank, (word, weight) in enumerate(zip(topic.words, topic.weights, strict=True), 1)
-    )
-    write_csv(path, [*WORD_COLUMNS, *["parent"] * bool(parents)], rows)
 
 
 def rename_topics(topics: list[Topic], names: Mapping[Any, str] | Callable) -> list[Topic]:

@@ -23,11 +23,12 @@ from rltm_jax.readers.answer_files import Entries
 from rltm_jax.readers.codebooks import Coded
 from rltm_jax.revise.given_codes import coded_names, match_codes
 from rltm_jax.revise.questions import best_questions, random_order
-from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
 
 # The chances that a random sample is refused: for the texts that were taught from, and for either
 # sign of having been chosen.
 TAUGHT_BY_CHANCE, CHOSEN_BY_CHANCE = 1e-3, 1e-5
+TAIL = 0.02  # beyond each end. With 0.025, counts this small would often hold less than 95%.
+DRAWS = 8000  # from each rate's distribution; an end's tail is then right to a tenth of itself
 
 
 def audit_model(
@@ -69,6 +70,16 @@ def audit_model(
     return model.with_overview(audit=audit_figures(sample, found, source))
 
 
+def audited_again(model: FittedModel, found: Assignment) -> FittedModel:
+    """After some texts have moved. Without the texts of its sample, an audit has no figures."""
+    audit, sample = model.overview.audit, model.answers.sample
+    if not (sample and sample.is_from(found)):
+        return model.with_overview(audit=None)
+    return model.with_overview(
+        audit=audit_figures(sample, found, audit["source"] if audit else None)
+    )
+
+
 def audit_figures(sample: CodedSample, found: Assignment, source: str | None) -> Audit:
     """Texts that a person has coded, now or in teaching, count as coded. Others are estimated.
 
@@ -103,7 +114,7 @@ def audit_figures(sample: CodedSample, found: Assignment, source: str | None) ->
             unseen_predicted=predicted.sum(0) - taught.sum(0) - sizes @ guesses,
             n_unseen=n_texts - len(taught) - sizes.sum(),
         )
-        return (taught.sum(0) + sizes @ codes[is_used] + np.array(counts)) / n_texts
+        return (taught.sum(0) + sizes @ codes[is_used] + counts) / n_texts
 
     is_coded = truth.sum(1) > 0
     share, low, high = shares(truth, is_coded)
@@ -200,3 +211,52 @@ def _is_chosen(
             rate = min(chances[is_asked].sum() / len(sample), 1)
             p = min(p, special.bdtrc((is_asked & is_drawn).sum() - 1, len(sample), rate))
     return p < CHOSEN_BY_CHANCE
+
+
+def _draw_rates(hits: np.ndarray, n: np.ndarray, seed: int) -> np.ndarray:
+    """[codes, DRAWS], whose quantiles are the ends of Lancaster's mid-p interval.
+
+    That holds with few or no hits, and neither number need be whole.
+    """
+    is_upper = np.random.default_rng(seed).permutation(DRAWS) % 2
+
+    def draw(hits: float, misses: float) -> np.ndarray:
+        return np.random.default_rng(seed).beta(hits + is_upper, misses + 1 - is_upper)
+
+    return np.array(list(map(draw, hits + 1e-12, np.maximum(n - hits, 0) + 1e-12)))
+
+
+def binomial_interval(hits: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """[2, codes]."""
+    return np.quantile(_draw_rates(hits, n, 0), [TAIL, 1 - TAIL], axis=1)
+
+
+def estimate_counts(
+    predicted: np.ndarray,
+    truth: np.ndarray,
+    copies: np.ndarray,
+    chances: np.ndarray,
+    unseen_predicted: np.ndarray,
+    n_unseen: int,
+) -> np.ndarray:
+    """How many of the `n_unseen` rows have each code: [3, codes], the estimate and its two ends.
+
+    The texts with and without the model's code are two strata, in each of which the sample measures
+    how often it is right: prediction-powered inference (Angelopoulos et al. 2023).
+
+    The first two are the sample's, as [texts, codes] of bool. A stratum that the sample missed is
+    taken as the model says, and may be all wrong.
+    """
+    value = np.zeros(truth.shape[1])
+    draws = np.zeros((truth.shape[1], DRAWS))
+    for side, size in enumerate((n_unseen - unseen_predicted, unseen_predicted)):
+        # The rows left out that each text of the sample stands for.
+        weights = (predicted == side) * (copies * (1 - chances) / chances)[:, None]
+        total = weights.sum(0)
+        hits = (weights * truth).sum(0)
+        value += size * np.where(total > 0, hits / np.maximum(total, 1e-300), side)
+        # To Kish's effective size, less what the rows that were left out vary by themselves.
+        scale = total / np.maximum((copies / chances) @ weights, 1e-300)
+        draws += size[:, None] * _draw_rates(scale * hits, scale * total, side)
+    low, high = np.quantile(draws, [TAIL, 1 - TAIL], axis=1)
+    return np.array([value, np.minimum(low, value), np.maximum(high, value)])

@@ -1,7 +1,9 @@
 """Merging, splitting and dropping topics, and banning words, with no training."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +16,9 @@ from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import describes, recount
 from rltm_jax.describe.shares import cross_table
 from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.fit.learn_outliers import learn_detector, sample_texts
-from rltm_jax.fit.parents import group_topics
+from rltm_jax.fit.parents import check_parents, group_topics
 from rltm_jax.fit.ranking import LEADING, TOP_WORDS, rank_words, top_ids
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
@@ -26,14 +28,122 @@ from rltm_jax.inference.scorer import LinearScores, clear_lead
 from rltm_jax.inference.scoring import Texts, rescore, scored, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
-from rltm_jax.revise.audit import audit_figures
-from rltm_jax.revise.edit_plan import Edits, branches_of
+from rltm_jax.revise.audit import audited_again
 from rltm_jax.revise.rules import fit_rules
 
 LEAST_PART = 3  # distinct texts for each part of a split
 SPLIT_SAMPLE = 5000  # texts, which bounds a split's time
 SPLIT_RIDGE = 0.02  # weak, as the parts were drawn from the same embeddings
 SAME_TEXTS = 0.95  # a topic that gains more from dropped ones loses its support
+
+
+class Edits(NamedTuple):
+    """Every number is a topic's before the edit."""
+
+    merge: list[list[int]]
+    split: dict[int, int]  # into how many parts
+    drop: list[int]
+    n_topics: int | None
+    ban: tuple[str, ...]
+    parents: int | None
+
+    @classmethod
+    def of(
+        cls,
+        merge: Iterable[Any] | None = None,
+        split: Mapping[int, int] | None = None,
+        drop: int | Iterable[int] | None = None,
+        n_topics: int | None = None,
+        ban: Iterable[str] = (),
+        parents: int | None = None,
+    ) -> "Edits":
+        """One merge needs no list around it, nor does one topic to drop."""
+        merge = () if merge is None else merge
+        merges = list(merge) if isinstance(merge, Iterable) else [merge]
+        if merges and isinstance(merges[0], Integral):
+            merges = [merges]
+        if not isinstance(split, Mapping | None):
+            raise InputError("`split` maps topics to their numbers of parts, as in {2: 3}.")
+        splits = [_numbers(pair, "split") for pair in (split or {}).items()]
+        return cls(
+            [_numbers(some, "merge") for some in merges],
+            {pair[0]: pair[1] for pair in splits},
+            [] if drop is None else _numbers(drop, "drop"),
+            None if n_topics is None else _numbers([n_topics], "n_topics")[0],
+            tuple(ban),
+            parents,
+        )
+
+    def summary(self) -> str:
+        done = [f"merged {_spelled(some)}" for some in self.merge]
+        done += [f"split {topic} into {n}" for topic, n in self.split.items()]
+        if self.drop:
+            done.append(f"dropped {_spelled(self.drop)}")
+        if self.n_topics:
+            done.append(f"cut the hierarchy at {self.n_topics} topics")
+        if self.ban:
+            done.append(f"banned {_spelled(self.ban)}")
+        if self.parents:
+            done.append(f"grouped the topics under {self.parents} parents")
+        return f"Edit: {'; '.join(done) or 'counted the texts again, and changed no topic'}."
+
+
+def _numbers(value: object, name: str) -> list[int]:
+    listed: list[Any] = list(value) if isinstance(value, Iterable) else [value]
+    if not all(isinstance(x, Integral) for x in listed):
+        raise InputError(f"{option(name)} takes whole numbers, and not {value!r}.")
+    return list(map(int, listed))
+
+
+def _spelled(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def branches_of(edits: Edits, n_topics: int, tree: Sequence[Sequence[float]]) -> list[list[int]]:
+    """Each new topic's old ones. They keep their order, and a split's further parts come last."""
+    _check(edits, n_topics)
+    kept = [k for k in range(n_topics) if k not in edits.drop]
+    leaders = {k: k for k in kept}  # the lowest topic that each is merged with
+    parts = [[k] for k, n_parts in sorted(edits.split.items()) for _ in range(n_parts - 1)]
+
+    def join(topics: Iterable[int]) -> None:
+        joined = {leaders[k] for k in topics}
+        leaders.update({k: min(joined) for k, leader in leaders.items() if leader in joined})
+
+    def count() -> int:
+        return len(set(leaders.values())) + len(parts)
+
+    for some in edits.merge:
+        join(some)
+    if (wanted := edits.n_topics) is not None:
+        available = count()
+        nodes = [[k] if k in kept and k not in edits.split else [] for k in range(n_topics)]
+        for a, b, *_ in tree:
+            nodes.append(nodes[int(a)] + nodes[int(b)])
+            if count() > wanted:
+                join(nodes[-1])
+        if count() != wanted:
+            remedy = f"Give {option('split')} for more" if wanted > available else "Ask for more"
+            raise InputError(f"Merging cannot make {wanted} topics out of {available}. {remedy}.")
+    if count() < 2:
+        raise InputError("The edit would leave fewer than 2 topics. Keep more of them.")
+    check_parents(edits.parents, count())
+    return [[k for k in kept if leaders[k] == x] for x in sorted(set(leaders.values()))] + parts
+
+
+def _check(edits: Edits, n_topics: int) -> None:
+    uses = [{k for some in edits.merge for k in some}, set(edits.split), set(edits.drop)]
+    for topic in sorted(set.union(*uses)):
+        if topic not in range(n_topics):
+            raise InputError(f"There is no topic {topic}. They are 0 to {n_topics - 1}.")
+        if sum(topic in some for some in uses) > 1:
+            raise InputError(
+                f"Topic {topic} can be merged, split or dropped, but only one of these at a time."
+            )
+    if any(len(set(some)) < 2 for some in edits.merge):
+        raise InputError(f"{option('merge')} needs two topics or more, as in 4,5.")
+    if any(n_parts < 2 for n_parts in edits.split.values()):
+        raise InputError(f"{option('split')} needs two parts or more.")
 
 
 def edit_model(
@@ -67,12 +177,9 @@ def edit_model(
     change = {"kind": "edit", "summary": edits.summary(), "mapping": mapping} | edits._asdict()
     change["dropped_names"] = [former.topics[k].name for k in edits.drop]
     model = history.record_change(model, change)
-    audit, sample = former.overview.audit, model.answers.sample
-    if sample and sample.is_from(after) and (changes_topics or not audit):
-        audit = audit_figures(sample, after, audit["source"] if audit else None)
-    elif changes_topics:
-        audit = None
-    return model.with_overview(audit=audit), after
+    if changes_topics or not model.overview.audit:
+        model = audited_again(model, after)
+    return model, after
 
 
 def _with_detector(model: FittedModel, found: Assignment, is_same: bool) -> FittedModel:

@@ -19,8 +19,7 @@ from rltm_jax.core.optimizer import make_optimizer
 from rltm_jax.core.parts.networks import LinearHead
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, train_step
-from rltm_jax.revise.pool import Pool
-from rltm_jax.revise.reward_model import pad_table
+from rltm_jax.revise.reward_model import Pool, pad_table
 from rltm_jax.runs.packing import count_pieces, large_words, pack_in_room, pack_narrow
 from rltm_jax.runs.padding import pad_rows, padded_size
 from rltm_jax.runs.start import Clusters, start_from_clusters

@@ -16,8 +16,7 @@ from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scoring import Texts, scored
-from rltm_jax.revise.pool import Pool, make_pool
-from rltm_jax.revise.reward_model import MOST_ANSWERS, estimate_answers
+from rltm_jax.revise.reward_model import MOST_ANSWERS, Pool, estimate_answers, make_pool
 from rltm_jax.runs.padding import pad_rows, padded_size
 
 # These were tuned on the corpora of docs/revising.md.

@@ -1,32 +1,45 @@
 """A model and a new file to the next model: any new topics, and a correction of the old ones."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from scipy import sparse
+from jax import Array
+from scipy import sparse, special
+from scipy.cluster import hierarchy
 
+from rltm_jax.clustering.blocks import dot_rows, map_blocks
 from rltm_jax.clustering.graph import Graph, build_graph
+from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.describe import history
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fit.learn_outliers import extend_detector, sample_texts
+from rltm_jax.fit.learn_outliers import (
+    Grouper,
+    Sample,
+    extend_detector,
+    sample_texts,
+    summarise_groups,
+)
 from rltm_jax.fit.ranking import TOP_WORDS, rank_words
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.kernels import Revision
-from rltm_jax.inference.outliers import damp
+from rltm_jax.inference.outliers import EXPECTED, OutlierDetector, damp
 from rltm_jax.inference.scorer import LinearScores
-from rltm_jax.inference.scoring import rescore, scored, with_codes, with_fits
-from rltm_jax.revise.new_themes import find_new_themes
+from rltm_jax.inference.scoring import reread, scored, with_codes, with_fits
 from rltm_jax.revise.rules import fit_rules
+from rltm_jax.runs.padding import pad_rows, padded_size
 from rltm_jax.text.rare_terms import with_new_terms
 from rltm_jax.text.vocabulary import commonest_words
-from rltm_jax.text.words import count_terms, count_words, learn_words
+from rltm_jax.text.words import TokenizedTexts, count_words
 
 NEW_WORDS = 500  # that one update may add
 LEAST_USES, MOST_SHARE = 3, 0.5  # of the texts, and of those that fit, for a new word
@@ -36,6 +49,14 @@ RIDGE, NEW_RIDGE = 0.05, 0.005  # on the correction of an old topic, and on a ne
 CENTROID_WEIGHT = 2.0  # texts that a centroid counts as
 HOPS = 2  # over which neighbours vote
 LEAST_KEPT = 0.5  # a topic that would keep less of its own than this keeps all
+# These were tuned on Banking77 and CLINC150.
+LEAST_TEXTS, LEAST_SHARE = 10, 0.002  # of a new theme
+BANDWIDTH = 0.05  # of the densities' kernel, in cosine
+CANDIDATE, PLAIN = 0.11, 0.25  # novelties at which a text is a candidate, and a cluster surely new
+MOSTLY_KNOWN = 0.75  # the share of a file that must fit, for its fitting texts to set the zero
+UNFIT_SHARE, CHANCE = 0.25, 1e-5  # a cluster is new too if so many fit nothing, and not by chance
+APART = 0.75  # the mean cosine distance at which candidates are two themes
+LEAVES = 300  # which bound the time of clustering
 
 
 def update_model(
@@ -54,12 +75,10 @@ def update_model(
     texts = former.units_of(texts)
     former = former.replace(preprocessing=former.preprocessing.with_boilerplate_of(texts))
     before = with_fits(former, scored(former, texts, embeddings, encoder))
-    assert before.documents is not None and before.fits is not None
+    assert before.fits is not None
     cleaned = former.preprocessing.cleaned(texts)
     model = _with_new_words(_corrected(former, before), cleaned, before.fits)
-    counts, n_terms = count_terms(cleaned, model.preprocessing, model.vocabulary)
-    documents = before.documents._replace(counts=counts, n_terms=n_terms)
-    after = with_fits(model, rescore(model, before._replace(documents=documents)))
+    after = with_fits(model, reread(model, before, cleaned))
     model = _reword(model, after, former.texts_seen)
     model = name_topics(model, after, range(len(former.topics), len(model.topics)))
     after = with_codes(model, after)
@@ -141,7 +160,7 @@ def _with_new_words(model: FittedModel, cleaned: Sequence[str], fits: np.ndarray
     former = model.preprocessing
     learned = former
     if model.config["merge_inflections"] and not former.stem:
-        learned = learn_words(cleaned, former, inflections=True, phrases=False)[0]
+        learned = TokenizedTexts(cleaned, former).learn(inflections=True, phrases=False)
     known = {*model.vocabulary, *former.forms, *former.forms.values()}
     known.update(" ".join(former.phrases).split())
     forms = {a: b for a, b in learned.forms.items() if a not in known and b not in known}
@@ -153,7 +172,7 @@ def _with_new_words(model: FittedModel, cleaned: Sequence[str], fits: np.ndarray
     is_new &= fitting.sum(0) <= MOST_SHARE * max(fitting.shape[0], 2 * LEAST_USES)
     if not is_new.any():
         return model
-    new_words = commonest_words(counts, words, is_new, NEW_WORDS)
+    new_words = commonest_words(counts.sum(0), words, is_new, NEW_WORDS)
     kept = {a: b for a, b in forms.items() if b in new_words}
     preprocessing = dataclasses.replace(former, forms={**former.forms, **kept})
     preprocessing = with_new_terms(preprocessing, new_words, cleaned)
@@ -180,3 +199,67 @@ def _reword(model: FittedModel, assignment: Assignment, n_seen: np.ndarray) -> F
         for k, ids in enumerate(ranked)
     ]
     return model.replace(topics=topics)
+
+
+def find_new_themes(
+    detector: OutlierDetector, sample: Sample, counts: sparse.csr_array, fits: np.ndarray
+) -> np.ndarray:
+    """Each text's new theme, the largest first, or −1. `counts` and `fits` are the sample's."""
+    themes = np.full(len(fits), -1)
+    least = max(LEAST_TEXTS, LEAST_SHARE * len(fits))
+    if len(fits) < least:
+        return themes
+    graph = build_graph(damp(sample.points, detector.axes), counts)
+    novelty = graph.walk(_novelty(detector, sample, fits), 2)
+    rows = np.flatnonzero(novelty > CANDIDATE)
+    if len(rows) < least:
+        return themes
+    clusters = _clusters(unit_rows(graph.walk(sample.points, 2)[rows]))
+    for cluster in np.argsort(-np.bincount(clusters), kind="stable"):
+        some = rows[clusters == cluster]
+        n_unfit = int((~fits[some]).sum())
+        is_unfit = (
+            n_unfit >= UNFIT_SHARE * len(some)
+            and special.bdtrc(n_unfit - 1, len(some), EXPECTED) < CHANCE
+        )
+        if len(some) >= least and (is_unfit or np.median(novelty[some]) > PLAIN):
+            themes[some] = themes.max() + 1
+    return themes
+
+
+def _novelty(detector: OutlierDetector, sample: Sample, fits: np.ndarray) -> np.ndarray:
+    """How much closer a text lies to the other new texts than to the old ones.
+
+    A theme whose texts are all unlike each other often fits no topic, but is not novel by this.
+    """
+    members = Grouper(sample.points, sample.topics).members()
+    points = damp(sample.points, detector.axes)
+    new = damp(summarise_groups(sample, members, detector.axes).means, detector.axes)
+    old = damp(detector.centroids.means, detector.axes)
+    nobody = np.full(len(points), -1)
+    among_new = _density(points, new, members if len(new) > 1 else nobody)
+    novelty = BANDWIDTH * np.log(among_new / _density(points, old, nobody))
+    return novelty - (np.median(novelty[fits]) if fits.mean() > MOSTLY_KNOWN else 0)
+
+
+@jax.jit
+def density_block(means: Array, n_means: Array, points: Array, own: Array) -> Array:
+    numbers = jnp.arange(len(means))
+    counts = (numbers < n_means) & (numbers != own[:, None])
+    return (counts * jnp.exp(dot_rows(points, means) / BANDWIDTH)).sum(1) / n_means
+
+
+def _density(points: np.ndarray, means: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Of the means around each point, without the one that is its `own`."""
+    held = jax.device_put(pad_rows(means, padded_size(len(means))))
+    return map_blocks(functools.partial(density_block, held, len(means)), points, own)
+
+
+def _clusters(points: np.ndarray) -> np.ndarray:
+    leaves = np.arange(len(points))
+    if len(points) > LEAVES:
+        leaves = find_clusters(points, LEAVES, np.random.default_rng(0))
+    if not leaves.any():
+        return leaves
+    tree = hierarchy.linkage(unit_rows(sum_by(leaves, points)), "average", "cosine")
+    return hierarchy.fcluster(tree, APART, "distance")[leaves] - 1

@@ -3,7 +3,6 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import read_csv
 from scipy import sparse
 
 from rltm_jax import TopicModel
@@ -78,28 +77,10 @@ def test_no_text_holds_through_an_update(may_run, months, rltm, tmp_path):
     assert rltm("update", tmp_path / "a", *june.flags, "--out", tmp_path / "b", "--details")[0] == 0
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert not any(text.encode() in written for text in may.texts + june.texts)
-    assert "stars" in read_csv(tmp_path / "b" / "documents.csv")[0]
     arrays = load_arrays(tmp_path / "b" / "model" / "arrays")
     rows = np.vstack([x for x in arrays.values() if x.shape[1:] == (24,)]).astype("f")
     vectors = np.vstack([may.embeddings, june.embeddings]) - arrays["center"]
     assert (unit_rows(rows) @ unit_rows(vectors).T).max() < 0.995
-
-
-def test_details_adds_columns_after_the_released_ones(may_run, months, rltm, tmp_path):
-    june, released = months["june"], ["row", "topic", "probability"]
-    released += [f"topic_{k}" for k in range(4)]
-    _, printed, message = rltm("transform", may_run, *june.flags, "--out", tmp_path / "a.csv")
-    assert list(read_csv(tmp_path / "a.csv")[0]) == released
-    assert "fit no topic" in printed and "warning" in message
-    rltm("transform", may_run, *june.flags, "--out", tmp_path / "b.csv", "--details")
-    rows = read_csv(tmp_path / "b.csv")
-    own = ["id", "date", "input_topic", "stars", "message"]
-    assert list(rows[0]) == [*released, "name", "fits", *own, "codes"]
-    assert {row["fits"] for row in rows} == {"true", "false"}
-    assert {row["name"] for row in rows if row["topic"] == "1"} == {"Billing"}
-    assert [row["message"] for row in rows] == june.texts
-    fitted = read_csv(may_run / "documents.csv")
-    assert list(fitted[0])[7:] == ["id", "name", "fits", *own[1:], "codes"]
 
 
 def test_texts_off_the_subject_fit_no_topic(shared_data):

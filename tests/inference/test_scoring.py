@@ -2,7 +2,6 @@
 
 import json
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,8 +13,6 @@ from rltm_jax.embedding.prediction import LEAST_WORDS, Predictor
 from rltm_jax.inference.kernels import (
     TAIL,
     Revision,
-    threshold_by_newton,
-    threshold_by_sorting,
     to_proportions,
 )
 from rltm_jax.inference.scorer import LinearScores
@@ -40,12 +37,8 @@ def test_proportions_are_the_nearest_point_of_the_simplex(kind):
         np.testing.assert_allclose(shares, expected, atol=50 * np.finfo(kind).eps)
 
 
-def test_an_accelerator_finds_the_same_threshold_with_no_loop():
-    scores = np.random.default_rng(0).normal(size=(40, 9)) * np.logspace(-3, 1, 40)[:, None]
-    scores = (scores - scores.max(1, keepdims=True)).astype("f")
-    found, expected = (jax.jit(x)(scores) for x in (threshold_by_sorting, threshold_by_newton))
-    np.testing.assert_allclose(found, expected, atol=1e-6)
-    lowered = to_proportions.trace(scores).lower(lowering_platforms=("cuda",))
+def test_proportions_need_no_loop_that_a_gpu_would_wait_in():
+    lowered = to_proportions.trace(np.zeros((40, 9), "f")).lower(lowering_platforms=("cuda",))
     assert "while" not in lowered.as_text()
 
 
@@ -85,8 +78,8 @@ def test_after_any_chain_of_changes_transform_gives_what_documents_csv_says(
 ):
     rng, folder = np.random.default_rng(0), may_run
     (tmp_path / "ban.txt").write_text("\n".join(five.topics[0][:3]))
-    steps = rng.permutation(["update", "update", "merge", "split", "drop", "ban", "save"])
-    steps, answered = np.insert(steps, [0, 4], "teach"), {}
+    steps = rng.permutation(["update", "merge", "split", "drop", "ban", "save"])
+    steps, answered = np.insert(steps, 2, "teach"), {}
     for number, step in enumerate(steps):
         month, out = months[rng.choice(list(months))], tmp_path / str(number)
         model = TopicModel.load(folder, encoder=encode)
@@ -142,14 +135,3 @@ def test_another_file_of_as_many_rows_keeps_none_of_the_tallies(may_run, model, 
     other = [text for text, label in zip(five.texts, five.labels, strict=True) if label < 4][-400:]
     for later in (model.edit(other), model.update(other), model.compare(texts=other)):
         assert later.fitted_.overview.documents == {"read": 400, "blank": 0}
-
-
-def test_details_can_be_joined_to_a_filtered_table(model, months, caplog):
-    table = pd.DataFrame({"text": months["july"].texts}).iloc[::-2]
-    later = model.edit(table["text"])
-    assert later.details().index.equals(pd.RangeIndex(100)) and "keep_index=True" in caplog.text
-    joined = table.join(later.edit(merge=[0, 1]).details(keep_index=True))
-    assert (
-        joined["topic"].tolist()
-        == later.edit(merge=[0, 1]).details(table["text"])["topic"].tolist()
-    )

@@ -9,7 +9,7 @@ from rltm_jax.inference.assignment import Assignment, DistinctTexts
 from rltm_jax.inference.scoring import score_texts
 from rltm_jax.inference.storage import load_model, save_model
 from rltm_jax.readers.answer_files import read_answers
-from rltm_jax.revise import share_intervals
+from rltm_jax.revise import audit as auditing
 from rltm_jax.revise.audit import audit_figures, audit_model
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.given_codes import answer_tables
@@ -110,7 +110,7 @@ def test_blanks_widen_the_intervals_unless_the_person_just_stopped(case):
 
 
 def test_intervals_hold_when_one_code_is_mostly_left_blank(monkeypatch):
-    monkeypatch.setattr(share_intervals, "DRAWS", 500)
+    monkeypatch.setattr(auditing, "DRAWS", 500)
     rng = np.random.default_rng(0)
     truth = rng.choice(3, 1000, p=[0.5, 0.3, 0.2])
     guesses = np.where(rng.random(1000) < 0.5, truth, rng.integers(3, size=1000))

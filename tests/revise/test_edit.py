@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from rltm_jax import InputError, TopicModel
 from rltm_jax.inference.kernels import Revision
 from rltm_jax.inference.scorer import LinearScores
-from rltm_jax.revise.edit_plan import Edits, branches_of
+from rltm_jax.revise.edit import Edits, branches_of
 
 
 def test_the_command_prints_the_mapping_and_leaves_the_rest(may_run, model, months, rltm, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from rltm_jax.inference.answers import inclusion_chances
-from rltm_jax.revise import share_intervals
-from rltm_jax.revise.share_intervals import binomial_interval, estimate_counts
+from rltm_jax.revise import audit as auditing
+from rltm_jax.revise.audit import binomial_interval, estimate_counts
 
 
 def test_the_ends_have_a_mid_p_of_two_percent():
@@ -20,7 +20,7 @@ def test_the_ends_have_a_mid_p_of_two_percent():
 
 @pytest.mark.parametrize("has_copies", [False, True])
 def test_intervals_hold_for_rare_codes_and_poor_models(has_copies, monkeypatch):
-    monkeypatch.setattr(share_intervals, "DRAWS", 1000)
+    monkeypatch.setattr(auditing, "DRAWS", 1000)
     rng, n_texts, n = np.random.default_rng(0), 1500, 100
     copies = rng.zipf(2.2, n_texts).clip(max=200) if has_copies else np.ones(n_texts, int)
     shares, errors = np.repeat([0.003, 0.02, 0.1, 0.4], 3), np.tile([0.02, 0.3, 1.0], 4)
