@@ -1,6 +1,7 @@
 """What is known of each text beside its words: its time, groups, label, id and weight."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -18,7 +19,8 @@ from rltm_jax.progress import log
 from rltm_jax.readers.columns import aligned, as_frame, as_text, as_texts, find_column
 from rltm_jax.readers.dates import parse_times
 
-Cells = Mapping[str, Sequence[str]]  # columns by their names
+COMPARED_ROWS = 1000
+NamedColumns = Mapping[str, Sequence[str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Metadata:
 
     n_rows: int
     index: pd.Index | None = None  # of the texts, if they came in a Series
-    named: Mapping[str, Cells] = dataclasses.field(default_factory=dict)  # by role, as written
+    named: Mapping[str, NamedColumns] = dataclasses.field(default_factory=dict)  # by role
     times: np.ndarray | None = None
     period: str | None = None
     weights: np.ndarray | None = None
@@ -81,13 +83,13 @@ class Metadata:
             raise InputError(f"The {what} has {len(table)} rows, and the texts {self.n_rows}.")
         return table.reset_index(drop=True)
 
-    def column(self, given: Any, table: pd.DataFrame, what: str) -> pd.Series | None:
+    def column(self, given: Any, table: pd.DataFrame, what: str) -> np.ndarray | None:
         """Values for the texts, or the name of a column of `table`, which is in their order."""
         if given is None:
             return None
         if isinstance(given, str):
-            return table[find_column(table, given, "The data")]
-        return self.frame(given, what).iloc[:, 0]
+            return table[find_column(table, given, "The data")].to_numpy()
+        return self.frame(given, what).iloc[:, 0].to_numpy()
 
     def with_texts(self, found: Assignment) -> Self:
         """With the texts as the first of its further columns, unless they are among those."""
@@ -102,7 +104,7 @@ class Metadata:
         return next(iter(self.named.get(role, {}).values()), None)
 
     @property
-    def ids(self) -> Cells:
+    def ids(self) -> NamedColumns:
         return self.named.get("id", {})
 
     @property
@@ -111,7 +113,7 @@ class Metadata:
         return self.flags is None or "id_column" in self.flags
 
     @property
-    def groups(self) -> Cells | None:
+    def groups(self) -> NamedColumns | None:
         return self.named.get("group")
 
     def describe(self, model: FittedModel, found: Assignment) -> FittedModel:
@@ -134,7 +136,7 @@ class Metadata:
         flags = model.overview.flags if self.flags is None else self.flags
         return model.with_overview(source=self.source or model.overview.source, flags=flags)
 
-    def shown(self, model: FittedModel, found: Assignment) -> tuple[Cells, Cells]:
+    def shown(self, model: FittedModel, found: Assignment) -> tuple[NamedColumns, NamedColumns]:
         """The ids, and the further columns, that a table of these texts may show."""
         if model.keeps_text:
             return self.ids, {} if self.columns is None else dict(self.columns.items())
@@ -160,11 +162,12 @@ def without_rare_values(cells: Sequence[str], has_text: np.ndarray) -> list[str]
 
 
 def _are_texts(cells: Iterable[object], texts: Sequence[str]) -> bool:
-    """By most of its rows, since a cell such as #N/A is a blank among the texts."""
-    are_same = [as_text(cell) == text for cell, text in zip(cells, texts, strict=True) if text]
+    """By most of its first rows, since a cell such as #N/A is a blank among the texts."""
+    filled = ((cell, text) for cell, text in zip(cells, texts, strict=True) if text)
+    are_same = [as_text(cell) == text for cell, text in itertools.islice(filled, COMPARED_ROWS)]
     return 2 * sum(are_same) > len(are_same)
 
 
-def _unlike(columns: Cells, texts: Sequence[str]) -> Cells:
+def _unlike(columns: NamedColumns, texts: Sequence[str]) -> NamedColumns:
     """Without a column that is the texts under another name, as when they serve as their ids."""
     return {name: cells for name, cells in columns.items() if not _are_texts(cells, texts)}

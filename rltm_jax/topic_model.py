@@ -40,6 +40,7 @@ from rltm_jax.revise.withholding import withhold_text
 from rltm_jax.run_folder import results
 from rltm_jax.run_folder.in_place import home_of, rewrite, save_alone
 from rltm_jax.runs.compiled import use_compilation_cache
+from rltm_jax.runs.processes import is_first
 from rltm_jax.text import stop_words as stop_lists
 from rltm_jax.text.passages import whole_texts
 
@@ -52,21 +53,11 @@ if TYPE_CHECKING:  # training is imported only by the methods that train
 Texts = Iterable[Any]
 PathLike = str | os.PathLike
 
-SHORTCUTS = (
-    "n_topics",
-    "seeds",
-    "seed",
-    "vocab_size",
-    "language",
-    "stop_words",
-    "extra_stop_words",
-    "passages",
-)
 WAIT_SECONDS = 60  # for another command that is changing the same folder
 
 
 def _refuse_embeddings(y: Any) -> None:
-    is_table = getattr(y, "ndim", None) == 2 or isinstance(y, list)
+    is_table = len(getattr(y, "shape", ())) == 2 or isinstance(y, list)
     if is_table and np.ndim(first := np.asarray(y[:1])) == 2 and first.dtype.kind == "f":
         raise InputError("`y` is a table of floats. Give embeddings by name, as `embeddings=`.")
 
@@ -193,10 +184,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
         overwrite: bool = False,
         **metadata: Any,
     ) -> Self:
-        """Trains the runs, and merges them into one model.
+        """Trains the runs, and merges them into one model. It returns the model itself.
 
         Args:
-            texts, embeddings, **metadata: As the class describes them.
             y: Ignored, as a Pipeline's targets are. A table of floats is refused.
             split: [N] of "train", "validation" or "test". Only the first are trained on.
             codes: [N] codes that some texts have already, to learn from. The others are blank.
@@ -204,9 +194,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
             out: A folder for checkpoints, and then for the model, its report and its tables.
             resume: Goes on from the checkpoints in `out`.
             overwrite: Replaces a run that `out` holds.
-
-        Returns:
-            The model itself.
 
         Examples:
             >>> model = TopicModel(config=config).fit(texts, embeddings=embeddings)
@@ -231,7 +218,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self.keep_text = self.keep_text and resumed.get("keep_text", True)
         config = self._load_config(resumed.get("settings"))
         themes = {} if self.themes is None else read_themes(self.themes)
-        encoder = None if isinstance(self._encoder(), str) else self.encoder
+        encoder = None if self._encoder_name() else self.encoder
         strings, embeddings, known = self._read(texts, embeddings, metadata)
 
         with showing(self.verbose):
@@ -243,7 +230,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
                     raise InputError(f"{option('codes')} needs embeddings. Use the default config.")
                 answers = read_answers(codes, corpus.texts, known.ids, known.index)
                 check_codes(answers, corpus.texts, themes, new_codes)
-            if folder and encoder:  # only its vectors tell one function from another
+            if folder and encoder is not None:  # only its vectors tell one function from another
                 corpus = with_embeddings(corpus, config)
             teaching = answers and [answers, list(new_codes), keep_topics]
             if folder and folder.is_finished(config, corpus, themes, teaching):
@@ -275,9 +262,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         It logs a warning if far more texts than expected fit no topic; `details` says which.
 
-        Args:
-            texts, embeddings: As the class describes them.
-
         Returns:
             [N, topics]. A row sums to 1, and that of a blank text is NaN.
 
@@ -294,7 +278,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """Each text's main topic, and whether it fits that or any topic.
 
         Args:
-            texts, embeddings: As the class describes them.
             by_passage: For a model of passages: a row for each, with its document's row, its
                 number, start and end there, and its text.
 
@@ -314,13 +297,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return tables.details_table(self._shown(), found, known.index)
 
     def fit_transform(self, texts: Texts, y: Any = None, **options: Any) -> np.ndarray:
-        """Fits, and gives the training texts' proportions.
+        """Fits, and gives the texts' proportions, [N, topics].
 
         Args:
-            texts, y, **options: As for `fit`.
-
-        Returns:
-            [N, topics].
+            y, **options: As for `fit`.
 
         Examples:
             >>> TopicModel(config=config).fit_transform(texts, embeddings=embeddings).shape
@@ -330,9 +310,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def policy_theta(self, texts: Texts, embeddings: Any = None) -> np.ndarray:
         """The expected θ of the stored policy, without dropout or sampling.
-
-        Args:
-            texts, embeddings: As the class describes them.
 
         Returns:
             [N, topics]. For the default these are the policy's probabilities. For the paper's
@@ -386,15 +363,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def rename(
         self, names: Mapping[Any, str] | Callable[[list[str], list[str]], str | None]
     ) -> Self:
-        """Names topics.
+        """Names topics, and returns the model itself.
 
         Args:
             names: From topics' numbers, or parents' names, to new names. Or a function, such as a
                 call to a language model, from a topic's top 10 words and its typical texts to a
                 name. If it returns None, the topic keeps its name.
-
-        Returns:
-            The model itself.
 
         Examples:
             >>> model.rename({0: "Billing"}).topics()["name"][0]
@@ -415,11 +389,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
     ) -> Self:
         """Breaks the topics down by some columns, for the report, the plots and `trends`.
 
-        Given other texts than its own, the model describes those: its sizes, quotes and earlier
-        breakdowns are replaced. Its topics, and what `transform` gives, stay the same.
+        It returns the model itself. Given other texts than its own, the model describes those: its
+        sizes, quotes and earlier breakdowns are replaced. Its topics stay the same.
 
         Args:
-            texts, embeddings: As the class describes them.
             proportions: [N, topics] from `transform`. `texts` also gives quotes and words.
             **metadata: Any of the following, which the model keeps for its own texts.
             time: [N] dates, years or wave numbers.
@@ -433,21 +406,13 @@ class TopicModel(TransformerMixin, BaseEstimator):
             source: What the report calls these texts, such as "June".
             flags: The command's flags that chose these columns, for later commands to repeat.
 
-        Returns:
-            The model itself.
-
         Examples:
             >>> figure = rltm_jax.plots.by_group(model.compare(group=["a", "b"] * 200))
         """
-        n_topics = len(self._model().topics)
-        if texts is None and proportions is None and self._held is None:
-            proportions = getattr(self, "proportions_", None)  # as after unpickling
         if texts is None and proportions is not None:
-            found = of_proportions(proportions, n_topics, self._held)
+            found = of_proportions(proportions, len(self._model().topics), self._held)
             known = Metadata(len(proportions), index_of(proportions))
-            if found is self._held or proportions is getattr(self, "proportions_", None):
-                known = self._metadata
-            known = known.adding(**metadata)
+            known = (self._metadata if found is self._held else known).adding(**metadata)
         else:
             found, known = self._score(texts, embeddings, metadata)
         self.fitted_ = self._as_shown(known.describe(self.fitted_, found))
@@ -474,7 +439,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
             data: A DataFrame or dict, with a row for each text.
             weights: Survey weights, or the name of their column. By default, the texts' own.
             clusters: What ties rows together, such as the respondent, or the name of its column.
-            texts, embeddings: As the class describes them.
             date_order: For dates such as 01/02/2024, as in `compare`. Dates count in years.
 
         Returns:
@@ -538,9 +502,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def update(self, texts: Texts, embeddings: Any = None, **metadata: Any) -> Self:
         """Learns from new texts, without the old ones. Topics keep their numbers and names.
 
-        Args:
-            texts, embeddings, **metadata: As the class describes them.
-
         Returns:
             A new model, which describes these texts. New themes have the next numbers.
 
@@ -577,7 +538,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """Merges, splits and drops topics, and bans words. Other topics keep their names and texts.
 
         Args:
-            texts, embeddings, **metadata: As the class describes them.
             merge: Topics to make one of, as in [4, 5]; or a list of such lists.
             split: From a topic to its number of parts.
             drop: Topics whose texts go to their next best.
@@ -625,7 +585,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """The texts whose codes would teach the model most. None has been asked before.
 
         Args:
-            texts, embeddings, **metadata: As the class describes them.
             n: How many, if so many different texts are left.
             random: If true, a plain random sample of the texts without an answer, for `audit`.
                 It does not show what the model proposes.
@@ -666,7 +625,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """Learns from a person's answers, and from those of earlier rounds.
 
         Args:
-            texts, embeddings, **metadata: As the class describes them.
             codes: From a row to a topic's name or number, a new name, or a list of those. Or the
                 table of `ask` with its codes filled in, a file of that, or an entry for each text.
             keep_topics: Whether the topics that no answer names stay. By default they do, unless
@@ -709,7 +667,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """Corrects each code's share by a random sample. The report and workbook then show it.
 
         Args:
-            texts, embeddings, **metadata: As the class describes them.
             codes: A person's answers for a random sample of them, in any form that `teach` takes.
             new_codes: New names that only look like misspellings.
 
@@ -760,8 +717,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         """The texts that are nearest a query in meaning.
 
         Args:
-            query: What to look for, in any words.
-            texts, embeddings: As the class describes them. The query always goes to the encoder.
+            query: What to look for, in any words. It always goes to the encoder.
             topic: Looks only at the texts that have this main topic.
             n: How many to give.
 
@@ -791,7 +747,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Args:
             path: The file, whose name ends in .xlsx.
-            texts, embeddings, **metadata: As the class describes them.
             with_text: If false, the workbook is as under `keep_text=False`.
             effects: A table from `effects`, for a sheet of its own.
 
@@ -813,7 +768,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         Args:
             path: A CSV file, or a workbook if its name ends in .xlsx.
-            texts, embeddings, **metadata: As the class describes them.
 
         Returns:
             The numbers of `rows`, of those that are `blank`, and of those that are `unfit`.
@@ -857,15 +811,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
         Examples:
             >>> model.edit(merge=[0, 2]).write("merged")
         """
-        folder = Path(out)
         found, known = self._score(None, None, {})
         if not describes(self._model(), found):  # it has been compared with other texts since
             self.compare()
-        model = self._shown()
-        results.require_free(folder, model.config["passages"], overwrite)
-        with claim(folder):
-            results.require_free(folder, model.config["passages"], overwrite)
-            results.write_results(folder, model, found, known)
+        results.write_new(Path(out), self._shown(), found, known, overwrite)
 
     def save(self, path: PathLike, *, with_text: bool = False) -> None:
         """Writes the model, whole or not at all. It replaces a saved model, and nothing else.
@@ -890,9 +839,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
             path: A saved model's folder, or a run's.
             encoder: Your own encoder, if the model had one: it is not saved.
 
-        Returns:
-            A fitted model.
-
         Examples:
             >>> model.save("model")
             >>> len(TopicModel.load("model").topics())
@@ -909,14 +855,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def in_place(cls, path: PathLike, *, encoder: Any = None) -> Iterator[Self]:
         """Opens a stored model to rename its topics, audit it, or set `keep_text` to false.
 
-        The folder is locked meanwhile. Afterwards the model, the report and the tables are
-        replaced together, unless an error was raised.
+        It is `load` as a context manager, which locks the folder. Afterwards the model, the report
+        and the tables are replaced together, unless an error was raised.
 
         Args:
             path, encoder: As for `load`.
-
-        Returns:
-            A context manager, which gives the model.
 
         Examples:
             >>> model.write("named")
@@ -935,13 +878,10 @@ class TopicModel(TransformerMixin, BaseEstimator):
             rewrite(home, former, model._shown())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of `transform`'s columns.
+        """The names of `transform`'s columns, as an array.
 
         Args:
             input_features: Ignored.
-
-        Returns:
-            [topics] of strings.
 
         Examples:
             >>> model.get_feature_names_out()[0]
@@ -955,13 +895,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return cls(config["n_topics"], config=config)._hold(fit.model, fit.assignment, known)
 
     def _load_config(self, resumed_settings: Mapping[str, Any] | None) -> "ConfigDict":
-        from rltm_jax.config import load_config, refuse_grid
+        from rltm_jax.config import SETTINGS, load_config, refuse_grid
         from rltm_jax.migrate.configs import resumed_config
 
+        given = self.get_params(deep=False) | {"encoder": self._encoder_name()}
         settings = dict(self.settings or {})
-        settings |= {name: x for name in SHORTCUTS if (x := getattr(self, name)) is not None}
-        if isinstance(self._encoder(), str):
-            settings["encoder"] = self._encoder()
+        settings |= {name: x for name, x in given.items() if name in SETTINGS and x is not None}
         base = resumed_config(self.config, resumed_settings) if resumed_settings else self.config
         config = load_config(base, **settings)
         refuse_grid(config)
@@ -970,14 +909,16 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def _encoder(self) -> Any:
         return os.fspath(self.encoder) if isinstance(self.encoder, os.PathLike) else self.encoder
 
+    def _encoder_name(self) -> str | None:
+        return self._encoder() if isinstance(self._encoder(), str) else None
+
     def _model(self) -> FittedModel:
         check_is_fitted(self)
         return self.fitted_
 
     def _shown(self, with_text: bool = True) -> FittedModel:
         """What tables, pages and files are made from."""
-        model = self._model()
-        return self._as_shown(model, with_text) if model.keeps_text else model
+        return self._as_shown(self._model(), with_text)
 
     def _as_shown(self, model: FittedModel, with_text: bool = True) -> FittedModel:
         return model if with_text and self.keep_text and model.keeps_text else without_text(model)
@@ -995,6 +936,9 @@ class TopicModel(TransformerMixin, BaseEstimator):
     def _take_finished(
         self, folder: "FitFolder", texts: Sequence[str], embeddings: Any, known: Metadata
     ) -> Self:
+        """For a run that has nothing left to resume."""
+        if not is_first():  # only that process need have the folder
+            return self
         self.fitted_ = folder.finished_model(self.parents)
         if self.fitted_.keeps_text and not self.keep_text:
             with self.in_place(folder.out) as stored:
@@ -1049,10 +993,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the texts and their columns."""
-        state = dict(super().__getstate__())
-        if state.pop("_held", None) is not None:
-            state["_metadata"] = Metadata(self._metadata.n_rows, self._metadata.index)
-        return state
+        state = super().__getstate__()
+        return {name: x for name, x in state.items() if name not in ("_held", "_metadata")}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

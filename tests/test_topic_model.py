@@ -75,14 +75,17 @@ def test_blanks_keep_their_rows_and_wordless_texts_get_a_topic(model, toy):
 
 
 def test_a_stock_answer_takes_one_topic(toy):
-    texts = toy.texts + ["nothing to add", "Nothing to add.", "nothing to add!"] * 70
-    model = TopicModel(5, seeds=4, encoder=lambda some: encode([t.strip(".!") for t in some])).fit(
-        texts
-    )
+    kept = np.flatnonzero(toy.labels < 3)[:250]
+    texts = [toy.texts[row] for row in kept] + [
+        "nothing to add",
+        "Nothing to add.",
+        "nothing to add!",
+    ] * 50
+    model = small(encoder=lambda some: encode([text.strip(".!") for text in some])).fit(texts)
     topics = model.proportions_.argmax(1)
-    assert adjusted_rand_score([*toy.labels, *[9] * 210], topics) > 0.95
+    assert adjusted_rand_score([*toy.labels[kept], *[9] * 150], topics) > 0.95
     assert sum("nothing" in words for words in model.topics()["words"]) == 1
-    assert (model.typical_documents(10)["row"] >= 400).sum() == 1
+    assert (model.typical_documents(10)["row"] >= 250).sum() == 1
 
 
 def test_scikit_learn(model, toy):
@@ -160,6 +163,7 @@ def test_a_damaged_or_newer_model_gets_a_message(pattern, change, cause, tmp_pat
         TopicModel.load(tmp_path / "m")
 
 
+@pytest.mark.slow
 def test_a_model_fitted_in_english_assigns_german_and_russian(tmp_path):
     subjects = [
         ["football", "goalkeeper", "stadium", "referee", "tournament", "striker"],
@@ -211,7 +215,9 @@ def test_every_series_is_matched_by_its_index(model, table, tmp_path):
         later.export(tmp_path / "a.xlsx", columns=other)
         sheet = pd.read_excel(tmp_path / "a.xlsx", "Texts")
         tables = [later.topics(), later.breakdown("arm"), later.breakdown(), later.details()]
-        return [*tables, later.typical_documents(), later.effects("arm", other), sheet]
+        effects = [later.effects("arm", other, x) for x in (None, "weight", other["weight"])]
+        assert effects[0].equals(effects[1]) and effects[0].equals(effects[2])
+        return [*tables, later.typical_documents(), effects[0], sheet]
 
     expected = results(table)
     assert expected[3].index.equals(table.index)

@@ -20,11 +20,11 @@ class _ToStandardError(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
-    module, function = arguments.run.split(":")
     try:
         level = logging.WARNING if arguments.quiet else logging.INFO
         with at_command_line(), showing(_ToStandardError(), level):
-            getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+            module = importlib.import_module(f"{__name__}.{arguments.module}")
+            getattr(module, arguments.command)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the files are written by now
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

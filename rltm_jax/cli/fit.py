@@ -33,7 +33,7 @@ def fit(arguments: Namespace) -> None:
     )
     if is_first():
         show_topics(arguments.out)
-        point_to(arguments.out, model.keep_text)
+        point_to(arguments.out, model.fitted_.keeps_text)
 
 
 def demo(arguments: Namespace) -> None:

@@ -24,7 +24,7 @@ def read_keywords(arguments: Namespace, model: TopicModel | None = None) -> dict
     table, keywords = read_input(arguments.input, arguments, flags)
     keywords |= {"embeddings": arguments.embeddings, "flags": flags}
     keywords["source"] = source_name(arguments.input)
-    if getattr(arguments, "details", False):
+    if getattr(arguments, "details", False) or "formula" in arguments:
         keywords["columns"] = table
     return keywords
 

@@ -21,7 +21,7 @@ def update(arguments: Namespace) -> None:
     model.write(arguments.out, overwrite=arguments.overwrite)
     _show_finding(findings.since_last_file(model.fitted_))
     _show_finding(findings.unfit(model.fitted_))
-    point_to(arguments.out, model.keep_text)
+    point_to(arguments.out, model.fitted_.keeps_text)
 
 
 def edit(arguments: Namespace) -> None:
@@ -43,7 +43,7 @@ def edit(arguments: Namespace) -> None:
     for old, new in enumerate(model.changes()[-1]["mapping"]):
         rows += [(old, topic, names[topic]) for topic in new] or [(old, "-", "(dropped)")]
     show_columns(rows)
-    point_to(arguments.out, model.keep_text)
+    point_to(arguments.out, model.fitted_.keeps_text)
 
 
 def teach(arguments: Namespace) -> None:
@@ -62,7 +62,7 @@ def teach(arguments: Namespace) -> None:
         show_columns([("texts", "from", "to"), *moves])
     if model.fitted_.answers.is_codebook and not former.fitted_.answers.is_codebook:
         show("Your codes have replaced the fitted topics. --keep-topics would have kept those.")
-    point_to(arguments.out, model.keep_text)
+    point_to(arguments.out, model.fitted_.keeps_text)
 
 
 def audit(arguments: Namespace) -> None:

@@ -50,19 +50,21 @@ def report(arguments: Namespace) -> None:
     from rltm_jax.run_folder.in_place import home_of
     from rltm_jax.topic_model import TopicModel
 
-    home = home_of(arguments.folder)
-    path = arguments.out or home / "report.html"
+    folder = arguments.folder
+    if folder.name == "model":
+        folder = home_of(folder)
+    path = arguments.out or folder / "report.html"
     if arguments.out:
         if path.is_dir() or (path.exists() and not arguments.overwrite):
             raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-        TopicModel.load(home).report(path, with_text=not arguments.no_text)
+        TopicModel.load(folder).report(path, with_text=not arguments.no_text)
     else:
-        with TopicModel.in_place(home) as model:
+        with TopicModel.in_place(folder) as model:
             model.keep_text = model.keep_text and not arguments.no_text
-        if not path.exists():  # a saved model has none of its own
+        if not path.exists() or home_of(folder) != folder:  # only a run has a page of its own
             model.report(path)
         if arguments.no_text:
-            _show_what_remains(home)
+            _show_what_remains(folder)
     show(f"Wrote {path}")
 
 

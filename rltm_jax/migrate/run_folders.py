@@ -12,16 +12,8 @@ from rltm_jax.disk.folder import claim
 if TYPE_CHECKING:  # `rltm topics` loads this module, and should not wait for pandas
     import pandas as pd
 
-OUTPUTS = (
-    "model",
-    "topics.csv",
-    "seed_topics.csv",
-    "best_epoch_topics.csv",
-    "documents.csv",
-    "history.csv",
-    "report.html",
-    "summary.json",
-)
+TABLES = ("topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv", "history.csv")
+OUTPUTS = ("model", *TABLES, "report.html", "summary.json")
 
 
 def upgrade_documents(table: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
@@ -40,18 +32,10 @@ def finish_interrupted(folder: Path) -> None:
     for name, stale in ((".outputs.whole", OUTPUTS), (".outputs.moving", ())):
         if (folder / name).is_dir():
             with claim(folder), replacing_in(folder, stale) as draft:
-                for path in (folder / name).iterdir():
-                    _copy(path, draft / path.name)
+                shutil.copytree(folder / name, draft, dirs_exist_ok=True)
             remove(folder / name)
     for model in (folder.resolve(), folder / "model"):
         for aside in model.parent.glob(f".{glob.escape(model.name)}.*.former"):
             is_ours = re.search(r"\.(\d+-)?[0-9a-f]{8}\.former$", aside.name)
             if is_ours and (aside / "model.json").exists() and not model.exists():
                 aside.rename(model)
-
-
-def _copy(source: Path, target: Path) -> None:
-    if source.is_dir():
-        shutil.copytree(source, target)
-    else:
-        shutil.copy(source, target)

@@ -2,14 +2,17 @@
 
 import itertools
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
+from rltm_jax.describe.privacy import without_text
 from rltm_jax.describe.tables import audit_table
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.errors import InputError
 from rltm_jax.inference.assignment import Assignment
+from rltm_jax.inference.manifest import read_manifest
 from rltm_jax.inference.storage import load_model
 from rltm_jax.progress import log
 from rltm_jax.revise.given_codes import answer_tables
@@ -20,23 +23,20 @@ WORDED_COLUMNS = ["text", "words"]  # which a folder without text leaves out of 
 
 def keep_former_work(out: Path, draft: Path, found: Assignment, with_text: bool) -> None:
     """Writes it to `draft`. The answers get their rows among the new run's texts."""
-    try:
-        former = load_model(out)
-    except InputError:  # there is no model, or none that can be read
-        return
-    names = [
-        (number, topic.name, topic.words[:10])
-        for number, topic in enumerate(former.topics)
-        if topic.is_renamed
-    ]
-    answers, sample = answer_tables(former, found.by_record().texts or [])
-    work = {
-        "names": pd.DataFrame(names, columns=["topic", "name", "words"]),
-        "answers": answers,
-        "sample": sample,
-    }
-    if former.overview.audit:
-        work["audit"] = audit_table(former)
+    work = {}
+    with suppress(InputError):  # there is no model, or no more of it can be read
+        names = [
+            (number, topic.name, topic.words[:10])
+            for number, topic in enumerate(read_manifest(out / "model").topics)
+            if topic.is_renamed
+        ]
+        work["names"] = pd.DataFrame(names, columns=["topic", "name", "words"])
+        former = load_model(out / "model")
+        if not with_text:
+            former = without_text(former)
+        work["answers"], work["sample"] = answer_tables(former, found.by_record().texts or [])
+        if former.overview.audit:
+            work["audit"] = audit_table(former)
     for kind, table in work.items():
         if len(table):
             name = _unused_name(out, kind)

@@ -1,5 +1,6 @@
 """Changing a stored model's names, audit or texts, together with every file that shows them."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,9 @@ from rltm_jax.run_folder.former_work import FORMER_WORK, WORDED_COLUMNS
 DOCUMENT_COLUMNS = ("row", "topic", "probability", "name", "fits", "parent", "codes")
 PASSAGE_COLUMNS = ("passage", "start", "end")
 WHAT_REMAINS = (
-    "The folder holds no text. It still has each row's topics beside the columns that you named, "
-    "ids included; the words and groups of five texts or more; the names, themes and stop words "
-    "that you gave; and hashes, by which someone who has a text can tell that it was used."
+    "The results hold no text. They still have each row's topics beside the columns that you "
+    "named, ids included; the words and groups of five texts or more; the names, themes and stop "
+    "words that you gave; and hashes, by which someone who has a text can tell that it was used."
 )
 
 
@@ -46,41 +47,44 @@ def home_of(path: Path) -> Path:
     finish_interrupted(path)
     folder = model_folder(path)
     run = path if folder != path else folder.resolve().parent
-    return run if folder.resolve().name == "model" and _summary_in(run) else folder
+    is_run = bool(_summary_in(run)) or (run / TEXTS_FILE).exists()
+    return run if folder.resolve().name == "model" and is_run else folder
 
 
 def rewrite(home: Path, former: FittedModel, model: FittedModel) -> None:
     """Puts the model in place of the former one, in the claimed `home`."""
-    if (home / "model.json").exists():
-        has_texts = any(topic.typical for topic in model.topics)
-        with replacing_in(home, [TEXTS_FILE]) as draft:
-            save_model(model, draft, with_text=model.keeps_text and has_texts)
-            if (home / "report.html").exists():
-                write_report(draft / "report.html", model)
-        return
-    with replacing_in(home, [TEXTS_FILE]) as draft:
-        results.write_model(draft, model)
-        write_report(draft / "report.html", model)
-        write_csv(draft / "topics.csv", topic_words_table(model.topics))
-        write_json(draft / "summary.json", _summary_in(home) | results.summary_of(model))
-        is_renamed = _names_of(model) != _names_of(former)
-        for name in {"documents.csv", results.PASSAGES} & set(results.outputs_in(home)):
-            if (home / name).exists() and (is_renamed or not model.keeps_text):
-                _rewrite_texts_table(home / name, draft / name, former, model)
-        if not model.keeps_text:
-            _rewrite_worded_tables(home, draft, model)
+    is_run = not (home / "model.json").exists()
+    with replacing_in(home, [] if model is former else [TEXTS_FILE]) as draft:
+        if model is not former and is_run:
+            _rewrite_run(home, draft, former, model)
+        elif model is not former:
+            save_model(model, draft, with_text=any(topic.typical for topic in model.topics))
+        if is_run or (home / "report.html").exists():
+            write_report(draft / "report.html", model)
 
 
 def what_remains(folder: Path) -> str:
-    """In a folder without text."""
-    ours = {*results.outputs_in(folder), "model.json", "arrays", ".lock"}
-    names = sorted(path.name for path in folder.iterdir())
-    others = [name for name in names if name not in ours and not FORMER_WORK.fullmatch(name)]
-    if not others:
-        return WHAT_REMAINS
-    return (
-        f"{WHAT_REMAINS} These files are not the run's, and are as they were: {', '.join(others)}."
-    )
+    """In a folder whose model is without text."""
+    ours = {"model", "model.json", "arrays", "report.html", ".lock"}
+    if home_of(folder) == folder and not (folder / "model.json").exists():
+        ours.update(results.outputs_in(folder))
+        ours.update(filter(FORMER_WORK.fullmatch, os.listdir(folder)))
+    if others := sorted(set(os.listdir(folder)) - ours):
+        return f"{WHAT_REMAINS} These other files are as they were: {', '.join(others)}."
+    return WHAT_REMAINS
+
+
+def _rewrite_run(run: Path, draft: Path, former: FittedModel, model: FittedModel) -> None:
+    results.write_model(draft, model)
+    write_csv(draft / "topics.csv", topic_words_table(model.topics))
+    if summary := _summary_in(run):
+        write_json(draft / "summary.json", summary | results.summary_of(model))
+    is_renamed = _names_of(model) != _names_of(former)
+    for name in {"documents.csv", results.PASSAGES} & set(results.outputs_in(run)):
+        if (run / name).exists() and (is_renamed or not model.keeps_text):
+            _rewrite_texts_table(run / name, draft / name, former, model)
+    if not model.keeps_text:
+        _rewrite_worded_tables(run, draft, model)
 
 
 def _summary_in(run: Path) -> dict[str, Any]:

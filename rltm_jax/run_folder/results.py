@@ -8,7 +8,7 @@ import pandas as pd
 from rltm_jax.describe import tables
 from rltm_jax.disk.atomic import recover, replacing_in, require_closed
 from rltm_jax.disk.csv_files import write_csv
-from rltm_jax.disk.folder import require_own, require_unused, require_writable
+from rltm_jax.disk.folder import claim, require_own, require_unused, require_writable
 from rltm_jax.disk.json_files import write_json
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment
@@ -22,16 +22,8 @@ from rltm_jax.run_folder.former_work import keep_former_work
 
 FORMAT_VERSION = 3
 SEED_TABLES = ("seed_topics.csv", "best_epoch_topics.csv")
-OUTPUTS = (
-    "model",
-    TEXTS_FILE,
-    "topics.csv",
-    *SEED_TABLES,
-    "documents.csv",
-    "history.csv",
-    "report.html",
-    "summary.json",
-)
+TABLES = ("topics.csv", "documents.csv", "history.csv", *SEED_TABLES)
+OUTPUTS = ("model", TEXTS_FILE, *TABLES, "report.html", "summary.json")
 PASSAGES = "passages.csv"
 PASSAGES_OPENING = b"row,passage,start,end,topic,"
 
@@ -70,6 +62,15 @@ def require_replaceable(out: Path, with_passages: bool, overwrite: bool) -> None
     if not overwrite:
         require_unused(out, names)
     require_closed(out / name for name in names)
+
+
+def write_new(
+    out: Path, model: FittedModel, found: Assignment, metadata: Metadata, overwrite: bool
+) -> None:
+    require_ours(out)
+    with claim(out):
+        require_free(out, model.config["passages"], overwrite)
+        write_results(out, model, found, metadata)
 
 
 def write_results(

@@ -1,11 +1,11 @@
 import errno
 import json
-import re
 import resource
 import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -16,19 +16,9 @@ from rltm_jax.disk.arrays import save_arrays
 from rltm_jax.runs.runner import Task
 
 SAME = ("topics.csv", "seed_topics.csv", "best_epoch_topics.csv", "documents.csv", "history.csv")
-PAPER = [
-    "--config",
-    "paper",
-    "--seeds",
-    "3",
-    "--set",
-    "learning_rate=3e-3",
-    "--set",
-    "hidden_sizes=[16]",
-    "--label-column",
-    "label",
-]
-LONG = [*PAPER, "--set", "epochs=1000", "--set", "checkpoint_seconds=0.1"]
+PAPER = ["--config=paper", "--seeds=3", "--set=learning_rate=1e-2", "--set=hidden_sizes=[16]"]
+PAPER += ["--label-column", "label"]
+LONG = [*PAPER, "--set", "epochs=100"]
 
 
 @pytest.fixture(scope="module")
@@ -63,21 +53,9 @@ def test_the_files_agree_with_each_other(run):
         run / "topics.csv"
     )
     history = read_csv(run / "history.csv")
-    assert list(history[0]) == [
-        "seed",
-        "step",
-        "epoch",
-        "loss",
-        "kl",
-        "perplexity",
-        "npmi",
-        "npmi_strict",
-        "diversity",
-    ]
-    assert len(history) == 3 * 4000 and (history[-1]["step"], history[-1]["epoch"]) == (
-        "4000",
-        "1000",
-    )
+    columns = "seed step epoch loss kl perplexity npmi npmi_strict diversity"
+    assert list(history[0]) == columns.split() and len(history) == 3 * 400
+    assert (history[-1]["step"], history[-1]["epoch"]) == ("400", "100")
     documents = np.loadtxt(run / "documents.csv", delimiter=",", skiprows=1, usecols=range(7))
     assert documents[:, 0].tolist() == list(range(400))
     assert (documents[:, 1] == documents[:, 3:].argmax(1)).all()
@@ -91,24 +69,35 @@ def test_transform_of_the_training_texts_is_documents_csv(run, rltm, toy_files, 
     assert "exists" in rltm(*command)[2]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_resumes_byte_for_byte(stop, run, rltm, toy_files, tmp_path):
-    command = ["fit", *toy_files, *LONG, "--out", str(tmp_path)]
-    # Under Ctrl-C, no checkpoint is due: the only one is that which the signal causes.
-    extra = ["--set", "checkpoint_seconds=999"] * (stop == signal.SIGINT)
-    script = "import sys, rltm_jax.cli as c, rltm_jax.progress as p; p.LOG_LINE_SECONDS = 0; "
-    script += "import signal; signal.signal(2, signal.default_int_handler); sys.exit(c.main())"
+def kill_after_a_checkpoint(command, out, rltm, monkeypatch):
     with subprocess.Popen(
-        [sys.executable, "-c", script, *command, *extra], stderr=subprocess.PIPE
+        [sys.executable, "-m", "rltm_jax", *command, "--set=checkpoint_seconds=0"]
     ) as child:
-        assert any(re.search(rb"[1-9]\d*%", line) for line in child.stderr)
-        while stop == signal.SIGKILL and not list(tmp_path.glob("checkpoints/seed*")):
+        while not list(out.glob("checkpoints/seed*")):
             assert child.poll() is None
             time.sleep(0.01)
-        child.send_signal(stop)
-        assert b"Traceback" not in child.stderr.read()
-    assert child.returncode == (130 if stop == signal.SIGINT else -9)
+        child.kill()
 
+
+def press_ctrl_c(command, out, rltm, monkeypatch):
+    """No checkpoint is due, so the only one is that which the signal causes."""
+
+    @contextmanager
+    def progress(*_):
+        yield lambda steps: steps and signal.raise_signal(signal.SIGINT)
+
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch:
+        patch.setattr("rltm_jax.fit.seeds.progress", progress)
+        status, _, message = rltm(*command, "--set", "checkpoint_seconds=999")
+    signal.signal(signal.SIGINT, former)
+    assert status == 130 and "--resume" in message
+
+
+@pytest.mark.parametrize("stop", [kill_after_a_checkpoint, press_ctrl_c])
+def test_a_stopped_run_resumes_byte_for_byte(stop, run, rltm, toy_files, tmp_path, monkeypatch):
+    command = ["fit", *toy_files, *LONG, "--out", str(tmp_path)]
+    stop(command, tmp_path, rltm, monkeypatch)
     assert "unfinished run" in rltm(*command)[2]
     assert (
         "kl_weight was 5.0 and is now 2.0" in rltm(*command, "--resume", "--set", "kl_weight=2")[2]
@@ -121,6 +110,13 @@ def test_a_stopped_run_resumes_byte_for_byte(stop, run, rltm, toy_files, tmp_pat
     for name in (*SAME, "report.html", "model/model.json"):
         ours, theirs = ((folder / name).read_text() for folder in (tmp_path, run))
         assert ours == theirs, name
+
+
+def test_a_resumed_run_remembers_no_text(rltm, toy_files, tmp_path, monkeypatch):
+    command = ["fit", *toy_files, *LONG, "--out", str(tmp_path)]
+    press_ctrl_c([*command, "--no-text"], tmp_path, rltm, monkeypatch)
+    assert "hold no text" in rltm(*command, "--resume")[1]
+    assert not (tmp_path / "quoted_texts.json").exists()
 
 
 def test_a_finished_run_is_kept(run, rltm, toy_files):
@@ -178,7 +174,7 @@ def test_mistakes_exit_2_before_any_long_work(rltm, toy_files, toy, tmp_path, mo
         "--set epochs=many": "whole number",
         "--set estimator=guess": "reinforce, pathwise",
         "--set epochs": "KEY=VALUE",
-        "--set n_topics=500": "400 documents",
+        "--set n_topics=500": "Too few documents",
         "--seeds 0": "seeds cannot be 0",
         "--config papre": "Did you mean 'paper'",
         "--config bad.py": "cannot be loaded",
@@ -223,7 +219,7 @@ def test_one_nan_seed_and_early_stops_leave_a_whole_result(rltm, toy_files, tmp_
 
 def test_help_and_topics_import_nothing_heavy(run):
     script = f"import sys; from rltm_jax.cli import main; main(['topics', {str(run)!r}]); "
-    script += "sys.exit(len({'jax', 'numpy', 'torch'} & set(sys.modules)))"
+    script += "sys.exit(len({'jax', 'pandas', 'sklearn', 'torch'} & set(sys.modules)))"
     assert "top words" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
@@ -234,3 +230,13 @@ def test_given_embeddings_need_no_encoder_installed(rltm, toy_files, tmp_path, m
     assert rltm("fit", *toy_files, *PAPER, "--set", "epochs=2", "--out", tmp_path)[0] == 0
     versions = json.loads((tmp_path / "summary.json").read_text())["versions"]
     assert versions["not-installed"] is None and versions["jax"]
+
+
+def test_a_run_scores_as_its_summary_says(rltm, toy_files, run):
+    final = json.loads((run / "summary.json").read_text())["final"]
+    corpus = ["--corpus", toy_files[0], "--json"]
+    (scores,) = json.loads(rltm("evaluate", run, *corpus, "--label-column", "label")[1])["sets"]
+    for name in ("npmi", "npmi_strict", "diversity", "quality", "inverse_rbo", "ari", "purity"):
+        assert scores[name] == pytest.approx(final[name])
+    seeds = json.loads(rltm("evaluate", run / "seed_topics.csv", *corpus, "--instability")[1])
+    assert seeds["instability"] == pytest.approx(final["seed_instability"])

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from helpers import read_csv
+from helpers import STORED, read_csv
 
 from rltm_jax import InputError, TopicModel
 from rltm_jax.disk.folder import claim
@@ -33,6 +33,14 @@ def test_a_new_name_reaches_the_report_and_documents_csv_and_no_other_cell(part,
     assert all(row["name"] == names[row["topic"]] for row in after if row["topic"] in names)
     assert "=Late, " in (run / "report.html").read_text()
     assert TopicModel.load(run).typical_documents()["text"].str.len().min() > 0
+
+
+def test_writing_the_report_again_changes_no_other_file(rltm, tmp_path):
+    run = shutil.copytree(STORED / "version-2" / "finished", tmp_path / "run")
+    before = contents(run)
+    assert rltm("report", run)[0] == 0
+    changed = {path.name for path, data in contents(run).items() if data != before.get(path)}
+    assert changed - {".lock"} == {"report.html"}
 
 
 def test_two_renames_at_once_both_hold(run):

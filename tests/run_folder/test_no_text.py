@@ -116,7 +116,7 @@ def test_a_fit_without_text_is_safe_to_hand_over(private, rltm):
 )
 def test_later_models_remember(command, private, rltm):
     status, printed, message = rltm(*command.split(), *INPUT, "--details", "--out", "later")
-    assert status == 0 and "The folder holds no text" in printed, message
+    assert status == 0 and "hold no text" in printed, message
     assert_safe("later", private)
 
 

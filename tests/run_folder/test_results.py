@@ -82,19 +82,6 @@ def test_what_an_earlier_release_left_halfway_is_settled(left, rltm, tmp_path):
     assert sorted(set(os.listdir(run)) - {".lock"}) == names
 
 
-def test_a_run_scores_as_its_summary_says(rltm, toy_files, tmp_path):
-    flags = ["--config", "paper", "--seeds", 2, "--set", "epochs=20", "--label-column", "label"]
-    assert rltm("fit", *toy_files, *flags, "--out", tmp_path)[0] == 0
-    final = json.loads((tmp_path / "summary.json").read_text())["final"]
-    corpus = ["--corpus", toy_files[0], "--json"]
-    printed = rltm("evaluate", tmp_path, *corpus, "--label-column", "label")[1]
-    (scores,) = json.loads(printed)["sets"]
-    for name in ("npmi", "npmi_strict", "diversity", "quality", "inverse_rbo", "ari", "purity"):
-        assert scores[name] == pytest.approx(final[name])
-    seeds = json.loads(rltm("evaluate", tmp_path / "seed_topics.csv", *corpus, "--instability")[1])
-    assert seeds["instability"] == pytest.approx(final["seed_instability"])
-
-
 def test_a_run_with_short_topics_is_scored(rltm, toy_files, toy_run, run):
     stored = json.loads((run / "model" / "model.json").read_text())
     for topic, length in zip(stored["topics"], (0, 1, 3), strict=False):
