@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from rltm_jax.text.blocks import is_among, is_between, joined, number_distinct, packed, strings
 from rltm_jax.text.spelling import CAPITALS
-from rltm_jax.text.text_settings import TOKENS  # noqa: F401 (until metrics has moved)
 
 ACRONYMS = ("AI", "EU", "IT", "UI", "UN", "US", "WHO")  # spelled like some language's stop words
 SUFFIXES = ("js", "net", "com", "org", "io")  # as in node.js

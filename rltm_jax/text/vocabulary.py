@@ -91,9 +91,10 @@ def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
     return commonest_words(usage.totals, usage.terms, keep, limits.size)
 
 
-def commonest_words(totals: Any, words: list[str], keep: np.ndarray, size: int) -> list[str]:
+def commonest_words(totals: np.ndarray, words: list[str], keep: np.ndarray, size: int) -> list[str]:
     """The `size` most frequent words in the mask `keep`. Ties go by the alphabet."""
-    totals = totals.sum(0) if sparse.issparse(totals) else totals  # SHIM
+    if keep.sum() > size:
+        keep = keep & (totals >= np.sort(totals[keep])[-size])
     ranked = sorted(zip((-totals[keep]).tolist(), compress(words, keep), strict=True))
     return [word for _, word in ranked[:size]]
 

@@ -192,12 +192,6 @@ class Terms:
         return sparse.csr_array((counts, columns, ends), (len(lengths), width))
 
 
-def learn_words(  # SHIM
-    texts: Sequence[str], preprocessing: Preprocessing, *, inflections: bool, phrases: bool
-) -> tuple[Preprocessing]:
-    return (TokenizedTexts(texts, preprocessing).learn(inflections=inflections, phrases=phrases),)
-
-
 def count_terms(
     texts: Sequence[str], preprocessing: Preprocessing, vocabulary: Sequence[str]
 ) -> tuple[sparse.csr_array, np.ndarray]:
