@@ -292,7 +292,7 @@ def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None
     documents = inputs.documents(rows)
     around = None
     if documents.neighbourhood is not None:
-        places = np.searchsorted(inputs.graph_rows[:-1], rows)
-        is_linked = inputs.graph_rows[places] == rows
+        places = np.searchsorted(inputs.train_rows[:-1], rows)
+        is_linked = inputs.train_rows[places] == rows
         around = np.where(is_linked[:, None], inputs.neighbourhood[places], documents.embeddings)
     return Batch(documents.embeddings, documents.counts, None, documents.columns, around)

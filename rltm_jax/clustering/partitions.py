@@ -1,15 +1,13 @@
 """The graph start: four ways to divide the documents, of which their words choose one."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jax.typing import ArrayLike
 from scipy import sparse, special
 from scipy.spatial import distance
 
 from rltm_jax.clustering.graph import Graph
-from rltm_jax.clustering.kmeans import Problem, kmeans, pose
+from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import members, renumber
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
 from rltm_jax.embedding.scaling import unit_rows
@@ -79,8 +77,8 @@ class Partitioner:
         totals = graph.present.sum(0)
         self.rates = np.maximum(totals, 1) / max(totals.sum(), 1)
 
-    def summarise(self, division: ArrayLike) -> Partition:
-        clusters = renumber(np.asarray(division)[: len(self.smooth)])
+    def summarise(self, clusters: np.ndarray) -> Partition:
+        clusters = renumber(clusters)
         by_cluster = members(clusters)
         return Partition(
             clusters=clusters,
@@ -92,20 +90,13 @@ class Partitioner:
             weighted_words=by_cluster @ self._weighted,
         )
 
-    def problems(self, n_topics: int, rng: np.random.Generator) -> list[Problem]:
-        """For the leaves of the trees, and for a division by k-means alone."""
-        room = count_leaves(n_topics)
-        return [pose(self.smooth, n, rng, room) for n in (room, n_topics)]
-
-    def choose(self, divisions: Sequence[ArrayLike], n_topics: int) -> np.ndarray:
-        """Clusters that stand clear of each other win, whatever the words say of their parts."""
-        leaves, direct = map(self.summarise, divisions)
-        merged = [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES]
-        best = max([*merged, direct], key=lambda x: (self.clearance(x) > CLEAR, self.score(x)))
-        return best.clusters
-
     def best(self, n_topics: int, rng: np.random.Generator) -> np.ndarray:
-        return self.choose([kmeans(x) for x in self.problems(n_topics, rng)], n_topics)
+        """Clusters that stand clear of each other win, whatever the words say of their parts."""
+        n_leaves = count_leaves(n_topics)
+        leaves = self.summarise(find_clusters(self.smooth, n_leaves, rng))
+        candidates = [leaves.merge(cut(leaves.tree(linkage), n_topics)) for linkage in LINKAGES]
+        candidates.append(self.summarise(find_clusters(self.smooth, n_topics, rng, n_leaves)))
+        return max(candidates, key=lambda x: (self.clearance(x) > CLEAR, self.score(x))).clusters
 
     def clearance(self, partition: Partition) -> float:
         """The distance of the two nearest means, over the radius of nearly all clusters."""
@@ -134,12 +125,15 @@ class Partitioner:
         return float(gains - np.sqrt(self.lengths, dtype=np.float64) @ np.log(totals)) / len(totals)
 
 
-def random_half(graph: Graph, n_topics: int, rng: np.random.Generator) -> tuple[np.ndarray, Graph]:
-    """Its rows, the best linked first, and its graph. So runs differ as other texts would."""
+def divide_half(graph: Graph, n_topics: int, rng: np.random.Generator) -> np.ndarray:
+    """Clusters of a random half, and −1 for the rest. So runs differ as other texts would."""
     size = max(len(graph.points) // 2, LEAST_PER_TOPIC * n_topics)
     rows = rng.permutation(len(graph.points))[:size]
     degrees = np.diff(graph.links[rows][:, rows].indptr)
     rows = rows[np.argsort(-degrees, kind="stable")]
     half = graph.among(rows)
     loops = STAY * sparse.eye_array(len(rows), dtype=np.float32)
-    return rows, half._replace(links=sparse.csr_array(half.links + loops))
+    half = half._replace(links=sparse.csr_array(half.links + loops))
+    clusters = np.full(len(graph.points), -1)
+    clusters[rows] = Partitioner(half).best(n_topics, rng)
+    return clusters

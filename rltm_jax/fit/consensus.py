@@ -42,7 +42,7 @@ def find_consensus(votes: Sequence[sparse.csr_array], rng: np.random.Generator) 
     """
     n_topics = votes[0].shape[1]
     table = unit_sparse_rows(sparse.hstack(votes, format="csr"))
-    # A random projection keeps the cosines, and lets k-means use the program that the starts did.
+    # A random projection keeps the cosines, and bounds the cost of k-means.
     projection = rng.standard_normal((table.shape[1], DIMENSIONS), np.float32)
     leaves = find_clusters(unit_rows(table @ projection), count_leaves(n_topics), rng)
     sums = sum_by(leaves, table)

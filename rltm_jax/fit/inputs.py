@@ -80,26 +80,23 @@ class Inputs:
     def graph(self) -> Graph:
         return graph_of(self.corpus, self.config.graph_size)
 
-    @property
-    def graph_rows(self) -> np.ndarray:
-        return graph_rows(self.corpus, self.config.graph_size)
+    @functools.cached_property
+    def graph_documents(self) -> Documents:
+        return self.documents(graph_rows(self.corpus, self.config.graph_size))
 
     @functools.cached_property
     def neighbourhood(self) -> np.ndarray:
         """The mean embedding around each of the graph's documents."""
-        return self.graph.walk(self.embeddings(self.graph_rows), REWARD_HOPS)
-
-    def embeddings(self, rows: np.ndarray) -> np.ndarray:
-        assert self.corpus.embeddings is not None
-        scale = self.scaled.scaling.embeddings
-        blocks = (scale(self.corpus.embeddings[rows[part]]) for part in slices(len(rows)))
-        return join(block.astype(np.float32, copy=False) for block in blocks)
+        return self.graph.walk(self.graph_documents.embeddings, REWARD_HOPS)
 
     def documents(self, rows: np.ndarray) -> Documents:
         """Many lie on disk, as their corpus does. Each has only itself for its neighbourhood."""
         corpus = self.corpus
         blocks = (self.scaled.scaling.counts(x) for _, x in row_blocks(corpus.counts, rows))
-        embeddings = None if corpus.embeddings is None else self.embeddings(rows)
+        embeddings = None
+        if corpus.embeddings is not None:
+            scale = self.scaled.scaling.embeddings
+            embeddings = join(scale(corpus.embeddings[rows[part]]) for part in slices(len(rows)))
         return Documents(
             counts=stack_counts(blocks),
             embeddings=embeddings,
@@ -112,9 +109,11 @@ class Inputs:
         corpus = self.corpus
         around = None
         if "neighbours" in self.config.rewards:
+            training = self.graph_documents
             around = ThreadPoolExecutor(1).submit(lambda: self.neighbourhood)
+        else:
+            training = self.documents(self.train_rows)
         rows = reference_rows(self.config, corpus)
         if corpus not in _references or not np.array_equal(_references[corpus].rows, rows):
             _references[corpus] = Reference(corpus.counts, rows)
-        training = self.documents(self.train_rows)
         return Feed(training, self.documents(corpus.test_rows), _references[corpus], around)

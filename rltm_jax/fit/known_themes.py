@@ -75,7 +75,7 @@ def check_themes(config: ConfigDict, themes: Mapping[str, str] | None) -> None:
 
 def seed_themes(plan: Plan, inputs: Inputs, themes: Mapping[str, str]) -> tuple[Plan, list[Theme]]:
     """The plan with the themes' reward. An absent theme leaves its topic to be found freely."""
-    points = inputs.embeddings(inputs.graph_rows)
+    points = inputs.graph_documents.embeddings
     around = inputs.neighbourhood
     n_nearest = int(np.clip(len(points) // (4 * plan.config.n_topics), 1, NEAREST))
 

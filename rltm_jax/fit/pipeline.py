@@ -12,13 +12,13 @@ from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.config import load_config, reads_embeddings
 from rltm_jax.corpus import Corpus, with_embeddings, with_topic_count
 from rltm_jax.describe.curves import mean_curves
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.fit.build_model import build_model, without_held_out
 from rltm_jax.fit.combine_runs import combine_runs
 from rltm_jax.fit.inputs import Inputs, graph_of
 from rltm_jax.fit.known_themes import check_themes, seed_themes
 from rltm_jax.fit.parents import FEW_TOPICS, check_parents, group_topics
-from rltm_jax.fit.plan import USUAL_WIDTH, Plan, check_switches, explain, make_plan
+from rltm_jax.fit.plan import USUAL_WIDTH, Plan, explain, make_plan
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.fit.seeds import seed_tasks, train_tasks
 from rltm_jax.inference.assignment import Assignment
@@ -31,11 +31,6 @@ from rltm_jax.runs.results import Runs, by_epoch, seed_figures
 from rltm_jax.text.passages import advise_passages
 
 
-class Options:  # until the command calls TopicModel.fit
-    def __init__(self, **given: Any) -> None:
-        vars(self).update({"encoder": None, "open_checkpoints": lambda: None} | given)
-
-
 class Fit(NamedTuple):
     """A model, and the training that it came from."""
 
@@ -43,10 +38,6 @@ class Fit(NamedTuple):
     assignment: Assignment
     plan: Plan
     runs: Runs
-
-    @property
-    def seeds(self) -> Any:
-        return Options(figures=self.summary()["seeds"])
 
     def seed_topics(self, best_epoch: bool = False) -> pd.DataFrame:
         """Each finished seed's top words, by its β."""
@@ -79,22 +70,15 @@ class Fit(NamedTuple):
 def fit_corpus(
     config: ConfigDict,
     corpus: Corpus,
-    options: Any = None,
     *,
     themes: Mapping[str, str] | None = None,
     parents: int | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Fit:
-    if options:
-        fit = fit_corpus(
-            config,
-            __import__("dataclasses").replace(corpus, own_encoder=options.encoder),
-            themes=options.themes,
-            parents=options.parents,
-            checkpoints=options.open_checkpoints(),
+    if config.n_topics is None and not reads_embeddings(config):
+        raise InputError(
+            f"{option('n_topics', 'auto')} needs a config that reads embeddings. Give a number."
         )
-        return fit
-    check_switches(config)
     check_themes(config, themes)
     check_parents(parents, config.n_topics, reads_embeddings(config))
     advice = advise_passages(corpus.texts)

@@ -12,7 +12,7 @@ from rltm_jax.config import load_config, make_hyper, make_spec, reads_embeddings
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.corpus import Corpus, check_enough
 from rltm_jax.disk.spool import join, row_blocks
-from rltm_jax.errors import InputError, option
+from rltm_jax.errors import InputError
 from rltm_jax.fit import memory
 from rltm_jax.fit.inputs import training_rows
 from rltm_jax.fit.npmi_method import choose_scoring
@@ -74,16 +74,6 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     return load_config(config, **{k: value for k, value in derived.items() if config[k] is None})
 
 
-def check_switches(config: ConfigDict) -> None:
-    """Refuses switches that clash. It needs no corpus, so it can come before any long work."""
-    if config.parallel == "batch" and config.normalization == "batch":
-        raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
-    if config.n_topics is None and not reads_embeddings(config):
-        raise InputError(
-            f"{option('n_topics', 'auto')} needs a config that reads embeddings. Give a number."
-        )
-
-
 def make_plan(
     config: ConfigDict,
     corpus: Corpus,
@@ -91,7 +81,8 @@ def make_plan(
     runs_held: int | None = None,
 ) -> Plan:
     """Refuses a job that cannot run or fit. `embedding_size` stands in for embeddings to come."""
-    check_switches(config)
+    if config.parallel == "batch" and config.normalization == "batch":
+        raise InputError("normalization=batch needs whole batches. Set parallel=runs.")
     config = resolve(config, corpus)
     if corpus.embeddings is not None:
         embedding_size = corpus.embeddings.shape[1]

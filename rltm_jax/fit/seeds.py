@@ -15,13 +15,13 @@ from rltm_jax.core.step import State, as_threefry
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.memory import choose_width
 from rltm_jax.fit.plan import Plan
-from rltm_jax.fit.starts import Starts
+from rltm_jax.fit.starts import find_start
 from rltm_jax.progress import log, progress
 from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.engine import Engine
 from rltm_jax.runs.results import Runs
 from rltm_jax.runs.runner import Progress, Runner, trace_task
-from rltm_jax.runs.start import Clusters, Task
+from rltm_jax.runs.start import Clusters, Task, blank_clusters
 
 
 def seed_keys(meta_seed: int | Array, n_seeds: int) -> Array:
@@ -62,7 +62,8 @@ def run_tasks(
     pool = ThreadPoolExecutor(1)
     try:
         if program.starts_from_clusters:
-            tasks = _with_starts(tasks, Starts(plan, inputs), checkpoints, pool)
+            find = functools.partial(find_start, plan, inputs)
+            tasks = _with_starts(tasks, find, checkpoints, pool)
         engine = Engine(program, inputs.feed, width)
         engine.compile(plan.hyper)
         compiled = time.perf_counter()
@@ -83,7 +84,10 @@ def run_tasks(
 
 
 def _with_starts(
-    tasks: Sequence[Task], starts: Starts, checkpoints: Checkpoints | None, pool: Executor
+    tasks: Sequence[Task],
+    find: Callable[[np.ndarray], Clusters],
+    checkpoints: Checkpoints | None,
+    pool: Executor,
 ) -> list[Task]:
     """Those that will be needed are worked out while the step compiles, once for each key."""
     done = checkpoints.steps_done(tasks) if checkpoints else [0] * len(tasks)
@@ -93,9 +97,9 @@ def _with_starts(
         if task.clusters or task.state is not None:
             return task
         if steps_done:  # only a damaged checkpoint calls for it
-            return task._replace(clusters=functools.partial(starts.of, task.key))
+            return task._replace(clusters=functools.partial(find, task.key))
         if task.key.tobytes() not in begun:
-            begun[task.key.tobytes()] = pool.submit(starts.of, task.key).result
+            begun[task.key.tobytes()] = pool.submit(find, task.key).result
         return task._replace(clusters=begun[task.key.tobytes()])
 
     return list(map(with_start, tasks, done))
@@ -138,7 +142,11 @@ def trace_seeds(plan: Plan, keys: Array, states: State | None) -> Runs:
         if state is not None:
             task = task.going_on_from(state, plan.program)
         elif plan.program.starts_from_clusters:
-            task = task._replace(clusters=functools.partial(Starts(plan, inputs).trace, key))
+            inputs.graph  # noqa: B018 - built now, as a callback must not call JAX
+            find = functools.partial(find_start, plan, inputs)
+            like = blank_clusters(plan.program.spec)
+            clusters = jax.pure_callback(find, like, key, vmap_method="sequential")
+            task = task._replace(clusters=lambda: clusters)
         return trace_task(task, plan.config.epochs, inputs.feed, plan.program)
 
     return jax.vmap(trace)(keys, states)

@@ -1,10 +1,8 @@
 """A chunk of runs on the devices: its compiled programs, and what the host feeds them."""
 
 import dataclasses
-import gc
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -37,18 +35,6 @@ class Chunk:
     ahead: Future[Documents] | None = None  # for the next segment, if they are streamed
 
 
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Tracing makes many objects, and each full collection would walk the whole corpus."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Engine:
     """Steps `width` runs at once. Nothing outside it sees the padding of their shapes."""
 
@@ -73,7 +59,6 @@ class Engine:
         hypers = self._place(stack([hyper] * self.width))
         return self.run_shapes, hypers, documents, self.feed.tables(self.padded)
 
-    @_undisturbed()
     def compile(self, hyper: Hyper) -> None:
         """Its programs, side by side: XLA compiles without the interpreter's lock."""
         program = self.padded

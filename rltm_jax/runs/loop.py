@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from rltm_jax.core.batch import Batch
-from rltm_jax.core.fast.counts import dense_counts, take_rows
+from rltm_jax.core.fast.counts import take_rows
 from rltm_jax.core.gradient import batch_totals
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import Params
@@ -91,8 +91,6 @@ def segment_rows(
 
 def take_batch(documents: Documents, rows: Array, keep: Array, program: Program) -> Batch:
     counts = take_rows(documents.counts, rows, keep)
-    if program.dense and program.spec.precision == "float32":  # the device may lack bfloat16
-        counts = dense_counts(counts)
     taken = jax.tree.map(lambda x: x[rows], documents._replace(counts=None, size=None))
     return Batch(taken.embeddings, counts, keep, taken.columns, taken.neighbourhood)
 
