@@ -80,9 +80,6 @@ def write_checksum(folder: Path) -> None:
     (folder / CHECKSUM).write_text("\n".join([_digest(folder, names), *names]) + "\n")
 
 
-_write_checksum = write_checksum
-
-
 def _files_in(folder: Path) -> list[str]:
     def fail(error: OSError) -> None:
         raise error  # `glob` would pass over a folder that it cannot list

@@ -16,7 +16,7 @@ import optax
 from rltm_jax.core.parts.topic_rewards import recall, remember
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State
-from rltm_jax.disk.arrays import DamagedArrays, _write_checksum, load_arrays
+from rltm_jax.disk.arrays import DamagedArrays, load_arrays, write_checksum
 from rltm_jax.disk.atomic import remove, replacing
 from rltm_jax.errors import InputError
 from rltm_jax.migrate.checkpoints import upgrade_history
@@ -199,4 +199,4 @@ def save_checkpoint(path: Path, arrays: Arrays) -> None:
             raise OSError(None, str(error).split(" [")[0]) from error
         for marker in draft.glob("commit_success.txt"):
             marker.write_text("")  # Orbax puts the writer's own path there
-        _write_checksum(draft)
+        write_checksum(draft)

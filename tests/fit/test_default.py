@@ -16,7 +16,7 @@ from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
 from rltm_jax.fit import consensus
 from rltm_jax.fit.inputs import graph_of
 
-CONFIG = load_config(n_topics=4, seeds=3, chunk_size=1)
+CONFIG = load_config(**SMALL, seeds=3)
 
 
 def themes(sizes, noise, parts=1, seed=0):
@@ -138,7 +138,8 @@ def test_a_bounded_graph_and_the_same_files_twice(rltm, tmp_path):
         "--topics=4",
         "--seeds=3",
     ]
-    command += ["--label-column=label", "--set=graph_size=400", "--set=chunk_size=1", "--out"]
+    command += ["--label-column=label", "--set=graph_size=400", "--set=chunk_size=1"]
+    command += ["--set=batch_size=100", "--out"]
     assert rltm(*command, tmp_path / "a")[0] == rltm(*command, tmp_path / "b")[0] == 0
     for name in ("topics.csv", "documents.csv", "history.csv", "report.html", "model/model.json"):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
