@@ -8,7 +8,6 @@ from scipy import sparse
 
 from rltm_jax.clustering.membership import members as membership
 from rltm_jax.describe import comparisons
-from rltm_jax.describe.comparisons import LEAST_SIDE, Controls, count_records
 from rltm_jax.describe.periods import Periods, periods_of
 from rltm_jax.describe.shares import CodedTexts, cross_table, wilson_interval
 from rltm_jax.disk.json_files import plain
@@ -27,26 +26,20 @@ CELL_WORDS = 6  # of a topic in one period or group
 LEAST_USES = 2
 
 
-class Groups(NamedTuple):
+class Division(NamedTuple):
+    """A column, as the cells that it divides the records into."""
+
+    column: str
     names: list[str]
-    members: np.ndarray  # each record's group, or −1
-    n_named: int  # any group after these is a pool of the rarest
+    members: np.ndarray  # each record's cell, or −1
+    n_named: int  # any cell after these is a pool of the rarest groups
+    periods: Periods | None = None
 
-
-class Divisions(NamedTuple):
-    """The named columns, as the cells that they divide the records into."""
-
-    time: Periods | None
-    time_name: str
-    groups: dict[str, Groups]
-
-    def controls(self, texts: CodedTexts, tested: Sequence[str | None]) -> Controls:
-        """The other columns. None stands for the time."""
-        found = {name: x.members for name, x in self.groups.items() if name not in tested}
-        if self.time and None not in tested:
-            starts = comparisons.find_steps(texts, self.time)
-            found[self.time_name] = comparisons.segments_of(self.time.members, starts)
-        return found
+    def levels(self, texts: CodedTexts) -> np.ndarray:
+        """What other columns are adjusted for."""
+        if self.periods is None:
+            return self.members
+        return comparisons.segments_of(self.members, comparisons.find_steps(texts, self.periods))
 
 
 def by_time_and_group(
@@ -58,34 +51,32 @@ def by_time_and_group(
     groups: Mapping[str, Sequence[str]],
 ) -> tuple[Breakdown | None, list[Breakdown]]:
     """A column that is blank for every text gives none."""
-    is_used = np.zeros(assignment.record_rows[-1] + 1, bool)
-    is_used[texts.records] = True
+    is_used = np.isin(np.arange(assignment.record_rows[-1] + 1), texts.records)
+    divisions = [_commonest(name, cells, is_used, MAX_GROUPS) for name, cells in groups.items()]
+    divisions = [division for division in divisions if division.names]
+    n_group_columns = len(divisions)
     time = None
     if times is not None and not np.isnan(times[is_used]).all():
-        time = periods_of(times[is_used], period)
-        members = np.full(len(times), -1)
-        members[is_used] = time.members
-        time = time._replace(members=members)
-    divided = {column: commonest(cells, is_used, MAX_GROUPS) for column, cells in groups.items()}
-    divided = {column: found for column, found in divided.items() if found.names}
-    columns = Divisions(time, model.overview.columns.get("time", "time"), divided)
+        time = periods_of(np.where(is_used, times, np.array(None, times.dtype)), period)
+        name = model.overview.columns.get("time", "time")
+        divisions.append(Division(name, time.names, time.members, len(time.names), time))
 
     parents = [parent.topics for parent in parents_of(model.topics)]
-    n_families = (len(divided) + bool(time)) * (2 if parents else 1) + len(divided) * bool(time)
+    n_families = len(divisions) * (2 if parents else 1) + (n_group_columns if time else 0)
     parts = []
-    for column in [None, *divided] if time else divided:
-        part = _break_down(texts, columns, column, n_families)
-        cells = time.members if time and column is None else divided[str(column)].members
-        part["words"] = _cell_words(model, assignment, texts, cells, len(part["names"]))
-        if time and column is not None:
-            part["trends"] = _trends_within(texts, columns, column, n_families)
+    for division in divisions:
+        others = [other for other in divisions if other is not division]
+        part = _break_down(texts, division, others, n_families)
+        part["words"] = _cell_words(model, assignment, texts, division)
+        if time and not division.periods:
+            part["trends"] = _trends_within(texts, division, time, others[:-1], n_families)
         _unclaim_weak(part, [topic.weak for topic in model.topics])
         if parents:
-            part["parents"] = _break_down(texts.merge(parents), columns, column, n_families)
+            part["parents"] = _break_down(texts.merge(parents), division, others, n_families)
             part["parents"]["topics"] = [topics[0] for topics in parents]
             _unclaim_weak(part["parents"], [_is_weak(model, topics) for topics in parents])
         parts.append(plain(part))
-    return (parts[0], parts[1:]) if time else (None, parts)
+    return parts[-1] if time else None, parts[:n_group_columns]
 
 
 def _is_weak(model: FittedModel, parent: list[int]) -> bool:
@@ -103,33 +94,15 @@ def _unclaim_weak(part: Breakdown, is_weak: list[bool]) -> None:
 
 
 def _break_down(
-    texts: CodedTexts, columns: Divisions, column: str | None, n_families: int
+    texts: CodedTexts, division: Division, others: list[Division], n_families: int
 ) -> Breakdown:
-    """By that column of groups, or by time if it is None."""
-    controls = columns.controls(texts, [column])
-    if column is not None:
-        groups = columns.groups[column]
-        found = _shares(texts, groups.members, groups.names)
-        found["column"] = column
-        cells, names = _larger_groups(texts, groups)
-        found["comparisons"] = comparisons.compare_groups(texts, cells, names, controls, n_families)
-        return found
-    assert columns.time is not None
-    found = _shares(texts, columns.time.members, columns.time.names)
-    found["places"] = columns.time.places.tolist()
-    found["period"] = columns.time.length
-    found["is_partial"] = columns.time.is_partial
-    found["comparisons"] = comparisons.compare_periods(texts, columns.time, controls, n_families)
-    return found
-
-
-def _shares(texts: CodedTexts, cells: np.ndarray, names: list[str]) -> Breakdown:
-    tally = texts.tally(cells[texts.records], len(names))
+    tally = texts.tally(division.members[texts.records], len(division.names))
     low, high = wilson_interval(tally.shares, tally.effective_sizes)
-    return {
-        "names": names,
+    controls = {other.column: other.levels(texts) for other in others}
+    found: Breakdown = {
+        "names": division.names,
         "sizes": tally.sizes.tolist(),
-        "left_out": int((cells[np.unique(texts.records)] < 0).sum()),
+        "left_out": len(np.unique(texts.records)) - int(tally.sizes.sum()),
         "counts": tally.counts.tolist(),
         "shares": tally.shares.round(5).tolist(),
         "low": low.round(5).tolist(),
@@ -138,39 +111,41 @@ def _shares(texts: CodedTexts, cells: np.ndarray, names: list[str]) -> Breakdown
         "comparisons": [],
         "is_audited": texts.audited is not None,
     }
+    if time := division.periods:
+        found["places"] = time.places.tolist()
+        found["period"] = time.length
+        found["is_partial"] = time.is_partial
+        found["comparisons"] = comparisons.compare_periods(texts, time, controls, n_families)
+        return found
+    large = np.flatnonzero(tally.sizes[: division.n_named] >= comparisons.LEAST_SIDE)
+    numbers = np.r_[np.full(len(division.names), len(large)), -1]  # the others are one last cell
+    numbers[large] = np.arange(len(large))
+    names = [division.names[group] for group in large]
+    cells = numbers[division.members]
+    found["column"] = division.column
+    found["comparisons"] = comparisons.compare_groups(texts, cells, names, controls, n_families)
+    return found
 
 
 def _trends_within(
-    texts: CodedTexts, columns: Divisions, column: str, n_families: int
+    texts: CodedTexts, groups: Division, time: Periods, others: list[Division], n_families: int
 ) -> list[Comparison]:
-    assert columns.time is not None
-    groups = columns.groups[column]
-    sizes = count_records(texts, groups.members, len(groups.names))
+    sizes = comparisons.count_records(texts, groups.members, len(groups.names))
     order = np.argsort(-sizes[: groups.n_named], kind="stable")[:TREND_GROUPS]
     largest = [group for group in order if LEAST_FOR_TREND <= sizes[group] < sizes.sum()]
+    controls = {other.column: other.members for other in others}
     found = []
     for group in largest:
         own = texts.take(groups.members[texts.records] == group)
-        controls = columns.controls(own, [None, column])
-        n_parts = n_families * len(largest)
-        for trend in comparisons.compare_periods(own, columns.time, controls, n_parts):
+        for trend in comparisons.compare_periods(own, time, controls, n_families * len(largest)):
             trend["group"] = groups.names[group]
             found.append(trend)
     return found
 
 
-def _larger_groups(texts: CodedTexts, groups: Groups) -> tuple[np.ndarray, list[str]]:
-    """Each record's group, and their names. Those too small to test are one last, nameless one."""
-    sizes = count_records(texts, groups.members, len(groups.names))
-    large = np.flatnonzero(sizes[: groups.n_named] >= LEAST_SIDE)
-    numbers = np.r_[np.full(len(sizes), len(large)), -1]
-    numbers[large] = np.arange(len(large))
-    return numbers[groups.members], [groups.names[group] for group in large]
-
-
-def commonest(column: Sequence[str], is_used: np.ndarray, limit: int) -> Groups:
+def _commonest(column: str, cells: Sequence[str], is_used: np.ndarray, limit: int) -> Division:
     """The groups of the records that are used, in alphabetical order. The rarest are pooled."""
-    values = np.where(is_used, np.array(column, object), "")
+    values = np.where(is_used, np.array(cells, object), "")
     distinct, sizes = np.unique(values[values != ""], return_counts=True)
     n_named = len(distinct) if len(distinct) <= limit else limit - 1
     named = distinct[np.sort(np.argsort(-sizes, kind="stable")[:n_named])].tolist()
@@ -178,28 +153,27 @@ def commonest(column: Sequence[str], is_used: np.ndarray, limit: int) -> Groups:
     names = [name[:80] for name in named]
     if n_named < len(distinct):
         names.append(f"({len(distinct) - n_named:,} others)")
-    return Groups(names, np.array([numbers.get(value, n_named) for value in values]), n_named)
+    return Division(column, names, np.array([numbers.get(x, n_named) for x in values]), n_named)
 
 
 def by_label(records: Assignment, labels: Sequence[str]) -> Labels | None:
-    names, members, _ = commonest(labels, ~records.is_blank, MAX_LABELS)
-    if not names:
-        return None
+    _, names, members, *_ = _commonest("label", labels, ~records.is_blank, MAX_LABELS)
     counts = cross_table(records.main_topics, members, records.proportions.shape[1], len(names))
     left_out = int((members[~records.is_blank] < 0).sum())
-    return {"names": names, "counts": counts.tolist(), "left_out": left_out}
+    return {"names": names, "counts": counts.tolist(), "left_out": left_out} if names else None
 
 
 def _cell_words(
-    model: FittedModel, assignment: Assignment, texts: CodedTexts, members: np.ndarray, width: int
+    model: FittedModel, assignment: Assignment, texts: CodedTexts, division: Division
 ) -> list[list[list[str]]]:
     """[topics, groups] of the words that add most to a cell's divergence from the corpus."""
     if assignment.documents is None:
         return []
     counts = assignment.documents.counts
     vocabulary = model.shown_vocabulary
+    width = len(division.names)
     n_cells = texts.n_topics * width
-    groups = members[texts.records]
+    groups = division.members[texts.records]
     cells = np.full(counts.shape[0], n_cells)
     cells[texts.places] = np.where(groups < 0, n_cells, texts.topics * width + groups)
     uses = sparse.csr_array((n_cells + 1, counts.shape[1]))

@@ -37,11 +37,9 @@ class Periods(NamedTuple):
     is_partial: bool = False  # the last one, strays aside
 
 
-def check_period(times: np.ndarray | None, period: str | None) -> None:
-    if times is not None and not np.isnan(times).all():
+def check_period(times: np.ndarray, period: str | None) -> None:
+    if not np.isnan(times).all():
         periods_of(times, period)
-    elif times is None and period:
-        raise InputError(f"{option('period')} needs times. Give {option('time')} as well.")
 
 
 def periods_of(times: np.ndarray, period: str | None = None) -> Periods:

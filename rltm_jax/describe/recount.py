@@ -9,12 +9,10 @@ import numpy as np
 from rltm_jax.clustering.topic_tree import topic_tree
 from rltm_jax.describe import history
 from rltm_jax.describe.breakdowns import by_label, by_time_and_group
-from rltm_jax.describe.periods import check_period
 from rltm_jax.describe.shares import CodedTexts
 from rltm_jax.describe.topic_map import topic_map
 from rltm_jax.describe.typical import typical_documents
 from rltm_jax.disk.json_files import plain
-from rltm_jax.errors import InputError
 from rltm_jax.inference.answers import audited_codes
 from rltm_jax.inference.assignment import Assignment, digest_texts, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
@@ -100,15 +98,10 @@ def break_down(
 ) -> FittedModel:
     """With the topics broken down by these columns. Of other texts, nothing is left in it.
 
-    Times, groups and weights replace all earlier ones together, as each is adjusted for the others.
+    A column has a row for each record. Times, groups and weights replace all earlier ones together,
+    as each is adjusted for the others.
     """
     records = assignment.by_record()
-    for column in (times, *(groups or {}).values(), labels, ids, weights):
-        if column is not None and len(column) != len(records.is_blank):
-            raise InputError(
-                f"A column has {len(column)} rows, and the texts {len(records.is_blank)}."
-            )
-    check_period(times, period)
     if not describes(model, assignment):
         model = recount(model, assignment, is_same=False)
     elif model.keeps_text and assignment.documents and not any(x.typical for x in model.topics):

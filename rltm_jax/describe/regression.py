@@ -35,11 +35,6 @@ def effects_table(
     effects are about."""
     require_texts(assignment)
     is_blank = assignment.by_record().is_blank
-    for name, column in (("data", data), ("weights", weights), ("clusters", clusters)):
-        if column is not None and len(column) != len(is_blank):
-            raise InputError(
-                f"The {name} have {len(column):,} rows, and the texts {len(is_blank):,}."
-            )
     lacks = {}
     if weights is not None:
         lacks["a weight above 0"] = ~(weights > 0)

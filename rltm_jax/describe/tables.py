@@ -63,11 +63,13 @@ def typical_table(model: FittedModel, n: int) -> pd.DataFrame:
 def details_table(
     model: FittedModel, assignment: Assignment, index: pd.Index | None
 ) -> pd.DataFrame:
-    table = pd.concat(_coded_blocks(model, assignment.by_record()))
+    table = pd.concat(_coded_blocks(model, assignment.by_record(), with_proportions=False))
     return table if index is None else table.set_axis(index)
 
 
-def _coded_blocks(model: FittedModel, assignment: Assignment) -> Iterator[pd.DataFrame]:
+def _coded_blocks(
+    model: FittedModel, assignment: Assignment, with_proportions: bool
+) -> Iterator[pd.DataFrame]:
     """Topic, probability, name, fits, any parent, and codes. The index is the row's number."""
     names = [topic.name for topic in model.topics]
     main_topics = assignment.main_topics
@@ -77,6 +79,8 @@ def _coded_blocks(model: FittedModel, assignment: Assignment) -> Iterator[pd.Dat
         table = pd.DataFrame(index=pd.RangeIndex(len(main_topics))[part])
         table["topic"] = pd.arrays.IntegerArray(topics, mask=topics < 0)
         table["probability"] = proportions.max(1).astype(np.float64)
+        if with_proportions:
+            table = table.join(pd.DataFrame(proportions, table.index, topic_columns(len(names))))
         table["name"] = np.array([*names, None])[topics]
         table["fits"] = pd.Series(dtype="boolean")
         if assignment.fits is not None:
@@ -107,12 +111,6 @@ def _insert(table: pd.DataFrame, before: str, columns: Columns, rows: Sequence[i
         table.insert(table.columns.get_loc(before), name, _taken(cells, rows))
 
 
-def _with_proportions(table: pd.DataFrame, assignment: Assignment) -> pd.DataFrame:
-    columns = topic_columns(assignment.proportions.shape[1])
-    proportions = pd.DataFrame(assignment.proportions[table.index], table.index, columns)
-    return pd.concat([table.loc[:, :"probability"], proportions, table.loc[:, "name":]], axis=1)
-
-
 def document_blocks(
     model: FittedModel,
     assignment: Assignment,
@@ -121,12 +119,9 @@ def document_blocks(
     with_proportions: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """documents.csv. `ids` holds any id column, and `columns` the input's own."""
-    records = assignment.by_record()
     id_keys = set(map(column_key, ids))
     own = {name: cells for name, cells in columns.items() if column_key(name) not in id_keys}
-    for table in _coded_blocks(model, records):
-        if with_proportions:
-            table = _with_proportions(table, records)
+    for table in _coded_blocks(model, assignment.by_record(), with_proportions):
         table.insert(0, "row", table.index)
         _insert(table, "name", ids, table.index)
         _insert(table, "parent" if parent_names(model.topics) else "codes", own, table.index)
@@ -143,9 +138,7 @@ def passage_blocks(
     passages = assignment.texts
     if not isinstance(passages, Passages):
         raise InputError(f"The model has no passages. Fit it with {option('passages', True)}.")
-    for table in _coded_blocks(model, assignment):
-        if with_proportions:
-            table = _with_proportions(table, assignment)
+    for table in _coded_blocks(model, assignment, with_proportions):
         rows = passages.rows[table.index]
         table.insert(0, "row", rows)
         table.insert(1, "passage", table.index - passages.edges[rows])
@@ -170,9 +163,8 @@ def questions_table(
 ) -> pd.DataFrame:
     """A random sample hides the model's own answer, which would sway the person who tests it."""
     assert assignment.texts is not None
-    places = pd.DataFrame(
-        [locate(assignment.texts, row) for row in rows], columns=["row", "passage"]
-    )
+    located = [locate(assignment.texts, row) for row in rows]
+    places = pd.DataFrame(located, columns=["row", "passage"])
     table = places[["row"]].assign(text=_taken(assignment.texts, rows))
     if not is_random:
         table["proposed"] = [model.topics[k].name for k in assignment.main_topics[list(rows)]]
@@ -246,18 +238,12 @@ def cells_table(topics: Sequence[Topic], part: Breakdown) -> pd.DataFrame:
     table["words"] = words or [[] for _ in table.index]
     table["count"] = pd.array([count for row in part["counts"] for count in row], "Int64")
     if "places" in part:
-        table["partial"] = table["period"] == partial_period(part)
+        last = np.flatnonzero(np.isfinite(np.array(part["places"], float)))[-1:]
+        table["partial"] = part["is_partial"] & np.isin(table.index % len(part["names"]), last)
     table = _of_level(table, topics, part)
     if caveat := part.get("caveat"):
         table.attrs["note"] = caveat
     return table
-
-
-def partial_period(time: Breakdown) -> str | None:
-    names = [
-        name for name, place in zip(time["names"], time["places"], strict=True) if place is not None
-    ]
-    return names[-1] if time["is_partial"] else None
 
 
 def trends_table(

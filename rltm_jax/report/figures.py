@@ -1,14 +1,16 @@
 """Any charts as a Matplotlib figure."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.text import Text
 
+from rltm_jax.progress import log
 from rltm_jax.report.drawing import Chart, Mark, shortened
-from rltm_jax.report.fonts import families_for
 
 BLUE = "#1f6aa5"
 ORANGE = "#e0a050"
@@ -28,7 +30,7 @@ def as_figure(charts: Sequence[Chart], panel_width: float = 3.3) -> Figure:
     for number, chart in enumerate(charts, 1):
         _draw(chart, figure.add_subplot(n_rows, n_columns, number))
     texts = figure.findobj(Text)
-    families = families_for("".join(text.get_text() for text in texts))
+    families = _font_families("".join(text.get_text() for text in texts))
     for text in texts:
         text.set_fontfamily(families)
     return figure
@@ -68,3 +70,35 @@ def _add(mark: Mark, axes: Axes) -> None:
             ink = "white" if mark.tone == "inverse" else "black"
             label = axes.text(xs[0], ys[0], text, ha=side, va="center", size=8.5, color=ink)
             label.set(parse_math=False, in_layout=False)
+
+
+def _font_families(text: str) -> list[str]:
+    """The user's own, and after them installed ones for the scripts that those lack."""
+    families = list(rcParams["font.family"])
+    missing = {x for x in text if x.isprintable() and not x.isascii()}
+    missing -= _glyphs(font_manager.findfont(font_manager.FontProperties()), missing)
+    if not missing:
+        return families
+    manager = font_manager.fontManager  # its list lacks the fonts installed after it was made
+    for path in {*font_manager.findSystemFonts()} - {x.fname for x in manager.ttflist}:
+        with suppress(OSError, RuntimeError):  # such as a font of bitmaps
+            manager.addfont(path)
+    for font in sorted(manager.ttflist, key=lambda x: ("Sans" not in x.name, x.name)):
+        # "Last Resort" has a box for every character.
+        if missing and "Resort" not in font.name and (found := _glyphs(font.fname, missing)):
+            families.append(font.name)
+            missing -= found
+    if missing:
+        log.warning(
+            f"No installed font has {''.join(sorted(missing)[:5])!r}, so the figure shows boxes. "
+            "On Debian, Ubuntu and Colab, `apt-get install fonts-noto-cjk fonts-noto-core`."
+        )
+    return families
+
+
+def _glyphs(path: str, wanted: set[str]) -> set[str]:
+    try:
+        font = font_manager.get_font(path)
+    except (OSError, RuntimeError):  # it was removed, or is damaged
+        return set()
+    return {x for x in wanted if font.get_char_index(ord(x))}

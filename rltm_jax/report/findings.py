@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rltm_jax.describe.comparisons import LEAST_SIDE
 from rltm_jax.describe.privacy import withheld_topics
-from rltm_jax.describe.tables import UNFIT, row_names
+from rltm_jax.describe.tables import UNFIT
 from rltm_jax.inference.fitted_model import FittedModel
-from rltm_jax.inference.overview import Audit, Breakdown, Comparison, Update
+from rltm_jax.inference.overview import Breakdown, Comparison, Update
 from rltm_jax.inference.topic_table import OTHER, parents_of
 from rltm_jax.report.changes import renumbered
 from rltm_jax.report.drawing import counted, percent, shortened
@@ -28,7 +27,6 @@ class Finding(NamedTuple):
     heading: str
     points: list[Statement]
     note: str = ""
-    is_news: bool = True  # the page gives the others no box
 
     def lines(self) -> list[str]:
         lines = [f"{x.subject} {x.remark}. {x.evidence}".strip() for x in self.points]
@@ -36,21 +34,23 @@ class Finding(NamedTuple):
 
 
 def findings(model: FittedModel) -> list[Finding]:
+    """Those that have news."""
     overview = model.overview
+    themes = overview.themes or []
+    absent = [Statement(None, x["name"], "is absent from the texts") for x in themes if x["absent"]]
     found = [
-        Finding("Do not trust these topics", [], overview.doubt) if overview.doubt else None,
-        Finding("These documents are long", [], overview.advice) if overview.advice else None,
-        _largest_parents(model),
-        _largest(model),
+        Finding("Do not trust these topics", [], overview.doubt or ""),
+        Finding("These documents are long", [], overview.advice or ""),
+        Finding("The largest themes", list(_largest_parents(model))[:LARGEST]),
+        Finding("The largest topics", list(_largest(model))[:LARGEST]),
         since_last_file(model),
-        *_trends(model),
-        *_groups(model),
+        *_compared(model),
         audited(model),
-        _themes(model),
+        Finding("Your themes", absent),
         _weak(model),
         unfit(model),
     ]
-    return [finding for finding in found if finding]
+    return [finding for finding in found if finding and finding.lines()]
 
 
 def headline(model: FittedModel) -> str:
@@ -65,212 +65,158 @@ def headline(model: FittedModel) -> str:
 def how_to_read(model: FittedModel) -> str:
     """What holds for all findings."""
     overview = model.overview
-    note = "A topic's share is the part of the texts whose main topic it is"
+    notes = ["A topic's share is the part of the texts whose main topic it is."]
     if overview.is_weighted:
-        note += f", weighted by {overview.columns.get('weight', 'their weights')}"
-    note += "."
+        notes.append(f"Texts are weighted by {overview.columns.get('weight', 'their weights')}.")
     if overview.unit == "passage":
-        note += " A document is divided among its passages' topics by their lengths."
-    parts = [x for x in (overview.time, *overview.groups) if x and not x.get("caveat")]
-    if parts:
-        note += (
-            " If texts are independent, the chance that any trend or difference here is a fluke is "
-            "under 5%. "
-        )
-        if parts[0]["is_audited"]:
-            note += "They are corrected by the audit, and so are about a person's codes."
-        else:
-            note += "They are about the topics as fitted, which no audit has corrected."
-    return note
+        notes.append("A document is divided among its passages' topics by their lengths.")
+    parts = [part for part in (overview.time, *overview.groups) if part]
+    if not parts or "caveat" in parts[0]:
+        return " ".join(notes + [part["caveat"] for part in parts[:1]])
+    columns = " and ".join(x.get("column", overview.columns.get("time", "time")) for x in parts)
+    about = "the topics as fitted, which no audit has corrected"
+    if parts[0]["is_audited"]:
+        about = "a person's codes, since the audit has corrected them"
+    notes.append(
+        f"Topics that are not weak were compared by {columns}, and only clear results are stated. "
+        "If texts are independent, the chance that any of them is a fluke is under 5%. They are "
+        f"about {about}."
+    )
+    return " ".join(notes)
 
 
 def _point(model: FittedModel, k: int, remark: str, evidence: str = "") -> Statement:
     return Statement(k, f"{k} · {shortened(model.topics[k].name, 80)}", remark, evidence)
 
 
-def _largest_parents(model: FittedModel) -> Finding | None:
-    points = []
-    for parent in parents_of(model.topics):
-        remark = f"has {percent(parent.share)}"
-        if len(parent.topics) > 1:
-            remark += f", in {len(parent.topics)} topics"
-        elif model.topics[parent.topics[0]].is_other:
-            continue
-        points.append(Statement(None, parent.name, remark, share=parent.share))
-    return Finding("The largest themes", points[:LARGEST]) if points else None
-
-
-def _largest(model: FittedModel) -> Finding:
-    audit = model.overview.audit
+def _subjects(model: FittedModel) -> list[int]:
+    """The topics that a finding may speak of, the largest first."""
     withheld = withheld_topics(model)
-    points = []
-    for k, topic in sorted(enumerate(model.topics), key=lambda pair: -pair[1].share):
-        remark = f"has {percent(topic.share)}"
-        if topic.weak:
-            remark += ", and is weak"
-        if audit and k in _miscounted(audit):
+    shown = [k for k, topic in enumerate(model.topics) if not topic.is_other and k not in withheld]
+    return sorted(shown, key=lambda k: -model.topics[k].share)
+
+
+def _largest_parents(model: FittedModel) -> Iterator[Statement]:
+    for name, topics, _, share in parents_of(model.topics):
+        if len(topics) > 1 or not model.topics[topics[0]].is_other:
+            remark = f"has {percent(share)}, in {counted(len(topics), 'topic')}"
+            yield Statement(None, name, remark, share=share)
+
+
+def _largest(model: FittedModel) -> Iterator[Statement]:
+    audit = model.overview.audit
+    miscounted = _miscounted(model)
+    for k in _subjects(model):
+        remark = f"has {percent(model.topics[k].share)}"
+        if audit and k in miscounted:
             remark += f", or about {percent(audit['share'][k])} by the audit"
-        if not topic.is_other and k not in withheld:
-            points.append(_point(model, k, remark)._replace(share=topic.share))
-    return Finding("The largest topics", points[:LARGEST])
+        if model.topics[k].weak:
+            remark += ", and is weak"
+        yield _point(model, k, remark)._replace(share=model.topics[k].share)
 
 
 def _evidence(comparison: Comparison, first: str, second: str, is_audited: bool = False) -> str:
     """`first` and `second` name its two sides."""
-    low, high = comparison["low"], comparison["high"]
-    if low is None or high is None:
+    if comparison["low"] is None or comparison["high"] is None:
         return ""
-    digits = 1 if min(abs(low), abs(high)) < 0.0095 or abs(comparison["difference"]) < 0.095 else 0
-
-    def points(share: float) -> str:
-        return f"{100 * share:+.{digits}f}".replace("-", "−")
-
-    text = (
-        f"{points(comparison['difference'])} points (95% interval {points(low)} to {points(high)})"
-    )
+    figures = comparison["difference"], comparison["low"], comparison["high"]
+    difference, low, high = (f"{100 * x:+.1f}".replace("-", "−") for x in figures)
+    text = f"{difference} points (95% interval {low} to {high})"
     if comparison["adjusted_for"]:
         text += f", adjusted for {' and '.join(comparison['adjusted_for'])}"
     if is_audited:
         text += ", corrected by the audit"
-    n_first, n_second = comparison["sizes"]
-    text += f"; n = {n_first:,} {first}, {n_second:,} {second}."
+    text += f"; n = {comparison['sizes'][0]:,} {first}, {comparison['sizes'][1]:,} {second}."
     if comparison["confounded_with"]:
         text += f" It cannot be told apart from {' and '.join(comparison['confounded_with'])}."
     return text
 
 
-def _size(comparison: Comparison) -> float:
-    first, second = comparison["shares"]
-    return abs(first - second if comparison["change"] == "mix" else comparison["difference"])
+def _claims(comparisons: list[Comparison]) -> list[Comparison]:
+    """The largest first. A change in the mix goes by what it seemed to be."""
+
+    def size(claim: Comparison) -> float:
+        first, second = claim["shares"]
+        return abs(first - second if claim["change"] == "mix" else claim["difference"])
+
+    return sorted((x for x in comparisons if x["change"]), key=size, reverse=True)
 
 
-def _claims(
-    model: FittedModel, part: Breakdown, comparisons: list[Comparison], is_mix: bool = False
-) -> Iterator[tuple[Comparison, Statement]]:
-    """The claims that may be stated, the largest first, each with its subject."""
-    audit = model.overview.audit
-    hidden = []  # what the audit found miscounted, if it could not correct these comparisons
-    if audit and not part["is_audited"]:
-        hidden = [k for k in _miscounted(audit) if k < len(model.topics)]
-    for comparison in sorted(comparisons, key=_size, reverse=True):
-        if not comparison["change"] or (comparison["change"] == "mix") != is_mix:
-            continue
-        k = comparison["topic"]
-        if k is None:
-            yield comparison, Statement(None, UNFIT, "")
-        elif "topics" in part:
-            parent = model.topics[part["topics"][k]].parent  # a lone topic has its own finding
-            if parent and not any(model.topics[j].parent == parent for j in hidden):
-                yield comparison, Statement(None, row_names(model.topics, part)[k], "")
-        elif not model.topics[k].is_other and k not in hidden:
-            yield comparison, _point(model, k, "")
+def _cause(claim: Comparison) -> str:
+    columns = " and ".join(claim["adjusted_for"])
+    return f", mostly because the mix of {columns} changed" if claim["change"] == "mix" else ""
 
 
-def claimed_trends(model: FittedModel) -> dict[int | None, str | None]:
-    """From a topic to "rose" or "fell"."""
-    time = model.overview.time
-    claims = _claims(model, time, time["comparisons"]) if time and "caveat" not in time else ()
-    return {comparison["topic"]: comparison["change"] for comparison, _ in claims}
-
-
-def _levels(part: Breakdown) -> list[Breakdown]:
-    return [part["parents"], part] if "parents" in part else [part]
-
-
-def _cause(comparison: Comparison) -> str:
-    if comparison["change"] != "mix":
-        return ""
-    return f", mostly because the mix of {' and '.join(comparison['adjusted_for'])} changed"
-
-
-def _trend(part: Breakdown, comparison: Comparison, point: Statement) -> Statement:
-    after, before = comparison["shares"]
-    remark = "rose" if after > before else "fell"
-    if "group" in comparison:
-        remark += f" within {comparison['group']},"
-    if part["is_audited"]:  # the model's own shares are not what was compared
-        remark += f" from before {comparison['since']} to since"
+def _statement(model: FittedModel, part: Breakdown, claim: Comparison) -> Statement | None:
+    """After an audit it gives no shares, since the model's own are not what was compared."""
+    first, second = claim["shares"]
+    if "since" in claim:
+        remark = "rose" if first > second else "fell"
+        if "group" in claim:
+            remark += f" within {claim['group']},"
+        if part["is_audited"]:
+            remark += f" from before {claim['since']} to since"
+        else:
+            remark += f" from {percent(second)} before {claim['since']} to {percent(first)} since"
+        remark += _cause(claim)
+        evidence = _evidence(claim, "since", "before", part["is_audited"])
     else:
-        remark += f" from {percent(before)} before {comparison['since']} to {percent(after)} since"
-    remark += _cause(comparison)
-    evidence = _evidence(comparison, "since", "before", part["is_audited"])
-    return point._replace(remark=remark, evidence=evidence)
+        remark = f"is {percent(first)} for {claim['group']}, and {percent(second)} for the rest"
+        if part["is_audited"]:
+            remark = f"is more common for {claim['group']} than for the rest"
+        evidence = _evidence(claim, "there", "in the rest", part["is_audited"])
+
+    k = claim["topic"]
+    if k is None:
+        return Statement(None, UNFIT, remark, evidence)
+    # An audit that could not correct these comparisons may still have shown a topic miscounted.
+    wrong = [] if part["is_audited"] else [j for j in _miscounted(model) if j < len(model.topics)]
+    if "topics" not in part:
+        is_shown = not model.topics[k].is_other and k not in wrong
+        return _point(model, k, remark, evidence) if is_shown else None
+    parent = model.topics[part["topics"][k]].parent  # a lone topic has its own finding
+    if parent and parent not in (model.topics[j].parent for j in wrong):
+        return Statement(None, parent, remark, evidence)
+    return None
 
 
-def _weak_aside(model: FittedModel) -> str:
-    return ", weak ones aside," if any(topic.weak for topic in model.topics) else ""
-
-
-def _trends(model: FittedModel) -> Iterator[Finding]:
-    if not (time := model.overview.time):
-        return
-    column = model.overview.columns.get("time", "time")
-    heading = f"What rose and fell, by {column}"
-    if caveat := time.get("caveat"):
-        yield Finding(heading, [], caveat, is_news=False)
-        return
-
-    def points(
-        parts: list[Breakdown], within: bool = False, is_mix: bool = False
-    ) -> list[Statement]:
-        return [
-            _trend(part, *claim)
-            for part in parts
-            for claim in _claims(model, part, part["trends" if within else "comparisons"], is_mix)
-        ]
-
-    if changed := points(_levels(time)):
-        yield Finding(heading, changed)
-    elif time["comparisons"]:
-        note = f"By {column}, no topic{_weak_aside(model)} has clearly risen or fallen."
-        yield Finding(heading, [], note, is_news=False)
-    else:
-        note = f"No trend is tested: that takes {LEAST_SIDE} texts on each side of some period."
-        yield Finding(heading, [], note, is_news=False)
-    for groups in model.overview.groups:
-        if changed := points([groups], within=True):
-            yield Finding(f"Where it changed, by {column} within {groups['column']}", changed)
-    if mixed := points(_levels(time), is_mix=True):
-        note = "The small print has what is left of each change, like for like."
-        yield Finding(f"Changes in the mix, by {column}", mixed, note)
-
-
-def _groups(model: FittedModel) -> Iterator[Finding]:
-    for groups in model.overview.groups:
-        heading = f"What differs by {groups['column']}"
-        if caveat := groups.get("caveat"):
-            yield Finding(heading, [], "" if model.overview.time else caveat, is_news=False)
+def _compared(model: FittedModel) -> list[Finding]:
+    """Trends, trends within groups, changes in the mix, and differences; the parents' first."""
+    time = model.overview.columns.get("time", "time")
+    rose_and_fell = f"What rose and fell, by {time}"
+    boxes: dict[str, list[Statement]] = {rose_and_fell: []}
+    for whole in (model.overview.time, *model.overview.groups):
+        if not whole or "caveat" in whole:
             continue
-        points = []
-        for part in _levels(groups):
-            for comparison, point in _claims(model, part, part["comparisons"]):
-                share, rest = map(percent, comparison["shares"])
-                remark = f"is {share} for {comparison['group']}, and {rest} for the rest"
-                if part["is_audited"]:
-                    remark = f"is more common for {comparison['group']} than for the rest"
-                evidence = _evidence(comparison, "there", "in the rest", part["is_audited"])
-                points.append(point._replace(remark=remark, evidence=evidence))
-        note = f"By {groups['column']}, no topic{_weak_aside(model)} clearly differs."
-        yield Finding(heading, points) if points else Finding(heading, [], note, is_news=False)
+        for part in [whole["parents"], whole] if "parents" in whole else [whole]:
+            within = [x for x in part.get("trends", []) if x["change"] != "mix"]
+            for claim in _claims(within) + _claims(part["comparisons"]):
+                if "column" not in part:
+                    is_mix = claim["change"] == "mix"
+                    heading = f"Changes in the mix, by {time}" if is_mix else rose_and_fell
+                elif "since" in claim:
+                    heading = f"Where it changed, by {time} within {part['column']}"
+                else:
+                    heading = f"What differs by {part['column']}"
+                if statement := _statement(model, part, claim):
+                    boxes.setdefault(heading, []).append(statement)
+    return [Finding(heading, points) for heading, points in boxes.items()]
 
 
 def since_last_file(model: FittedModel) -> Finding | None:
     overview = model.overview
     if not (update := overview.update):
         return None
-    last = overview.files[-1]
-    new = []
-    for k in renumbered(update["new"], overview.changes[update["n_changes"] :]):
-        share = last["shares"][k]
-        new.append(
-            _point(model, k, "is new" if share is None else f"is new, with {percent(share)}")
-        )
+    new = [
+        _point(model, k, f"is new{_present_share(model, k, 'with')}")
+        for k in renumbered(update["new"], overview.changes[update["n_changes"] :])
+    ]
     changed = list(_changed_topics(model, update))
     notes = [] if new else ["There is no new theme."]
     if len({file["is_weighted"] for file in overview.files[-2:]}) > 1:
         notes.append("Only one of the two files has weights, so their shares are not compared.")
     elif not changed:
-        notes.append(f"No topic{_weak_aside(model)} has clearly grown or faded.")
+        notes.append("No topic has clearly grown or faded. Weak ones are not tested.")
     elif "caveat" in update:
         notes.append(update["caveat"])
     if update["recoded"]:
@@ -285,32 +231,35 @@ def _changed_topics(model: FittedModel, update: Update) -> Iterator[Statement]:
     """One that has since been merged or split goes by the name that it had."""
     edits = [x for x in model.overview.changes[update["n_changes"] :] if "mapping" in x]
     n_topics = len(edits[0]["mapping"] if edits else model.topics)
-    for comparison in sorted(update["comparisons"], key=_size, reverse=True):
-        old = comparison["topic"]
+    for claim in _claims(update["comparisons"]):
+        old = claim["topic"]
         today = [] if old is None else renumbered([old], edits)
-        if not comparison["change"] or not today or model.topics[today[0]].is_other:
+        if not today or model.topics[today[0]].is_other:
             continue
-        after, before = comparison["shares"]
-        remark = "grew" if after > before else "faded"
-        remark += _cause(comparison)
-        evidence = _evidence(comparison, "now", f"in {update['since']}")
+        after, before = claim["shares"]
+        remark = ("grew" if after > before else "faded") + _cause(claim)
+        evidence = _evidence(claim, "now", f"in {update['since']}")
         if len(today) > 1 or today[0] in renumbered(set(range(n_topics)) - {old}, edits):
-            yield Statement(None, comparison["name"], f"{remark}, before it was edited", evidence)
-            continue
-        if "caveat" in update:
-            remark += f" from {percent(before)} to {percent(after)}"
-        elif (share := model.overview.files[-1]["shares"][today[0]]) is not None:
-            remark += f", and now has {percent(share)}"
-        yield _point(model, today[0], remark, evidence)
+            yield Statement(None, claim["name"], f"{remark}, before it was edited", evidence)
+        elif "caveat" in update:
+            yield _point(model, today[0], f"{remark} from {percent(before)} to {percent(after)}")
+        else:
+            yield _point(
+                model, today[0], remark + _present_share(model, today[0], "and now has"), evidence
+            )
 
 
-def _miscounted(audit: Audit) -> list[int]:
-    """The codes whose counts lie outside the audit's intervals, the worst first."""
-    wrong = [
-        k
-        for k, count in enumerate(audit["counted"])
-        if not audit["low"][k] - 1e-9 <= count <= audit["high"][k] + 1e-9
-    ]
+def _present_share(model: FittedModel, k: int, link: str) -> str:
+    share = model.overview.files[-1]["shares"][k]
+    return "" if share is None else f", {link} {percent(share)}"
+
+
+def _miscounted(model: FittedModel) -> list[int]:
+    """The codes whose counts lie outside an audit's intervals, the worst first."""
+    if not (audit := model.overview.audit):
+        return []
+    figures = enumerate(zip(audit["low"], audit["counted"], audit["high"], strict=True))
+    wrong = [k for k, (low, count, high) in figures if not low - 1e-9 <= count <= high + 1e-9]
     return sorted(wrong, key=lambda k: -abs(audit["share"][k] - audit["counted"][k]))
 
 
@@ -319,7 +268,7 @@ def audited(model: FittedModel) -> Finding | None:
     if not (audit := model.overview.audit):
         return None
     points = []
-    for k in _miscounted(audit):
+    for k in _miscounted(model):
         share, low, high = (percent(x[k]) for x in (audit["share"], audit["low"], audit["high"]))
         remark = f"has about {share} ({low} to {high})"
         if k >= len(model.topics):
@@ -344,51 +293,24 @@ def audited(model: FittedModel) -> Finding | None:
     return Finding("What the audit found", points, note)
 
 
-def _themes(model: FittedModel) -> Finding | None:
-    if not (given := model.overview.themes):
-        return None
-    absent = [
-        Statement(None, x["name"], "is absent, and has no topic") for x in given if x["absent"]
-    ]
-    note = (
-        f"{len(given) - len(absent)} of {counted(len(given), 'theme')} had texts when the model "
-        "was fitted, and got a topic of that name."
-    )
-    return Finding("Your themes", absent, note, is_news=bool(absent))
-
-
-def _weak(model: FittedModel) -> Finding:
-    withheld = withheld_topics(model)
+def _weak(model: FittedModel) -> Finding | None:
     points = []
-    for k, topic in enumerate(model.topics):
-        if topic.weak and not topic.is_other and k not in withheld:
+    for k in _subjects(model):
+        topic = model.topics[k]
+        if topic.weak:
             remark = "is weak" if topic.support is None else f"has a support of {topic.support:.0%}"
             points.append(_point(model, k, remark if topic.size else "is no text's main topic"))
-    n_untested = sum(topic.support is None for topic in model.topics)
-    if n_untested == len(model.topics) and model.overview.changes:
-        note = "Every topic was made after the fit, so support does not apply."
-    elif model.overview.finished_seeds == 1:
-        note = "The model ran once, so nothing shows which topics would come back."
-    else:
-        note = "No topic is weak."
-        if points:
-            note = (
-                f"Weak topics: {len(points)} of {len(model.topics)}. Other texts of this kind may "
-                "divide differently, so no finding rests on these."
-            )
-        if n_untested:
-            note += f" Support does not apply to {counted(n_untested, 'topic')} made after the fit."
-    return Finding("What is weak", points, note, is_news=bool(points))
+    note = "Other texts of this kind may divide differently, so no finding rests on these."
+    return Finding("What is weak", points, note) if points else None
 
 
 def unfit(model: FittedModel) -> Finding | None:
-    if not (fits := model.overview.fits):
+    fits = model.overview.fits
+    n_texts = sum(topic.size for topic in model.topics)
+    if not fits or fits["unfit"] < MANY_UNFIT * fits["expected"] * n_texts:
         return None
-    share = fits["unfit"] / sum(topic.size for topic in model.topics)
     note = (
-        f"{percent(share)} of the {model.overview.unit}s ({fits['unfit']:,}) fit no topic, and "
-        f"count towards their nearest. Up to {fits['expected']:.0%} is usual."
+        f"{percent(fits['unfit'] / n_texts)} of the {model.overview.unit}s ({fits['unfit']:,}) fit "
+        f"no topic, and count towards their nearest. Up to {fits['expected']:.0%} is usual."
     )
-    if not fits["unfit"]:
-        note = f"Every {model.overview.unit} fits a topic."
-    return Finding("What fits no topic", [], note, share >= MANY_UNFIT * fits["expected"])
+    return Finding("What fits no topic", [], note)

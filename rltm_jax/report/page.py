@@ -14,7 +14,7 @@ from rltm_jax.inference.topic_table import parents_of
 from rltm_jax.report import charts
 from rltm_jax.report.changes import change_log
 from rltm_jax.report.drawing import counted, percent
-from rltm_jax.report.findings import claimed_trends, findings, headline, how_to_read
+from rltm_jax.report.findings import findings, headline, how_to_read
 from rltm_jax.report.svg import as_svg
 from rltm_jax.text.cleaning import REMOVED
 
@@ -65,24 +65,23 @@ def write_report(path: Path, model: FittedModel) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "thousands": "{:,}".format, "svg": as_svg}
+    environment.globals |= {
+        "topics": model.topics,
+        "overview": model.overview,
+        "config": model.config,
+        "charts": charts,
+        "headline": headline(model),
+        "how_to_read": how_to_read(model),
+        "parents": parents_of(model.topics),
+        "findings": findings(model),
+        "withheld": withheld_topics(model),
+        "changes": change_log(model),
+        "version": __version__,
+        "tallied": TALLIED,
+    }
+    template = environment.get_template("report.html")
     for detail in DETAILS:
-        page = environment.get_template("report.html").render(
-            topics=model.topics,
-            overview=model.overview,
-            config=model.config,
-            charts=charts,
-            headline=headline(model),
-            disclosure=_disclosure(model, detail.quotes),
-            how_to_read=how_to_read(model),
-            parents=parents_of(model.topics),
-            findings=findings(model),
-            trends=claimed_trends(model),
-            withheld=withheld_topics(model),
-            changes=change_log(model),
-            version=__version__,
-            tallied=TALLIED,
-            detail=detail,
-        )
+        page = template.render(detail=detail, disclosure=_disclosure(model, detail.quotes))
         page = _UNPRINTABLE.sub(" ", page)
         if len(page.encode()) <= MAX_BYTES:
             break

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rltm_jax.describe import tables
 from rltm_jax.describe.privacy import WHAT_REMAINS
-from rltm_jax.describe.tables import NO_COLUMNS, Columns
+from rltm_jax.describe.tables import Columns
 from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.disk.xlsx_files import Choices, Sheet, require_room, write_xlsx
 from rltm_jax.errors import InputError
@@ -58,25 +58,21 @@ GUIDE = {
 
 
 def check_workbook(path: Path, n_rows: int, n_columns: int) -> None:
-    if not _is_workbook(path):
+    if path.suffix.lower() != ".xlsx":
         raise InputError(f"{path} is no name for a workbook. End it with .xlsx.")
     require_room(n_rows, n_columns + OWN_COLUMNS)
-
-
-def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() == ".xlsx"
 
 
 def write_documents(
     path: Path,
     model: FittedModel,
     assignment: Assignment,
-    ids: Columns = NO_COLUMNS,
-    columns: Columns = NO_COLUMNS,
+    ids: Columns,
+    columns: Columns,
 ) -> None:
     """A workbook if the name ends in .xlsx, with a sheet for any passages; and else CSV."""
     blocks = tables.document_blocks(model, assignment, ids, columns)
-    if not _is_workbook(path):
+    if path.suffix.lower() != ".xlsx":
         write_csv(path, blocks)
         return
     check_workbook(path, len(assignment.proportions), len(model.topics) + len(list(columns)))
@@ -93,15 +89,14 @@ def _passages(model: FittedModel, assignment: Assignment, ids: Columns) -> Itera
 def write_questions(path: Path, model: FittedModel, table: pd.DataFrame, is_random: bool) -> None:
     """A workbook if the name ends in .xlsx, and else CSV."""
     table = table.assign(chosen=CHOSEN[is_random])
-    if not _is_workbook(path):
+    if path.suffix.lower() != ".xlsx":
         write_csv(path, table)
         return
     names = tables.topics_table(model).reset_index()[["name", "topic", "words"]].astype(object)
     if not any(topic.is_other for topic in model.topics):
         names.loc[len(names)] = [OTHER, None, "for a text that fits no code"]
-    questions = Sheet(
-        "Questions", table, wraps=True, choices=Choices("code", "Topics", len(names), HINT)
-    )
+    choices = Choices("code", "Topics", len(names), HINT)
+    questions = Sheet("Questions", table, wraps=True, choices=choices)
     write_xlsx(path, [questions, Sheet("Topics", names, wraps=True)])
 
 
@@ -109,8 +104,8 @@ def write_workbook(
     path: Path,
     model: FittedModel,
     assignment: Assignment,
-    ids: Columns = NO_COLUMNS,
-    columns: Columns = NO_COLUMNS,
+    ids: Columns,
+    columns: Columns,
     effects: pd.DataFrame | None = None,
 ) -> None:
     """The model describes the texts of `assignment`. `columns` are the input's own."""
@@ -186,20 +181,12 @@ def _summary(model: FittedModel) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _parents(topics: Sequence[Topic]) -> pd.DataFrame:
-    rows: list[dict] = []
-    for parent in parents_of(topics):
-        rows.append(
-            {"parent": parent.name, "parent's texts": parent.size, "parent's share": parent.share}
-        )
-        for k in parent.topics:
-            rows.append(
-                {
-                    "topic": k,
-                    "name": topics[k].name,
-                    "texts": topics[k].size,
-                    "share": topics[k].share,
-                }
-            )
+    rows: list[tuple] = []
+    for name, some, size, share in parents_of(topics):
+        rows.append((name, None, None, size, share, None, None))
+        rows += [
+            (None, k, topics[k].name, None, None, topics[k].size, topics[k].share) for k in some
+        ]
     header = ["parent", "topic", "name", "parent's texts", "parent's share", "texts", "share"]
     return pd.DataFrame(rows, columns=header)
 

@@ -26,7 +26,6 @@ def test_a_period_that_cannot_be_is_refused():
     for times, period, cause in (
         (years, "week", "plain numbers"),
         (years, "decade", "cannot be 'decade'"),
-        (None, "week", "needs times"),
     ):
         with pytest.raises(InputError, match=cause):
             check_period(times, period)

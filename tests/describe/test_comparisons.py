@@ -89,7 +89,7 @@ def test_a_trend_is_adjusted_as_least_squares_does(toy_model):
         fit.conf_int().loc["late[T.True]"].tolist(), abs=3e-3
     )
     (group,) = (point for point in claims(model, "What differs by site") if point.topic == 0)
-    assert f"{-100 * fit.params['site[T.b]']:+.0f} points" in group.evidence
+    assert f"{-100 * fit.params['site[T.b]']:+.1f} points" in group.evidence
     assert "adjusted for time" in group.evidence and "for a, and" in group.remark
 
 
@@ -222,5 +222,3 @@ def test_effects_count_what_they_leave_out_and_correct_p(toy_model, caplog):
     np.testing.assert_allclose(found["p"][1::2], multipletests(uncorrected, method="holm")[1])
     with pytest.raises(InputError, match="2 clusters"):
         effects_table(toy_model.fitted_, assignment, "age", data, clusters=np.arange(400) % 2)
-    with pytest.raises(InputError, match="3 rows, and the texts 400"):
-        effects_table(toy_model.fitted_, assignment, "age", data[:3])

@@ -27,7 +27,7 @@ def test_a_topic_that_grew_has_its_one_share_and_its_n(toy_model):
     assert (point.topic, point.remark) == (0, "grew, and now has 50%") and model.topics[
         0
     ].share == 0.5
-    assert point.evidence == "+25 points (95% interval +19 to +31); n = 600 now, 400 in May."
+    assert point.evidence == "+25.0 points (95% interval +19.0 to +30.8); n = 600 now, 400 in May."
     assert [file["shares"][0] for file in model.overview.files] == [0.25, 0.5]
 
 

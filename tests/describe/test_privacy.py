@@ -42,7 +42,7 @@ def test_no_group_period_label_or_cell_gives_a_few_texts_away(toy_model, tmp_pat
     )
 
     write_report(tmp_path / "a.html", model)
-    write_workbook(tmp_path / "a.xlsx", model, assigned(TOPICS))
+    write_workbook(tmp_path / "a.xlsx", model, assigned(TOPICS), {}, {})
     page = (tmp_path / "a.html").read_text()
     assert "What remains is" in page and "<cite>" not in page and "nan%" not in page
     sheets = "".join(
