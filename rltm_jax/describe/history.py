@@ -147,26 +147,26 @@ def _compare_files(
     if former.overview.digest == file["digest"]:
         for breakdown in former.overview.groups:
             if not breakdown.get("caveat") and breakdown["column"] in groups:
-                _adjust(found, breakdown, file["size"], later, groups[breakdown["column"]])
+                _adjust(found, breakdown, file, later, groups[breakdown["column"]])
     return [x for x, share in zip(found, file["shares"], strict=True) if share is not None]
 
 
 def _adjust(
-    found: list[Comparison],
-    earlier: Breakdown,
-    size: float,
-    later: CodedTexts,
-    cells: Sequence[str],
+    found: list[Comparison], earlier: Breakdown, file: File, later: CodedTexts, cells: Sequence[str]
 ) -> None:
     """A change must outlast each column in turn, and keeps the least of its adjusted figures."""
-    numbers = {name: number for number, name in enumerate(earlier["names"])}
+    names = [*earlier["names"], ""]  # the texts without a group are one more
+    numbers = {name: number for number, name in enumerate(names)}
     # A group that the earlier file lacked goes with its pooled ones, or else stands apart.
-    has_pool = earlier["names"][-1].endswith(" others)")
-    unknown = len(numbers) - 1 if has_pool else len(numbers)
-    members = np.array([numbers.get(cell[:80], unknown) if cell else -1 for cell in cells])
+    unknown = len(names) - 2 if names[-2].endswith(" others)") else len(names)
+    members = np.array([numbers.get(cell[:80], unknown) for cell in cells])
+    sizes = np.array([*earlier["sizes"], earlier["left_out"]])
     shares = np.array(earlier["shares"], float)
-    sizes = np.array(earlier["sizes"]) * size / (sum(earlier["sizes"]) + earlier["left_out"])
-    adjusted = _compare(shares, sizes, later, {earlier["column"]: members})
+    rest = (np.array(file["shares"], float) * sizes.sum() - shares @ sizes[:-1]).clip(0)
+    shares = np.c_[shares, rest / max(np.nansum(rest), sizes[-1], 1)]
+    adjusted = _compare(
+        shares, sizes * file["size"] / sizes.sum(), later, {earlier["column"]: members}
+    )
     for comparison, other, own in zip(found, adjusted, shares, strict=True):
         if np.isnan(own).any():  # withheld
             continue

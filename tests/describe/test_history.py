@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from made_up import assigned, claims, with_share
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from rltm_jax.describe import history
 from rltm_jax.describe.recount import break_down
@@ -27,7 +28,10 @@ def test_a_topic_that_grew_has_its_one_share_and_its_n(toy_model):
     assert (point.topic, point.remark) == (0, "grew, and now has 50%") and model.topics[
         0
     ].share == 0.5
-    assert point.evidence == "+25.0 points (95% interval +19.0 to +30.8); n = 600 now, 400 in May."
+    assert point.evidence.startswith("+25.0 points") and "n = 600 now, 400 in May" in point.evidence
+    found = model.overview.update["comparisons"][0]
+    newcombes = confint_proportions_2indep(300, 600, 100, 400, method="newcomb")
+    assert (found["low"], found["high"]) == pytest.approx(newcombes, abs=0.004)
     assert [file["shares"][0] for file in model.overview.files] == [0.25, 0.5]
 
 
@@ -45,6 +49,13 @@ def test_an_update_is_adjusted_for_the_groups(toy_model):
     assert model.overview.changes[-1]["faded"] == model.overview.changes[-1]["grew"] == []
     assert model.overview.update["comparisons"][0]["difference"] == pytest.approx(0, abs=1e-4)
     assert "mostly because the mix of site changed" in claims(model, "Since May")[0].remark
+
+
+def test_a_mostly_blank_column_hides_no_change(toy_model):
+    columns = {"groups": {"site": ["a", "", "", ""] * 100}}
+    model = updated(toy_model, with_share(0.25, 400), with_share(0.4, 400), columns=[columns] * 2)
+    assert model.overview.changes[-1]["grew"] == [0]
+    assert claims(model)[0].evidence.startswith("+15.0 points")
 
 
 def test_an_update_compares_weighted_shares_only_with_weighted_ones(toy_model):
