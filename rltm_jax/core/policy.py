@@ -11,8 +11,7 @@ from jax import Array
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.decoder import batch_norm, layer_norm
 from rltm_jax.core.errors import InputError
-from rltm_jax.core.fast.counts import project, suits_cpu
-from rltm_jax.core.fast.layers import ACTIVATIONS, transposed_mlp
+from rltm_jax.core.fast.counts import project
 from rltm_jax.core.fast.products import product
 from rltm_jax.core.interfaces import Distribution, Dropout, Estimator, Params, Samples
 from rltm_jax.core.settings import build
@@ -20,18 +19,9 @@ from rltm_jax.core.settings import build
 INITIALIZERS = {"normal": nn.initializers.normal(0.02), "xavier": nn.initializers.xavier_uniform()}
 
 
-def mlp(params: Params, batch: Batch, dropout: Dropout, activation: str, precision: str) -> Array:
-    """Dense, GELU and dropout for each hidden layer, and then Dense to the topics (Section 4.1)."""
-    x = params["bias"]
-    if "embeddings" in params:
-        x = x + product(batch.embeddings, params["embeddings"], precision, "de,he->dh", precision)
-    if "words" in params:
-        x = x + project(batch.counts, params["words"], precision)
-    for number, layer in enumerate(params["layers"]):
-        x = dropout(ACTIVATIONS[activation](x), number).astype(precision)
-        stored = "float32" if layer is params["layers"][-1] else precision
-        x = product(x, layer["kernel"], precision, stored=stored) + layer["bias"]
-    return x
+def gelu(x: Array) -> Array:
+    """The exact one. `jax.nn.gelu` goes through erfc, which takes several times as long."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
 class Network(nn.Module):
@@ -51,29 +41,38 @@ class Network(nn.Module):
         return self.param(name, nn.initializers.zeros, shape, jnp.float32)
 
 
-class Layer(Network):
+class Dense(Network):
     @nn.compact
-    def __call__(self, n_in: int, n_out: int) -> Params:
-        return {"kernel": self.weights("kernel", n_in, n_out), "bias": self.zeros("bias", n_out)}
+    def __call__(self, x: Array, width: int, stored: str) -> Array:
+        kernel = self.weights("kernel", x.shape[1], width)
+        return product(x, kernel, self.precision, stored=stored) + self.zeros("bias", width)
 
 
 class MLP(Network):
+    """Dense, GELU and dropout for each hidden layer, and then Dense to the topics (Section 4.1).
+
+    The hidden units are stored in the products' precision.
+    """
+
     hidden_sizes: tuple[int, ...]
     activation: str
 
     @nn.compact
-    def __call__(self, batch: Batch, dropout: Dropout) -> Array:
+    def __call__(self, batch: Batch, dropout: Dropout, first_dropout: int) -> Array:
+        activate = gelu if self.activation == "gelu" else jax.nn.softplus
         widths = (*self.hidden_sizes, self.n_topics)
-        params: Params = {"bias": self.zeros("bias", widths[0]), "layers": []}
+        stored = [self.precision for _ in self.hidden_sizes] + ["float32"]
+        x = self.zeros("bias", widths[0])
         if self.inputs != "bow":
-            params["embeddings"] = self.weights("embeddings", widths[0], self.embedding_size)
+            weights = self.weights("embeddings", widths[0], self.embedding_size)
+            x += product(batch.embeddings, weights, self.precision, "de,he->dh", stored[0])
         if self.inputs != "embedding":
-            params["words"] = self.weights("words", self.vocab_size, widths[0])
-        for number in range(1, len(widths)):
-            layer = build(Layer, self, name=f"layer_{number}")
-            params["layers"].append(layer(widths[number - 1], widths[number]))
-        forward = transposed_mlp if suits_cpu(batch.counts) else mlp
-        return forward(params, batch, dropout, self.activation, self.precision)
+            weights = self.weights("words", self.vocab_size, widths[0])
+            x += project(batch.counts, weights, self.precision)
+        for layer in range(1, len(widths)):
+            x = dropout(activate(x), first_dropout + layer - 1).astype(self.precision)
+            x = build(Dense, self, name=f"layer_{layer}")(x, widths[layer], stored[layer])
+        return x
 
 
 class MLPs(Network):
@@ -89,16 +88,12 @@ class MLPs(Network):
     def __call__(self, batch: Batch, dropout: Dropout) -> dict[str, Array]:
         outputs = {}
         for number, head in enumerate(self.heads):
-            own_dropout = _counting_from(number * len(self.hidden_sizes), dropout)
-            outputs[head] = build(MLP, self, name=head)(batch, own_dropout)
+            mlp = build(MLP, self, name=head)
+            outputs[head] = mlp(batch, dropout, number * len(self.hidden_sizes))
         if self.skip_path:
             skip = self.zeros("skip", self.embedding_size, self.n_topics)
             outputs[self.heads[0]] += product(batch.embeddings, skip, self.precision)
         return outputs
-
-
-def _counting_from(first_layer: int, dropout: Dropout) -> Dropout:
-    return lambda x, layer: dropout(x, first_layer + layer)
 
 
 def log_density(standardised: Array, log_std: Array) -> Array:

@@ -78,8 +78,7 @@ def integrated(params, with_step):
         ("categorical", "reinforce", True),
         ("categorical", "rloo", False),
         ("categorical", "ppo", False),
-        ("dirichlet", "reinforce", False),
-        ("dirichlet", "rloo", True),
+        ("dirichlet", "reinforce", True),
         ("dirichlet", "pathwise", False),
     ],
 )

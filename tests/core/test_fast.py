@@ -11,7 +11,6 @@ from rltm_jax import Batch, count_cooccurrence
 from rltm_jax.core import decoder, policy
 from rltm_jax.core.fast import folded, pairs
 from rltm_jax.core.fast.counts import dense_counts, project, project_transposed, take_rows
-from rltm_jax.core.fast.layers import transposed_mlp
 from rltm_jax.core.fast.products import product
 from rltm_jax.core.parts.noise import make_dropout
 from rltm_jax.runs.packing import large_words, pack_narrow, pack_sparse
@@ -87,23 +86,18 @@ def test_the_log_partition_survives_the_largest_possible_logit(n_words):
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
-def test_the_transposed_mlp_is_the_plain_one_in_either_precision():
-    shapes = {"bias": (8,), "embeddings": (8, 6), "words": (90, 8)}
-    params = {name: RNG.normal(0, 0.3, shape).astype("f") for name, shape in shapes.items()}
-    params["layers"] = [
-        {"kernel": RNG.normal(size=shape).astype("f"), "bias": np.ones(shape[1], "f")}
-        for shape in ((8, 7), (7, 5))
-    ]
-    batch = Batch(RNG.normal(size=(128, 6)).astype("f"), COUNTS.clip(0, 3))
+def test_the_mlp_in_bfloat16_is_near_that_in_float32():
+    batch = Batch(RNG.normal(size=(128, 6)).astype("f"), packed("narrow", COUNTS.clip(0, 3)))
     dropout = make_dropout(RNG.integers(2**32, size=(128, 3), dtype=np.uint32), 0.2)
-
-    def of(mlp, precision):
-        return with_gradient(lambda x: mlp(x, batch, dropout, "gelu", precision), params)
-
-    expected = of(policy.mlp, "float32")
-    assert_near(of(transposed_mlp, "float32"), expected, 1e-4)
-    for mlp in (policy.mlp, transposed_mlp):
-        assert_near(of(mlp, "bfloat16"), expected, 0.05)
+    exact = policy.MLP(5, 90, 6, "both", "normal", "float32", (8, 7), "gelu")
+    like = jax.eval_shape(lambda: exact.init(jax.random.key(0), batch, dropout, 0))
+    params = jax.tree.map(lambda x: RNG.normal(0, 0.3, x.shape).astype("f"), like)
+    found, expected = (
+        with_gradient(lambda x, mlp=mlp: mlp.apply(x, batch, dropout, 0), params)
+        for mlp in (exact.clone(precision="bfloat16"), exact)
+    )
+    assert_near(found, expected, 0.05)
+    assert not np.allclose(found[0], expected[0], rtol=1e-4)
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "narrow"])

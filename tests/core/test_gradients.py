@@ -143,7 +143,7 @@ def flatten(draws):
     return np.hstack([x.reshape(len(x), -1) for x in jax.tree.leaves(draws)])
 
 
-def test_sparse_micro_batches_give_the_dense_gradient_and_baselines_lower_its_variance():
+def test_sparse_micro_batches_give_the_dense_gradient():
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.uniform(0, 1.5, (150, 1)), (150, 90)).astype("f")
     batch = Batch(rng.normal(size=(150, 6)).astype("f"), counts, np.arange(150) < 131)
@@ -152,11 +152,9 @@ def test_sparse_micro_batches_give_the_dense_gradient_and_baselines_lower_its_va
     like = jax.eval_shape(lambda: init(jax.random.key(0), spec)).params
     params = jax.tree.map(lambda x: rng.normal(0, 0.02, x.shape).astype("f"), like)
     params["prior"]["std"] += 0.8
-    cases = [(batch, dataclasses.replace(spec, baseline=x)) for x in ("none", "document", "topic")]
-    cases += [(packed, dataclasses.replace(spec, micro_batch_size=64))]
-    none, document, topic, in_parts = map(flatten, draw_gradients(params, cases, Hyper(), 20))
-    np.testing.assert_allclose(in_parts, topic, atol=2e-4 * abs(topic).max())
-    assert none.var(0).sum() > 100 * max(document.var(0).sum(), topic.var(0).sum())
+    cases = [(batch, spec), (packed, dataclasses.replace(spec, micro_batch_size=64))]
+    whole, in_parts = map(flatten, draw_gradients(params, cases, Hyper(), 2))
+    np.testing.assert_allclose(in_parts, whole, atol=2e-4 * abs(whole).max())
 
 
 @pytest.fixture(scope="module")
@@ -169,12 +167,12 @@ def trained(toy):
     return params, batch, configure(config, corpus)[0]
 
 
-def test_the_topic_baseline_has_less_variance_than_the_document_baseline(trained):
+def test_each_baseline_has_less_variance_than_the_coarser(trained):
     params, batch, spec = trained
-    cases = [(batch, dataclasses.replace(spec, baseline=x)) for x in ("topic", "document")]
+    cases = [(batch, dataclasses.replace(spec, baseline=x)) for x in ("topic", "document", "none")]
     found = draw_gradients(params, cases, Hyper(inference_dropout=0.0), 200)
-    topic, document = (flatten(x["policy"]).var(0).sum() for x in found)
-    assert topic < 0.8 * document
+    topic, document, none = (flatten(x["policy"]).var(0).sum() for x in found)
+    assert topic < 0.8 * document and document < 0.1 * none
 
 
 @pytest.mark.parametrize("softmax", [False, True])

@@ -15,6 +15,8 @@ import rltm_jax
 from rltm_jax import InputError, Reward, TopicReward, load_config, make_corpus, train
 from rltm_jax.core.parts import topic_rewards
 from rltm_jax.core.parts.rewards import coherence, diversity
+from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.plan import make_plan
 
 CONFIG = load_config("paper", **SMALL_MLP, epochs=30, learning_rate=0.01)
 EVEN = TopicReward("even", lambda words: 1e6 + 1e3 * (words % 2 == 0).sum(1))
@@ -88,18 +90,15 @@ def test_a_reward_of_any_scale_moves_the_top_words_and_resumes(corpus, tmp_path)
     jax.tree.map(np.testing.assert_array_equal, resumed.state, rewarded.state)
 
 
-def test_coherence_reads_no_test_document(corpus, toy):
+def test_coherence_is_learned_from_the_training_documents_alone(corpus):
     config = load_config("coherent", **SMALL_MLP, epochs=30, topic_reward_start=0.0)
-    config = load_config(config, paper_protocol=True)  # as the other corpus has it
-    changed, words = list(toy.texts), np.array([x.split() for x in toy.texts[::5]])
-    changed[::5] = map(" ".join, np.random.default_rng(0).permuted(words, axis=0))
-    split = np.where(corpus.is_test, "test", "train")
-    other = make_corpus(changed, config, embeddings=toy.embeddings, split=split)
-    first, second = (train(config, x, 1) for x in (corpus, other))
-    np.testing.assert_array_equal(first.state.params["beta"], second.state.params["beta"])
-    assert (first.history["npmi"] != second.history["npmi"]).any()
-    repelled = train(config, corpus, 1, coherence_weight=-1.0)
-    earned, shunned = (x.history["reward_coherence"][0, -5:].mean() for x in (first, repelled))
+    table = Inputs(config, corpus).feed.tables(make_plan(config, corpus).program).training
+    present = corpus.counts[corpus.train_rows] > 0
+    assert table.n_documents == 320 and (table.word_counts == present.sum(0)).all()
+    earned, shunned = (
+        train(config, corpus, 1, coherence_weight=weight).history["reward_coherence"][0, -5:].mean()
+        for weight in (1.0, -1.0)
+    )
     assert earned > shunned + 0.2
 
 

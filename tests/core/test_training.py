@@ -7,7 +7,7 @@ from scipy import special, stats
 from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
-from rltm_jax import Batch, Hyper, InputError, Spec, load_config, make_corpus, train
+from rltm_jax import Hyper, InputError, load_config, make_corpus, train
 from rltm_jax.core.gradient import draw_noise
 from rltm_jax.core.optimizer import clipped_adamw, schedule_factor
 from rltm_jax.fit.inputs import Inputs
@@ -100,27 +100,9 @@ def test_train_runs_under_jit_vmap_and_scan(result, corpus):
     assert (found[1, :, 0] < found[0, :, 0] - 1).all()
 
 
-def test_the_core_runs_under_jit_vmap_and_scan(corpus):
-    spec = Spec(n_topics=4, vocab_size=80, embedding_size=24, hidden_sizes=(16,))
-    batch = Batch(corpus.embeddings, corpus.counts.toarray())
-    table = rltm_jax.count_cooccurrence(corpus.counts)
-
-    def run(key, rate):
-        def step(state, _):
-            return rltm_jax.train_step(state, batch, Hyper(learning_rate=rate), spec, table)
-
-        return jax.lax.scan(step, rltm_jax.init(key, spec), length=60)
-
-    keys = jax.random.split(jax.random.key(0), 3)
-    states, metrics = jax.jit(jax.vmap(run))(keys, jnp.array([1e-2, 0, 1e30]))
-    assert metrics["loss"][0, -1] < 0.95 * metrics["loss"][0, 0]
-    assert metrics["npmi"][1, -1] == metrics["npmi"][1, 0]
-    assert states.failed.tolist() == [False, False, True]
-
-
 def test_a_nan_run_stops_and_its_neighbour_finishes(result, corpus):
-    plan = make_plan(load_config(CONFIG, chunk_size=3, seeds=2), corpus)
-    good, bad = seed_tasks(plan)
+    plan = make_plan(load_config(CONFIG, chunk_size=3, seeds=5), corpus)
+    good, bad, *_ = seed_tasks(plan)
     bad = bad._replace(hyper=plan.hyper._replace(learning_rate=np.float32(1e30)))
     runs = train_tasks(plan, Inputs(plan.config, corpus), [good, bad])
     assert runs.state.failed.tolist() == [False, True] and np.isnan(runs.history["loss"][1, -1])

@@ -28,11 +28,40 @@ from rltm_jax.core.fast.counts import (
     suits_cpu,
     word_totals,
 )
-from rltm_jax.core.fast.products import exact_product, multiply, product
-from rltm_jax.core.fast.rank_one import RankOneChange, quadratic_form
+from rltm_jax.core.fast.products import exact_product, product
 
 SAFE_EXPONENT = 75.0  # e^±75 is a normal float32, with room for a sum and a product
 TILE, MAX_TILES = 64, 4  # a micro-batch's logits are summed in tiles that fit a CPU's cache
+
+
+def quadratic_form(theta: Array, matrix: Array) -> Array:
+    return jnp.maximum((exact_product(theta, matrix) * theta).sum(-1), 0)
+
+
+class RankOneChange(NamedTuple):
+    """Forms of θ with each topic's weight changed in turn.
+
+    Column k of each result is the form at rescale_k · (θ + change_k e_k).
+    """
+
+    theta: Array
+    change: Array
+    rescale: Array | float
+
+    def linear(self, scores: Array) -> Array:
+        return self.rescale * ((self.theta * scores).sum(-1, keepdims=True) + self.change * scores)
+
+    def quadratic(self, matrix: Array) -> Array:
+        applied = exact_product(self.theta, matrix)
+        whole = (self.theta * applied).sum(-1, keepdims=True)
+        changed = whole + self.change * (2 * applied + self.change * jnp.diag(matrix))
+        return self.rescale**2 * jnp.maximum(changed, 0)
+
+    def diagonal(self, weights: Array) -> Array:
+        """Σ weights · θ²."""
+        whole = (jnp.square(self.theta) * weights).sum(-1, keepdims=True)
+        changed = whole + self.change * (2 * self.theta + self.change) * weights
+        return self.rescale**2 * jnp.maximum(changed, 0)
 
 
 class Folded(NamedTuple):
@@ -129,17 +158,11 @@ def _exponentials(
     """
     n_words = (left, right)[word_axis].shape[word_axis]
     shift = max(math.sqrt(n_words) - SAFE_EXPONENT, 0.0)
-    if shift <= SAFE_EXPONENT:
-
-        def finish(logits: Array) -> Array:
-            return jnp.exp(logits - shift if shift else logits).astype(stored)
-
-        if stored == "bfloat16":
-            return multiply(precision, "ik,kj->ij", left, right, finish), shift
-        return finish(product(left, right, precision)), shift
     logits = product(left, right, precision)
-    largest = logits.max(word_axis, keepdims=True)
-    return jnp.exp(logits - largest).astype(stored), largest.ravel()
+    if shift > SAFE_EXPONENT:
+        largest = logits.max(word_axis, keepdims=True)
+        return jnp.exp(logits - largest).astype(stored), largest.ravel()
+    return jnp.exp(logits - shift if shift else logits).astype(stored), shift
 
 
 # The rest is for a CPU. It sums in tiles, and takes the counts' gradient in the same product.

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rltm_jax.core.fast.products import exact_product, multiply
+from rltm_jax.core.fast.products import exact_product, product
 
 MOST = 127  # XLA's products read signed bytes as they are, and unsigned ones only from a copy
 
@@ -15,7 +15,7 @@ MOST = 127  # XLA's products read signed bytes as they are, and unsigned ones on
 class NarrowCounts(NamedTuple):
     """A document whose total is zero is empty, whatever its rows hold. That spares them a pass."""
 
-    low: Array  # [documents, words] of bytes: the counts, capped at MOST
+    low: Array  # [documents, words] of int8: the counts, capped at MOST
     excess: Array  # [documents, large words]: what the cap cut off
     large: Array  # the few words that have a larger count anywhere in the corpus
     totals: Array  # [documents]
@@ -29,7 +29,7 @@ class NarrowCounts(NamedTuple):
 
     def times(self, matrix: Array, precision: str) -> Array:
         """counts @ matrix. Only the matrix is rounded to the precision."""
-        of_low = _bytes_times(precision, self.low.astype(jnp.int8), matrix.T)
+        of_low = _bytes_times(precision, self.low, matrix.T)
         # Indexing would have a scatter for its gradient.
         large_rows = (self._places()[:, None] * matrix.T).sum(-1)
         return self._masked(of_low + (self.excess[..., None] * large_rows).sum(1))
@@ -45,7 +45,7 @@ class NarrowCounts(NamedTuple):
 def _bytes_times(precision: str, low: Array, rows: Array) -> Array:
     # Each barrier makes its product widen the bytes as it reads them, and not share a wide copy.
     low, rows = jax.lax.optimization_barrier((low, rows.astype(precision)))
-    return multiply(precision, "dw,kw->dk", low, rows)
+    return product(low, rows, precision, "dw,kw->dk")
 
 
 def _forward(precision: str, low: Array, rows: Array) -> tuple[Array, Array]:
@@ -54,7 +54,7 @@ def _forward(precision: str, low: Array, rows: Array) -> tuple[Array, Array]:
 
 def _backward(precision: str, low: Array, cotangent: Array) -> tuple[None, Array]:
     low, cotangent = jax.lax.optimization_barrier((low, cotangent.astype(precision)))
-    return None, multiply(precision, "dk,dw->kw", cotangent, low)
+    return None, product(cotangent, low, precision, "dk,dw->kw")
 
 
 _bytes_times.defvjp(_forward, _backward)

@@ -14,8 +14,8 @@ from rltm_jax.core.decoder import batch_norm, layer_norm, log_likelihood, with_b
 from rltm_jax.core.errors import InputError
 from rltm_jax.core.fast import folded
 from rltm_jax.core.fast.counts import dense_counts, project, without_words, word_totals
+from rltm_jax.core.fast.folded import RankOneChange, quadratic_form
 from rltm_jax.core.fast.products import exact_product, product
-from rltm_jax.core.fast.rank_one import RankOneChange, quadratic_form
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.core.interfaces import CountingReward, Distribution, Params, Reward, TopicReward
 from rltm_jax.core.metrics import Table, pair_npmi
