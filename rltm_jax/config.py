@@ -121,7 +121,7 @@ def refuse_grid(config: ConfigDict) -> None:
 
 
 def unread_if_valid(values: Values) -> set[str]:
-    """Nothing where the parts clash, or are only the stored names of a user's own."""
+    """Nothing where the parts clash."""
     try:
         return unread_settings(values)
     except InputError:

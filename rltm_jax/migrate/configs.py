@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import optax
+from flax import linen as nn
+
 from rltm_jax.config import DECLARED_VALUES, ConfigLike, read_config, unread_if_valid
+from rltm_jax.core.identity import is_own
+from rltm_jax.core.interfaces import Estimator, Reward, TopicReward
+from rltm_jax.core.parts.distributions import dirichlet
 from rltm_jax.core.settings import declared
 from rltm_jax.disk.json_files import plain
 from rltm_jax.job_settings import MachineSettings, SweepSettings
@@ -25,7 +31,7 @@ def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     if values.pop("embedding_reward", False) and "embedding" not in values["rewards"]:
         values["rewards"] = [*values["rewards"], "embedding"]
     if _is_of_formats_1_to_3(stored):  # they kept values that no part read
-        values |= {name: DECLARED_VALUES[name] for name in unread_if_valid(values)}
+        values |= {name: DECLARED_VALUES[name] for name in unread_if_valid(_with_stand_ins(values))}
     return plain({name: values[name] for name in DECLARED_VALUES})
 
 
@@ -49,3 +55,20 @@ def resumed_config(config: ConfigLike, stored: Mapping[str, Any]) -> dict[str, A
 
 def _is_of_formats_1_to_3(stored: Mapping[str, Any]) -> bool:
     return "embedding_reward" in stored
+
+
+def _with_stand_ins(values: dict[str, Any]) -> dict[str, Any]:
+    """Only the names of a user's parts were stored. These read what any of their kind reads."""
+    stand_ins = {
+        "network": nn.Module(),
+        "policy": dirichlet(normalization="layer"),
+        "estimator": Estimator(name="own", surrogate=lambda samples, _: samples.rewards[0]),
+        "optimizer": optax.identity(),
+        "metrics": (),
+        "rewards": [
+            *(name for name in values["rewards"] if not is_own(name)),
+            Reward(name="own", value=lambda params, batch, theta: theta[:, 0]),
+            TopicReward("own", len),
+        ],
+    }
+    return values | {name: part for name, part in stand_ins.items() if is_own(values[name])}

@@ -1,5 +1,6 @@
 import json
 
+import optax
 import pytest
 from helpers import STORED
 
@@ -35,3 +36,12 @@ def test_the_retired_recipe_keeps_its_parts():
 def test_a_run_of_today_does_not_stand_in_for_its_config():
     stored = plain(dict(load_config(policy="gaussian", kl_weight=3)))
     assert load_config(resumed_config("default", stored)) == load_config()
+
+
+def test_settings_beside_a_users_own_parts_are_those_of_today():
+    own = {"optimizer": "own:optimizer#0a1b2c", "rewards": ["words", "own:mine#3d4e5f"]}
+    upgraded = upgrade_settings(stored_by(3) | own)
+    today = plain(dict(load_config(optimizer=optax.sgd(1.0))))
+    names = ("learning_rate", "hidden_sizes", "embedding_weight", "length_exponent")
+    assert [upgraded[name] for name in names] == [today[name] for name in names]
+    assert {name: upgraded[name] for name in own} == own
