@@ -12,12 +12,13 @@ import pandas as pd
 
 from rltm_jax.corpus import preprocessing_of
 from rltm_jax.errors import InputError, option, suggest
+from rltm_jax.inference.manifest import model_folder, read_manifest
 from rltm_jax.metrics.terms import match_terms
-from rltm_jax.metrics.topic_sources import read_sources, stored_spelling
+from rltm_jax.migrate.sweeps import read_sweep_manifest
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import aligned, as_texts, index_of
 from rltm_jax.readers.document_files import read_documents
-from rltm_jax.readers.topic_files import TopicSet
+from rltm_jax.readers.topic_files import TopicSet, read_topic_sets
 from rltm_jax.readers.word_vectors import read_word_vectors
 from rltm_jax.scores import agreement
 from rltm_jax.scores.coherence import (
@@ -34,6 +35,7 @@ from rltm_jax.text.text_settings import TOKENS
 
 PathLike = str | os.PathLike
 
+SPELLING = ("language", "tokens", "strip_accents", "stem")
 # No word is dropped, so that a window means the same for every tool's topics.
 PLAIN_SETTINGS: dict[str, Any] = {
     "language": "en",
@@ -123,7 +125,7 @@ def evaluate(
         raise InputError(f"NPMI needs pairs of words, and top is {top}. Give 2 or more.")
     given: list = [Path(topics)] if isinstance(topics, PathLike) else list(topics)
     paths = [path for path in given if isinstance(path, Path)]
-    sets = read_sources(paths) if paths else [TopicSet("", given)]
+    sets = [one for path in paths for one in _read(path)] or [TopicSet("", given)]
     labels = aligned(labels, index_of(texts), "labels")
     texts = as_texts(texts)
     assigned = []
@@ -135,7 +137,7 @@ def evaluate(
             "set of topics. A sweep scores the labels that it is given itself."
         )
     between = _compare(sets, [shares for _, shares in assigned]) if instability else {}
-    settings = stored_spelling(paths) | preprocessing
+    settings = _stored_spelling(paths) | preprocessing
     scores = _score([one.topics for one in sets], texts, top, window, word_vectors, settings)
     if labels is not None:
         labels = as_texts(labels, "labels")
@@ -151,6 +153,33 @@ def evaluate(
         if point
     ]
     return result | between.get("", {}) | ({"points": points} if points else {})
+
+
+def _read(path: Path) -> list[TopicSet]:
+    if not path.is_dir():
+        return read_topic_sets(path)
+    if not (path / "sweep.json").exists():
+        topics = [topic.words for topic in read_manifest(model_folder(path)).topics]
+        documents = path / "documents.csv"
+        return [TopicSet(str(path), topics, documents=documents if documents.exists() else None)]
+    if not (path / "topics.csv").exists():
+        raise InputError(f"The sweep in {path} is not finished. Run it again to finish it.")
+    return read_topic_sets(path / "topics.csv")
+
+
+def _stored_spelling(paths: list[Path]) -> dict[str, Any]:
+    """A run's words are spelled as its own preprocessing made them."""
+    stored = []
+    for folder in filter(Path.is_dir, paths):
+        if (folder / "sweep.json").exists():
+            points = read_sweep_manifest(folder)["points"]
+            stored += [point["settings"] for point in points if point["number"] is not None]
+        else:
+            stored.append(read_manifest(model_folder(folder)).fixed["preprocessing"])
+    spellings = [{name: settings[name] for name in SPELLING} for settings in stored]
+    if any(spelling != spellings[0] for spelling in spellings):
+        log.warning(f"The runs spell words differently. The texts are read with {spellings[0]}.")
+    return spellings[0] if spellings else {}
 
 
 def _documents(sets: list[TopicSet], given: Sequence[PathLike]) -> list[Path]:

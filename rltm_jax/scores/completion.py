@@ -12,12 +12,12 @@ BLOCK_CELLS = 2**18  # of documents' entries × topics
 def completion_perplexity(
     topic_words: np.ndarray, counts: sparse.csr_array, rows: np.ndarray | None = None
 ) -> float:
-    """The perplexity of every second word of each document, given the others.
+    """The perplexity of half of each document's words, given the other half.
 
-    A document's words are put in the order of the vocabulary and dealt in turn to two halves. Its
-    proportions θ are fitted to the first half by EM, with one word's worth of a uniform prior. A
-    word w of the second half then has the probability Σ_k θ_k φ_kw. Nothing else of a model is
-    read, so no embedding gives the second half away, and any tool's topics are scored alike.
+    Each word is hidden by the toss of a coin, the same for every model. A document's proportions
+    θ are fitted to its other words by EM, with one word's worth of a uniform prior. A
+    hidden word w then has the probability Σ_k θ_k φ_kw. Nothing else of a model is
+    read, so no embedding gives the hidden words away, and any tool's topics are scored alike.
 
     Args:
         topic_words: φ, of shape [K, V]. Each row is a distribution over the words.
@@ -25,33 +25,25 @@ def completion_perplexity(
         rows: The documents to score. By default, all.
 
     Returns:
-        The perplexity, which is V for topics that know nothing. NaN if no document has two words.
+        The perplexity, which is V for topics that know nothing. NaN if no word is hidden.
 
     Examples:
-        >>> round(completion_perplexity(np.full((2, 4), 0.25), [[2, 0, 1, 1]]), 4)
+        >>> round(completion_perplexity(np.full((2, 4), 0.25), [[5, 0, 3, 1]]), 4)
         4.0
     """
     counts = sparse.csr_array(counts)
     by_word = np.ascontiguousarray(np.transpose(topic_words), np.float32)
     limit = max(BLOCK_CELLS * counts.shape[0] // max(counts.nnz * by_word.shape[1], 1), 1)
+    rng = np.random.default_rng(0)
     log_likelihood = 0.0
     n_words = 0
     for _, block in row_blocks(counts, rows, limit):
-        seen, hidden = _deal(block)
-        theta = _fold_in(seen, by_word)
+        hidden = block.astype(np.int64)
+        hidden.data = rng.binomial(hidden.data, 0.5)
+        theta = _fold_in(block - hidden, by_word)
         log_likelihood += hidden.data @ np.log(_mixture(hidden, theta, by_word[hidden.indices]))
         n_words += hidden.sum()
     return float(np.exp(-log_likelihood / n_words)) if n_words else np.nan
-
-
-def _deal(counts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
-    counts = counts.sorted_indices().astype(np.int64)
-    before = np.append(0, counts.data.cumsum())
-    before_in_row = before[:-1] - before[counts.indptr[:-1]].repeat(np.diff(counts.indptr))
-    hidden = counts.copy()
-    hidden.data = (counts.data + before_in_row % 2) // 2
-    hidden.eliminate_zeros()
-    return counts - hidden, hidden
 
 
 def _mixture(counts: sparse.csr_array, theta: np.ndarray, by_entry: np.ndarray) -> np.ndarray:

@@ -1,27 +1,33 @@
 import jax
 import numpy as np
+import pytest
 
-from rltm_jax.sweeps import device_check
+from rltm_jax.cli import check
 
 
-def test_it_passes_and_fails_on_a_mismatch(rltm, monkeypatch):
+@pytest.mark.slow
+def test_a_cpu_passes_without_a_network(rltm, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr(device_check, "TIMED_EPOCHS", 4)
-    speeds, found, expected = device_check.run_trials()
+    status, printed, _ = rltm("check")
+    assert status == 0 and printed.count(": ok") == 6, printed
 
-    def check(**changes):
-        trials = speeds, found | changes, expected
-        monkeypatch.setattr("rltm_jax.cli.check.run_trials", lambda: trials)
+
+def test_each_mismatch_is_named_and_fails_the_command(rltm, monkeypatch):
+    expected = dict.fromkeys(("loss", "kl", "npmi", "vectors"), np.ones((2, check.COMPARED_STEPS)))
+    shares = expected["proportions"] = np.eye(check.N_TOPICS)[check.planted_texts()[2]]
+
+    def run(**changes):
+        monkeypatch.setattr(check, "run_trials", lambda: (expected | changes, expected))
         return rltm("check")
 
-    status, printed, _ = check()
+    status, printed, _ = run()
     assert status == 0 and printed.count(": ok") == 6 and f"jax {jax.__version__}" in printed
     for what, changes in (
-        ("loss", {"loss": 1.05 * found["loss"]}),
-        ("kl", {"kl": np.nan * found["kl"]}),
-        ("vectors", {"vectors": 1.03 * found["vectors"]}),
-        ("topics", {"proportions": np.random.default_rng(0).permutation(found["proportions"])}),
-        ("proportions", {"proportions": 0.99 * found["proportions"]}),
+        ("loss", {"loss": 1.05 * expected["loss"]}),
+        ("kl", {"kl": np.nan * expected["kl"]}),
+        ("vectors", {"vectors": 1.03 * expected["vectors"]}),
+        ("topics", {"proportions": np.random.default_rng(0).permutation(shares)}),
+        ("proportions", {"proportions": 0.99 * shares}),
     ):
-        status, printed, _ = check(**changes)
-        assert status and f"{what}: MISMATCH" in printed
+        status, printed, _ = run(**changes)
+        assert status == 2 and f"{what}: MISMATCH" in printed

@@ -180,9 +180,8 @@ def test_completion_perplexity_matches_an_optimiser():
     topic_words = rng.dirichlet(np.full(12, 0.3), 2)
     counts = np.array([rng.multinomial(n, topic_words[n % 2]) for n in (0, 1, 7, 20, 31)])
     logs = []
-    for row in counts:
-        words = np.repeat(range(12), row)
-        seen, hidden = topic_words[:, words[::2]], topic_words[:, words[1::2]]
+    for row, drawn in zip(counts, np.random.default_rng(0).binomial(counts, 0.5), strict=True):
+        seen, hidden = topic_words.repeat(row - drawn, 1), topic_words.repeat(drawn, 1)
 
         def loss(x, seen=seen):
             return -np.log([x, 1 - x] @ seen).sum() - np.log([x, 1 - x]).mean()
@@ -191,7 +190,7 @@ def test_completion_perplexity_matches_an_optimiser():
         logs += np.log([share, 1 - share] @ hidden).tolist()
     found = metrics.completion_perplexity(topic_words, counts)
     assert found == pytest.approx(np.exp(-np.mean(logs)), rel=1e-4)
-    assert np.isnan(metrics.completion_perplexity(topic_words, counts, np.arange(2)))
+    assert np.isnan(metrics.completion_perplexity(topic_words, counts, np.arange(1)))
 
 
 def test_an_ensemble_undoes_its_runs_orders_and_noise():
