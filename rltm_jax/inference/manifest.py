@@ -24,10 +24,6 @@ class Manifest(NamedTuple):
     def overview(self) -> Overview:
         return Overview.from_stored(self.fixed["overview"])
 
-    @property
-    def config(self) -> dict[str, Any]:
-        return self.fixed["config"]
-
 
 def model_folder(path: str | os.PathLike) -> Path:
     """The folder itself, or the model in a run's folder."""

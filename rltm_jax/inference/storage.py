@@ -24,7 +24,7 @@ from rltm_jax.inference.outliers import Centroids, OutlierDetector
 from rltm_jax.inference.overview import Overview
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.withholding import without_quotes, without_single_vectors
-from rltm_jax.migrate.models import migrate_arrays
+from rltm_jax.migrate.models import finish_migrating
 from rltm_jax.migrate.text import read_preprocessing
 from rltm_jax.progress import log
 
@@ -83,7 +83,7 @@ def load_model(path: str | os.PathLike) -> FittedModel:
     arrays = load_arrays(folder / "arrays")
     if _digest(arrays) != fixed["arrays"]:
         raise InputError(f"The arrays in {folder} are damaged. Restore them, or fit again.")
-    arrays, fixed = migrate_arrays(arrays, fixed)
+    arrays, fixed = finish_migrating(arrays, fixed)
     detector = None
     if centroids := _part(Centroids, "centroids", arrays):
         detector = OutlierDetector(centroids, **_under("detector", arrays))

@@ -1,6 +1,7 @@
 """Taking out of a model whatever would give a text back."""
 
 import dataclasses
+import itertools
 import re
 
 import numpy as np
@@ -47,14 +48,15 @@ def without_rare_words(model: FittedModel) -> FittedModel:
     former = model
     model = without_quotes(model).replace(keeps_text=False)
     if model.preprocessing.rare_terms is None:
+        rare = _rare_in_quotes(former)
         log.warning(
             "The model does not record which of its words are rare, so its vocabulary keeps them. "
             "`rltm edit DIR --input TRAINING_TEXTS --no-text --out DIR2` takes them out."
         )
     else:
+        rare = set(model.preprocessing.rare_terms)
         preprocessing, vocabulary = without_rare_terms(model.preprocessing, model.vocabulary)
         model = model.replace(preprocessing=preprocessing, vocabulary=vocabulary)
-    rare = set(former.preprocessing.rare_terms or ())
 
     def is_rare(name: str) -> bool:
         if not rare:
@@ -65,7 +67,8 @@ def without_rare_words(model: FittedModel) -> FittedModel:
     is_small = _is_small(model)
     topics: list[Topic] = []
     for k, topic in enumerate(model.topics):
-        topic = model.make_topic(k, [] if is_small[k] else model.word_ids(topic), topic)
+        ids = [i for i in model.word_ids(topic) if model.vocabulary[i] not in rare]
+        topic = model.make_topic(k, [] if is_small[k] else ids, topic)
         if topic.default_name and (is_small[k] or is_rare(topic.default_name)):
             default = ", ".join(topic.words[:3])
             if not default or default in (other.name for other in topics):
@@ -85,6 +88,23 @@ def without_rare_words(model: FittedModel) -> FittedModel:
             for k in parent.topics:
                 topics[k] = dataclasses.replace(topics[k], parent=topics[first].name)
     return model.replace(topics=topics, word_weights=model.word_weights * ~is_small[:, None])
+
+
+def _rare_in_quotes(model: FittedModel) -> set[str]:
+    """The words that its quotes, if it has any, do not show to be common."""
+    quotes = {x["text"] for topic in model.topics for x in topic.typical if x["text"]}
+    if not quotes:
+        return set()
+    cleaned = model.preprocessing.cleaned(list(quotes))
+    uses = count_words(cleaned, model.preprocessing, model.vocabulary)[0].sign().sum(0)
+    return set(itertools.compress(model.vocabulary, uses < LEAST_TEXTS))
+
+
+def common_words(model: FittedModel) -> set[str]:
+    """Those that a model without text may show, anywhere."""
+    if model.preprocessing.rare_terms is None:
+        return {word for topic in model.topics for word in topic.words}
+    return set(model.shown_vocabulary)
 
 
 def _is_small(model: FittedModel) -> np.ndarray:

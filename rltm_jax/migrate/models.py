@@ -18,11 +18,9 @@ RENAMED_ARRAYS = {
 
 
 def migrate_manifest(content: Stored) -> Stored:
-    version = content["format_version"]
-    if version > 3:
+    """As much as a list of topics needs. It loads nothing heavy."""
+    if content["format_version"] > 3:
         return content
-    from rltm_jax.migrate.configs import upgrade_settings  # it loads JAX
-
     fixed = dict(content["model"])
     topics = [
         {"default_name": ", ".join(topic["words"][:3]), "parent": None} | topic
@@ -39,23 +37,26 @@ def migrate_manifest(content: Stored) -> Stored:
         "revision": fixed.pop("encoder_revision", None),
         "prefix": prompt if keeps_default_prompt else "",
     }
-    fixed["config"] = upgrade_settings(config)
+    fixed["is_migrating"] = True
     fixed.setdefault("banned", [])
     fixed.setdefault("keeps_text", any(x["text"] for topic in topics for x in topic["typical"]))
     fixed["answers"] = fixed.get("answers", {}) | {"sample": None}
     return content | {"model": fixed, "topics": topics}
 
 
-def migrate_arrays(arrays: Arrays, fixed: Stored) -> tuple[Arrays, Stored]:
-    """Also the rest of the manifest: format 1 has no tree of topics, which needs the arrays."""
+def finish_migrating(arrays: Arrays, fixed: Stored) -> tuple[Arrays, Stored]:
+    """The arrays, the config, and the tree of topics that format 1 lacks."""
+    if not fixed.get("is_migrating"):
+        return arrays, fixed
+    from rltm_jax.clustering.merge_tree import topic_tree
+    from rltm_jax.migrate.configs import upgrade_settings
+
     renamed = {}
     for name, array in arrays.items():
         for old, new in RENAMED_ARRAYS.items():
             name = name.replace(old, new)
         renamed[name] = array
-    if not fixed["overview"].get("tree"):
-        from rltm_jax.clustering.merge_tree import topic_tree
-
-        tree = topic_tree(arrays.get("vectors", arrays["word_weights"]))
-        fixed = fixed | {"overview": fixed["overview"] | {"tree": tree}}
-    return renamed, fixed
+    overview = dict(fixed["overview"])
+    if not overview.get("tree"):
+        overview["tree"] = topic_tree(arrays.get("vectors", arrays["word_weights"]))
+    return renamed, fixed | {"config": upgrade_settings(fixed["config"]), "overview": overview}

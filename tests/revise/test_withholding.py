@@ -61,6 +61,12 @@ def test_the_figures_are_those_that_the_bare_model_gives(named):
 def test_an_old_model_needs_its_texts_to_find_its_rare_words(toy, caplog):
     model = load_model(STORED / "model-2")
     assert without_text(model).vocabulary == model.vocabulary and "--no-text" in caplog.text
+    first = dataclasses.replace(model.topics[0], typical=model.topics[0].typical[:9])
+    others = [dataclasses.replace(topic, typical=[]) for topic in model.topics[1:]]
+    quotes = [quote["text"].split() for quote in first.typical]
+    common = [word for word in first.words if sum(word in quote for quote in quotes) >= 5]
+    shown = without_text(model.replace(topics=[first, *others])).topics[0].words
+    assert shown == common and 0 < len(common) < len(first.words)
     texts = toy.texts[:12]
     bare, _ = withhold_text(model, score_texts(model, texts, encoder=encode))
     uses = [sum(word in text.split() for text in texts) for word in model.vocabulary]
