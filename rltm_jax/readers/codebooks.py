@@ -13,6 +13,8 @@ from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.answer_files import Entries, Entry, list_places
 from rltm_jax.readers.cell_kinds import SPREADSHEET_ERRORS
+from rltm_jax.readers.columns import column_key
+from rltm_jax.readers.unicode_forms import normalize
 
 Code = int | str  # a topic's number, or a new name
 # All by judgement.
@@ -50,7 +52,7 @@ class Coded(NamedTuple):
 
 
 def code_key(name: str) -> str:
-    return " ".join(name.replace("\u200b", "").split()).casefold()
+    return column_key(normalize("NFKC", name))
 
 
 def check_name(name: object) -> str:

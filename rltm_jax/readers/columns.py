@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,9 +19,6 @@ from rltm_jax.readers.unicode_forms import normalize
 
 QUESTION = "question"  # the column that `stack_columns` adds
 NESTED = "nested"  # in a table's `attrs`: each column's first row that holds a list, as JSON
-# Unicode's stream-safe format allows 30 marks in a row. To `re`, a mark is no part of a word.
-_JOINER = "\u034f"
-_NON_WORD_RUN = re.compile(r"[^\x00-\u02ff\w\u034f]{30}(?=[^\x00-\u02ff\w\u034f])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Beside a null, pandas would make floats of whole numbers, and round long ids.
 _NULLABLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
@@ -42,15 +38,8 @@ def as_text(value: object) -> str:
         value = re.sub(r"\r\n?", "\n", value)
     if not value.isascii():
         value = _SURROGATE.sub("\ufffd", value).replace("\xa0", " ")
-        value = _NON_WORD_RUN.sub(_broken_up, value)
         value = normalize("NFC", value).strip().strip("\ufeff\u200b")
     return str(value).strip()
-
-
-def _broken_up(run: re.Match) -> str:
-    """Normalising sorts a run of combining marks in quadratic time. A joiner ends the run."""
-    is_marks = all(unicodedata.category(x)[0] == "M" for x in run[0])
-    return run[0] + _JOINER if is_marks else run[0]
 
 
 def _to_pandas(values: Any) -> Any:

@@ -109,6 +109,7 @@ def delimited_rows(text: TextFile, names: Collection[str] = ()) -> list[list[str
 
 
 def _rows(text: TextFile, separator: str, is_quoted: bool) -> Iterator[Row]:
+    is_spaced = f"{separator} " in text.first_line()
     quote = '"' if is_quoted else None
     reader = csv.reader(
         text, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
@@ -116,15 +117,17 @@ def _rows(text: TextFile, separator: str, is_quoted: bool) -> Iterator[Row]:
 
     def cells_by_line() -> Iterator[tuple[int, list[str]]]:
         start = 1
+        width = 0  # of the row before
         try:
             for cells in reader:
-                if reader.line_num > start and _joins_rows(cells, separator):
+                if reader.line_num > start and _joins_rows(cells, width, separator, is_spaced):
                     raise _JoinedRows(
                         f"{text.path}, line {start}: a quotation spans lines that look like rows."
                     )
                 if not (start == 1 and _HINT.fullmatch(separator.join(cells))):
                     yield start, cells
                 start = reader.line_num + 1
+                width = len(cells) or width
         except csv.Error as error:
             raise InputError(
                 f"{text.path}, line {start}: the row cannot be read ({error}). Look for a "
@@ -134,18 +137,19 @@ def _rows(text: TextFile, separator: str, is_quoted: bool) -> Iterator[Row]:
     return numbered_rows(cells_by_line())
 
 
-def _joins_rows(cells: list[str], separator: str) -> bool:
-    """Whether each line of a row would be a row of its own."""
+def _joins_rows(cells: list[str], width: int, separator: str, is_spaced: bool) -> bool:
+    """Whether each line of a row would be a row of its own, in a table of this width."""
     lines = [line.split(separator) for line in separator.join(cells).split("\n") if line.strip()]
-    if len(cells) < 2 or len(lines) < 2 or any(len(line) != len(cells) for line in lines):
+    if width < 2 or len(lines) < 2 or any(len(line) != width for line in lines):
         return False
-    # People put a space after a comma, and programs do not.
-    is_tight = not any(cell.startswith(" ") for line in lines[1:] for cell in line[1:])
+    # Inside a text, people put a space after a comma. Few files do so between cells.
+    is_tight = [is_spaced or not cell.startswith(" ") for line in lines[1:] for cell in line[1:]]
     has_figures = any(
         all(kind_of(cell) in (Kind.FIGURE, Kind.CODE) for cell in column)
         for column in zip(*lines, strict=True)
     )
-    return separator == "\t" or (is_tight and (has_figures or len(lines) > 2))
+    is_plain = len(lines) > 2 and all(is_tight) and not is_spaced
+    return separator == "\t" or is_plain or (has_figures and any(is_tight))
 
 
 def _choose_separator(start: list[str], names: Collection[str]) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from rltm_jax.errors import InputError
 from rltm_jax.readers.cell_kinds import MISSING
 from rltm_jax.readers.columns import as_texts
+from rltm_jax.readers.unicode_forms import normalize
 
 _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -19,7 +20,8 @@ _GROUPED = {
 def parse_numbers(values: Any, what: str) -> np.ndarray:
     """Floats, with NaN for a blank. One decimal sign holds for the whole column."""
     written = as_texts(values, what)
-    texts = [re.sub(r"[\s'’]", "", text).replace("\u2212", "-") for text in written]
+    texts = [normalize("NFKC", text).replace("\u2212", "-") for text in written]
+    texts = [re.sub(r"[\s'’]", "", text) for text in texts]
     with_comma = [text for text in texts if "," in text]
     has_decimal_comma = not all(map(_GROUPED[","].fullmatch, with_comma))
     is_settled = has_decimal_comma or any("." in text or text.count(",") > 1 for text in texts)

@@ -45,7 +45,7 @@ def test_what_excel_and_a_person_did_changes_nothing(content, tmp_path):
 def test_python_gives_the_same_in_every_form():
     cells = ["Billing;Fraud", 1.0, "=tax; vat", None, float("nan")]
     table = pd.DataFrame({"row": range(5), "code": cells})[::-1]
-    for source in (cells, table, table["code"], {0: [0, "Fraud"], 1: 1, 2: (2,)}):
+    for source in (cells, table, table["code"], {0: ["Ｂｉｌｌｉｎｇ", "Fraud"], 1: 1, 2: (2,)}):
         assert read(source) == EXPECTED
 
 

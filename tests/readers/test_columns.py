@@ -88,10 +88,9 @@ def test_answers_are_stacked_or_joined():
     assert joined.tolist() == ["late\n\ncold", "full"]
 
 
-def test_a_run_of_combining_marks_is_broken_up_before_it_is_sorted():
-    runs = as_text("x" + "\u0301\u0316" * 500).split("\u034f")
-    assert max(sum(map(bool, map(unicodedata.combining, run))) for run in runs) == 30
-    assert as_text("─" * 99 + "😀" * 99 + "e\u0301") == "─" * 99 + "😀" * 99 + "é"
+def test_a_cell_is_composed_however_many_marks_it_has():
+    text = "e" + "\u0301\u0316" * 500
+    assert as_text(f"\ufeff{text}\xa0") == unicodedata.normalize("NFC", text)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_a_run_of_combining_marks_is_broken_up_before_it_is_sorted():
         ["0,5", "1.234", ""],
         ["0,500", "1 234,0", "N/A"],
         [".5", "1,234", ""],
-        ["5e-1", "1’234", "-"],
+        ["５e-1", "1’234", "-"],
     ],
 )
 def test_the_column_settles_its_decimal_sign(cells):

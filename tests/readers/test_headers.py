@@ -185,6 +185,8 @@ def test_stray_quotation_marks_do_not_join_rows(separator, tmp_path, caplog):
     "content",
     [
         'id,text\n1,"Fine service\n2,A screen of 15"\n3,"Slow, but well"\n',
+        'id, text\n1, "Fine service\n2, A screen of 15"\n3, "Slow, but well"\n',
+        'id,text,more\n1,"Fine service,no\n2,Too slow,15"\n3,"Slow, but well",no\n',
         'text,team\n"Fine service,north\nToo slow,south\nA screen of 15",north\n"Oh, no",east\n',
     ],
 )
