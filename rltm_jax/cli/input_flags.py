@@ -1,6 +1,5 @@
 """The flags that say how an input is read, and which of its columns mean what."""
 
-import dataclasses
 import os
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from rltm_jax.describe.given_columns import Columns
 from rltm_jax.errors import InputError
 from rltm_jax.inference.overview import Overview
 from rltm_jax.progress import log
@@ -23,7 +21,6 @@ from rltm_jax.readers.columns import (
 )
 from rltm_jax.readers.folders import ID_COLUMN
 from rltm_jax.readers.formats import read_table
-from rltm_jax.readers.records import Records, as_texts
 
 # The keyword of `TopicModel` for each flag that names one column.
 KEYWORDS = {
@@ -53,19 +50,8 @@ def source_name(source: str | os.PathLike) -> str:
 
 
 def read_input(
-    source: str | os.PathLike, arguments: Namespace, flags: Any = None, **roles: str | None
-) -> Any:
-    if flags is None:
-        from rltm_jax.readers.records import read_records
-
-        how: Any = {"header": not arguments.no_header, "sheet": arguments.sheet} | roles
-        return read_records(source, arguments.text_column, arguments.encoding, **how)
-    return _read_input(source, arguments, flags)
-
-
-def _read_input(
     source: str | os.PathLike, arguments: Namespace, flags: dict[str, Any]
-) -> tuple[pd.DataFrame, dict[str, Any]]:
+) -> Any:
     """The input's table, and its columns as the keywords of a `TopicModel` method."""
     text_names = flags.get("text_column", [])
     group_names = flags.get("group_column", [])
@@ -121,47 +107,3 @@ def _remembered_texts(table: pd.DataFrame, names: Sequence[str], source: object)
             f"Name another with --text-column: {', '.join(map(repr, table.columns[:12]))}."
         )
     return [] if missing else names
-
-
-# To be deleted once the commands call `read_input`.
-@dataclasses.dataclass(frozen=True)
-class Input:
-    records: Records
-    source: str  # its name
-    names: dict[str, str]  # of its columns by role, and of remembered ones that it lacks
-    columns: Columns
-    flags: dict[str, Any] = dataclasses.field(default_factory=dict)
-    own: dict[str, Sequence[str]] | None = None  # all of its columns, if they were asked for
-
-    @property
-    def ids(self) -> dict[str, Sequence[str]]:
-        return {} if self.columns.ids is None else {self.names["id"]: self.columns.ids}
-
-    @property
-    def overview(self) -> dict[str, Any]:
-        return {"source": self.source, "columns": self.names, "flags": self.flags}
-
-    def own_columns(self, with_text: bool = True) -> dict[str, Sequence[str]]:
-        """Without text, any column is left out whose cells are all part of their rows' texts."""
-
-        def is_text(cells: Sequence[str]) -> bool:
-            pairs = zip(cells, self.records.texts, strict=True)
-            return all(cell in text for cell, text in pairs)
-
-        return {name: x for name, x in (self.own or {}).items() if with_text or not is_text(x)}
-
-
-def read_described(arguments: Namespace, overview: Overview | None, keep_all: bool) -> Input:
-    flags = input_flags(arguments, overview)
-    table, found = _read_input(arguments.input, arguments, flags)
-    roles = {"time": "time", "label": "label", "id": "ids", "code": "codes", "split": "split"}
-    names = {role: flags[f"{role}_column"] for role in roles if f"{role}_column" in flags}
-    names |= {"id": found["ids"].name} if "ids" in found else {}
-    names |= {"group": found["group"].columns[0]} if "group" in found else {}
-    cells = {role: as_texts(found[key]) for role, key in roles.items() if key in found}
-    keys = ("time", "group", "label", "ids", "period", "date_order")
-    columns = Columns.of(*map(found.get, keys))
-    columns.check(len(table))
-    own = {name: as_texts(table[name]) for name in table} if keep_all else None
-    records = Records(as_texts(found["texts"]), cells)
-    return Input(records, source_name(arguments.input), names, columns, flags, own)

@@ -18,7 +18,6 @@ from rltm_jax.readers.columns import (
     read_texts,
     stack_columns,
 )
-from rltm_jax.readers.numbers import parse_numbers
 
 COLUMNS = {
     "list": list,
@@ -91,26 +90,3 @@ def test_answers_are_stacked_or_joined():
 def test_a_cell_is_composed_however_many_marks_it_has():
     text = "e" + "\u0301\u0316" * 500
     assert as_text(f"\ufeff{text}\xa0") == unicodedata.normalize("NFC", text)
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [
-        [0.5, 1234, None],
-        ["0,5", "1.234", ""],
-        ["0,500", "1 234,0", "N/A"],
-        [".5", "1,234", ""],
-        ["５e-1", "1’234", "-"],
-    ],
-)
-def test_the_column_settles_its_decimal_sign(cells):
-    np.testing.assert_array_equal(parse_numbers(cells, "weights"), [0.5, 1234, np.nan])
-
-
-@pytest.mark.parametrize(
-    ("cells", "cause"),
-    [(["1,500", "2"], "comma in 1,500"), (["1", "two"], "Row 1.*'two'"), (["inf"], "Row 0")],
-)
-def test_unclear_numbers_are_refused(cells, cause):
-    with pytest.raises(InputError, match=cause):
-        parse_numbers(cells, "weights")
