@@ -51,7 +51,7 @@ def source_name(source: str | os.PathLike) -> str:
 
 def read_input(
     source: str | os.PathLike, arguments: Namespace, flags: dict[str, Any]
-) -> Any:
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The input's table, and its columns as the keywords of a `TopicModel` method."""
     text_names = flags.get("text_column", [])
     group_names = flags.get("group_column", [])

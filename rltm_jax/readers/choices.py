@@ -1,9 +1,9 @@
 """Which column of a table holds the texts, and which of a file's tables holds the records."""
 
-import itertools
 import re
+import zlib
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -26,34 +26,22 @@ _GUIDES = re.compile(
 )
 
 
-class Writing(NamedTuple):
-    """How much people wrote in a column."""
-
-    letters: int  # of its distinct texts
-    mean_words: float
-
-
 def sample_of(column: pd.Series) -> list[str]:
     """The starts of filled cells from all along a column of strings."""
     filled = np.flatnonzero(column != "")
     return [cell[:1000] for cell in column.iloc[filled[:: len(filled) // SAMPLE_CELLS + 1]]]
 
 
-def _writing_in(column: pd.Series) -> Writing:
+def _writing_in(column: pd.Series) -> float:
+    """How much people wrote: the size of its words once compressed, which stock replies lose."""
     sample = sample_of(column)
-    if not sample:
-        return Writing(0, 0)
-    prose = {x for x in sample if (n_words(x) > 1 or not x.isascii()) and x[0] not in "[{"}
-    letters = sum(len(re.sub(r"[\W\d_]+", "", cell)) for cell in prose)
-    scale = (column != "").sum() / len(sample)
-    return Writing(int(letters * scale), sum(map(n_words, sample)) / len(sample))
+    prose = [x for x in sample if (n_words(x) > 1 or not x.isascii()) and x[0] not in "[{"]
+    words = re.sub(r"[\W\d_]+", " ", " ".join(dict.fromkeys(prose))).strip()
+    return len(zlib.compress(words.encode())) * (column != "").sum() / len(sample) if words else 0
 
 
-def _word_pairs(column: pd.Series) -> tuple[int, float]:
-    """The number of distinct pairs of words, and their share. Both are low in stock replies."""
-    texts = (re.findall(r"[^\W\d_]+", cell.lower()) for cell in set(sample_of(column)))
-    pairs = [pair for words in texts for pair in itertools.pairwise(words)]
-    return len(set(pairs)), len(set(pairs)) / max(len(pairs), 1)
+def _is_prose(column: pd.Series) -> bool:
+    return fmean(map(n_words, sample_of(column) or [""])) >= 4
 
 
 def _is_reply(name: str) -> bool:
@@ -79,51 +67,35 @@ def text_column(table: pd.DataFrame, taken: Collection[str], source: object) -> 
 
 
 def _likeliest_column(table: pd.DataFrame, taken: Collection[str], source: object) -> str:
-    if len(table.columns) == 1 and not taken:
-        return table.columns[0]
+    free = [name for name in table if name not in taken]
     named = [name for name in table if column_key(name) == "text"]
-    if named:
-        cells = sample_of(table[named[0]])
-        # "Text" also heads a column of yes and no, beside "Phone" and "Email".
-        if len(set(cells)) > 3 or len(cells) < 4 or Kind.PROSE in map(kind_of, cells):
-            return find_column(table, "text", source)
-    writing = {name: _writing_in(table[name]) for name in table if name not in taken}
-    ranked = sorted(writing, key=writing.__getitem__, reverse=True)
-    if named and (not ranked or ranked[0] == named[0] or writing[ranked[0]].mean_words < 3):
+    # "Text" also heads a column of yes and no, beside "Phone" and "Email".
+    cells = sample_of(table[named[0]]) if named else []
+    is_switch = len(set(cells)) <= 3 < len(cells)
+    prose = [name for name in free if _is_prose(table[name])] if is_switch or not named else []
+    if named and (not prose or named[0] in prose):
         return find_column(table, "text", source)
-    if choice := _obvious(table, {name: writing[name] for name in ranked if writing[name].letters}):
-        return choice
-    listed = ", ".join(map(repr, (ranked or list(table))[:8]))
-    raise InputError(
-        f"It is not obvious which column of {source} holds the texts ({listed}). "
-        f"Name it with {option('texts')}."
-    )
-
-
-def _obvious(table: pd.DataFrame, writing: dict[str, Writing]) -> str | None:
-    """`writing` is in falling order."""
-    prose = [name for name in writing if writing[name].mean_words >= 4]
+    if len(table.columns) == 1 and free:
+        return free[0]
     own = [name for name in prose if not _is_reply(name)]
     if any(names_texts(name) and "." not in name for name in own):
         own = [name for name in own if "." not in name]  # not the text of what a record quotes
-    ranked = [name for name in writing if not own or name in own or name not in prose]
-    if not ranked:
-        return None
-    first, rivals = ranked[0], [name for name in own if name != ranked[0]]
+    writing = {x: _writing_in(table[x]) for x in free if not own or x in own or x not in prose}
+    ranked = sorted(filter(writing.get, writing), key=writing.__getitem__, reverse=True)
+    usual = [name for name in ranked if name in own and names_texts(name)]
     # A bibliography's references and addresses are longer than its abstracts.
-    abstract = next((name for name in own if column_key(name) in _ABSTRACTS), None)
-    if abstract and not (names_texts(first) and first != abstract):
-        return abstract
-    if len(ranked) > 1 and writing[first].letters <= 2 * writing[ranked[1]].letters:
-        return None
-    if names_texts(first) and name_words(first)[-1] not in _ANSWERS:
-        return first
-    n_pairs, variety = _word_pairs(table[first]) if rivals else (0, 0.0)
-    for rival in rivals[:5]:
-        other_pairs, other_variety = _word_pairs(table[rival])
-        if names_texts(rival) or (2 * variety < other_variety and n_pairs < 2 * other_pairs):
-            return None
-    return first
+    abstracts = [name for name in ranked if name in own and column_key(name) in _ABSTRACTS]
+    if abstracts and ranked[0] not in usual:
+        return abstracts[0]
+    is_clear = len(ranked) == 1 or (ranked and writing[ranked[0]] > 2 * writing[ranked[1]])
+    # A response may be the respondent's, or a reply to another column.
+    rivals = usual[1:] if usual and name_words(usual[0])[-1] in _ANSWERS else []
+    if is_clear and usual[:1] in ([], ranked[:1]) and not rivals:
+        return ranked[0]
+    raise InputError(
+        f"It is not obvious which column of {source} holds the texts "
+        f"({', '.join(map(repr, (ranked or list(table))[:8]))}). Name it with {option('texts')}."
+    )
 
 
 def find_sheet(titles: Collection[str], sheet: str, source: object) -> str:

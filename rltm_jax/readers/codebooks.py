@@ -1,10 +1,9 @@
 """What a person wrote in the column of codes, as topics and new names."""
 
-import itertools
-import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from statistics import multimode
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,6 @@ MANY = 1000  # answers, among which some copies of a text are bound to have been
 _SEMICOLON = re.compile("[;；]")
 _SEPARATOR = re.compile(r"[;；|\n\t]")
 _WEAK_SEPARATOR = re.compile(r"([,，、/+&])")  # which a name may hold too
-_WORD = re.compile(r"[^\s_.,-]+")
 _NUMBER = re.compile(r"(\d{1,9})(?:\.0+)?")
 
 
@@ -89,12 +87,14 @@ def read_codes(
     meant = {code_key(check_name(code)) for code in new_codes}
     _require_codes(entries, {*topics, *meant})
     written = _split_cells(entries, {*topics, *meant})
-    spellings, places = defaultdict[str, Counter[str]](Counter), defaultdict(list)
+    spellings: dict[str, list[str]] = defaultdict(list)
+    places = defaultdict(list)
     for entry, some in zip(entries, written, strict=True):
         for name in some:
-            spellings[code_key(name)][name] += 1
+            spellings[code_key(name)].append(name)
             places[code_key(name)].append(entry.place)
-    usual = {key: _usual(counts) for key, counts in spellings.items()}
+    # Of spellings that are as common, one in mixed case is preferred.
+    usual = {key: max(multimode(some), key=_case_order) for key, some in spellings.items()}
 
     numbers = {key for key in usual if key.isdecimal() and key not in topics and key not in meant}
     beyond = [key for key in numbers if int(key) >= len(names)]
@@ -140,7 +140,7 @@ def read_codes(
 
 
 def _require_codes(entries: list[Entry], known: set[str]) -> None:
-    cells = {entry.place: "; ".join(entry.cells) for entry in entries}  # passages share a place
+    cells = {entry.place: entry.cells[0] for entry in entries}  # passages share a place
     uses = Counter(code_key(part) for cell in cells.values() for part in _SEPARATOR.split(cell))
     single = [key for key, n in uses.items() if n == 1 and key not in known]
     is_prose = sum(len(key.split()) for key in single) >= SENTENCE_WORDS * len(single)
@@ -152,8 +152,8 @@ def _require_codes(entries: list[Entry], known: set[str]) -> None:
         )
 
 
-def _usual(spellings: Counter[str]) -> str:
-    return max(spellings, key=lambda x: (spellings[x], not (x.islower() or x.isupper()), x))
+def _case_order(name: str) -> tuple[bool, str]:
+    return not (name.islower() or name.isupper()), name
 
 
 def _is_default(key: str, topics: dict[str, list[int]], is_default: Sequence[bool]) -> bool:
@@ -209,48 +209,28 @@ def _if_meant(name: str) -> str:
 
 
 def _misspelled(names: dict[str, str], known: set[str], uses: dict[str, int]) -> dict[str, str]:
-    """From each key that is a slip away from a known or commoner name, to that name."""
-    # Only names that are the same but for two adjacent letters are compared.
-    alike = defaultdict(set)
-    for key in names:
-        letters = "".join(_WORD.findall(key[:MAX_NAME]))
-        for start, size in itertools.product(range(len(letters) + 1), range(3)):
-            if not any(map(str.isdigit, letters[start : start + size])):
-                alike[hash((letters[:start], letters[start + size :]))].add(key)
-    pairs = {pair for keys in alike.values() for pair in itertools.permutations(keys, 2)}
-    originals: dict[str, str] = {}
-    for key, other in sorted(pairs):
-        n_own, n_other = uses.get(key, 0), uses.get(other, 0)
-        is_lesser = other in known or (n_other, other) > (n_own, key)
-        if is_lesser and min(n_own, n_other) < MEANT and _is_slip(key, other):
-            originals.setdefault(key, names[other])
-    return originals
+    """From each key that is a slip of the fingers from a known or commoner name, to that name."""
+    alike = defaultdict(list)
+    for key in sorted(names, key=lambda key: (key in known, uses.get(key, 0), key), reverse=True):
+        for form in _shortened(key[:MAX_NAME]):
+            alike[form].append(key)
+    return {
+        key: names[first]
+        for first, *others in alike.values()
+        for key in others
+        if min(uses.get(key, 0), uses.get(first, 0)) < MEANT
+    }
 
 
-def _is_slip(first: str, second: str) -> bool:
-    """Whether two names differ by a slip of the fingers. "Time" and "timer" do not."""
-    words = [_WORD.findall(name) for name in (first, second)]
-    if "".join(words[0]) == "".join(words[1]):
-        return not re.search(r"\d", first)
-    differing = [(a, b) for a, b in zip(*words, strict=False) if a != b]
-    if len(words[0]) != len(words[1]) or len(differing) != 1:
-        return False
-    ((a, b),) = differing
-    start = _shared_start(a, b)
-    end = _shared_start(a[start:][::-1], b[start:][::-1])
-    x, y = a[start : len(a) - end], b[start : len(b) - end]
-    length = min(len(a), len(b))
-    if any(map(str.isdigit, x + y)):
-        return False
-    if len(x) == 2 and x == y[::-1]:
-        return length >= 4 or len(words[0]) > 1
-    if max(len(x), len(y)) == 1:  # a word with a letter more or less is often another word
-        return length >= 5 or (length >= 3 and len(a) != len(b) and start > 0 and end > 0)
-    return max(len(x), len(y)) == 2 and length >= 8 and start > 1
+def _shortened(key: str) -> set[str]:
+    """The name, and the name less each letter. Names that differ by one slip share such a form.
 
-
-def _shared_start(first: str, second: str) -> int:
-    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+    Short words stay whole, as does the end of "timer", since "time" is a word too.
+    """
+    words = re.finditer(r"[^\W\d_]{6,}|[^\W\d_]{4}(?=[^\W\d_])", key)
+    places = (place for word in words for place in range(*word.span()))
+    forms = {key, *(key[:place] + key[place + 1 :] for place in places)}
+    return {re.sub(r"(?<!\d)[\s_.,-]+|[\s_.,-]+(?!\d)", "", form) for form in forms}
 
 
 def _agreed(

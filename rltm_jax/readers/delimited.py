@@ -3,70 +3,41 @@
 import csv
 import itertools
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from statistics import fmean
-from typing import NamedTuple
+from statistics import fmean, mode
 
 import pandas as pd
 
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
 from rltm_jax.readers.cell_kinds import Kind, kind_of
-from rltm_jax.readers.columns import column_key
 from rltm_jax.readers.files import MAX_RECORD
 from rltm_jax.readers.headers import SAMPLE_ROWS, TITLE_ROWS, Body, Row, Verdict, find_layout
 from rltm_jax.readers.tables import from_rows, numbered_rows
 from rltm_jax.readers.text_files import TextFile
 
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t;|,"  # the first wins a tie
 NO_SEPARATOR = "\x1f"  # for a file of one column, where a comma is part of the text
-# Shares of rows as wide as the header: for a file named as a table, and for any. By judgement.
+# Shares of rows that have the separator: for a file named as a table, and for any. By judgement.
 MOST, NEARLY_ALL = 0.6, 0.9
 _HINT = re.compile(r'"?sep=(.)"?\n?')  # Excel's
 _RULE = re.compile(r"\|?( *:?-+:? *\|)+( *:?-+:? *)?")  # below a Markdown table's header
-
-
-class _Fit(NamedTuple):
-    """How well a separator makes a table of a file's start. The larger fit wins."""
-
-    is_table: bool
-    is_named: bool  # its header has a name that was asked for, or "text"
-    is_headed: bool
-    agreement: float  # the share of rows that are as wide as the first
-    has_structure: bool  # a column of figures or of labels
-    width: int
 
 
 class _JoinedRows(InputError):
     """A stray quotation mark seems to make one cell of several rows."""
 
 
-def is_delimited(text: TextFile, names: Collection[str], header: bool) -> bool:
+def is_delimited(text: TextFile, names: Collection[str]) -> bool:
     """Whether a file that could hold a document a line is plainly a table."""
-    if _HINT.fullmatch(text.first_line()):
-        return True
-    return any(_is_plainly_table(text, separator, names, header) for separator in SEPARATORS)
-
-
-def _is_plainly_table(text: TextFile, separator: str, names: Collection[str], header: bool) -> bool:
-    fit = _fit(text.start, separator, names)
-    is_tight = separator == "\t" or f"{separator} " not in text.first_line()
-    if not fit.is_table or fit.agreement <= NEARLY_ALL:
-        return fit.is_table and fit.is_named and is_tight
-    if fit.is_named or (fit.is_headed and fit.has_structure):
-        return True
-    is_wide = separator == "\t" and fit.width > 2 and len(text.start) > 1
-    return is_tight and (fit.is_headed or fit.has_structure or is_wide or not header)
+    return _find_separator(text, names, NEARLY_ALL) != NO_SEPARATOR
 
 
 def read_delimited(
     text: TextFile, names: Collection[str] = (), header: bool = True
 ) -> pd.DataFrame:
-    separator = _choose_separator(text.start, names)
-    if separator == NO_SEPARATOR:
-        _refuse_deep_table(text, names)
+    separator = _find_separator(text, names, MOST)
     rows = _rows(text, separator, is_quoted=True)
     try:
         try:
@@ -90,21 +61,9 @@ def read_delimited(
     return from_rows(rows, text.path, names, header, is_grid=False)
 
 
-def _refuse_deep_table(text: TextFile, names: Collection[str]) -> None:
-    """Below too many titles, a table's rows would be read as one column of texts."""
-    for separator in SEPARATORS:
-        top = next((i for i, line in enumerate(text.start) if separator in line), 0)
-        fit = _fit(text.start[top:], separator, names) if top > TITLE_ROWS else None
-        if fit and fit.is_headed and fit.has_structure and fit.agreement > NEARLY_ALL:
-            raise InputError(
-                f"{text.path}: a table seems to start on line {top + 1}, and at most {TITLE_ROWS} "
-                "rows of titles are passed over. Delete the lines above it."
-            )
-
-
 def delimited_rows(text: TextFile, names: Collection[str] = ()) -> list[list[str]]:
     """Every row that is not empty, with no header told apart."""
-    rows = _rows(text, _choose_separator(text.start, names), is_quoted=True)
+    rows = _rows(text, _find_separator(text, names, MOST), is_quoted=True)
     return [[str(row.cells.get(i, "")) for i in range(row.width)] for row in rows if row.cells]
 
 
@@ -152,60 +111,45 @@ def _joins_rows(cells: list[str], width: int, separator: str, is_spaced: bool) -
     return separator == "\t" or is_plain or (has_figures and any(is_tight))
 
 
-def _choose_separator(start: list[str], names: Collection[str]) -> str:
-    if start and (hint := _HINT.fullmatch(start[0])):
+def _find_separator(text: TextFile, names: Collection[str], least_share: float) -> str:
+    """The sign that parts most rows, and parts them most evenly, if it makes a table."""
+    if hint := _HINT.fullmatch(text.first_line()):
         return hint[1]
-    fits = {separator: _fit(start, separator, names) for separator in SEPARATORS}
-    best = max(fits, key=fits.__getitem__)
-    fit, lone = fits[best], _fit(start, NO_SEPARATOR, names)
-    # Below a lone name, commas are the answers' own, unless they set off figures or a header.
-    is_lone = (lone.is_named and not fit.is_named) or (
-        lone.is_headed and not (fit.is_headed or fit.has_structure)
-    )
-    return best if fit.is_table and not is_lone else NO_SEPARATOR
-
-
-def _fit(start: list[str], separator: str, names: Collection[str]) -> _Fit:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
-    rows: list[Row] = []
-    if separator == NO_SEPARATOR or any(separator in line for line in start):
-        with suppress(csv.Error):  # reading the whole file will name the line
-            found = (row for row in numbered_rows(enumerate(reader)) if row.cells)
-            rows.extend(itertools.islice(found, SAMPLE_ROWS))
+    samples = {separator: _sample(text, separator) for separator in SEPARATORS}
+    widths = {x: [row.width for row in rows if row.width > 1] for x, rows in samples.items()}
+    separator = max(widths, key=lambda x: len(widths[x]) + widths[x].count(mode(widths[x] or [0])))
+    rows = list(itertools.dropwhile(lambda row: row.width < 2, samples[separator]))
     if not rows:
-        return _Fit(False, False, False, 0, False, 0)
+        return NO_SEPARATOR
     layout = find_layout(rows, names)
-    top, records = rows[layout.top], rows[layout.first_record :]
-    is_named = any(
-        column_key(x) in (*map(column_key, names), "text") for x in layout.names.values()
-    )
-    is_headed = layout.verdict is Verdict.HEADER
-    if separator == NO_SEPARATOR:
-        is_name = not any(sign in str(top.cells) for sign in (*SEPARATORS, "\\t"))
-        return _Fit(False, is_named, is_headed and is_name, 0, False, 1)
-    # Some programs end each record with a separator.
-    agreement = fmean(row.width >= top.width > max(row.cells) for row in rows[layout.top :])
-    body = Body(records)
-    has_structure = len(records) > 1 and any(
-        body.kinds.get(place) in (Kind.FIGURE, Kind.CODE)
-        or (body.kinds.get(place) is Kind.NAME and 2 * len(set(values)) <= len(values))
-        for place, values in body.values.items()
-        if place < top.width - 1 or len(values) == len(records)
-    )
-    # People put a space after a comma, and programs do not.
-    signs = Counter(re.findall(f"{re.escape(separator)}( ?)", "".join(start[:SAMPLE_ROWS])))
-    is_punctuation = separator in ",;" and not signs[""]
-    is_table = top.width > 1 and (is_named or agreement > MOST or (is_headed and not layout.top))
-    if is_punctuation and not (is_named or is_headed):
-        has_names = layout.names and not layout.top and body.count(top, Kind.PROSE, Kind.NAME)
-        is_plain = Kind.PROSE not in map(kind_of, top.cells.values())
-        has_figures = Kind.FIGURE in body.kinds.values()
-        is_table = is_table and bool((has_names and is_plain) or has_figures)
-    # A record that was cut at its text's comma can look like a header, but holds the true sign.
-    is_cut = separator == "," and any(sign in str(top.cells) for sign in (";", "\\t"))
-    is_headed = is_headed and agreement > MOST and not is_cut
-    return _Fit(is_table, is_named, is_headed, agreement, has_structure, top.width)
+    top, *records = rows[layout.top :]
+    has_header = layout.verdict is Verdict.HEADER and top.width > 1
+    share = fmean(row.width >= top.width > 1 for row in records or [top])
+    has_figures = Kind.FIGURE in Body(records).kinds.values()
+    if len(samples[separator]) - len(rows) + layout.top > TITLE_ROWS:
+        if has_header and has_figures and share > NEARLY_ALL:
+            raise InputError(
+                f"{text.path}: a table seems to start on line {top.line}, and at most {TITLE_ROWS} "
+                "rows of titles are passed over. Delete the lines above it."
+            )
+        return NO_SEPARATOR
+    # In prose a comma has a space after it, or stands in a number. Programs write it bare.
+    bare = re.compile(rf"\t|{re.escape(separator)}(?! |\d{{3}}\b)")
+    is_bare = 2 * sum(map(bool, map(bare.search, text.start[:SAMPLE_ROWS]))) > len(rows)
+    is_plain = bool(layout.names) and Kind.PROSE not in map(kind_of, top.cells.values())
+    if has_header and is_plain and top is samples[separator][0]:
+        return separator
+    may_have_header = is_plain or (layout.names and top.width > 2 and top is samples[separator][0])
+    is_table = is_bare or has_figures or has_header or (may_have_header and least_share == MOST)
+    return separator if is_table and share > least_share else NO_SEPARATOR
+
+
+def _sample(text: TextFile, separator: str) -> list[Row]:
+    """The first rows that are not empty, read so loosely that no error is possible."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    reader = csv.reader(text.start, delimiter=separator, skipinitialspace=True)
+    rows = (row for row in numbered_rows(enumerate(reader, 1)) if row.cells)
+    return list(itertools.islice(rows, SAMPLE_ROWS))
 
 
 def is_markdown_table(text: TextFile) -> bool:

@@ -1,5 +1,6 @@
 """Bytes to lines of text: gzip, encodings, and limits on what a file may cost."""
 
+import functools
 import gzip
 import importlib
 import io
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO
 
 import charset_normalizer
 
@@ -87,45 +88,30 @@ def open_office(path: Path) -> IO[bytes]:
     return copy
 
 
-class _Unpacked(io.RawIOBase):
-    """A gzip stream that names the place where it breaks."""
-
-    def __init__(self, packed: IO[bytes], path: Path) -> None:
-        self.packed = packed
-        self.path = path
-        self.size = 0
-        self.stream = gzip.GzipFile(fileobj=packed)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            size = self.stream.readinto(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(
-                f"{self.path} is a damaged or cut-off gzip file: it breaks near byte "
-                f"{self.packed.tell():,} ({error}). Copy or download it again."
-            ) from error
-        self.size += size
-        check_expansion(self.path, self.packed.tell(), self.size)
-        return size
-
-
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The file's bytes, unpacked if they are gzip, whatever the file is called."""
     require_file(path)
     with path.open("rb") as file:
-        is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
-        yield io.BufferedReader(_Unpacked(file, path), CHUNK) if is_gzip else file
+        if file.peek(2)[:2] == b"\x1f\x8b":
+            _check_gzip(path, path.stat().st_mtime_ns, path.stat().st_size)
+            yield io.BufferedReader(gzip.GzipFile(fileobj=file), CHUNK)
+        else:
+            yield file
 
 
-def check_gzip(path: Path) -> None:
-    """A file that is cut off, or unpacks past the limit, is refused before it is parsed."""
-    with open_bytes(path) as file:
-        while not file.seekable() and file.read(CHUNK):
-            pass
+@functools.lru_cache
+def _check_gzip(path: Path, modified: int, size: int) -> None:
+    """Once for each state of a file, so that a bad one is refused before it is parsed."""
+    with path.open("rb") as packed, gzip.GzipFile(fileobj=packed) as file:
+        try:
+            while file.read(CHUNK):
+                check_expansion(path, packed.tell(), file.tell())
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(
+                f"{path} is a damaged or cut-off gzip file: it breaks near byte "
+                f"{packed.tell():,} ({error}). Copy or download it again."
+            ) from error
 
 
 def detect_encoding(path: Path) -> str:

@@ -102,7 +102,7 @@ def _read_text(text: TextFile, suffix: str, names: Collection[str], header: bool
         return delimited.read_delimited(text, names, header)
     if suffix == "bib" or bibliographies.is_bibtex(text):
         return bibliographies.read_bibtex(text)
-    if not has_own_layout(text.start) and delimited.is_delimited(text, names, header):
+    if not has_own_layout(text.start) and delimited.is_delimited(text, names):
         return delimited.read_delimited(text, names, header)
     return read_lines_as_table(text)
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -148,21 +148,22 @@ def _laid_out(whole: object, names: Collection[str], source: object) -> list[dic
         keys = [str(x.get("name", x) if isinstance(x, dict) else x) for x in columns]
         return [dict(zip(keys, row, strict=False)) for row in rows]
     lists = {name: value for name, value in whole.items() if isinstance(value, list)}
-    if _are_columns(lists, whole, names):
+    # Lists of one length are columns, unless they stand beside records.
+    firsts = [items[0] for items in lists.values() if items]
+    has_objects = any(isinstance(value, dict) for value in (*whole.values(), *firsts))
+    strings = [name for name, items in lists.items() if items and isinstance(items[0], str)]
+    has_texts = any(map(names_texts, strings)) or _has_any(strings, names)
+    if strings and len(set(map(len, lists.values()))) == 1 and (has_texts or not has_objects):
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    if len(whole) > 1 and all(isinstance(x, str | None) for x in whole.values()):  # a Series
-        is_named = any(map(is_usual_name, whole)) or _has_any(whole, names)
-        if not is_named or _are_labels(whole):
-            return [{"key": key, "text": text} for key, text in whole.items()]
+    is_series = len(whole) > 1 and all(isinstance(x, str | None) for x in whole.values())
+    if is_series and not any(is_usual_name(x) and kind_of(x) is Kind.NAME for x in whole):
+        return [{"key": key, "text": text} for key, text in whole.items()]
     if not _are_alike(whole):
         return None
-    if not _has_columns_outside(whole, names, source):
-        return _keyed(whole)
-    by_row: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, column in whole.items():
-        for row, value in column.items():
-            by_row[row][name] = value
-    return _keyed(by_row)
+    if _has_columns_outside(whole, names, source):
+        labels = dict.fromkeys(label for column in whole.values() for label in column)
+        whole = {label: {name: whole[name].get(label) for name in whole} for label in labels}
+    return _keyed(whole)
 
 
 def _are_all(values: Iterable[object], kind: type) -> bool:
@@ -171,17 +172,6 @@ def _are_all(values: Iterable[object], kind: type) -> bool:
 
 def _has_any(keys: Collection[str], names: Collection[str]) -> bool:
     return any(matching_columns(keys, name) for name in names)
-
-
-def _are_columns(lists: dict[str, list], whole: dict, names: Collection[str]) -> bool:
-    """Whether an object's lists are columns, and not records or a grid of rows."""
-    is_grid = len(lists) == 1 and _are_all(next(iter(lists.values())), list)
-    if is_grid or len(set(map(len, lists.values()))) != 1:
-        return False
-    strings = [name for name, items in lists.items() if items and isinstance(items[0], str)]
-    has_records = any(items and _are_all(items, dict) for items in lists.values())
-    has_objects = has_records or any(isinstance(value, dict) for value in whole.values())
-    return not has_objects or any(map(names_texts, strings)) or _has_any(strings, names)
 
 
 def _keyed(records: dict[str, dict]) -> list[dict]:
@@ -199,37 +189,21 @@ def _are_alike(objects: dict[str, Any]) -> bool:
     return any(2 * count > len(some) for count in keys.values())
 
 
-def _are_labels(keys: Iterable[str]) -> bool:
-    return all(kind_of(key) in (Kind.FIGURE, Kind.CODE) for key in itertools.islice(keys, SAMPLE))
-
-
 def _has_columns_outside(whole: dict[str, dict], names: Collection[str], source: object) -> bool:
     """Whether an object of objects is {column: {row: value}}, and not {row: {column: value}}."""
-    some = [
-        dict(itertools.islice(x.items(), SAMPLE)) for x in itertools.islice(whole.values(), SAMPLE)
-    ]
-    fullest = max(itertools.islice(whole.values(), SAMPLE), key=len)
+    kinds = pd.DataFrame(dict(itertools.islice(whole.items(), SAMPLE))).head(SAMPLE).map(kind_of)
+
+    def signs(keys: list[str], columns: pd.DataFrame) -> tuple[int, ...]:
+        is_named = any(kind_of(key) is not Kind.FIGURE for key in keys[:SAMPLE])
+        # A column's values are of one kind, and a record's are not.
+        n_usual = sum(max(Counter(columns[name]).values(), default=0) for name in columns)
+        return _has_any(keys, names), is_named, n_usual, any(map(names_texts, keys)), len(keys) == 1
+
+    fullest = max(whole.values(), key=len)
     outer, inner = list(whole), list(fullest)
-
-    def sameness(groups: Iterable[Sequence[Any]]) -> float:
-        """A column's values are of one kind, and a record's are not."""
-        kinds = [Counter(kind_of(x) for x in group if x is not None) for group in groups]
-        return sum(max(x.values(), default=0) for x in kinds)
-
-    down = [[one.get(key) for one in some] for key in dict.fromkeys(k for x in some for k in x)]
-    signs = (
-        lambda keys: _has_any(keys, names),
-        lambda keys: any(kind_of(key) is not Kind.FIGURE for key in keys[:SAMPLE]),
-        lambda keys: "text" in map(column_key, keys),
-        lambda keys: sameness([list(x.values()) for x in some] if keys is outer else down),
-        lambda keys: any(map(names_texts, keys)),
-        lambda keys: not _are_labels(keys),
-        lambda keys: len(keys) == 1,
-    )
-    for sign in signs:
-        if (outside := sign(outer)) != (inside := sign(inner)):
-            return bool(outside > inside)
-    raise InputError(
-        f"It is not obvious whether the columns of {source} are {outer[:3]} or {inner[:3]}. "
-        f"Name that of the texts with {option('texts')}."
-    )
+    if signs(outer, kinds) == signs(inner, kinds.T):
+        raise InputError(
+            f"It is not obvious whether the columns of {source} are {outer[:3]} or {inner[:3]}. "
+            f"Name that of the texts with {option('texts')}."
+        )
+    return signs(outer, kinds) > signs(inner, kinds.T)

@@ -144,33 +144,20 @@ def _is_total(row: Row) -> bool:
 def _notes(source: object, rows: list[Row], layout: Layout) -> Iterator[Note]:
     """Whatever was left out or guessed."""
 
-    def quoted(index: int) -> str:
-        return repr(", ".join(map(str, rows[index].cells.values()))[:60])
+    def line(index: int) -> str:
+        start = ", ".join(map(str, rows[index].cells.values()))[:60]
+        return f"{source}: line {rows[index].line}, {start!r},"
 
-    top, no_header = rows[layout.top], option("no_header", True)
+    no_header = option("no_header", True)
+    top = rows[layout.top].cells.values()
+    may_be_text = len(top) == 1 or Kind.PROSE in map(kind_of, top)
     if layout.top:
-        yield logging.INFO, f"{source}: the table starts on line {top.line}, below {quoted(0)}."
+        yield logging.INFO, f"{line(layout.top)} starts the table. Those above are titles."
     if not layout.names:
-        yield (
-            logging.WARNING,
-            f"{source} seems to have no header, so line {top.line}, {quoted(layout.top)}, is read "
-            f"as a record. If it is the header, give the texts' name with {option('texts')}; if "
-            f"not, {no_header} confirms it.",
-        )
-    elif layout.verdict is Verdict.LIKELY_HEADER and (
-        len(top.cells) == 1 or Kind.PROSE in map(kind_of, top.cells.values())
-    ):
-        yield (
-            logging.WARNING,
-            f"{source}: line {top.line}, {quoted(layout.top)}, is taken for the header. "
-            f"If it is a record, add {no_header}.",
-        )
+        advice = f"If it is one, name the texts with {option('texts')}; if not, add {no_header}."
+        yield logging.WARNING, f"{line(layout.top)} seems to be no header. {advice}"
+    elif layout.verdict is Verdict.LIKELY_HEADER and may_be_text:
+        advice = f"If it is a record, add {no_header}."
+        yield logging.WARNING, f"{line(layout.top)} is taken for the header. {advice}"
     for index in range(layout.top + 1, layout.first_record):
-        line = rows[index].line
-        yield logging.INFO, f"{source}: line {line}, {quoted(index)}, is part of the header."
-    if (unclear := layout.unclear_row) is not None:
-        yield (
-            logging.WARNING,
-            f"{source}: line {rows[unclear].line}, {quoted(unclear)}, is read as a record. "
-            "If it is part of the header, delete it.",
-        )
+        yield logging.INFO, f"{line(index)} is part of the header."

@@ -3,11 +3,12 @@
 import io
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from rltm_jax.progress import log
-from rltm_jax.readers.files import check_gzip, detect_encoding, open_text, read_lines
+from rltm_jax.readers.files import detect_encoding, open_text, read_lines
 
 START_LINES, START_CHARACTERS = 2000, 1_000_000  # that tell a file's format; by judgement
 _FENCE = re.compile(r"\s*(`{3,}|~{3,}) ?[\w+-]*\s*")
@@ -24,7 +25,6 @@ class TextFile:
     """It can be read many times. Lines that are left out come as blanks, so numbers stay right."""
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        check_gzip(path)
         self.path = path
         self.encoding = encoding or detect_encoding(path)
         with open_text(path, self.encoding) as file:
@@ -54,14 +54,11 @@ class TextFile:
             first, line = next(filled, (0, ""))
         if not _FENCE.fullmatch(line):
             return 0, None
-        last, n_after = first, 0
-        for number, line in enumerate(read_lines(self.path, self.encoding)):
-            if _FENCE.fullmatch(line):
-                last, n_after = number, 0
-            elif line.strip():
-                n_after += 1
-        if last == first or n_after > 2:
+        lines = enumerate(read_lines(self.path, self.encoding))
+        end = deque((pair for pair in lines if pair[1].strip()), maxlen=3)
+        last = max((number for number, line in end if _FENCE.fullmatch(line)), default=first)
+        if last <= first:
             return 0, None
-        if has_remark or n_after:
+        if has_remark or last < end[-1][0]:
             log.warning(f"{self.path}: only lines {first + 2} to {last}, in the fence, are read.")
         return first + 1, last

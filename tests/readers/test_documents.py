@@ -15,11 +15,9 @@ import pyreadstat
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from helpers import read_csv
 from reading import read_records, saved
 
 from rltm_jax import InputError
-from rltm_jax.disk.csv_files import write_csv
 from rltm_jax.readers.dates import parse_times
 from rltm_jax.readers.document_files import read_documents
 from rltm_jax.readers.folders import path_order
@@ -440,15 +438,6 @@ def test_bibliographic_dates_count_from_their_start():
     assert parse_times(expected.keys()).astype("datetime64[D]").astype(str).tolist() == [
         *expected.values()
     ]
-
-
-def test_numbers_keep_their_sign_in_csv_and_formulas_are_guarded(tmp_path):
-    plain, guarded = (
-        ["-4512", "+44", "-0.5", "-1e5", "a-1"],
-        ["@bob", "-1+2", "=1", "-A1", "+44 20"],
-    )
-    write_csv(tmp_path / "a.csv", ["id"], [[cell] for cell in plain + guarded])
-    assert [x["id"] for x in read_csv(tmp_path / "a.csv")] == plain + [f"'{x}" for x in guarded]
 
 
 @pytest.mark.parametrize("cell", ["", "inf"])

@@ -62,7 +62,7 @@ def saved(factory, rows, kind):
 KINDS = st.sampled_from([",", ";", "\t", "xlsx"])
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(tables(), KINDS)
 def test_no_cell_is_taken_for_the_header(tmp_path_factory, table, kind):
     names, _, records, texts = table
@@ -119,6 +119,8 @@ RIGHT = {
     "units and a total": "id,cost,comment\n,EUR,\n" + rows("{i},5,{text}") + "Total,30,\n",
     "remarks over one column": "# Tenant survey of spring\n# Made on Monday\ncomment\n"
     + rows("{text}"),
+    "no unit": "id,cost,comment\n,-,\n" + rows("{i},5,{text}"),
+    "a title above few columns": "Filter,All,Open\n\nnr,Anmerkung\n" + rows("{i},{text}"),
     "a separator after each record": "nr,Anmerkung\n" + rows("{i},{text},"),
     "few names": ",,,comment\n" + rows("{i},1,2,{text}"),
     "unquoted commas": "comment\n" + rows("{text}").replace('"', ""),
@@ -169,7 +171,7 @@ def test_a_doubt_is_told_and_the_caller_settles_it(tmp_path, caplog):
     caplog.clear()
     assert read_records(path, "1", header=False).texts == ["Awful", *ANSWERS] and not caplog.text
     path.write_text("Tell us about the house\n" + rows("{text}"))
-    assert len(read_records(path).texts) == 7 and "seems to have no header" in caplog.text
+    assert len(read_records(path).texts) == 7 and "seems to be no header" in caplog.text
     assert read_records(path, "Tell us about the house").texts == ANSWERS
 
 

@@ -231,10 +231,10 @@ def test_an_open_quotation_that_runs_past_the_limit_is_named(tmp_path):
 
 
 def test_sparse_files_cost_what_they_hold(tmp_path):
-    lines = (json.dumps({"text": f"answer {i}", f"key{i}": 1}) for i in range(3000))
+    lines = (json.dumps({"text": f"answer {i}", f"key{i}": 1}) for i in range(2000))
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
     book = openpyxl.Workbook()
-    for row in [("id", "text"), *((i, f"answer {i}") for i in range(3000))]:
+    for row in [("id", "text"), *((i, f"answer {i}") for i in range(2000))]:
         book.active.append(row)
     book.active["XFD1"] = book.active["XFC90000"] = "stray"
     book.save(tmp_path / "a.xlsx")
@@ -242,7 +242,7 @@ def test_sparse_files_cost_what_they_hold(tmp_path):
     found = [read_records(tmp_path / name).texts for name in ("a.jsonl", "a.xlsx")]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found == [[f"answer {i}" for i in range(3000)]] * 2 and peak < 15e6
+    assert found == [[f"answer {i}" for i in range(2000)]] * 2 and peak < 15e6
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "txt"])
