@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from rltm_jax.describe.shares import CodedTexts
 from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.answers import (
@@ -40,6 +41,7 @@ def audit_model(
     *,
     new_codes: Collection[str] = (),
     source: str | None = None,
+    weights: np.ndarray | None = None,
 ) -> FittedModel:
     """The same model, with the sample and with the figures that come of it."""
     units = written(model, texts)
@@ -67,20 +69,23 @@ def audit_model(
     sample = CodedSample(digest_population(found), codes, {x: chances[x] for x in codes})
     found = found if found.codes is not None else with_codes(model, found)
     model = model.replace(answers=model.answers.replace(sample=sample))
-    return model.with_overview(audit=audit_figures(sample, found, source))
+    return model.with_overview(audit=audit_figures(sample, found, source, weights))
 
 
-def audited_again(model: FittedModel, found: Assignment) -> FittedModel:
-    """After some texts have moved. Without the texts of its sample, an audit has no figures."""
+def audited_again(
+    model: FittedModel, found: Assignment, weights: np.ndarray | None = None
+) -> FittedModel:
+    """After texts have moved, or have got other weights. It needs those that were audited."""
     audit, sample = model.overview.audit, model.answers.sample
-    if not (sample and sample.is_from(found)):
-        return model.with_overview(audit=None)
-    return model.with_overview(
-        audit=audit_figures(sample, found, audit["source"] if audit else None)
-    )
+    if not (sample and found.codes is not None and sample.is_from(found)):
+        return model
+    source = audit["source"] if audit else None
+    return model.with_overview(audit=audit_figures(sample, found, source, weights))
 
 
-def audit_figures(sample: CodedSample, found: Assignment, source: str | None) -> Audit:
+def audit_figures(
+    sample: CodedSample, found: Assignment, source: str | None, weights: np.ndarray | None = None
+) -> Audit:
     """Texts that a person has coded, now or in teaching, count as coded. Others are estimated.
 
     A sampled text that was left blank may have any code, and each interval allows for that.
@@ -94,27 +99,29 @@ def audit_figures(sample: CodedSample, found: Assignment, source: str | None) ->
     has_several = truth.sum(1).max() > 1
     predicted = found.codes if has_several else found.main_topics[:, None] == np.arange(n_topics)
     predicted = np.pad(predicted, ((0, 0), (0, len(new_names))))
-    rows_of = found.copies
-    drawn = [rows_of[digest] for digest in sample.codes]
-    rows = np.array([some[0] for some in drawn])
-    copies = np.array([len(some) for some in drawn])
+    counted = CodedTexts.of(found, weights)
+    masses = np.zeros(len(predicted))
+    masses[counted.places] = counted.weights / counted.weights.sum()
+    copies = found.copies
+    rows = np.array([copies[digest][0] for digest in sample.codes])
+    sizes = np.array([masses[copies[digest]].sum() for digest in sample.codes])
     chances = np.array([sample.chances[digest] for digest in sample.codes])
-    n_texts = int((~found.is_blank).sum())
-    taught = predicted[list(found.answered)]
+    answered = list(found.answered)
+    taught = masses[answered] @ predicted[answered]
 
     def shares(codes: np.ndarray, is_used: np.ndarray) -> np.ndarray:
         """[3, codes]: the estimate and its two ends, from that part of the sample."""
         guesses = predicted[rows[is_used]]
-        sizes = copies[is_used]
-        counts = estimate_counts(
+        own = sizes[is_used]
+        unseen = estimate_counts(
             guesses,
             codes[is_used],
-            sizes,
+            own,
             chances[is_used] * is_used.mean(),
-            unseen_predicted=predicted.sum(0) - taught.sum(0) - sizes @ guesses,
-            n_unseen=n_texts - len(taught) - sizes.sum(),
+            unseen_predicted=masses @ predicted - taught - own @ guesses,
+            n_unseen=1 - masses[answered].sum() - own.sum(),
         )
-        return (taught.sum(0) + sizes @ codes[is_used] + counts) / n_texts
+        return (taught + own @ codes[is_used] + unseen).clip(0, 1)
 
     is_coded = truth.sum(1) > 0
     share, low, high = shares(truth, is_coded)
@@ -123,7 +130,7 @@ def audit_figures(sample: CodedSample, found: Assignment, source: str | None) ->
         low = np.minimum(shares(truth, everyone)[1], share)
         high = np.maximum(shares(truth | ~is_coded[:, None], everyone)[2], share)
 
-    weights = copies / chances
+    weights = sizes / chances
     n_effective = weights.sum() ** 2 / np.square(weights).sum()
     is_right = truth[np.arange(len(rows)), found.main_topics[rows]]
     bounds = np.average([is_right, is_right | ~is_coded], axis=1, weights=weights)
@@ -134,12 +141,12 @@ def audit_figures(sample: CodedSample, found: Assignment, source: str | None) ->
         {
             "source": source,
             "digest": digest_texts(found),
-            "n_texts": n_texts,
+            "n_texts": (~found.is_blank).sum(),
             "n_coded": is_coded.sum(),
             "n_blank": (~is_coded).sum(),
             "accuracy": [np.average(is_right, weights=weights), *ends.diagonal()],
             "new_names": new_names,
-            "counted": predicted.sum(0) / n_texts,
+            "counted": masses @ predicted,
             "share": share,
             "low": low,
             "high": high,
@@ -237,13 +244,14 @@ def estimate_counts(
     copies: np.ndarray,
     chances: np.ndarray,
     unseen_predicted: np.ndarray,
-    n_unseen: int,
+    n_unseen: float,
 ) -> np.ndarray:
     """How many of the `n_unseen` rows have each code: [3, codes], the estimate and its two ends.
 
     The texts with and without the model's code are two strata, in each of which the sample measures
     how often it is right: prediction-powered inference (Angelopoulos et al. 2023).
 
+    `copies` has the rows that each text of the sample has, or their weight.
     The first two are the sample's, as [texts, codes] of bool. A stratum that the sample missed is
     taken as the model says, and may be all wrong.
     """

@@ -177,7 +177,10 @@ def edit_model(
     change = {"kind": "edit", "summary": edits.summary(), "mapping": mapping} | edits._asdict()
     change["dropped_names"] = [former.topics[k].name for k in edits.drop]
     model = history.record_change(model, change)
-    if changes_topics or not model.overview.audit:
+    sample = model.answers.sample
+    if changes_topics and not (sample and sample.is_from(after)):
+        model = model.with_overview(audit=None)
+    elif changes_topics or not model.overview.audit:
         model = audited_again(model, after)
     return model, after
 

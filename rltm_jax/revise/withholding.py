@@ -20,6 +20,5 @@ def withhold_text(model: FittedModel, found: Assignment) -> tuple[FittedModel, A
         model = model.replace(preprocessing=judged)
     model = without_text(model)
     after = with_codes(model, with_fits(model, reread(model, found, cleaned)))
-    if model.answers.sample:
-        model = audited_again(model, after)
+    model = audited_again(model, after)
     return without_text(recount(model, after, is_same=True)), after

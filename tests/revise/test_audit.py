@@ -109,7 +109,8 @@ def test_blanks_widen_the_intervals_unless_the_person_just_stopped(case):
     assert figures["accuracy"][0] == 1 and figures["accuracy"][1] < 1 - is_hard.mean()
 
 
-def test_intervals_hold_when_one_code_is_mostly_left_blank(monkeypatch):
+@pytest.mark.parametrize("trouble", ["blanks", "weights"])
+def test_intervals_hold_under_telling_blanks_and_skewed_weights(trouble, monkeypatch):
     monkeypatch.setattr(auditing, "DRAWS", 500)
     rng = np.random.default_rng(0)
     truth = rng.choice(3, 1000, p=[0.5, 0.3, 0.2])
@@ -118,12 +119,16 @@ def test_intervals_hold_when_one_code_is_mostly_left_blank(monkeypatch):
     found = Assignment(np.eye(3)[guesses], texts, codes=np.eye(3, dtype=bool)[guesses])
     found = found._replace(distinct=DistinctTexts(texts, found.is_blank))
     digests = list(found.copies)
-    shares = np.bincount(truth) / 1000
+    weights = rng.lognormal(truth / 2, 1) if trouble == "weights" else np.ones(1000)
+    shares = np.bincount(truth, weights) / weights.sum()
     held = []
-    for _ in range(60):
+    for _ in range(200):
         rows = rng.permutation(1000)[:150].tolist()
-        is_blank = (truth == 2) & (rng.random(1000) < 0.8)
+        is_blank = (truth == 2) & (rng.random(1000) < 0.8) & (trouble == "blanks")
         codes = {digests[row]: [] if is_blank[row] else [truth[row]] for row in rows}
-        figures = audit_figures(CodedSample("", codes, dict.fromkeys(codes, 0.15)), found, None)
+        figures = audit_figures(
+            CodedSample("", codes, dict.fromkeys(codes, 0.15)), found, None, weights
+        )
         held.append((figures["low"] <= shares) & (shares <= figures["high"]))
     assert np.mean(held, 0).min() >= 0.93
+    np.testing.assert_allclose(figures["counted"], np.bincount(guesses, weights) / weights.sum())
