@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.clustering.topic_tree import topic_tree
+from rltm_jax.clustering.merge_tree import topic_tree
 from rltm_jax.describe import history
 from rltm_jax.describe.breakdowns import by_label, by_time_and_group
 from rltm_jax.describe.shares import CodedTexts

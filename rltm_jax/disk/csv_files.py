@@ -47,10 +47,8 @@ def as_cell(value: object) -> str:
     return f"'{text}" if is_formula else text
 
 
-def write_csv(path: Path, table: Frames | Iterable[str], rows: Iterable | None = None) -> None:
-    header = table
-    if rows is None:
-        header, rows = header_and_rows(table)  # type: ignore[arg-type]
+def write_csv(path: Path, table: Frames) -> None:
+    header, rows = header_and_rows(table)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(as_cell, header))

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from rltm_jax.clustering.merge_tree import topic_tree  # noqa: F401
