@@ -59,6 +59,7 @@ def test_the_researchers_notebook_runs_again_with_fewer_epochs(toy, rltm, tmp_pa
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sklearn.datasets.fetch_20newsgroups", fetch)
     monkeypatch.setattr("IPython.display.display", shown.append)
+    monkeypatch.setattr("rltm_jax.sweeps.plots.FORMATS", ["png"])
     np.save("20newsgroups.all-MiniLM-L6-v2.npy", toy.embeddings)
     for epochs in (3, 2):
         run_all("newsgroups", {"run": run, "OUT": "out", "SEEDS": 1, "EPOCHS": epochs})

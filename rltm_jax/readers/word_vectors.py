@@ -15,13 +15,14 @@ from rltm_jax.readers.files import CHUNK, open_bytes, read_lines
 
 def read_word_vectors(source: str | os.PathLike, words: Collection[str]) -> dict[str, np.ndarray]:
     """The vectors of `words` alone. A word that the file has only in another case takes that."""
-    path, wanted = Path(source), set(words)
+    path = Path(source)
+    wanted = set(words)
     vectors: dict[str, np.ndarray] = {}
     with open_bytes(path) as file:
         header = re.fullmatch(rb"(\d+) (\d+) *\r?\n", file.readline(100))
-        is_binary = header and re.search(rb"[\x00-\x08\x0e-\x1f]", file.peek(CHUNK))  # type: ignore[attr-defined]
-        if header and is_binary:
-            entries = _binary_entries(file, int(header[1]), int(header[2]), path)
+        start = file.read(CHUNK)
+        if header and re.search(rb"[\x00-\x08\x0e-\x1f]", start):
+            entries = _binary_entries(start, file, int(header[1]), int(header[2]), path)
         else:
             entries = _text_entries(path, wanted)
         for word, vector in entries:
@@ -33,12 +34,13 @@ def read_word_vectors(source: str | os.PathLike, words: Collection[str]) -> dict
 
 
 def _binary_entries(
-    file: IO[bytes], count: int, width: int, path: Path
+    buffer: bytes, file: IO[bytes], count: int, width: int, path: Path
 ) -> Iterator[tuple[str, np.ndarray]]:
-    buffer, place = b"", 0
+    place = 0
     for number in range(1, count + 1):
         if len(buffer) - place < 4 * width + 1000:
-            buffer, place = buffer[place:] + file.read(CHUNK), 0
+            buffer = buffer[place:] + file.read(CHUNK)
+            place = 0
         space = buffer.find(b" ", place)
         if space < 0 or space + 4 * width >= len(buffer):
             raise InputError(f"{path} breaks off at word {number} of {count}. Download it again.")
@@ -53,7 +55,8 @@ def _text_entries(path: Path, wanted: set[str]) -> Iterator[tuple[str, np.ndarra
     fields = first[0][1].split() if first else []
     width = len(fields) - 1
     if width == 1 and all(field.isdecimal() for field in fields):
-        width, first = int(fields[1]), []
+        width = int(fields[1])
+        first = []  # it was word2vec's header
     for number, line in itertools.chain(first, lines):
         if line.split(None, 1)[0].lower() in wanted or number <= 2:
             word, *values = line.strip().rsplit(None, width)  # some GloVe words hold spaces

@@ -17,7 +17,8 @@ def alignment(topics: Iterable[object], labels: Iterable[object]) -> dict[str, f
     """`metrics.alignment`, of values that are matched by position."""
     from sklearn import metrics
 
-    found, given = _number(topics), _number(labels)
+    found = _number(topics)
+    given = _number(labels)
     if len(found) != len(given):
         raise InputError(f"There are topics for {len(found)} rows, and labels for {len(given)}.")
     keep = (found >= 0) & (given >= 0)

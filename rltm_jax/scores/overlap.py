@@ -46,8 +46,7 @@ def agreements(first: Sequence[Ranking], second: Sequence[Ranking], depth: int) 
     table = sparse.csr_array(
         (np.ones(len(items)), (slots, items)), (len(lists) * depth, len(items))
     )
-    left, right = table[: len(first) * depth], table[len(first) * depth :]
-    shared = (left @ right.T).tocoo()
+    shared = (table[: len(first) * depth] @ table[len(first) * depth :].T).tocoo()
     row, rank = divmod(shared.row, depth)
     other_row, other_rank = divmod(shared.col, depth)
     arrivals = np.zeros((len(first), len(second), depth))

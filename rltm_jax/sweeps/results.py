@@ -24,7 +24,7 @@ from rltm_jax.sweeps import tables
 from rltm_jax.sweeps.comparison import compare_points
 from rltm_jax.sweeps.plan import PlannedPoint, SweepPlan
 from rltm_jax.sweeps.plots import Curves, write_plots
-from rltm_jax.sweeps.store import OPTIONAL_TABLES, Record, RunStore
+from rltm_jax.sweeps.store import TABLES, Record, RunStore
 
 Vectors = Mapping[str, np.ndarray] | None
 
@@ -71,6 +71,8 @@ def write_results(
 
     out = store.folder
     results = pd.DataFrame(rows, dtype=object)
+    for name in TABLES:  # an earlier one would be of other runs
+        remove(out / name)
     write_csv(out / "results.csv", results.map(lambda x: spell(x) if isinstance(x, tuple) else x))
     if not curves:
         return rows
@@ -79,8 +81,6 @@ def write_results(
     scores = results[results["status"] == "ok"].infer_objects()
     write_text(out / "topics.md", tables.median_topics(plan.points, scores, topics))
     captioned = tables.score_tables(plan.points, scores, published_means)
-    for name in OPTIONAL_TABLES:  # an earlier one would be of other runs
-        remove(out / name)
     if ensembles := _score_ensembles(plan, store):
         write_csv(out / "ensembles.csv", pd.DataFrame(ensembles))
         captioned |= tables.ensemble_table(pd.DataFrame(ensembles))

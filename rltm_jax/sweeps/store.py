@@ -25,8 +25,8 @@ from rltm_jax.runs.results import Runs
 from rltm_jax.scores.completion import completion_perplexity
 from rltm_jax.sweeps.plan import PlannedPoint
 
-TABLES = ("results.csv", "topics.csv", "topics.md", "table.md", "table.tex")
-OPTIONAL_TABLES = ("comparisons.csv", "ensembles.csv")
+TABLES = ["results.csv", "topics.csv", "topics.md", "table.md", "table.tex"]
+TABLES += ["comparisons.csv", "ensembles.csv"]
 FOLDERS = dict.fromkeys(
     ("runs", "checkpoints", "models"), r"(model-of-)?(point|settings)-\d+-seed-.*"
 )
@@ -37,7 +37,7 @@ Record = dict[str, np.ndarray]
 
 def open_folder(folder: Path, planned: list[PlannedPoint], overwrite: bool) -> list[str]:
     """Enters the points in sweep.json, and returns the names under which their runs are kept."""
-    outputs = (*TABLES, *OPTIONAL_TABLES, *FOLDERS)
+    outputs = (*TABLES, *FOLDERS)
     if overwrite:
         require_own(folder, FOLDERS)
         for name in (*outputs, "sweep.json"):
