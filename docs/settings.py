@@ -3,20 +3,20 @@
 import re
 from pathlib import Path
 
-from rltm_jax.config import GROUPS, load_config, spell
+from rltm_jax.config import GROUPS, load_config, spell, unread_settings
 from rltm_jax.core.settings import declared
 
 
 def updated(page: str) -> str:
     """Each table follows a comment that names its class."""
-    configs = load_config("paper"), load_config("default")
+    paper = load_config("paper")
+    default = load_config("default")
+    unread = unread_settings(default)
     for group in GROUPS:
         lines = ["| key | paper | default | meaning |", "|---|---|---|---|"]
         for name, setting in declared(group).items():
-            values = (
-                "none" if c[name] is None and name == "corpus" else spell(c[name]) for c in configs
-            )
-            lines.append(f"| `{name}` | {' | '.join(values)} | {setting.meaning} |")
+            ours = "–" if name in unread or name == "corpus" else spell(default[name])
+            lines.append(f"| `{name}` | {spell(paper[name])} | {ours} | {setting.meaning} |")
         mark = f"<!-- {group.__name__} -->\n"
         before, after = page.split(mark)
         page = before + mark + "\n".join(lines) + "\n" + re.sub(r"\A(\|.*\n)*", "", after)

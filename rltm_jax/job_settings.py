@@ -71,7 +71,7 @@ class TrainingSettings:
     npmi_every: Annotated[
         int | None,
         COUNT_OR_AUTO,
-        "Steps between NPMI scores. See [scale.md](scale.md#npmi-while-training).",
+        "Steps between NPMI scores. See [researchers.md](researchers.md#npmi-while-training).",
     ] = None
 
 

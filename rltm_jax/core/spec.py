@@ -173,7 +173,7 @@ class Spec:
     precision: Annotated[
         str,
         or_auto(one_of("float32", "bfloat16")),
-        "Of matrix products: `float32` or `bfloat16`. See [scale.md](scale.md#precision).",
+        "The [precision](researchers.md#precision) of matrix products: `float32` or `bfloat16`.",
     ] = "float32"
     micro_batch_size: Annotated[
         int | None,
