@@ -65,7 +65,7 @@ def use_the_product(folder):
     model.ask(toy.texts, n=10)
     codes = [f"code {label}" if row < 60 else "" for row, label in enumerate(toy.labels)]
     model.teach(toy.texts, codes).details(toy.texts)
-    model.edit(toy.texts, split=[0]).update(planted(8, 300, seed=1).texts)
+    model.edit(toy.texts, split={0: 2}).update(planted(8, 300, seed=1).texts)
     # Wide vectors are projected before the search for neighbours, and test rows are scored.
     split = np.where(np.arange(600) % 5, "train", "test")
     config = rltm_jax.load_config(n_topics=5, seeds=1, epochs=2, npmi_every=2, **settings)
