@@ -34,7 +34,7 @@ import numpy as np
 from common import newsgroups, parser, print_table, seconds
 from jax.experimental import topologies
 from step import torch_epoch
-from synthetic import synthetic
+from synthetic import planted_texts, synthetic, write_random_encoder
 
 from rltm_jax import InputError, cli, load_config, train
 from rltm_jax.corpus import Corpus
@@ -46,7 +46,6 @@ from rltm_jax.fit.plan import make_plan
 from rltm_jax.readers.formats import read_table
 from rltm_jax.runs import compiled
 from rltm_jax.runs.engine import Engine
-from rltm_jax.sweeps.random_encoder import planted_texts, write_random_encoder
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 # As in 20 Newsgroups.

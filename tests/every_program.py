@@ -20,6 +20,7 @@ from tiny_encoder import write_tiny_encoder
 
 PLAIN_JIT = jax.jit
 CALLS = {}  # for each of our jitted functions: it, and its first arguments or None
+INNER = set()
 
 
 class Recorded:
@@ -33,7 +34,9 @@ class Recorded:
 
     def record(self, args, kwargs):
         is_inner = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((args, kwargs)))
-        if not is_inner and not CALLS[self.name]:
+        if is_inner:  # it is compiled as a part of its caller
+            INNER.add(self.name)
+        elif not CALLS[self.name]:
             CALLS[self.name] = self.jitted, args, kwargs
 
     def __call__(self, *args, **kwargs):
@@ -83,7 +86,7 @@ def main():
         use_the_product(Path(folder))
     counting = PLAIN_JIT(lambda n: jax.lax.fori_loop(0, n, lambda _, x: jax.numpy.cos(x), 1.0))
     CALLS["a loop of unknown length"] = counting, (np.int32(3),), {}
-    found = dict.fromkeys(CALLS)
+    found = dict.fromkeys(sorted(CALLS.keys() - INNER))
     options = {"xla_disable_hlo_passes": "triton-softmax-rewriter"}  # only to spare time
     for name, call in CALLS.items():
         if call:
