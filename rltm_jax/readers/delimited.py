@@ -11,7 +11,7 @@ import pandas as pd
 
 from rltm_jax.errors import InputError
 from rltm_jax.progress import log
-from rltm_jax.readers.cell_kinds import Kind, kind_of
+from rltm_jax.readers.cell_kinds import Kind, is_usual_name, kind_of
 from rltm_jax.readers.files import MAX_RECORD
 from rltm_jax.readers.headers import SAMPLE_ROWS, TITLE_ROWS, Body, Row, Verdict, find_layout
 from rltm_jax.readers.tables import from_rows, numbered_rows
@@ -116,9 +116,9 @@ def _find_separator(text: TextFile, names: Collection[str], least_share: float) 
     if hint := _HINT.fullmatch(text.first_line()):
         return hint[1]
     samples = {separator: _sample(text, separator) for separator in SEPARATORS}
-    widths = {x: [row.width for row in rows if row.width > 1] for x, rows in samples.items()}
-    separator = max(widths, key=lambda x: len(widths[x]) + widths[x].count(mode(widths[x] or [0])))
-    rows = list(itertools.dropwhile(lambda row: row.width < 2, samples[separator]))
+    separator = max(samples, key=lambda sign: _evenness(samples[sign]))
+    sample = samples[separator]
+    rows = list(itertools.dropwhile(lambda row: row.width < 2, sample))
     if not rows:
         return NO_SEPARATOR
     layout = find_layout(rows, names)
@@ -126,7 +126,7 @@ def _find_separator(text: TextFile, names: Collection[str], least_share: float) 
     has_header = layout.verdict is Verdict.HEADER and top.width > 1
     share = fmean(row.width >= top.width > 1 for row in records or [top])
     has_figures = Kind.FIGURE in Body(records).kinds.values()
-    if len(samples[separator]) - len(rows) + layout.top > TITLE_ROWS:
+    if len(sample) - len(rows) + layout.top > TITLE_ROWS:
         if has_header and has_figures and share > NEARLY_ALL:
             raise InputError(
                 f"{text.path}: a table seems to start on line {top.line}, and at most {TITLE_ROWS} "
@@ -135,12 +135,18 @@ def _find_separator(text: TextFile, names: Collection[str], least_share: float) 
         return NO_SEPARATOR
     # In prose a comma has a space after it, or stands in a number. Programs write it bare.
     bare = re.compile(rf"\t|{re.escape(separator)}(?! |\d{{3}}\b)")
-    is_bare = 2 * sum(map(bool, map(bare.search, text.start[:SAMPLE_ROWS]))) > len(rows)
+    lines = (re.sub(r"&#?\w+;", "", line) for line in text.start[:SAMPLE_ROWS])  # HTML's entities
+    is_bare = 2 * sum(bool(bare.search(line)) for line in lines) > len(sample)
     is_plain = bool(layout.names) and Kind.PROSE not in map(kind_of, top.cells.values())
-    if has_header and is_plain and top is samples[separator][0]:
+    if has_header and is_plain and top is sample[0]:
         return separator
-    may_have_header = is_plain or (layout.names and top.width > 2 and top is samples[separator][0])
-    is_table = is_bare or has_figures or has_header or (may_have_header and least_share == MOST)
+    if sample[0].width == 1 and is_usual_name(sample[0].cells[0]) and not has_header:
+        return NO_SEPARATOR
+    # Unlike a table's rows, lines of prose differ in their number of commas.
+    is_even = fmean(row.width == top.width for row in rows[layout.top :]) > MOST
+    may_have_header = is_plain or (layout.names and top.width > 2 and top is sample[0])
+    has_columns = has_figures or has_header or (may_have_header and least_share == MOST)
+    is_table = is_bare or (has_columns and bool(records) and (is_even or is_plain))
     return separator if is_table and share > least_share else NO_SEPARATOR
 
 
@@ -150,6 +156,12 @@ def _sample(text: TextFile, separator: str) -> list[Row]:
     reader = csv.reader(text.start, delimiter=separator, skipinitialspace=True)
     rows = (row for row in numbered_rows(enumerate(reader, 1)) if row.cells)
     return list(itertools.islice(rows, SAMPLE_ROWS))
+
+
+def _evenness(rows: list[Row]) -> float:
+    """The share of rows that have several cells, plus the share that have the usual number."""
+    widths = [row.width for row in rows if row.width > 1]
+    return (len(widths) + widths.count(mode(widths))) / len(rows) if widths else 0
 
 
 def is_markdown_table(text: TextFile) -> bool:

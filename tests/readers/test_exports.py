@@ -142,6 +142,8 @@ def test_bibliographies(name, tmp_path):
         ["text, call or write to us", "We answer at once", "Or else we do not"],
         ["Well, it rained", "Sadly, we left", "Luckily, it stopped"],
         ["It cost 1,000 pounds", "We paid 2,500 for it", "About 3,000 came"],
+        ["Sales were 1,750,000 tonnes", "Net 2,300 vs 5", "Rose to 9,100,500 from 2,000 bags"],
+        ["Shares of &lt;ABC> rose", "Tea &amp;c. fell in May", "No news of &lt;XY> today"],
         ["```", "a stray fence", "and", "more lines"],
         ["[Music] and a talk", "{sic} he said"],
     ],

@@ -198,6 +198,12 @@ def test_rows_that_a_quotation_may_join_are_refused_among_quoted_cells(content, 
         read_records(tmp_path / "a.csv")
 
 
+def test_long_texts_full_of_other_signs_do_not_choose_the_separator(tmp_path_factory):
+    texts = [f"Program {i}\n" + "x = 1;\ty = 2;\n" * 50 + "end" for i in range(5)]
+    path = saved(tmp_path_factory, [("id", "text"), *enumerate(texts)], ",")
+    assert read_records(path).texts == texts
+
+
 def test_a_text_of_several_lines_with_commas_is_one_text(tmp_path):
     text = "My years here\n2019, fine\n2020, poor"
     (tmp_path / "a.csv").write_text(f'id,text\n1,"{text}"\n2,Well\n')
