@@ -29,7 +29,7 @@ from rltm_jax.errors import InputError, suggest
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.pipeline import model_of_runs
 from rltm_jax.fit.plan import Plan, explain, make_plan
-from rltm_jax.fit.resuming import identity_of, open_checkpoints
+from rltm_jax.fit.resuming import depends_on_epochs, identity_of, open_checkpoints
 from rltm_jax.fit.seeds import seed_keys, seed_tasks, trace_seeds, train_tasks
 from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints
@@ -217,7 +217,8 @@ def _open(
 
     given = [sorted(values), [digest(x) for x in jax.tree.leaves((key, values, state))]]
     digests = {"key, state or traced values": checksum(given)}
-    return open_checkpoints(Path(folder), identity_of(plan.config, plan.corpus, **digests))
+    identity = identity_of(plan.config, plan.corpus, **digests)
+    return open_checkpoints(Path(folder), identity, depends_on_epochs(plan.hyper._asdict()))
 
 
 def _add_seed_axis(state: State, seeds: int | None) -> State:

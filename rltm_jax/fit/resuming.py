@@ -79,22 +79,23 @@ def run_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def open_checkpoints(folder: Path, identity: Identity) -> Iterator[Checkpoints]:
+def open_checkpoints(folder: Path, identity: Identity, is_scheduled: bool) -> Iterator[Checkpoints]:
     """Locks a folder that holds only these runs, with any number of seeds and epochs."""
     with enter_on_first(claim(folder)):
-        yield Checkpoints(Path(on_first(lambda: _enter(folder, identity))), keeps_finished=True)
+        entered = on_first(lambda: _enter(folder, identity, is_scheduled))
+        yield Checkpoints(Path(entered), keeps_finished=True)
 
 
-def _enter(folder: Path, identity: Identity) -> str:
+def _enter(folder: Path, identity: Identity, is_scheduled: bool) -> str:
     manifest = folder / MANIFEST
     if manifest.exists():
         stored = read_versioned(manifest, FORMAT_VERSION)
         found = differences(stored, identity, ignored=("seeds", "epochs"))
         before = stored["settings"]["epochs"]
         epochs = identity["settings"]["epochs"]
-        if not found and epochs != before and depends_on_epochs(identity["settings"]):
+        if not found and epochs != before and is_scheduled:
             if epochs < before:  # these are other runs, and the longer ones stay
-                return _enter(folder / f"epochs-{epochs}", identity)
+                return _enter(folder / f"epochs-{epochs}", identity, is_scheduled)
             found = [f"its {before} epochs cannot be extended, as a schedule depends on them"]
         if found:
             raise InputError(

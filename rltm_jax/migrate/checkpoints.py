@@ -14,7 +14,7 @@ def upgrade_history(history: np.ndarray, n_columns: int) -> np.ndarray:
 
 
 def upgrade_own_parts(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored settings. Formats 1 to 3 knew a user's own part only by its name."""
+    """Stored settings. Of the label that formats 1 to 3 gave a user's part, only its name holds."""
     if "embedding_reward" not in stored:
         return dict(stored)
 

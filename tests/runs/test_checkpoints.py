@@ -79,17 +79,23 @@ def test_fewer_epochs_are_trained_and_the_longer_run_stays(trained, folder, corp
 
 
 def test_under_a_schedule_fewer_epochs_are_another_run(corpus, tmp_path):
-    longer, fewer, more = (
-        load_config(CONFIG, learning_rate_final=0.1, epochs=epochs) for epochs in (10, 9, 11)
-    )
-    train(longer, corpus, checkpoints=tmp_path)
-    found = train(fewer, corpus, checkpoints=tmp_path)
-    np.testing.assert_array_equal(found.history["loss"], train(fewer, corpus).history["loss"])
-    for config in (fewer, longer):
-        timing = train(config, corpus, checkpoints=tmp_path).timing
-        assert timing["resumed_steps"] == timing["steps"]
+    def run(epochs, checkpoints=tmp_path):
+        config = load_config(CONFIG, epochs=epochs)
+        return train(config, corpus, checkpoints=checkpoints, learning_rate_final=0.1)
+
+    run(10)
+    np.testing.assert_array_equal(run(9).history["loss"], run(9, None).history["loss"])
+    assert [run(epochs).timing["resumed_steps"] for epochs in (9, 10)] == [36, 40]
     with pytest.raises(InputError, match="10 epochs cannot be extended"):
-        train(more, corpus, checkpoints=tmp_path)
+        run(11)
+
+
+def test_a_count_matrix_trains_as_its_texts_do(trained, corpus, toy):
+    given = {"vocabulary": corpus.vocabulary, "embeddings": toy.embeddings}
+    counted = make_corpus(corpus.counts.toarray(), CONFIG, **given)
+    result = train(CONFIG, counted)
+    np.testing.assert_array_equal(result.history["loss"], trained[1])
+    assert result.model(counted).proportions_.shape == (400, 4)
 
 
 def test_another_devices_precision_is_no_obstacle_and_another_setting_is(folder, corpus):
