@@ -1,23 +1,15 @@
-"""Guards on an output folder: one writer, nothing overwritten, and only a like run resumed."""
+"""Guards on an output folder: one writer, and nothing of a user's overwritten."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from rltm_jax.disk.atomic import recover
-from rltm_jax.disk.json_files import plain
 from rltm_jax.errors import InputError, option
-
-# These decide how or where a run is carried out, and not what it computes.
-EXECUTION_SETTINGS = (
-    *("checkpoint_seconds", "chunk_size", "devices", "parallel", "feed", "memory_gb"),
-    *("grid", "published"),
-)
 
 
 def require_writable(folder: Path) -> None:
@@ -78,25 +70,3 @@ def require_own(folder: Path, patterns: Mapping[str, str]) -> None:
                 raise InputError(
                     f"{path} is in the way, and is not ours. Choose another {option('out')}."
                 )
-
-
-def settings_of(config: Mapping[str, Any], *also_without: str) -> dict[str, Any]:
-    """What must be the same for a run to go on."""
-    without = EXECUTION_SETTINGS + also_without
-    return plain({name: value for name, value in config.items() if name not in without})
-
-
-def differences(
-    old: Mapping[str, Any],
-    new: Mapping[str, Any],
-    old_data: Mapping[str, str],
-    new_data: Mapping[str, str],
-) -> list[str]:
-    """A phrase for each setting and each part of the data that both know, and that differs."""
-    changes = [
-        f"{name} was {old[name]} and is now {new[name]}"
-        for name in old
-        if name in new and old[name] != new[name]
-    ]
-    parts = [name for name in old_data if new_data.get(name, old_data[name]) != old_data[name]]
-    return changes + ([f"the input data differ in their {', '.join(parts)}"] if parts else [])

@@ -15,6 +15,7 @@ from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.manifest import require_outside_models
 from rltm_jax.inference.storage import TEXTS_FILE, save_model, save_texts
+from rltm_jax.inference.withholding import common_words
 from rltm_jax.metadata import Metadata
 from rltm_jax.migrate.run_folders import finish_interrupted
 from rltm_jax.report.page import write_report
@@ -112,4 +113,4 @@ def with_shown_words(table: pd.DataFrame, model: FittedModel) -> pd.DataFrame:
     """A model without text has dropped its rare words, and the seeds' topics lose them too."""
     if model.keeps_text or "word" not in table:
         return table
-    return table[table["word"].isin(model.shown_vocabulary)]
+    return table[table["word"].isin(common_words(model))]

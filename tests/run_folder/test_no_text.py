@@ -1,5 +1,6 @@
 """Every byte of every file is searched for what a folder without text must not hold."""
 
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -193,9 +194,14 @@ def test_the_texts_leave_a_folder_of_an_earlier_format(version, rltm):
     texts = pd.read_csv(STORED / "texts.csv")["text"]
     before = pd.read_csv(run / "documents.csv")
     before.assign(text=texts, codes=texts).to_csv(run / "documents.csv", index=False)
+    stored = json.loads((run / "model" / "model.json").read_text())
+    stored["topics"][0]["words"][0] = SURNAME
+    (run / "model" / "model.json").write_text(json.dumps(stored))
+    with (run / "seed_topics.csv").open("a") as file:
+        file.write(f"0,0,51,{SURNAME},0.1\n")
     assert "model.json" in found_in(run, texts)
     status, _, message = rltm("report", run, "--no-text")
-    assert status == 0 and found_in(run, texts) == set(), message
+    assert status == 0 and found_in(run, [*texts, SURNAME]) == set(), message
     after = pd.read_csv(run / "documents.csv")
     pd.testing.assert_frame_equal(after[before.columns], before)
     assert set(after["name"][after["topic"] == 1]) == {"A given name"}
