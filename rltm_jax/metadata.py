@@ -18,6 +18,7 @@ from rltm_jax.inference.withholding import LEAST_TEXTS
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import aligned, as_frame, as_text, as_texts, find_column
 from rltm_jax.readers.dates import parse_times
+from rltm_jax.revise.audit import audited_again
 
 COMPARED_ROWS = 1000
 NamedColumns = Mapping[str, Sequence[str]]
@@ -123,6 +124,8 @@ class Metadata:
             names.pop("id", None)
         if describes(model, found) and not names.keys() & {"time", "group", "weight"}:
             names = model.overview.columns | names  # since its breakdowns stay
+        else:
+            model = audited_again(model, found, self.weights)
         model = break_down(
             model.with_overview(columns=names),
             found,

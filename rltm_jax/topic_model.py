@@ -684,7 +684,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
         answers = read_answers(codes, written(self.fitted_, given), known.ids, known.index)
         found = self._assign(given, embeddings)
         audited = audit_model(
-            self._model(), found, answers, new_codes=new_codes, source=known.source
+            self._model(),
+            found,
+            answers,
+            new_codes=new_codes,
+            source=known.source,
+            weights=known.weights,
         )
         if describes(audited, found):  # the audit corrects its findings
             audited = known.describe(audited, found)

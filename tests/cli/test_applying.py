@@ -100,6 +100,26 @@ def test_weights_are_remembered_and_give_the_shares(may_run, months, trial, rltm
     assert "negative" in rltm("update", may_run, *given, *weighted, "--overwrite")[2]
 
 
+def test_an_audit_corrects_the_effects_and_is_weighted(model, months, trial):
+    """The person disagrees with the model on the treated texts of one topic."""
+    later = model.edit(trial["message"], weights=trial["weight"])
+    details = later.details()
+    is_wrong = (details["topic"] == 0) & (trial["arm"] == "treated")
+    truth = details["name"].mask(is_wrong, "Billing")
+    sample = later.ask(n=200, random=True)
+    audit = later.audit(codes=sample.assign(code=truth[sample["row"]].tolist())).set_index("name")
+    weights = trial["weight"]
+    is_billing = truth == "Billing"
+    assert audit["share"]["Billing"] == pytest.approx(np.average(is_billing, weights=weights))
+    effects = later.effects("arm", trial)
+    shares = (weights * is_billing).groupby(trial["arm"]).sum() / weights.groupby(
+        trial["arm"]
+    ).sum()
+    found = effects.query("name == 'Billing' and term != 'Intercept'")["estimate"].item()
+    assert found == pytest.approx(shares["treated"] - shares["control"]) and is_wrong.any()
+    assert "corrected by the audit" in effects.attrs["note"]
+
+
 def test_export_from_python(model, months, tmp_path):
     july = months["july"]
     later = model.edit(july.texts, group=july.labels, ids=[f"{n:03}" for n in range(200)])

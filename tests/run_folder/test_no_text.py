@@ -195,7 +195,7 @@ def test_the_texts_leave_a_folder_of_an_earlier_format(version, rltm):
     before = pd.read_csv(run / "documents.csv")
     before.assign(text=texts, codes=texts).to_csv(run / "documents.csv", index=False)
     stored = json.loads((run / "model" / "model.json").read_text())
-    stored["topics"][0]["words"][0] = SURNAME
+    stored["topics"][0]["words"][-1] = SURNAME
     (run / "model" / "model.json").write_text(json.dumps(stored))
     with (run / "seed_topics.csv").open("a") as file:
         file.write(f"0,0,51,{SURNAME},0.1\n")
