@@ -1,11 +1,8 @@
 """`train`: a corpus to many trained seeds, and those to a model."""
 
 import dataclasses
-import hashlib
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,20 +16,17 @@ from ml_collections import ConfigDict
 from rltm_jax.config import PARTS, SETTINGS, ConfigLike, load_config, refuse_grid, require_read
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.hyper import Hyper
-from rltm_jax.core.identity import identify
 from rltm_jax.core.optimizer import make_optimizer
 from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, init
 from rltm_jax.corpus import Corpus
-from rltm_jax.disk.json_files import checksum
 from rltm_jax.errors import InputError, suggest
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.pipeline import model_of_runs
-from rltm_jax.fit.plan import Plan, explain, make_plan
-from rltm_jax.fit.resuming import depends_on_epochs, identity_of, open_checkpoints
+from rltm_jax.fit.plan import explain, make_plan
+from rltm_jax.fit.resuming import open_checkpoints
 from rltm_jax.fit.seeds import seed_keys, seed_tasks, trace_seeds, train_tasks
 from rltm_jax.progress import log
-from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.devices import take_run
 from rltm_jax.runs.program import Program
 from rltm_jax.runs.results import Runs, by_epoch
@@ -186,7 +180,8 @@ def train(
             tasks = [x.going_on_from(take_run(state, x.seed), plan.program) for x in tasks]
         for line in explain(plan.program):
             log.info(line)
-        with _open(checkpoints, plan, None if key is None else keys[0], values, state) as store:
+        own_key = None if key is None else keys[0]
+        with open_checkpoints(checkpoints, plan, own_key, values, state) as store:
             runs = train_tasks(plan, Inputs(plan.config, corpus), tasks, store, callback)
     elif checkpoints is None and callback is None:
         runs = trace_seeds(plan, keys, state)
@@ -197,28 +192,6 @@ def train(
     fixed = {n: x for n, x in traced.items() if n in SETTINGS and SETTINGS[n].rule.accepts(x)}
     origin = Origin(load_config(plan.config, **fixed), plan.program, corpus.vocabulary)
     return Result(**vars(runs), origin=origin)
-
-
-def _open(
-    folder: str | os.PathLike | None,
-    plan: Plan,
-    key: Array | None,
-    values: dict[str, Any],
-    state: State | None,
-) -> AbstractContextManager[Checkpoints | None]:
-    """The checkpoints of runs that were given this key, these traced values and this state."""
-    if folder is None:
-        return nullcontext()
-
-    def digest(x: Any) -> str:
-        if callable(x):
-            return identify({"schedule": x}, plan.program.spec)["schedule"]
-        return hashlib.sha256(np.asarray(x).tobytes()).hexdigest()
-
-    given = [sorted(values), [digest(x) for x in jax.tree.leaves((key, values, state))]]
-    digests = {"key, state or traced values": checksum(given)}
-    identity = identity_of(plan.config, plan.corpus, **digests)
-    return open_checkpoints(Path(folder), identity, depends_on_epochs(plan.hyper._asdict()))
 
 
 def _add_seed_axis(state: State, seeds: int | None) -> State:

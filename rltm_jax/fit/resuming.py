@@ -1,23 +1,29 @@
 """Whether stored runs are those that a config and a corpus ask for."""
 
-from collections.abc import Collection, Iterator, Mapping
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
+from jax import Array
 from ml_collections import ConfigDict
 
 from rltm_jax.config import make_spec
 from rltm_jax.core.hyper import SCHEDULED
 from rltm_jax.core.identity import identify
 from rltm_jax.core.settings import declared
+from rltm_jax.core.step import State
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.folder import claim
-from rltm_jax.disk.json_files import plain, read_versioned, write_json
+from rltm_jax.disk.json_files import checksum, plain, read_versioned, write_json
 from rltm_jax.errors import InputError
-from rltm_jax.fit.plan import USUAL_WIDTH
+from rltm_jax.fit.plan import USUAL_WIDTH, Plan
 from rltm_jax.job_settings import MachineSettings, SweepSettings
-from rltm_jax.migrate.checkpoints import upgrade_own_parts
+from rltm_jax.migrate.checkpoints import former_label, upgrade_own_parts
 from rltm_jax.migrate.configs import upgrade_settings
 from rltm_jax.runs.checkpoints import MANIFEST, Checkpoints
 from rltm_jax.runs.processes import enter_on_first, on_first
@@ -27,6 +33,7 @@ FORMAT_VERSION = 2  # of the manifest that `train` keeps beside its checkpoints
 EXECUTION_SETTINGS = {*declared(MachineSettings), *declared(SweepSettings)}
 # Checkpoints are float32 on every device, and the counts' digest says if the texts read the same.
 NOT_COMPARED = ("precision", "text_rules")
+GIVEN = "key, state or traced values"
 
 Identity = dict[str, dict[str, Any]]
 
@@ -79,30 +86,50 @@ def run_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def open_checkpoints(folder: Path, identity: Identity, is_scheduled: bool) -> Iterator[Checkpoints]:
-    """Locks a folder that holds only these runs, with any number of seeds and epochs."""
-    with enter_on_first(claim(folder)):
-        entered = on_first(lambda: _enter(folder, identity, is_scheduled))
-        yield Checkpoints(Path(entered), keeps_finished=True)
+def open_checkpoints(
+    folder: str | os.PathLike | None,
+    plan: Plan,
+    key: Array | None,
+    traced: dict[str, Any],
+    state: State | None,
+) -> Iterator[Checkpoints | None]:
+    """Locks a folder of the runs that `train` makes of these, with any seeds and epochs."""
+    if folder is None:
+        yield None
+        return
 
+    def digest(label_schedule: Callable[[Any], str]) -> str:
+        labels = [
+            label_schedule(x) if callable(x) else sha256(np.asarray(x).tobytes()).hexdigest()
+            for x in jax.tree.leaves((key, traced, state))
+        ]
+        return checksum([sorted(traced), labels])
 
-def _enter(folder: Path, identity: Identity, is_scheduled: bool) -> str:
-    manifest = folder / MANIFEST
-    if manifest.exists():
-        stored = read_versioned(manifest, FORMAT_VERSION)
-        found = differences(stored, identity, ignored=("seeds", "epochs"))
-        before = stored["settings"]["epochs"]
-        epochs = identity["settings"]["epochs"]
-        if not found and epochs != before and is_scheduled:
-            if epochs < before:  # these are other runs, and the longer ones stay
-                return _enter(folder / f"epochs-{epochs}", identity, is_scheduled)
-            found = [f"its {before} epochs cannot be extended, as a schedule depends on them"]
-        if found:
-            raise InputError(
-                f"{folder} holds checkpoints of other runs: {'; '.join(found)}. Repeat their "
-                "settings, or give `checkpoints` another folder."
-            )
-    elif any(folder.glob("[!.]*")):
-        raise InputError(f"{folder} holds other files. Give `checkpoints` a folder of its own.")
-    write_json(manifest, {"format_version": FORMAT_VERSION} | identity)
-    return str(folder)
+    given = digest(lambda schedule: identify({"": schedule}, plan.program.spec)[""])
+    identity = identity_of(plan.config, plan.corpus, **{GIVEN: given})
+    epochs = plan.config.epochs
+
+    def enter(folder: Path) -> str:
+        manifest = folder / MANIFEST
+        if manifest.exists():
+            stored = read_versioned(manifest, FORMAT_VERSION)
+            if stored["data"].get(GIVEN) == digest(former_label):
+                stored["data"][GIVEN] = given
+            found = differences(stored, identity, ignored=("seeds", "epochs"))
+            before = stored["settings"]["epochs"]
+            if not found and epochs != before and depends_on_epochs(plan.hyper._asdict()):
+                if epochs < before:  # these are other runs, and the longer ones stay
+                    return enter(folder / f"epochs-{epochs}")
+                found = [f"its {before} epochs cannot be extended, as a schedule depends on them"]
+            if found:
+                raise InputError(
+                    f"{folder} holds checkpoints of other runs: {'; '.join(found)}. Repeat their "
+                    "settings, or give `checkpoints` another folder."
+                )
+        elif any(folder.glob("[!.]*")):
+            raise InputError(f"{folder} holds other files. Give `checkpoints` a folder of its own.")
+        write_json(manifest, {"format_version": FORMAT_VERSION} | identity)
+        return str(folder)
+
+    with enter_on_first(claim(Path(folder))):
+        yield Checkpoints(Path(on_first(lambda: enter(Path(folder)))), keeps_finished=True)
