@@ -42,6 +42,8 @@ def input_flags(arguments: Namespace, overview: Overview | None = None) -> dict[
     flags = {name: value for name, value in stored.items() if name not in _NOT_REMEMBERED}
     if arguments.text_column:
         flags.pop("stack", None)
+    if getattr(arguments, "weight_column", None) == "":
+        flags.pop("weight_column", None)
     return flags | {name: value for name in _FLAGS if (value := getattr(arguments, name, None))}
 
 
@@ -79,6 +81,11 @@ def read_input(
             return None
         if getattr(arguments, flag) or matching_columns(table, name):
             return read_column(table, name, source)
+        if flag == "weight_column":
+            raise InputError(
+                f"{source} lacks the column {name!r}, by which this model's shares are weighted. "
+                'Name another with --weight-column, or give --weight-column "" for no weights.'
+            )
         log.warning(
             f"{source} lacks the remembered column {name!r}, so it is read without. If it was "
             f"renamed, name it with --{flag.replace('_', '-')}."

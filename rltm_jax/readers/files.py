@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
@@ -25,11 +25,6 @@ FREE_EXPANSION = 64_000_000
 CHUNK = 1 << 20  # bytes read at a time
 DETECTED_BYTES = 4 << 20  # from which the encoding is detected
 
-# What people's programs save text in. Beside cp1252, the library would take Spanish for cp1250.
-ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "koi8_r"),
-    *("cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "big5", "cp949", "euc_jp"),
-]
 _STRICT = re.compile(rb'="http://purl\.oclc\.org/ooxml/(\w+)/')
 _TRANSITIONAL = rb'="http://schemas.openxmlformats.org/\1/2006/'
 _SURROGATE = re.compile("[\udc80-\udcff]")
@@ -117,21 +112,20 @@ def _check_gzip(path: Path, modified: int, size: int) -> None:
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as file:
         start = file.read(DETECTED_BYTES) + file.readline(CHUNK).removesuffix(b"\n")
-    # At the usual threshold, more files that are valid UTF-8 lose to a code page.
-    match = charset_normalizer.from_bytes(
-        start, threshold=0.15, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    # In that rare code page, the apostrophe of Windows is a letter, and "can’t" a likely word.
+    found = chardet.detect(start, max_bytes=len(start) + 1, exclude_encodings=["mac-latin2"])
+    encoding = found["encoding"]
+    if encoding is None:
         raise InputError(
-            f"{path} is a binary file, or text in an unclear encoding. Save it as CSV, JSON Lines "
-            f"or plain text in UTF-8, or name its encoding with {option('encoding')}."
+            f"{path} is a binary file. Save it as CSV, JSON Lines or plain text, or name its "
+            f"encoding with {option('encoding')}."
         )
-    if match.encoding in ("ascii", "utf_8"):
+    if encoding == "ascii":
         return "utf-8"
-    if not match.bom:
+    if not encoding.lower().startswith("utf"):
         advice = f"If that is wrong, give {option('encoding')}."
-        log.warning(f"{path} is not UTF-8; read as {match.encoding}. {advice}")
-    return match.encoding
+        log.warning(f"{path} is not UTF-8; read as {encoding}. {advice}")
+    return encoding
 
 
 @contextmanager

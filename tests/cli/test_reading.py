@@ -107,3 +107,11 @@ def test_a_folders_file_names_are_its_ids(read, tmp_path):
     flags, _, columns = read(tmp_path, former={"text_column": ["comment"]})
     assert list(columns["ids"]) == ["a.txt", "b.txt"] and "id_column" not in flags
     assert list(columns["texts"]) == ["words of a.txt", "words of b.txt"]
+
+
+def test_remembered_weights_are_dropped_only_when_asked(read):
+    former = {"text_column": ["Lunch?"], "weight_column": "weight"}
+    with pytest.raises(InputError, match=r"lacks the column 'weight'.*--weight-column"):
+        read(SURVEY, former=former)
+    flags, _, columns = read(SURVEY, "--weight-column=", former)
+    assert "weight_column" not in flags and "weights" not in columns

@@ -89,7 +89,13 @@ def test_however_it_was_saved(name, tmp_path):
         ("El envío llegó tarde y el niño está enfadado", "cp1252"),
         ("A entrega não chegou, e o serviço é péssimo", "cp1252"),
         ("Le café était très bon, merci à toute l'équipe", "cp1252"),
-        ("It’s “fine” – £5 for a café", "cp1252"),
+        ("It wasn’t “great” – I paid £20 for it", "cp1252"),
+        ("I can’t find my card, and I didn’t get the refund", "cp1252"),
+        ("Paketti tuli myöhässä, eikä kukaan vastannut kysymykseeni tänään", "cp1252"),
+        ("Przesyłka dotarła późno, a kurier był bardzo nieuprzejmy", "cp1250"),
+        ("Kargo geç geldi ve müşteri hizmetleri hiç yardımcı olmadı", "cp1254"),
+        ("Le café était très bon, merci à toute l'équipe", "mac_roman"),
+        ("→ ✓ € ½ … 😀", "utf-8"),
     ],
 )
 def test_code_pages(text, encoding, tmp_path):
@@ -102,7 +108,7 @@ def test_a_code_page_is_named_even_if_it_shows_late_and_can_be_overruled(tmp_pat
         b"plain words " * 100_000 + "\nthe café is closed\n".encode("cp1252")
     )
     assert read_records(tmp_path / "a.txt").texts[1] == "the café is closed"
-    assert "read as cp1252" in caplog.text
+    assert "read as Windows-1252" in caplog.text
     assert read_records(tmp_path / "a.txt", encoding="cp1251").texts[1] == "the cafй is closed"
     with pytest.raises(InputError, match="line 2: not valid utf-8"):
         read_records(tmp_path / "a.txt", encoding="utf-8")
@@ -187,7 +193,6 @@ BROKEN = {
     "open_quote.csv": (b'id,text\n1,a\n2,"b\n3,c\n', "line 3.*quotation"),
     "paper.txt": (b"%PDF-1.4\n1 0 obj\n", "PDF"),
     "ragged.csv": (b"id,text\n1,a\n2,b,c\n3,d\n", "line 3: 3 cells"),
-    "mixed.txt": ("déjà vu\n".encode() * 3 + b"caf\xe9\n", "unclear encoding.*`encoding`"),
     "two.csv": (b"title,body\nred cars,blue vans\n", "not obvious.*`texts`"),
     "numbers.csv": (b"id,score\n1,2\n", "not obvious"),
     "empty.jsonl": (b"\n", "no documents"),
