@@ -41,7 +41,7 @@ def compare_points(
         (0.05, 5.0, 0.013)
     """
     table = pd.DataFrame(list(rows)).astype({"point": int, "seed": int})
-    corpora = table.reindex(columns=["corpus"]).fillna("").groupby(table["point"]).first()["corpus"]
+    corpora = table.reindex(columns=["corpus"])["corpus"].map(str).groupby(table["point"]).first()
     if others is None:
         others = corpora.index[corpora == corpora.get(baseline)].difference([baseline])
     others = [int(n) for n in others] if isinstance(others, Iterable) else [others]

@@ -94,10 +94,10 @@ def test_a_grid_is_one_vmap_and_equals_its_runs_alone(toy, corpus, tmp_path, com
     grid = {"kl_weight": [1, 5], "policy_dropout": [0, 0.3], "chunk_size": 8}
     rows = rltm_jax.sweep(CONFIG, tmp_path, texts=toy.texts, embeddings=toy.embeddings, **grid)
     assert sum("advance" in name for name in compilations) == 1 and len(rows) == 8
-    for row in rows:
-        alone = rltm_jax.train(CONFIG, corpus, **{name: row[name] for name in list(grid)[:2]})
-        loss = alone.history["loss"][row["seed"], -STEPS:].mean()
-        assert row["loss"] == pytest.approx(loss, rel=1e-4)
+    for first, second in zip(rows[::2], rows[1::2], strict=True):
+        config = load_config(CONFIG, **{name: first[name] for name in list(grid)[:2]})
+        losses = rltm_jax.train(config, corpus).history["loss"][:, -STEPS:].mean(1)
+        np.testing.assert_allclose([first["loss"], second["loss"]], losses, rtol=1e-4)
     values = [row["npmi"] for row in rows[:2]]
     half = stats.t.ppf(0.95, 1) * stats.sem(values)
     assert f"| {np.mean(values):.3f} ± {half:.3f} " in (tmp_path / "table.md").read_text()
@@ -135,13 +135,13 @@ def test_failed_points_fail_the_command_and_a_stopped_sweep_repeats_nothing(
 
 
 def test_more_points_seeds_epochs_labels_and_models_repeat_no_step(toy, corpus, tmp_path):
-    given = {"labels": toy.labels, "keep_models": True, "baseline_point": 0}
+    given = {"labels": toy.labels, "baseline_point": 0}
     whole, _ = counted(tmp_path / "whole", corpus, epochs=30, kl_weight=[1, 5], **given)
     out = tmp_path / "parts"
     counted(out, corpus, epochs=20, seeds=1, kl_weight=5)
     _, steps = counted(out, corpus, epochs=30, kl_weight=5, keep_models=True)
     assert steps == {"point-0-seed-0": 10 * STEPS, "point-0-seed-1": 30 * STEPS}
-    rows, steps = counted(out, corpus, epochs=30, kl_weight=[1, 5], **given)
+    rows, steps = counted(out, corpus, epochs=30, kl_weight=[1, 5], keep_models=True, **given)
     assert rows == whole and steps == {"point-0-seed-0": 30 * STEPS, "point-0-seed-1": 30 * STEPS}
 
     model = rltm_jax.TopicModel.load(out / "models" / "point-1-seed-1")
