@@ -1,6 +1,6 @@
 """Trends, groups and updates, each as a difference between two sets of texts, by one estimator.
 
-docs/findings.md gives the rules.
+docs/method.md gives the rules.
 """
 
 import dataclasses

@@ -1,4 +1,4 @@
-"""The one estimator of shares and their differences. docs/findings.md describes it.
+"""The one estimator of shares and their differences. docs/method.md describes it.
 
 Each topic's indicator is regressed on a design by weighted least squares. The usual robust
 interval is too narrow where a group has few texts of a topic, because few hits also mean a small

@@ -35,7 +35,7 @@ def read_table(
     header: bool = True,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Reads a file or folder as the commands do, in any of the formats of docs/files.md.
+    """Reads a file or folder as the commands do, in any of the formats of docs/input.md.
 
     Args:
         source: A file, a folder, or "-" for standard input.

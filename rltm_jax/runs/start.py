@@ -17,7 +17,7 @@ from rltm_jax.core.step import State, as_threefry, init
 from rltm_jax.runs.loop import Run
 from rltm_jax.runs.program import Program
 
-# Tuned with the rest of the default, on the corpora of docs/comparison.md.
+# Tuned with the rest of the default, on the corpora of docs/benchmarks.md.
 POLICY_SCALE = 12.0  # how sure the starting policy is of the nearest mean
 BACKGROUND = 0.1  # the part of the corpus's word rates that is added to each cluster's
 

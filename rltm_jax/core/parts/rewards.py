@@ -24,7 +24,7 @@ from rltm_jax.core.parts.networks import apply_policy
 from rltm_jax.core.policy import INITIALIZERS
 
 COSINE_EPS = 1e-12  # only keeps a zero vector finite
-# The neighbours reward's, tuned with the rest of the default on the corpora of docs/comparison.md.
+# The neighbours reward's, tuned with the rest of the default on the corpora of docs/benchmarks.md.
 SHARPNESS = 0.3  # a mean embedding stands for many documents, which do not all agree
 FLOOR = 0.02  # bounds the price of disagreeing with them
 
