@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.errors import InputError
-from rltm_jax.scores.cooccurrence import count_pairs, document_blocks
+from rltm_jax.scores.cooccurrence import count_pairs
 from rltm_jax.scores.overlap import take_top
-from rltm_jax.scores.windows import Reference, count_windows, make_reference, window_blocks
+from rltm_jax.scores.windows import Reference, count_reference_pairs, count_windows, make_reference
 
 Topics = Sequence[Sequence[str]]
 
@@ -77,7 +77,7 @@ def npmi_from_counts(
     """The same by document, in all rows or the given ones. A topic is its words' columns."""
     words = np.unique(np.concatenate(list(topics))).astype(int)
     rows = np.arange(counts.shape[0]) if rows is None else rows
-    pairs = count_pairs(document_blocks(counts, rows, words), len(words))
+    pairs = count_pairs(counts, rows, words)
     total = int(np.count_nonzero(np.diff(counts.indptr)[rows]))
     shares = _joint_shares([np.searchsorted(words, topic) for topic in topics], pairs, total)
     return np.transpose([_mean_npmis(joint) for joint in shares])
@@ -88,7 +88,7 @@ def _shares_in_reference(
 ) -> list[np.ndarray]:
     window = int(reference.lengths.max()) + 1 if window is None else window
     total = count_windows(reference.lengths, window).sum()
-    pairs = count_pairs(window_blocks(reference, window), len(reference.vocabulary))
+    pairs = count_reference_pairs(reference, window)
     numbers = {word: number for number, word in enumerate(reference.vocabulary)}
     ids = [np.array([numbers[word] for word in topic], int) for topic in topics]
     return _joint_shares(ids, pairs, total)

@@ -1,6 +1,4 @@
-"""Exact counts of the documents, or sliding windows, that hold a pair of words."""
-
-from collections.abc import Iterable, Iterator
+"""Exact counts of the documents that hold a pair of words."""
 
 import numpy as np
 from scipy import sparse
@@ -10,31 +8,24 @@ from rltm_jax.disk.spool import row_blocks
 
 STRIP = 256  # words whose pairs are counted at once, so that no lower triangle is held whole
 
-# Counts of shape [documents, words], and how many documents each row stands for.
-Block = tuple[sparse.csr_array, np.ndarray]
 
-
-def count_pairs(blocks: Iterable[Block], n_words: int) -> sparse.csr_array:
-    """The upper triangle of PᵀP, where P is 1 wherever a document holds a word."""
+def count_pairs(
+    counts: sparse.csr_array, rows: np.ndarray | None = None, words: np.ndarray | None = None
+) -> sparse.csr_array:
+    """The upper triangle of PᵀP, where P is 1 wherever one of the rows holds one of the words."""
+    n_words = counts.shape[1] if words is None else len(words)
     starts = range(0, max(n_words, 1), STRIP)
     strips = [sparse.csr_array((min(STRIP, n_words - x), n_words), dtype=np.int32) for x in starts]
-    for counts, repeats in blocks:
-        present = sparse.csr_array(counts > 0, dtype=repeats.dtype)
+    for _, block in row_blocks(counts, rows):
+        chosen = block if words is None else block[:, words]
+        present = sparse.csr_array(chosen > 0, dtype=np.int32)
         by_word = present.T.tocsr()
-        by_word.data = repeats[by_word.indices]
         for number, start in enumerate(starts):
             product = by_word[start : start + STRIP] @ present
             first_words = start + np.arange(product.shape[0]).repeat(np.diff(product.indptr))
             product.data *= product.indices >= first_words  # the sum drops the zeros
             strips[number] += product
     return sparse.vstack(strips, format="csr")
-
-
-def document_blocks(
-    counts: sparse.csr_array, rows: np.ndarray | None, words: np.ndarray | None = None
-) -> Iterator[Block]:
-    for some, block in row_blocks(counts, rows):
-        yield block if words is None else block[:, words], np.ones(len(some), np.int32)
 
 
 def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
@@ -54,7 +45,7 @@ def count_cooccurrence(counts: sparse.csr_array) -> Cooccurrence:
 
 
 def count_in_rows(counts: sparse.csr_array, rows: np.ndarray) -> Cooccurrence:
-    pairs = count_pairs(document_blocks(counts, rows), counts.shape[1])
+    pairs = count_pairs(counts, rows)
     pairs.sort_indices()
     # A spare last entry keeps every look-up in bounds, also in an empty table.
     return Cooccurrence(

@@ -1,16 +1,17 @@
 """Where words and phrases occur in a reference corpus, and which of them share a window."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.disk.spool import slices
 from rltm_jax.errors import InputError, option
-from rltm_jax.scores.cooccurrence import Block
+from rltm_jax.scores.cooccurrence import count_pairs
 
-BLOCK = 2**18  # rows of windows that are held at once
+TABLE_CELLS = 2**24  # pairs of terms that are counted at once
 
 Spelling = tuple[str, ...]  # the tokens that a term is in the texts
 
@@ -73,22 +74,38 @@ def count_windows(lengths: np.ndarray, window: int) -> np.ndarray:
     return np.maximum(lengths - window + 1, np.minimum(lengths, 1))
 
 
-def window_blocks(reference: Reference, window: int) -> Iterator[Block]:
-    """A row for each stretch of windows that hold the same terms, so that none is visited."""
+def count_reference_pairs(reference: Reference, window: int) -> sparse.csr_array:
+    """As `count_pairs`, of the windows that hold both terms, and without visiting a window.
+
+    An occurrence owns the windows in which it is its term's first. Those form a range, and one
+    term's ranges are disjoint, so a pair's count is the summed overlap of the two terms' ranges.
+    """
     words, places, lengths, vocabulary = reference
+    size = len(vocabulary)
     starts = np.cumsum(lengths) - lengths
     in_document = np.diff(np.searchsorted(places, starts), append=len(places))
-    # An occurrence is in a range of windows, which are numbered by their first place.
+    if window >= lengths.max() or not size:
+        entries = (np.ones(len(words), np.int32), words, np.append(0, in_document.cumsum()))
+        return count_pairs(sparse.csr_array(entries, (len(lengths), size)))
+
+    # Windows are numbered by their first place.
     begins = np.maximum(places - (window - 1), starts.repeat(in_document))
     ends = np.minimum(places + 1, (starts + count_windows(lengths, window)).repeat(in_document))
-    edges = np.sort(np.concatenate([begins, ends]), kind="stable")
-    edges = edges[np.diff(edges, prepend=-1) > 0]
-    for start in range(0, len(edges) - 1, BLOCK):
-        some = edges[start : start + BLOCK + 1]
-        # Both ends of the ranges ascend, so a window holds consecutive occurrences.
-        first = np.searchsorted(ends, some[:-1], "right")
-        sizes = np.searchsorted(begins, some[:-1], "right") - first
-        row_starts = np.append(0, sizes.cumsum())
-        held = np.arange(row_starts[-1]) + (first - row_starts[:-1]).repeat(sizes)
-        entries = (np.ones(len(held), np.int32), words[held], row_starts)
-        yield sparse.csr_array(entries, (len(sizes), len(vocabulary))), np.diff(some)
+    most_in_window = np.searchsorted(places, places + window) - np.arange(len(places))
+    lags = range(1, most_in_window.max(initial=0))
+    for lag in lags:
+        repeats = np.flatnonzero(words[lag:] == words[:-lag])
+        begins[repeats + lag] = np.maximum(begins[repeats + lag], ends[repeats])
+
+    strips = []
+    for strip in slices(size, max(TABLE_CELLS // size, 1)):
+        table = np.zeros(len(range(size)[strip]) * size, np.int64)
+        in_strip = (words >= strip.start) & (words < strip.stop)
+        for lag in lags:
+            overlaps = ends[:-lag] - np.maximum(begins[:-lag], begins[lag:])
+            meet = np.flatnonzero((overlaps > 0) & in_strip[:-lag])
+            np.add.at(table, (words[meet] - strip.start) * size + words[meet + lag], overlaps[meet])
+        strips.append(sparse.csr_array(table.reshape(-1, size)))
+    in_order = sparse.vstack(strips)
+    alone = sparse.diags_array(np.bincount(words, ends - begins, size))
+    return sparse.csr_array(sparse.triu(in_order + in_order.T, 1) + alone)

@@ -36,7 +36,7 @@ def test_npmi_is_the_same_in_strips_and_blocks(monkeypatch, window):
     texts = np.random.default_rng(0).choice(LETTERS, (30, 9)).tolist()
     whole = metrics.npmi([LETTERS[:5], LETTERS[3:]], texts, window=window)
     monkeypatch.setattr(cooccurrence, "STRIP", 3)
-    monkeypatch.setattr(windows, "BLOCK", 7)
+    monkeypatch.setattr(windows, "TABLE_CELLS", 7)
     np.testing.assert_allclose(
         metrics.npmi([LETTERS[:5], LETTERS[3:]], texts, window=window), whole
     )
