@@ -92,7 +92,7 @@ def test_a_model_of_format_1_says_how_to_get_what_it_lacks(toy, five, caplog):
     assert len(later.edit(merge=[0, 1], split={2: 2}, drop=3).topics()) == 4
 
 
-@pytest.mark.parametrize("version, last_change", [(2, "edit"), (3, "teach")])
+@pytest.mark.parametrize("version, last_change", [(2, "edit"), (3, "teach"), (4, "teach")])
 def test_a_stored_model_gives_what_it_gave(version, last_change):
     model = TopicModel.load(STORED / f"model-{version}", encoder=encode)
     expected = json.loads((STORED / f"model-{version}.json").read_text())
