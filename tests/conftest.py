@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 from helpers import SMALL, encode, planted
+from threadpoolctl import threadpool_limits
 
 from rltm_jax.__main__ import YOUNG_OBJECTS
 from rltm_jax.cli import main
@@ -20,6 +21,11 @@ QUICK_COMPILING = (
 if jax.__version_info__ < (0, 11):  # its older code generator is twice as quick; 0.12 has none
     QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK_COMPILING}"
+# Noting where each operation came from is slow under pytest's deep stacks. Subprocesses read these.
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
+jax.config.update("jax_traceback_in_locations_limit", 0)
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has a worker, and idle threads would spin
+threadpool_limits(1)
 gc.set_threshold(YOUNG_OBJECTS)
 pytest_plugins = ["months", "tiny_encoder"]
 
@@ -30,6 +36,11 @@ with contextlib.suppress(ImportError):  # an accelerator's own tests need nothin
         "seeded", derandomize=True, deadline=None, max_examples=60, database=None
     )
     settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that no worker is left alone with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
 
 
 @pytest.fixture(scope="session", autouse=True)

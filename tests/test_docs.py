@@ -86,7 +86,7 @@ def test_a_public_name_has_its_arguments_and_an_example(name, example_names, tmp
     )
     described = text.partition("Args:")[2]
     if name.startswith("TopicModel."):  # the class describes these once
-        described += "texts, embeddings, metadata:"
+        described += " texts, embeddings, metadata:"
     assert [x for x in arguments if x != "self" and not re.search(rf"\b{x}[:,]", described)] == []
     names = {**vars(inspect.getmodule(found)), **example_names, name: found}
     example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)

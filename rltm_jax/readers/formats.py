@@ -49,6 +49,11 @@ def read_table(
 
     Raises:
         InputError: If the file is broken, empty or ambiguous.
+
+    Examples:
+        >>> _ = Path("answers.csv").write_text("id;answer\\n1;It came late\\n2;It was cold\\n")
+        >>> read_table("answers.csv")["answer"].tolist()
+        ['It came late', 'It was cold']
     """
     path = Path(source)
     names = [names] if isinstance(names, str) else names
