@@ -2,7 +2,7 @@
 
     rltm fit 20newsgroups.jsonl.gz --topics 20 --label-column label --out runs/news
 
-Expect an ARI near 0.58. Twelve short runs start from the neighbour graph, and one last policy
+Expect an ARI near 0.57. Twelve short runs start from the neighbour graph, and one last policy
 learns their consensus. A setting that is None is derived from the corpus or the machine.
 """
 
