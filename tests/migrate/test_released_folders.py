@@ -88,7 +88,7 @@ def test_a_sweep_repeats_no_run(folder, rltm):
 @pytest.mark.slow
 @pytest.mark.parametrize("folder", ["unfinished", "version-2/unfinished", "version-3/unfinished"])
 def test_an_unfinished_run_goes_on(folder, rltm):
-    saved = [int(path.name.split("@")[1]) for path in Path(folder).glob("checkpoints/*@*")]
+    saved = [int(path.name.split("@")[1]) for path in Path(folder).glob("checkpoints/seed-*")]
     flags = ["--set", "epochs=3000", "--set", "checkpoint_seconds=1", "--resume"]
     status, _, message = rltm("fit", *FIT, *flags, "--out", folder)
     assert status == 0, message
