@@ -12,12 +12,12 @@ from rltm_jax.clustering.graph import REWARD_HOPS, Graph, build_graph
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices, stack_counts
 from rltm_jax.embedding.scaling import Scaled, Scaling
-from rltm_jax.runs.feed import Feed, Reference
+from rltm_jax.runs.feed import Feed, NpmiRows
 from rltm_jax.runs.loop import Documents
 
 # What is costly, and the same for every config, is made once for a corpus.
 _graphs: weakref.WeakKeyDictionary[Corpus, dict[int, Graph]] = weakref.WeakKeyDictionary()
-_references: weakref.WeakKeyDictionary[Corpus, Reference] = weakref.WeakKeyDictionary()
+_references: weakref.WeakKeyDictionary[Corpus, NpmiRows] = weakref.WeakKeyDictionary()
 _building = threading.Lock()
 
 
@@ -115,5 +115,5 @@ class Inputs:
             training = self.documents(self.train_rows)
         rows = reference_rows(self.config, corpus)
         if corpus not in _references or not np.array_equal(_references[corpus].rows, rows):
-            _references[corpus] = Reference(corpus.counts, rows)
+            _references[corpus] = NpmiRows(corpus.counts, rows)
         return Feed(training, self.documents(corpus.test_rows), _references[corpus], around)

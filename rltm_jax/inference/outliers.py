@@ -43,7 +43,7 @@ class OutlierDetector(NamedTuple):
         return found.is_match | (found.familiarity >= self.threshold)
 
 
-class Comparison(NamedTuple):
+class CentroidMatch(NamedTuple):
     closest: np.ndarray  # [texts, CLOSEST] of penalised cosines; −∞ where the means are fewer
     nearest: np.ndarray  # their means
     is_match: np.ndarray
@@ -70,7 +70,7 @@ def means_of(centroids: Centroids, axes: np.ndarray) -> Means:
 
 def compare(
     points: np.ndarray, means: Means, topics: np.ndarray | None = None, own_bonus: float = 0
-) -> Comparison:
+) -> CentroidMatch:
     """`own_bonus` is added to a point's cosine to the means of its own topic."""
     size = padded_size(len(means.vectors))
     padded = Means(
@@ -81,4 +81,4 @@ def compare(
     )
     function = functools.partial(compare_block, jax.device_put(padded), float(own_bonus))
     topics = np.zeros(len(points)) if topics is None else topics
-    return Comparison(*map_blocks(function, points, topics.astype(np.int32)))
+    return CentroidMatch(*map_blocks(function, points, topics.astype(np.int32)))

@@ -27,7 +27,7 @@ REWARD_SAMPLE = 20_000  # documents that a reward reads, where all would be too 
 Kept = TypeVar("Kept")
 
 
-class Reference:
+class NpmiRows:
     """The rows of some counts on which NPMI is scored. Their pairs are counted once."""
 
     def __init__(self, counts: sparse.csr_array, rows: np.ndarray) -> None:
@@ -49,7 +49,7 @@ class Feed:
         self,
         training: Documents,
         test: Documents,
-        reference: Reference,
+        reference: NpmiRows,
         neighbourhood: Future[np.ndarray] | None = None,
     ) -> None:
         self.training = training
