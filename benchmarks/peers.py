@@ -9,10 +9,10 @@ from scipy import sparse
 
 from rltm_jax import load_config
 from rltm_jax.corpus import Corpus
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.fit.pipeline import fit_corpus
 from rltm_jax.runs.compiled import use_compilation_cache
 from rltm_jax.runs.devices import count_workers
+from rltm_jax.text.weighting import unit_rows
 
 COLLAPSED = 0.7  # a diversity under which FASTopic's topics count as collapsed
 

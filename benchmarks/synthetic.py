@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.corpus import Corpus, make_corpus
+from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, slices, stack_counts
+from rltm_jax.embedded_corpus import make_corpus
 from rltm_jax.embedding.pretrained import NAMES
 
 # The default encoder's sizes.

@@ -22,11 +22,11 @@ from common import parser, print_table, seconds
 from rltm_jax import TopicModel, load_config, metrics
 from rltm_jax.corpus import Corpus, count_corpus
 from rltm_jax.embedding.precision import fast_precision
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.readers.columns import as_texts
 from rltm_jax.readers.formats import read_table
 from rltm_jax.text.languages import ENGLISH_ENCODER
+from rltm_jax.text.weighting import unit_rows
 from rltm_jax.text.words import count_terms
 
 PIECES = ("a", "<", "<a b='", "<div>a</b>", "<!--", "&a", "a.", "a-\n", "From: a\n", "On A ")

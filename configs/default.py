@@ -2,8 +2,8 @@
 
     rltm fit 20newsgroups.jsonl.gz --topics 20 --label-column label --out runs/news
 
-Expect an ARI near 0.57. Twelve short runs start from the neighbour graph, and one last policy
-learns their consensus. A setting that is None is derived from the corpus or the machine.
+Expect an ARI near 0.57. One short run starts from the consensus of several divisions of the
+neighbour graph. A setting that is None is derived from the corpus or the machine.
 """
 
 from ml_collections import ConfigDict
@@ -15,6 +15,8 @@ def get_config() -> ConfigDict:
     config = ConfigDict(DECLARED_VALUES, type_safe=False).lock()
 
     # Texts
+    config.language = None
+    config.passages = None
     config.clean = True
     config.tokens = "terms"
     config.strip_accents = False
@@ -23,8 +25,7 @@ def get_config() -> ConfigDict:
     config.merge_inflections = True
     config.phrases = True
     config.vocab_size = 6000
-    config.min_documents = 2
-    config.max_document_share = 0.5
+    config.min_documents = None
     config.paper_protocol = False
     config.limit_copies = True
     config.binary_counts = True
@@ -33,10 +34,11 @@ def get_config() -> ConfigDict:
     config.encoder_precision = None
     config.encoder_prompt = None
     config.embed_all = False
+    config.embed_in_pieces = True
     config.center_embeddings = True
 
     # The policy
-    config.n_topics = 20
+    config.n_topics = None
     config.network = "linear"
     config.inputs = "both"
     config.policy = "categorical"
@@ -64,7 +66,9 @@ def get_config() -> ConfigDict:
     # The runs
     config.start = "graph"
     config.seed = 0
-    config.seeds = 12
+    config.graph_size = None
+    config.graph_steps = 180
+    config.seeds = 1
     config.final_model = "consensus"
     config.checkpoint_seconds = 30.0  # most fits end sooner, and Ctrl-C saves in any case
     config.corpus = None

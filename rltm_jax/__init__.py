@@ -23,7 +23,7 @@ _MODULES = {
     "readers.formats": ("read_table",),
     "embedding.encoder": ("Encoder",),
     "config": ("load_config",),
-    "corpus": ("make_corpus",),
+    "embedded_corpus": ("make_corpus",),
     "topic_model": ("TopicModel",),
     "training": ("Result", "configure", "make_batch", "train"),
     "metrics": ("evaluate",),

@@ -19,7 +19,7 @@ from rltm_jax.core.spec import Spec
 from rltm_jax.embedding.encoder_settings import EmbeddingSettings
 from rltm_jax.errors import InputError, option, suggest
 from rltm_jax.job_settings import MachineSettings, SweepSettings, TrainingSettings
-from rltm_jax.text.text_settings import TextSettings
+from rltm_jax.text.text_settings import USUAL_TOPICS, TextSettings
 
 ConfigLike: TypeAlias = str | os.PathLike | ConfigDict | Mapping[str, Any]
 Values: TypeAlias = ConfigDict | Mapping[str, Any]
@@ -93,6 +93,7 @@ def load_points(config: ConfigDict, changes: Sequence[Mapping[str, Any]]) -> lis
     unread_by_all = set(SETTINGS)
     for change in changes:
         values = base | _checked(change)
+        values["n_topics"] = values["n_topics"] or USUAL_TOPICS
         unread = unread_if_valid(values)
         unread_by_all &= unread
         points.append(_locked(values | {name: DECLARED_VALUES[name] for name in unread}))

@@ -1,40 +1,35 @@
-"""A corpus ready for training, and how texts or counts become one."""
+"""A corpus, and how texts or counts become one, but for its embeddings."""
 
 import dataclasses
-import functools
 import hashlib
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.config import ConfigLike, Values, load_config, reads_embeddings
+from rltm_jax.config import Values, reads_embeddings
 from rltm_jax.disk.spool import BLOCK_ENTRIES, slices
 from rltm_jax.embedding.given import check_given
-from rltm_jax.embedding.identity import encoder_revision, encoder_version, usual_prompt
-from rltm_jax.embedding.precision import fast_precision
-from rltm_jax.embedding.prediction import Predictor, predict_embeddings
-from rltm_jax.embedding.vectors import Encoding, OwnEncoder, embed, report_cut_short
+from rltm_jax.embedding.identity import encoder_version, usual_prompt
+from rltm_jax.embedding.prediction import (
+    Predictor,
+)
+from rltm_jax.embedding.vectors import Encoding, OwnEncoder
 from rltm_jax.errors import InputError, option
 from rltm_jax.migrate.text import preprocessing_class
 from rltm_jax.progress import log
-from rltm_jax.readers.columns import aligned, as_texts, index_of
+from rltm_jax.readers.columns import as_texts
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.blocks import release_memory
 from rltm_jax.text.cleaning import Removal, Tally
 from rltm_jax.text.copies import spare_copies
-from rltm_jax.text.count_matrix import BagsOfWords, is_matrix
-from rltm_jax.text.language_check import check_language
+from rltm_jax.text.count_matrix import BagsOfWords
+from rltm_jax.text.language_check import SAMPLE, choose_language
 from rltm_jax.text.passages import Passages, whole_texts
 from rltm_jax.text.preprocessing import Preprocessing
-from rltm_jax.text.text_settings import RULES
-from rltm_jax.text.vocabulary import (
-    TOPICS_UNTIL_CHOSEN,
-    Limits,
-    count_cleaned,
-)
+from rltm_jax.text.text_settings import RULES, USUAL_TOPICS
+from rltm_jax.text.vocabulary import Limits, count_cleaned
 
 TRAIN_NAMES = ("train", "training")
 VALIDATION_NAMES = ("validation", "valid", "val", "dev")
@@ -56,6 +51,8 @@ class Corpus:
     is_validation: np.ndarray  # under the paper's protocol, the test rows
     n_terms: np.ndarray  # each text's distinct terms, with the unknown ones
     encoding: Encoding
+    order: np.ndarray  # of the rows, in which they are learned from; their wording decides it
+    needs_words: bool  # or a text without a vocabulary word is trained on as well
     encoder: str | None = None  # None if the embeddings were given, or the encoder is one's own
     own_encoder: OwnEncoder | None = None
     cleaned: Sequence[str] | None = None  # the texts, until they are embedded
@@ -80,8 +77,20 @@ class Corpus:
         return self.is_validation | self.is_test
 
     @property
+    def is_trainable(self) -> np.ndarray:
+        return (self.has_words if self.needs_words else ~self.is_blank) & ~self.is_held_out
+
+    @property
     def train_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.has_words & ~self.is_held_out & ~self.is_spare_copy)
+        return np.flatnonzero(self.is_trainable & ~self.is_spare_copy)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """Each row's document: its own number, unless it is a passage."""
+        return self.texts.rows if isinstance(self.texts, Passages) else np.arange(len(self.texts))
+
+    def in_order(self, rows: np.ndarray) -> np.ndarray:
+        return self.order[np.isin(self.order, rows)]
 
     @property
     def validation_rows(self) -> np.ndarray:
@@ -138,72 +147,33 @@ def _digest(parts: Iterable[Any]) -> str:
     return digest.hexdigest()[:16]
 
 
-def make_corpus(
-    texts: Any,
-    config: ConfigLike = "default",
-    *,
-    embeddings: Any = None,
-    split: Iterable[str] | None = None,
-    columns: Mapping[str, Any] | None = None,
-    vocabulary: Iterable[str] | None = None,
-) -> Corpus:
-    """Counts and embeds texts as a config asks, or takes their counts.
-
-    If `texts` has a pandas index, a Series or DataFrame among the other arguments is matched to it.
-
-    Args:
-        texts: N strings: a list, array, Series or iterator. Or their counts, as a sparse or dense
-            matrix [N, V] of whole numbers, which needs `vocabulary`.
-        config: A name, a file or a mapping.
-        embeddings: [N, width], or a .npy file of that, in place of the encoder.
-        split: "train", "validation" or "test" for each text. Only the training rows shape the
-            vocabulary and the cleaning, unless the config has `paper_protocol`.
-        columns: Your own arrays of numbers by name, each [N, ...]. A reward or a network finds
-            its documents' rows in `batch.columns`.
-        vocabulary: The V terms to count, in this order, in place of the commonest ones.
-
-    Returns:
-        A corpus with sparse `counts` [N, V], `vocabulary`, `embeddings` [N, width] or None, and
-        the numbers of its `train_rows`, `validation_rows` and `test_rows`.
-
-    Examples:
-        >>> corpus = make_corpus(texts, "paper", embeddings=embeddings)
-        >>> corpus.counts.shape
-        (400, 80)
-        >>> counts, words = corpus.counts[:, :50], corpus.vocabulary[:50]
-        >>> make_corpus(counts, "paper", vocabulary=words, embeddings=embeddings)
-        <Corpus of 400 texts and 50 terms>
-    """
-    settings = load_config(config)
-    index = index_of(texts)
-    embeddings = aligned(embeddings, index, "embeddings")
-    split = aligned(split, index, "split")
-    texts = BagsOfWords(texts, vocabulary) if is_matrix(texts) else as_texts(texts)
-    corpus = count_corpus(texts, settings, embeddings, split, vocabulary=vocabulary)
-    corpus = with_columns(corpus, aligned(columns, index, "columns"))
-    return with_embeddings(corpus, settings)
-
-
-def encoder_of(config: Values) -> str:
-    return config["encoder"] or languages.default_encoder(config["language"])
+def encoder_of(config: Values, language: str | None = None) -> str:
+    """`language` is the texts' own, where the config leaves it to them."""
+    return config["encoder"] or languages.default_encoder(config["language"] or language or "en")
 
 
 def encoding_of(config: Values) -> Encoding:
     prompt = config["encoder_prompt"]
     if prompt is None:
         prompt = usual_prompt(encoder_of(config))
-    return Encoding(config["embed_in_pieces"], config["encoder_precision"], prompt)
+    return Encoding(
+        in_pieces=config["embed_in_pieces"],
+        precision=config["encoder_precision"],
+        prompt=prompt,
+        lowers_capitals=config["clean"],
+    )
 
 
-def preprocessing_of(config: Values) -> Preprocessing:
+def preprocessing_of(config: Values, language: str | None = None) -> Preprocessing:
     """Before anything is learned from a corpus. It needs only the settings of a word's spelling."""
     lists = config.get("stop_lists", "iso")
+    language = config["language"] or language or "en"
     return preprocessing_class(config.get("text_rules", RULES))(
-        language=config["language"],
+        language=language,
         tokens=config["tokens"],
         strip_accents=config["strip_accents"],
         min_word_length=config["min_word_length"],
-        stop_words=stop_words.chosen(config["stop_words"], config["language"], lists),
+        stop_words=stop_words.chosen(config["stop_words"], language, lists),
         stem=config["stem"],
         extra_stop_words=stop_words.extra(config.get("extra_stop_words")),
     )
@@ -236,19 +206,24 @@ def count_corpus(
         is_validation = is_validation[texts.rows]
         is_test = is_test[texts.rows]
         log.info(f"Cut {len(texts.documents):,} documents into {len(texts):,} passages")
-    rows = _rows_to_learn_from(config, is_validation | is_test)
+    preprocessing = preprocessing_of(config)
+    order = preprocessing.order_of(texts)
+    rows = rows_to_learn_from(config, order, is_validation | is_test)
     what = "documents" if len(rows) == len(texts) else "training documents"
     n_texts = int((~is_blank[rows]).sum())
     check_enough(n_texts, config["n_topics"] or 2, f"{what} that are not blank")
     if embeddings is not None:
         embeddings = check_given(embeddings, texts, ~is_blank)
 
-    preprocessing = preprocessing_of(config)
     cleaned = texts
     tally = Tally()
     if isinstance(texts, BagsOfWords):
         counted = texts.counted(preprocessing)
     else:
+        sample = [texts[row] for row in rows[~is_blank[rows]][:SAMPLE].tolist()]
+        if config["clean"]:
+            sample = preprocessing.cleaning_class().markup_stages(sample).plain()
+        preprocessing = preprocessing_of(config, choose_language(sample, config["language"]))
         if config["clean"]:
             cleaning = preprocessing.cleaning_class()
             cleaning, cleaned, tally = cleaning.learn(
@@ -257,10 +232,12 @@ def count_corpus(
             preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
             is_blank = np.array([not text for text in cleaned], bool)
             tally.report()
-        check_language(cleaned, config["language"])
+            order = preprocessing.order_of(cleaned)
+            rows = rows_to_learn_from(config, order, is_validation | is_test)
         counted = count_cleaned(cleaned, rows, preprocessing, config, vocabulary)
         release_memory()
 
+    name = encoder_of(config, preprocessing.language)
     corpus = Corpus(
         **counted._asdict(),
         embeddings=embeddings,
@@ -270,7 +247,9 @@ def count_corpus(
         is_spare_copy=np.zeros_like(is_blank),
         texts=texts,
         encoding=encoding_of(config),
-        encoder=encoder_of(config) if will_embed and encoder is None else None,
+        order=order,
+        needs_words=not (preprocessing.trains_without_words and "neighbours" in config["rewards"]),
+        encoder=name if will_embed and encoder is None else None,
         own_encoder=encoder,
         cleaned=cleaned if will_embed else None,
         is_vocabulary_given=vocabulary is not None,
@@ -300,15 +279,16 @@ def _read_split(
     return (is_held_out, is_held_out) if paper_protocol else (is_validation, is_test)
 
 
-def _rows_to_learn_from(config: Values, is_held_out: np.ndarray) -> np.ndarray:
+def rows_to_learn_from(config: Values, order: np.ndarray, is_held_out: np.ndarray) -> np.ndarray:
     """Those that shape the cleaning, the terms and the predictor of embeddings."""
-    return np.flatnonzero(~is_held_out | config["paper_protocol"])
+    return order[~is_held_out[order] | config["paper_protocol"]]
 
 
 def _with_spare_copies(corpus: Corpus, config: Values) -> Corpus:
     if config["limit_copies"]:
-        n_topics = config["n_topics"] or TOPICS_UNTIL_CHOSEN
-        spare = spare_copies(corpus.counts, corpus.is_held_out, n_topics, near=config["clean"])
+        n_topics = config["n_topics"] or USUAL_TOPICS
+        rows = corpus.in_order(np.flatnonzero(corpus.is_trainable))
+        spare = spare_copies(corpus.counts, corpus.texts, rows, n_topics, near=config["clean"])
         if not np.array_equal(spare, corpus.is_spare_copy):  # the same corpus keeps its graph
             corpus = dataclasses.replace(corpus, is_spare_copy=spare)
     least = config["n_topics"] or 2
@@ -329,9 +309,9 @@ def with_topic_count(corpus: Corpus, config: Values) -> Corpus:
     is_same = Limits.of(config) == Limits.of(dict(config.items()) | {"n_topics": None})
     # A predictor reads the vocabulary that it learned from.
     if not (is_same or corpus.is_vocabulary_given or corpus.predictor):
-        cleaning = corpus.preprocessing.cleaning
-        preprocessing = dataclasses.replace(preprocessing_of(config), cleaning=cleaning)
-        rows = _rows_to_learn_from(config, corpus.is_held_out)
+        preprocessing = preprocessing_of(config, corpus.preprocessing.language)
+        preprocessing = dataclasses.replace(preprocessing, cleaning=corpus.preprocessing.cleaning)
+        rows = rows_to_learn_from(config, corpus.order, corpus.is_held_out)
         counted = count_cleaned(preprocessing.cleaned(corpus.texts), rows, preprocessing, config)
         corpus = dataclasses.replace(corpus, **counted._asdict())
     return _with_spare_copies(corpus, config)
@@ -366,39 +346,3 @@ def _check_column(name: str, given: Any, n_texts: int) -> np.ndarray:
     if kind is np.int32 and not np.array_equal(narrow, values):
         raise InputError(f"The column {name!r} has whole numbers beyond 32 bits. Renumber them.")
     return narrow
-
-
-def with_embeddings(corpus: Corpus, config: Values) -> Corpus:
-    """If the config reads them. Under `jax.distributed`, every process must call it."""
-    if corpus.embeddings is not None or not reads_embeddings(config):
-        return corpus
-    started = time.perf_counter()
-    name = encoder_of(config) if corpus.own_encoder is None else None
-    encoding = encoding_of(config)._replace(
-        precision=config["encoder_precision"] or fast_precision(),
-        revision=name and encoder_revision(name),
-    )
-    texts = corpus.cleaned or corpus.preprocessing.cleaned(corpus.texts)
-    corpus = dataclasses.replace(corpus, encoder=name, encoding=encoding, cleaned=None)
-
-    embed_some = functools.partial(
-        embed, encoder=name or corpus.own_encoder, how=encoding, in_shares=True
-    )
-    predicted = None
-    if not config["embed_all"]:
-        predicted = predict_embeddings(
-            texts,
-            corpus.counts,
-            corpus.n_terms,
-            rows=_rows_to_learn_from(config, corpus.is_held_out),
-            candidates=corpus.train_rows,
-            n_topics=config["n_topics"] or TOPICS_UNTIL_CHOSEN,
-            embed=lambda some: embed_some(some)[0],
-        )
-    if predicted:
-        corpus = dataclasses.replace(corpus, **predicted._asdict())
-    else:
-        embeddings, n_cut_short = embed_some(texts)
-        report_cut_short(n_cut_short)
-        corpus = dataclasses.replace(corpus, embeddings=embeddings, n_cut_short=n_cut_short)
-    return dataclasses.replace(corpus, embed_s=time.perf_counter() - started)

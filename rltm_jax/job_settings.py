@@ -39,7 +39,8 @@ class TrainingSettings:
     n_topics: Annotated[
         int | None,
         or_auto(whole(2)),
-        "K. For `fit` and `TopicModel` it may be [auto](method.md#choosing-the-number-of-topics).",
+        "K. `fit` and `TopicModel` [choose](method.md#choosing-the-number-of-topics) it if it is "
+        "`auto`; `train` and `sweep` then take 20.",
     ] = 20
     binary_counts: Annotated[bool, SWITCH, "Clips word counts to 1."] = False
     center_embeddings: Annotated[
@@ -51,10 +52,13 @@ class TrainingSettings:
         "A run starts at `random`, from `kmeans` on the embeddings, or from the neighbour `graph`.",
     ] = "random"
     graph_size: Annotated[
-        int,
-        whole(2),
+        int | None,
+        or_auto(whole(2)),
         "The most documents in the neighbour graph. The neighbours reward trains on those.",
     ] = 20_000
+    graph_steps: Annotated[
+        int, whole(1), "The steps that `epochs=auto` allows after the start from the graph."
+    ] = 70
     batch_size: Annotated[int | None, COUNT_OR_AUTO, "Documents in a step."] = 1024
     epochs: Annotated[
         int | None, or_auto(whole(0)), "Passes over the training documents. 0 gives the start."
@@ -66,7 +70,7 @@ class TrainingSettings:
     final_model: Annotated[
         str,
         one_of("best", "consensus"),
-        "The `best` run by NPMI × diversity, or a last policy for all runs' `consensus`.",
+        "The `best` run by NPMI × diversity, or a last policy for several runs' `consensus`.",
     ] = "best"
     npmi_every: Annotated[
         int | None,

@@ -42,7 +42,7 @@ from rltm_jax.run_folder.in_place import home_of, rewrite, save_alone
 from rltm_jax.runs.compiled import use_compilation_cache
 from rltm_jax.runs.processes import is_first
 from rltm_jax.text import stop_words as stop_lists
-from rltm_jax.text.passages import whole_texts
+from rltm_jax.text.passages import are_few_and_long, whole_texts
 
 if TYPE_CHECKING:  # training is imported only by the methods that train
     from ml_collections import ConfigDict
@@ -106,12 +106,12 @@ class TopicModel(TransformerMixin, BaseEstimator):
     or DataFrame is matched with a Series of texts by its index.
 
     Args:
-        n_topics: K, or "auto".
+        n_topics: K, or "auto", which the default config has.
         config: A name, a file or a mapping.
         seeds: The number of runs.
         seed: The meta-seed.
         vocab_size: The number of words to keep.
-        language: A code or name, such as "de".
+        language: A code or name, such as "de". By default, the texts' own.
         stop_words: A language, a file or a list, in place of the language's list.
         extra_stop_words: A file or a list of words and phrases to drop as well.
         encoder: A sentence-transformers name or folder, a function from a list of texts to an
@@ -123,6 +123,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         themes: Topics to seed: a list of names, a dict from name to description, or a file.
         parents: Groups the topics under this many wider themes.
         passages: If true, it fits the passages of long documents, and gives a document their mix.
+            By default it does so for a few long documents.
 
     Examples:
         >>> TopicModel(8, seeds=4).get_params()["n_topics"]
@@ -201,7 +202,8 @@ class TopicModel(TransformerMixin, BaseEstimator):
             (400, 4)
         """
         from rltm_jax.config import reads_embeddings
-        from rltm_jax.corpus import count_corpus, with_embeddings
+        from rltm_jax.corpus import count_corpus
+        from rltm_jax.embedded_corpus import with_embeddings
         from rltm_jax.fit.pipeline import fit_corpus
         from rltm_jax.revise.teach import check_codes, teach_model
         from rltm_jax.run_folder.fitting import FitFolder
@@ -223,6 +225,11 @@ class TopicModel(TransformerMixin, BaseEstimator):
 
         with showing(self.verbose):
             split = aligned(split, known.index, "split")
+            may_cut = config.passages is None and embeddings is None and codes is None
+            if may_cut and are_few_and_long(strings):
+                keeping = option("passages", False)
+                log.info(f"The documents are few and long, and are cut up. {keeping} stops that.")
+                config.passages = True
             corpus = count_corpus(strings, config, embeddings, split, encoder=encoder)
             answers = None
             if codes is not None:

@@ -266,7 +266,9 @@ def make_batch(config: ConfigLike, corpus: Corpus, rows: ArrayLike | None = None
     documents = inputs.documents(rows)
     around = None
     if documents.neighbourhood is not None:
-        places = np.searchsorted(inputs.train_rows[:-1], rows)
-        is_linked = inputs.train_rows[places] == rows
+        place_of = np.full(len(corpus.texts), -1)
+        place_of[inputs.train_rows] = np.arange(len(inputs.train_rows))
+        places = place_of[rows]
+        is_linked = places >= 0
         around = np.where(is_linked[:, None], inputs.neighbourhood[places], documents.embeddings)
     return Batch(documents.embeddings, documents.counts, None, documents.columns, around)

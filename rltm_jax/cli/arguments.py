@@ -149,7 +149,7 @@ def _training(of: _Commands) -> None:
     flags.value("--split-column", "C", "train, validation or test; only train is trained on")
     flags.path("--embeddings", "FILE.npy", "a row a record, in place of an encoder")
     flags.value("--encoder", "NAME|FOLDER", "a sentence-transformers model")
-    flags.value("--language", "L", "picks stop words, tokeniser and encoder (default: en)")
+    flags.value("--language", "L", "picks stop words, tokeniser and encoder (default: the texts')")
     flags.value("--stop-words", "FILE", "in place of the language's list; or none")
     flags.value("--extra-stop-words", "FILE", "words and phrases to add to that list")
     meaning = "run as process I of N; with no value, as a TPU pod, Slurm or MPI says"
@@ -158,7 +158,8 @@ def _training(of: _Commands) -> None:
     flags.value("--set", "KEY=VALUE", "change a setting", action=_Assignments, default=[])
     flags = of("fit")
     flags.path("--themes", "FILE", "topics to seed: `Name` or `Name: description` a line")
-    flags.switch("--passages", "fit long documents' paragraphs; each gets their mix", default=None)
+    meaning = "fit documents' paragraphs, and give each their mix; default: for a few long ones"
+    flags.switch("--passages", meaning, action=BooleanOptionalAction, default=None)
     flags.value("--code-column", "C", "codes that some texts have already, to learn from")
     flags.switch("--resume", "go on from the checkpoints in the output folder")
     of("fit edit").value("--parents", "N", "group the topics under N wider themes", type=int)

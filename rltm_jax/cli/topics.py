@@ -6,7 +6,6 @@ from pathlib import Path
 from rltm_jax.cli.printing import show, show_columns
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import model_folder, read_manifest
-from rltm_jax.inference.overview import CountChoice
 from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.migrate.run_folders import finish_interrupted
 
@@ -17,7 +16,6 @@ SCORES = {
     "ari": "ARI",
     "nmi": "NMI",
 }
-BAR_LENGTH = 30
 
 
 def topics(arguments: Namespace) -> None:
@@ -93,16 +91,7 @@ def show_topics(folder: Path, n_words: int = 10) -> None:
     if absent := [theme["name"] for theme in overview.themes or [] if theme["absent"]]:
         show(f"Themes that are absent from the texts: {', '.join(absent)}")
     if overview.topic_counts:
-        _show_count_choice(overview.topic_counts)
-
-
-def _show_count_choice(choice: CountChoice) -> None:
-    best = max(choice["score"]) or 1
-    bars = ["#" * round(BAR_LENGTH * score / best) for score in choice["score"]]
-    columns = choice["counts"], choice["stability"], choice["quality"], choice["score"], bars
-    show("")
-    show_columns([("topics", "stability", "quality", "score", ""), *zip(*columns, strict=True)])
-    show(choice["reason"])
+        show(overview.topic_counts["reason"])
 
 
 def point_to(out: Path, keeps_text: bool) -> None:

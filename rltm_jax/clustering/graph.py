@@ -1,6 +1,7 @@
 """Each document's nearest neighbours, as a graph. docs/method.md describes it."""
 
-from typing import NamedTuple
+import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -8,22 +9,43 @@ from scipy import sparse
 
 from rltm_jax.clustering.neighbours import find_nearest, project
 from rltm_jax.disk.spool import slices
-from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.text.weighting import rarity_of, tfidf
+from rltm_jax.text.weighting import latent_axes, rarity_of, tfidf, unit_rows
 
 NEIGHBOURS = 15  # as in UMAP
 WORD_WEIGHT = 0.5  # of the words' cosine beside the embeddings'; tuned on the labelled corpora
 COMPARED_WORDS = 64  # a candidate's rarest, which bounds the work for long texts
 RANK_DECAY = 2.0  # a link's weight falls by e to this power, from the nearest to the last
-REWARD_HOPS = 3  # that make a document's neighbourhood; tuned on the labelled corpora
+STAY = 1e-3  # the weight of a link to itself, for a document whose neighbours were all left out
+# These were tuned on the labelled corpora.
+REWARD_HOPS = 3  # that make a document's neighbourhood
+MEANING_HOPS, WORD_HOPS = 4, 2  # that smooth what is clustered
+LATENT_SIZE, LATENT_WEIGHT = 64, 0.6
 
 
-class Graph(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Graph:
     """Every array has a row for each document."""
 
     links: sparse.csr_array  # symmetric weights
     points: np.ndarray  # the vectors on their principal axes
     present: sparse.csr_array  # [documents, words] of 0 and 1
+    known_latent: np.ndarray | None = None  # from the graph that this is a part of
+
+    @functools.cached_property
+    def latent(self) -> np.ndarray:
+        """The documents' words, in a few dimensions."""
+        if self.known_latent is not None:
+            return self.known_latent
+        weighted = tfidf(self.present, rarity_of(self.present))
+        latent = weighted @ latent_axes(weighted, LATENT_SIZE)
+        return unit_rows(latent - latent.mean(0))
+
+    @functools.cached_property
+    def smooth(self) -> np.ndarray:
+        """What is clustered: the mean embedding and words around each, with unit length."""
+        by_meaning = unit_rows(self.walk(unit_rows(self.points), MEANING_HOPS))
+        by_words = unit_rows(self.walk(self.latent, WORD_HOPS))
+        return unit_rows(np.hstack([by_meaning, LATENT_WEIGHT * by_words]))
 
     def walk(self, values: np.ndarray, hops: int) -> np.ndarray:
         """For each document, the mean of the values at the end of a random walk from it.
@@ -38,7 +60,9 @@ class Graph(NamedTuple):
         return walked
 
     def among(self, rows: np.ndarray) -> "Graph":
-        return Graph(self.links[rows][:, rows], self.points[rows], self.present[rows])
+        loops = STAY * sparse.eye_array(len(rows), dtype=np.float32)
+        links = sparse.csr_array(self.links[rows][:, rows] + loops)
+        return Graph(links, self.points[rows], self.present[rows], self.latent[rows])
 
 
 def build_graph(vectors: np.ndarray, counts: sparse.csr_array) -> Graph:

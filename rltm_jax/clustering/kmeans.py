@@ -3,32 +3,35 @@
 import numpy as np
 
 from rltm_jax.clustering.membership import renumber, sum_by
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.text.weighting import unit_rows
 
 CANDIDATES = 5  # for each centre; scikit-learn tries 2 + log K
-ROUNDS = 10  # its clusters are merged or trained on afterwards, so they need not converge
+ROUNDS = 6  # its clusters are merged or trained on afterwards, so they need not converge
 SAMPLE = 6144  # points that move the centres, at least; half as many seed them
-PER_CLUSTER = 40  # or this many for each centre
+PER_CLUSTER, SAMPLE_SHARE = 20, 0.3  # or so many for each centre, or this share of all
 
 
-def find_clusters(
-    points: np.ndarray, n_clusters: int, rng: np.random.Generator, room: int = 0
-) -> np.ndarray:
-    """Each unit point's cluster. Empty clusters get no number.
-
-    It samples and draws as for `room` clusters, if those are more.
-    """
-    room = -(-max(room, n_clusters) // 32) * 32
+def find_clusters(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Each unit point's cluster. Empty clusters get no number."""
     points = np.asarray(points, np.float32)
-    moving = points[rng.permutation(len(points))[: max(SAMPLE, PER_CLUSTER * room)]]
-    seeding = moving[: max(SAMPLE, PER_CLUSTER * room // 2) // 2]
-    draws = rng.random((room, CANDIDATES), np.float32)
-    centres = _seed_centres(seeding, draws[: min(n_clusters, len(points))])
-    for number in range(1, ROUNDS + 1):
-        some = moving if number < ROUNDS else points
-        sums = sum_by((some @ centres.T).argmax(1), some, len(centres))
-        centres = unit_rows(sums + 1e-3 * centres)  # an empty cluster stays where it is
+    size = max(SAMPLE, PER_CLUSTER * n_clusters, int(SAMPLE_SHARE * len(points)))
+    moving = points[rng.permutation(len(points))[:size]]
+    draws = rng.random((min(n_clusters, len(points)), CANDIDATES), np.float32)
+    centres = _move(_seed_centres(moving[: size // 2], draws), moving)
     return renumber((points @ centres.T).argmax(1))
+
+
+def settle(points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The clusters that k-means reaches from these, or else these if it would empty one."""
+    moved = (points @ _move(unit_rows(sum_by(clusters, points)), points).T).argmax(1)
+    return moved if len(np.unique(moved)) > clusters.max() else clusters
+
+
+def _move(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
+    for _ in range(ROUNDS):
+        sums = sum_by((points @ centres.T).argmax(1), points, len(centres))
+        centres = unit_rows(sums + 1e-3 * centres)  # an empty cluster stays where it is
+    return centres
 
 
 def _seed_centres(points: np.ndarray, draws: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 from rltm_jax.clustering.membership import renumber
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.text.weighting import unit_rows
 
 LEAST_LEAVES = 100  # enough that a leaf seldom holds two themes; by judgement
+FIRST = 1e-6  # times the cost of a merge that must come before the others
 UNLINKED = 1e-3  # the share of links at which two clusters count as having none
 
 
@@ -20,13 +21,17 @@ def count_leaves(n_topics: int) -> int:
 class Linkage(NamedTuple):
     """The cost of merging clusters of n and m documents.
 
-    It is their distance, times (nm / (n + m)) ^ size, over (the share of their links that join
+    It is 1 − their cosine, times (nm / (n + m)) ^ size, over (the share of their links that join
     them) ^ links.
     """
 
     size: float  # 1 favours clusters of equal size, and 0 has no preference
     links: float = 0.0
-    euclidean: bool = False  # the squared distance of their means, in place of 1 − cosine
+    least: float = 0.0  # clusters of fewer documents are merged before any others
+
+    def halved(self) -> "Linkage":
+        """For half of the documents."""
+        return self._replace(least=self.least / 2)
 
 
 def merge_clusters(
@@ -47,13 +52,10 @@ def merge_clusters(
     def costs_of(a: int | np.ndarray) -> np.ndarray:
         """For one cluster, or for a column of them."""
         own = gram.diagonal()
-        products = gram[a, numbers]
-        if linkage.euclidean:
-            distances = own[a] / sizes[a] ** 2 + own / sizes**2 - 2 * products / (sizes[a] * sizes)
-        else:
-            distances = 1 - products / np.sqrt(own[a] * own + 1e-30)
+        distances = 1 - gram[a, numbers] / np.sqrt(own[a] * own + 1e-30)
         joined = flows[a, numbers] * (1 / volumes[a] + 1 / volumes) + UNLINKED
         costs = distances * (sizes[a] * sizes / (sizes[a] + sizes)) ** linkage.size
+        costs *= np.where(np.minimum(sizes[a], sizes) < linkage.least, FIRST, 1)
         is_other = (tree[-1] == numbers) & (numbers != a)
         return np.where(is_other, costs / joined**linkage.links, np.inf)
 

@@ -1,82 +1,94 @@
-"""Choosing the number of topics, from the levels of the start's tree of merges."""
+"""Choosing the number of topics: as many as would come back from other texts."""
 
-import itertools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
+from rltm_jax.clustering.divisions import UNEQUAL, Leaves, halves
 from rltm_jax.clustering.graph import Graph
-from rltm_jax.clustering.kmeans import find_clusters
-from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
-from rltm_jax.clustering.partitions import Partition, Partitioner
+from rltm_jax.clustering.membership import members
+from rltm_jax.clustering.merge_tree import LEAST_LEAVES, cut
+from rltm_jax.clustering.support import LEAST_TEXTS, WEAK, chance_of_return, jaccard
 from rltm_jax.progress import progress
 
 # The numbers of topics that are tried, about a fifth apart.
 COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100, 120, 150, 200)
-LEAST_DOCUMENTS = 10  # of a mean topic
-TRIALS = 3  # the fewest that give more than one pair to compare
-LINKAGE = Linkage(0.75, 0.25)  # midway between the start's own
-# The prices of cut links and of the sizes' entropy; tuned on the labelled corpora.
-LEAKAGE_PRICE = 3.0
-ENTROPY_PRICE = 0.03
-NEAR = 0.96  # counts with this much of the best score are named as well
+LINKAGE = UNEQUAL._replace(least=LEAST_TEXTS)  # it cuts no large theme up for its size alone
+LEAST_DOCUMENTS = 8  # of a mean topic
+WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
+# These two were tuned on the labelled corpora, whole and cut to 500 texts.
+PRICE = 0.08  # the support at which a topic adds nothing
+NEAR = 0.95  # the fewest topics with this much of the best score are taken
 METHOD = (
-    "Quality is how much a text's topic says about its words, separation is the share of links "
-    "between neighbouring texts that stay inside a topic, and the score weighs the two. Stability "
-    "is how well repeated trials agree (ARI)."
+    "Stability is how closely a text's topic is found again in half of the texts, and supported "
+    "is the share of texts in topics that are not weak. The score is the information that the "
+    "topics carry, with each weighted by its chance of coming back."
 )
 
 
-def choose_count(graph: Graph, seed: int) -> dict[str, Any]:
+class Level(NamedTuple):
+    stability: float
+    supported: float
+    score: float
+
+
+def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]:
     """Training at every count would take a compilation each. Labels play no part."""
-    from sklearn.metrics import adjusted_rand_score
-
-    partitioner = Partitioner(graph)
     rng = np.random.default_rng(seed)
-    tried = [k for k in COUNTS if k <= max(len(partitioner.smooth) // LEAST_DOCUMENTS, 2)]
-    trials = []
-    with progress("Choosing the number of topics", TRIALS) as advance:
-        for _ in range(TRIALS):
-            clusters = find_clusters(partitioner.smooth, count_leaves(tried[-1]), rng)
-            leaves = partitioner.summarise(clusters)
-            tree = leaves.tree(LINKAGE)
-            trials.append([leaves.merge(cut(tree, n_topics)) for n_topics in tried])
+    tried = [k for k in COUNTS if k <= max(len(sources) // LEAST_DOCUMENTS, 2)]
+    n_leaves = max(LEAST_LEAVES, 2 * tried[-1])
+    parts = [np.arange(len(sources))] * WHOLES + list(halves(sources, HALVES, rng))
+    trees = []
+    with progress("Choosing the number of topics", len(parts)) as advance:
+        for number, rows in enumerate(parts):
+            is_whole = number < WHOLES
+            leaves = Leaves.find(graph if is_whole else graph.among(rows), n_leaves, rng)
+            trees.append((rows, leaves, leaves.tree(LINKAGE if is_whole else LINKAGE.halved())))
             advance(1)
-
-    def mean(figure: Callable[[Partition], float]) -> np.ndarray:
-        return np.mean([list(map(figure, trial)) for trial in trials], axis=0)
-
-    gain = mean(partitioner.word_gain)
-    leakage = mean(lambda x: x.leakage)
-    prices = LEAKAGE_PRICE * leakage + ENTROPY_PRICE * mean(lambda x: x.entropy)
-    pairs = itertools.combinations(([x.clusters for x in trial] for trial in trials), 2)
-    figures = {
-        "stability": np.mean([list(map(adjusted_rand_score, *pair)) for pair in pairs], axis=0),
-        "quality": gain,
-        "separation": 1 - leakage,
-        "score": np.maximum(gain, 0) * np.exp(-prices),
-    }
-    curve = {"counts": tried} | {name: values.tolist() for name, values in figures.items()}
-    best = int(np.argmax(figures["score"]))
+    levels = np.mean([_levels(*x[1:], trees[WHOLES:], tried) for x in trees[:WHOLES]], axis=0)
+    curve = {"counts": tried} | dict(zip(Level._fields, levels.T.tolist(), strict=True))
+    score = np.array(curve["score"])
+    best = int(np.argmax(score >= min(NEAR * score.max(), score.max())))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
+
+
+def _levels(
+    leaves: Leaves,
+    tree: list[np.ndarray],
+    of_halves: list[tuple[np.ndarray, Leaves, list[np.ndarray]]],
+    counts: list[int],
+) -> list[Level]:
+    leaf_sizes = np.bincount(leaves.clusters)
+    tables = [
+        members(leaves.clusters[rows], len(leaf_sizes)) @ members(others.clusters).T
+        for rows, others, _ in of_halves
+    ]
+    levels = []
+    for n_topics in counts:
+        by_topic = members(cut(tree, n_topics))
+        nearest = [
+            jaccard((by_topic @ table @ members(cut(other, n_topics)).T).toarray()).max(1)
+            for table, (_, _, other) in zip(tables, of_halves, strict=True)
+        ]
+        closeness = np.mean(nearest, axis=0)
+        sizes = by_topic @ leaf_sizes
+        shares = sizes / sizes.sum()
+        chances = chance_of_return(closeness, sizes)
+        score = (chances - PRICE) @ special.entr(shares)
+        levels.append(Level(shares @ closeness, shares @ (chances > WEAK), score))
+    return levels
 
 
 def _reason(curve: dict[str, Any], best: int) -> str:
     counts = curve["counts"]
-    score = np.array(curve["score"])
-    if not score[best]:
-        return (
-            "At no count do the topics say anything about the texts' words, so there may be none."
-        )
     reason = (
-        f"Of the counts from {counts[0]} to {counts[-1]}, {counts[best]} topics have the highest "
-        "score."
+        f"Of the counts from {counts[0]} to {counts[-1]}, the texts bear out {counts[best]} "
+        "topics: fewer would join themes that stand apart, and more would add little that comes "
+        "back in other samples of them."
     )
-    if near := [str(counts[i]) for i in np.flatnonzero(score >= NEAR * score[best]) if i != best]:
-        reason += f" The texts divide about as well into {', '.join(near)}."
     if best == len(counts) - 1:
-        reason += " That is the most that was tried, so more may serve as well."
-    if curve["stability"][best] < 0.5:
-        reason += " Even this count is unstable: the texts may have no clear topics."
+        reason = f"The texts bear out {counts[best]} topics, the most that are tried for so many."
+    if curve["supported"][best] < 0.5:
+        reason += " Even so, most texts lie in topics that may not come back. More texts may help."
     return reason

@@ -10,12 +10,11 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from rltm_jax.clustering.membership import sum_by
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.withholding import LEAST_TEXTS
 from rltm_jax.text.name_phrases import MAX_TOKENS, Phrase, PhraseFinder
-from rltm_jax.text.weighting import unit_sparse_rows
+from rltm_jax.text.weighting import unit_rows, unit_sparse_rows
 from rltm_jax.text.words import count_words
 
 SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic

@@ -7,12 +7,12 @@ import pandas as pd
 
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.disk.spool import slices
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, require_texts
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scoring import read_texts
 from rltm_jax.text.passages import Passages, locate
+from rltm_jax.text.weighting import unit_rows
 
 
 def query_vector(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.text.weighting import unit_rows
 
 START_BUDGET = 200  # starts × topics
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.disk.spool import slices
-from rltm_jax.embedding.scaling import Scaled, unit_rows
+from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.topic_table import QUOTES
 from rltm_jax.text.passages import locate
+from rltm_jax.text.weighting import unit_rows
 
 # These were chosen by reading the quotes that they gave.
 MAX_CHARACTERS = 5000

@@ -23,7 +23,10 @@ class EmbeddingSettings:
         "Goes before each text that is embedded. `auto` is what the encoder needs, as e5 does.",
     ] = ""
     embed_all: Annotated[
-        bool, SWITCH, "If false, a large corpus's long texts get vectors predicted from a sample."
+        bool,
+        SWITCH,
+        "If false, whole documents are read by their words, and on a CPU a large corpus's long "
+        "texts get vectors predicted from a sample.",
     ] = True
     embed_in_pieces: Annotated[bool, SWITCH, "Gives a long text the mean vector of its pieces."] = (
         False

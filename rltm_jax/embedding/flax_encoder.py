@@ -121,6 +121,10 @@ class FlaxEncoder:
     def token_starts(self, text: str) -> list[int]:
         return self.tokenizer.token_starts(text)
 
+    def are_too_long(self, texts: Sequence[str], prompt: str) -> np.ndarray:
+        prompt = prompt or self.files.default_prompt
+        return self.tokenizer.ids([prompt + text for text in texts], self.limit)[1]
+
     def batches(
         self, texts: Sequence[str], prompt: str
     ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.disk.spool import join, row_blocks
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import option
 from rltm_jax.progress import log
-from rltm_jax.text.weighting import rarity_of, tfidf
+from rltm_jax.text.weighting import latent_axes, rarity_of, tfidf, unit_rows, unit_sparse_rows
 
 # These were tuned on 20 Newsgroups, and LEAST_READ on AG News as well.
 LEAST_WORDS = 10  # distinct words of the vocabulary, in a text whose vector is predicted
@@ -21,7 +21,9 @@ LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is sa
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
 LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
-GOOD = 0.42  # the mean cosine of held-out texts' centred vectors to their predictions
+GOOD = 0.83  # of `_kept_together`; 20 Newsgroups has 0.87 and loses nothing, OHSUMED 0.75
+JUDGING_TOPICS, JUDGING_NEIGHBOURS, JUDGING_DRAWS = 20, 5, 4
+WHOLE_DOCUMENT = 4000  # characters, from which a usual text is read by its words; by judgement
 UNKNOWN_SHARE = 0.005  # of training texts, which have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT = 1.0, 1.5  # the penalty, and the latent cosine's weight in the kernel
@@ -31,7 +33,7 @@ Embed = Callable[[list[str]], np.ndarray]
 
 
 class Predictor(NamedTuple):
-    """Kernel ridge regression, with its kernel multiplied out."""
+    """A linear map from words: kernel ridge regression multiplied out, or a mean of vectors."""
 
     rarity: np.ndarray  # [words]
     to_latent: np.ndarray  # [words, latent]
@@ -40,9 +42,12 @@ class Predictor(NamedTuple):
     mean: np.ndarray  # [width]
     radius: np.ndarray  # []: a real vector's usual distance from the mean
     least_known: np.ndarray = np.zeros((), np.float32)  # of a usual text's distinct terms
+    reads_counts: np.ndarray = np.zeros((), bool)  # in place of binary tf-idf
 
     def vectors(self, counts: sparse.csr_array) -> np.ndarray:
         words, latent = _features(counts, self.rarity, self.to_latent)
+        if self.reads_counts:
+            words = unit_sparse_rows(counts.astype(np.float32))
         centred = words @ self.by_word + latent.astype(np.float64) @ self.by_latent
         return (self.mean + self.radius * unit_rows(centred)).astype(np.float32)
 
@@ -71,7 +76,7 @@ class Predictor(NamedTuple):
 
 class Regression(NamedTuple):
     predictor: Predictor
-    cosine: float  # of the sampled texts, each predicted from the others
+    left_out: np.ndarray  # each sampled text's vector, as predicted from the others
 
 
 class Predicted(NamedTuple):
@@ -112,28 +117,94 @@ def predict_embeddings(
     if size > most or work[order].mean() < LEAST_READ:
         return None
 
-    rarity, to_latent = _word_space(sparse.csr_array(counts[np.sort(order[:LATENT_SAMPLE])]))
+    rarity, to_latent = _word_space(sparse.csr_array(counts[order[:LATENT_SAMPLE]]))
     parts: list[np.ndarray] = []
     while True:  # the sample is doubled until it predicts well
         new_rows = order[sum(map(len, parts)) : size].tolist()
         parts.append(embed([_opening(texts[row]) for row in new_rows]))
         sample = sparse.csr_array(counts[order[:size]])
         learned = _regress(sample, np.vstack(parts), rarity, to_latent)
-        if learned.cosine >= GOOD:
+        kept = _kept_together(np.vstack(parts), learned.left_out)
+        if kept >= GOOD:
             break
         size *= 2
         if size > most:
+            log.info("The texts' words do not foretell their topics well, so all are embedded.")
             return None
     log.info(
         f"The embeddings of {predictable.sum():,} long texts are predicted from their words, by a "
-        f"sample of {size:,} (a cosine of {learned.cosine:.2f} on held-out texts). "
+        f"sample of {size:,}, in which that keeps {kept:.0%} as many neighbours in one topic. "
         f"{option('embed_all', True)} embeds every text."
     )
+    return _completed(learned.predictor, texts, counts, n_terms, rows, embed)
+
+
+def are_whole_documents(texts: Sequence[str], rows: np.ndarray) -> bool:
+    """Whether a usual one is several times as long as an encoder reads."""
+    return bool(np.median([len(texts[row]) for row in rows[:1000].tolist()]) >= WHOLE_DOCUMENT)
+
+
+def average_words(
+    texts: Sequence[str],
+    counts: sparse.csr_array,
+    n_terms: np.ndarray,
+    *,
+    rows: np.ndarray,
+    terms: Sequence[str],
+    embed: Embed,
+) -> Predicted:
+    """Each text's vector is the mean of its words'. A term that is blank is left out."""
+    log.info("The documents are long, and are read whole: each by the vectors of all its words.")
+    vectors = embed(list(terms))
+    is_read = np.array([bool(term) for term in terms])
+    uses = sum(block.sum(0) for _, block in row_blocks(counts, rows)) * is_read
+    mean = uses @ vectors.astype(np.float64) / max(uses.sum(), 1)
+    by_word = ((vectors - mean) * is_read[:, None]).astype(np.float32)
+    predictor = Predictor(
+        rarity=np.ones(len(terms), np.float32),
+        to_latent=np.zeros((len(terms), 0), np.float32),
+        by_word=by_word,
+        by_latent=np.zeros((0, len(mean)), np.float32),
+        mean=mean.astype(np.float32),
+        radius=np.array(np.linalg.norm(by_word, axis=1).sum() / max(is_read.sum(), 1), np.float32),
+        reads_counts=np.array(True),
+    )
+    return _completed(predictor, texts, counts, n_terms, rows, embed)
+
+
+def _completed(
+    predictor: Predictor,
+    texts: Sequence[str],
+    counts: sparse.csr_array,
+    n_terms: np.ndarray,
+    rows: np.ndarray,
+    embed: Embed,
+) -> Predicted:
     known = np.diff(counts.indptr)[rows]
     shares = (known / np.maximum(n_terms[rows], 1))[known >= LEAST_WORDS]
-    least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
-    predictor = learned.predictor._replace(least_known=least_known)
-    return Predicted(predictor.complete(texts, counts, embed), predictor, int(predictable.sum()))
+    if len(shares):
+        least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
+        predictor = predictor._replace(least_known=least_known)
+    n_predicted = int(are_predictable(texts, counts).sum())
+    return Predicted(predictor.complete(texts, counts, embed), predictor, n_predicted)
+
+
+def _kept_together(real: np.ndarray, predicted: np.ndarray) -> float:
+    """How often real neighbours share a cluster of the predictions, against one of real vectors.
+
+    A good cosine is not enough: it is blind to whether the errors are small beside the topics.
+    """
+    real = unit_rows(real - real.mean(0))
+    cosines = real @ real.T
+    np.fill_diagonal(cosines, -np.inf)
+    neighbours = np.argpartition(-cosines, JUDGING_NEIGHBOURS, axis=1)[:, :JUDGING_NEIGHBOURS]
+    rng = np.random.default_rng(0)
+
+    def together(points: np.ndarray) -> float:
+        draws = [find_clusters(points, JUDGING_TOPICS, rng) for _ in range(JUDGING_DRAWS)]
+        return float(np.mean([x[neighbours] == x[:, None] for x in draws]))
+
+    return together(unit_rows(predicted - predicted.mean(0))) / together(real)
 
 
 def _opening(text: str) -> str:
@@ -152,11 +223,8 @@ def _features(
 
 def _word_space(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Each word's weight in binary tf-idf, and its place in a latent semantic analysis."""
-    from sklearn.utils.extmath import randomized_svd
-
     rarity = rarity_of(counts)
-    axes = randomized_svd(tfidf(counts, rarity), LATENT_SIZE, n_iter=3, random_state=0)[2]
-    return rarity, np.ascontiguousarray(axes.T, np.float32)
+    return rarity, latent_axes(tfidf(counts, rarity), LATENT_SIZE)
 
 
 def _regress(
@@ -170,8 +238,7 @@ def _regress(
     kernel = (words @ words.T).toarray() + LATENT_WEIGHT * latent @ latent.T
     inverse = linalg.inv(kernel + RIDGE * np.eye(len(kernel)))
     duals = inverse @ centred
-    left_out = centred - duals / np.diag(inverse)[:, None]  # each text's, from all the others
-    cosine = float((unit_rows(left_out) * unit_rows(centred)).sum(1).mean())
+    left_out = centred - duals / np.diag(inverse)[:, None]
     radius = np.linalg.norm(centred, axis=1).mean()
     predictor = Predictor(
         rarity=rarity,
@@ -181,4 +248,4 @@ def _regress(
         mean=mean.astype(np.float32),
         radius=np.array(radius, np.float32),
     )
-    return Regression(predictor, cosine)
+    return Regression(predictor, left_out)

@@ -7,10 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax.disk.spool import row_blocks
-
-
-def unit_rows(x: np.ndarray) -> np.ndarray:
-    return x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-12)
+from rltm_jax.text.weighting import unit_rows
 
 
 class Scaling(NamedTuple):

@@ -18,14 +18,15 @@ from rltm_jax.embedding.identity import encoder_version, loading
 from rltm_jax.embedding.library_encoder import LibraryEncoder, load_with_library
 from rltm_jax.embedding.precision import fast_precision
 from rltm_jax.embedding.pretrained import NotCovered, Pretrained
-from rltm_jax.embedding.scaling import unit_rows
-from rltm_jax.errors import InputError, option
+from rltm_jax.errors import InputError
 from rltm_jax.progress import log
+from rltm_jax.text.weighting import unit_rows
 
 if TYPE_CHECKING:
     from rltm_jax.embedding.flax_encoder import FlaxEncoder
 
 WINDOW = 50_000  # texts in memory at once
+SHOUTING_SAMPLE = 300  # characters
 Embedded = tuple[np.ndarray, np.ndarray]  # the vectors, and which texts were cut short
 OwnEncoder = Any  # a function of a list of texts, or an object with such an `encode`
 
@@ -38,6 +39,7 @@ class Encoding(NamedTuple):
     prompt: str = ""  # in place of the encoder's default prompt, if it has one
     revision: str | None = None  # of a hub model; None is the one on disk, or else the latest
     prefix: str = ""  # between the prompt and each text
+    lowers_capitals: bool = False  # in which a cased encoder would see a subject of their own
 
 
 PLAIN = Encoding()
@@ -63,15 +65,6 @@ def embed(
     return spool.finish(), n_cut
 
 
-def report_cut_short(n_cut: int | None) -> None:
-    if n_cut:
-        log.warning(
-            f"{n_cut:,} documents are longer than the encoder reads, and were cut short for it. "
-            f"All their words are counted. Fitting with {option('embed_in_pieces', True)} embeds "
-            "them whole."
-        )
-
-
 def _embed_share(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding) -> Embedded:
     """The distinct texts are dealt out in turn, so that copies get the very same vector."""
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
@@ -92,6 +85,9 @@ def _embed_share(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding)
 def _embed_window(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding) -> Embedded:
     runner = _Named(encoder, how) if isinstance(encoder, str) else _Own(encoder, how)
 
+    if how.lowers_capitals:
+        texts = list(map(_without_shouting, texts))
+
     def embed_whole(some: Sequence[str]) -> Embedded:
         distinct = [text for text in dict.fromkeys(some) if text] or [""]
         vectors, cut = runner.embed([how.prefix + text for text in distinct])
@@ -99,17 +95,27 @@ def _embed_window(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding
         rows = np.array([places[text] if text else -1 for text in some], int)
         return np.pad(vectors, ((0, 1), (0, 0)))[rows], np.append(cut, False)[rows]
 
-    vectors, cut = embed_whole(texts)
-    if how.in_pieces and cut.any():
-        split = [_pieces(texts[row], runner.model) for row in np.flatnonzero(cut).tolist()]
-        found, _ = embed_whole(list(itertools.chain.from_iterable(split)))
-        sizes = np.array(list(map(len, split)))
-        firsts = np.cumsum(sizes) - sizes
-        # A mean is shorter than its parts; it is given their mean length.
-        lengths = np.add.reduceat(np.linalg.norm(found, axis=1), firsts) / sizes
-        vectors[cut] = unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None]
-        cut[:] = False
-    return vectors, cut
+    is_long = how.in_pieces and runner.are_too_long([how.prefix + text for text in texts])
+    if not np.any(is_long):
+        return embed_whole(texts)
+    split = [[text] for text in texts]
+    for row in np.flatnonzero(is_long).tolist():
+        split[row] = _pieces(texts[row], runner.model)
+    found, _ = embed_whole(list(itertools.chain.from_iterable(split)))
+    sizes = np.array(list(map(len, split)))
+    firsts = np.cumsum(sizes) - sizes
+    vectors = found[firsts]
+    # A mean is shorter than its parts; it is given their mean length.
+    lengths = np.add.reduceat(np.linalg.norm(found, axis=1), firsts) / sizes
+    vectors[is_long] = (unit_rows(np.add.reduceat(found, firsts)) * lengths[:, None])[is_long]
+    return vectors, np.zeros(len(texts), bool)
+
+
+def _without_shouting(text: str) -> str:
+    """A text that is mostly in capitals, as it would usually be written."""
+    opening = text[:SHOUTING_SAMPLE]
+    is_shouted = sum(map(str.isupper, opening)) > 2 * sum(map(str.islower, opening))
+    return text.capitalize() if is_shouted else text
 
 
 def _pieces(text: str, model: "FlaxEncoder | LibraryEncoder") -> list[str]:
@@ -134,11 +140,21 @@ class _Named:
     def model(self) -> "FlaxEncoder | LibraryEncoder":
         return load_encoder(self.name, self.version, self.precision)
 
-    def embed(self, texts: list[str]) -> Embedded:
+    def _cache(self) -> closing[EmbeddingCache]:
         key = f"{self.version} {self.precision}"
         if self.precision != "float32" or self.prompt:
             key += f" {self.prompt!r}"
-        with closing(EmbeddingCache(key)) as cache:
+        return closing(EmbeddingCache(key))
+
+    def are_too_long(self, texts: list[str]) -> np.ndarray:
+        with self._cache() as cache:
+            known = {text: entry[1] for text in texts if (entry := cache.get(text))} | {"": False}
+        if missing := [text for text in texts if text not in known]:
+            known.update(zip(missing, self.model.are_too_long(missing, self.prompt), strict=True))
+        return np.array([known[text] for text in texts], bool)
+
+    def embed(self, texts: list[str]) -> Embedded:
+        with self._cache() as cache:
             known = {text: entry for text in texts if (entry := cache.get(text))}
             if missing := [text for text in texts if text not in known]:
                 for rows, vectors, cut in self.model.batches(missing, self.prompt):
@@ -163,8 +179,10 @@ class _Own:
         self.prompt = how.prompt
         if not callable(self.encode):
             raise InputError("The encoder must be a name, a folder, a function, or have `encode`.")
-        if how.in_pieces and not self.model.limit:
-            raise InputError("embed_in_pieces needs a sentence-transformers encoder. Turn it off.")
+
+    def are_too_long(self, texts: list[str]) -> np.ndarray:
+        """None is, for a function that has no tokenizer to ask."""
+        return self.model.are_too_long(texts, self.prompt)
 
     def embed(self, texts: list[str]) -> Embedded:
         if self.prompt and hasattr(self.model.model, "default_prompt_name"):
@@ -172,7 +190,7 @@ class _Own:
         else:
             found = self.encode([self.prompt + text for text in texts])
         vectors = check_embeddings(found, np.ones(len(texts), bool))
-        return vectors, self.model.are_too_long(texts, self.prompt)
+        return vectors, self.are_too_long(texts)
 
 
 @functools.lru_cache(maxsize=1)

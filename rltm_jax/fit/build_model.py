@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rltm_jax.clustering.support import WEAK
 from rltm_jax.core.identity import stored_form
 from rltm_jax.corpus import Corpus
 from rltm_jax.describe.history import with_first_file
@@ -15,7 +16,6 @@ from rltm_jax.disk.json_files import plain
 from rltm_jax.disk.spool import Cells, join, row_blocks, slices, stack_counts
 from rltm_jax.embedding.identity import encoder_id
 from rltm_jax.fit.combine_runs import Combined
-from rltm_jax.fit.consensus import WEAK
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.learn_outliers import learn_detector
 from rltm_jax.fit.plan import Plan
@@ -34,6 +34,7 @@ def build_model(
     """Also the corpus's texts, as the model assigns them. `of_training` go in its overview."""
     config = plan.config
     corpus = plan.corpus
+    n_topics = len(combined.beta)
     encoder = corpus.encoder or config.encoder
     if encoder and Path(encoder).expanduser().is_dir():
         encoder = str(Path(encoder).expanduser().resolve())
@@ -42,7 +43,7 @@ def build_model(
     if beyond_graph := len(corpus.train_rows) - len(inputs.train_rows):
         documents |= {"train": len(inputs.train_rows), "beyond_graph": beyond_graph}
     model = FittedModel(
-        config=plain(stored_form(dict(config.items()))),
+        config=plain(stored_form(dict(config.items()) | {"n_topics": n_topics})),
         vocabulary=corpus.vocabulary,
         preprocessing=corpus.preprocessing,
         scaling=inputs.scaled.scaling,
@@ -63,22 +64,20 @@ def build_model(
         ),
         predictor=corpus.predictor,
     )
-    learned = without_held_out(found, corpus)
+    learned = learned_from(found, corpus)
     with ThreadPoolExecutor(1) as pool:
         detector = pool.submit(learn_detector, learned.documents, learned.main_topics)
         model = _with_topics(model, learned, combined, plan)
-        model = name_topics(model, learned, range(config.n_topics))
+        model = name_topics(model, learned, range(n_topics))
     model = model.replace(detector=detector.result())
     found = with_codes(model, with_fits(model, found))
     return with_first_file(recount(model, found, is_same=True), found), found
 
 
-def without_held_out(found: Assignment, corpus: Corpus) -> Assignment:
-    """The texts that may shape a model's words, names, parents and outliers."""
-    if not corpus.is_held_out.any():
-        return found
+def learned_from(found: Assignment, corpus: Corpus) -> Assignment:
+    """The texts that may shape a model's words, names, parents and outliers, in their own order."""
     assert found.documents is not None
-    rows = np.flatnonzero(~corpus.is_held_out)
+    rows = corpus.in_order(np.flatnonzero(~corpus.is_held_out))
 
     def take(x: np.ndarray | None) -> Any:
         return None if x is None else join(x[rows[part]] for part in slices(len(rows)))
@@ -99,7 +98,8 @@ def _with_topics(
     corpus = plan.corpus
     ranked = list(top_ids(combined.beta))
     if plan.config.final_model == "consensus" and not plan.program.spec.topic_rewards:
-        rows = np.searchsorted(np.flatnonzero(~corpus.is_held_out), corpus.train_rows)
+        own = corpus.in_order(np.flatnonzero(~corpus.is_held_out))
+        rows = np.flatnonzero(np.isin(own, corpus.train_rows))
         weights, ranked = rank_words(model, learned, rows)
         model = model.replace(word_weights=weights)
     topics = []
@@ -107,7 +107,7 @@ def _with_topics(
         is_weak = size == 0 or combined.no_structure is not None
         topic = Topic(weak=is_weak)
         if combined.support is not None:
-            share = float(combined.support.share[k])
+            share = float(combined.support.chance[k])
             closeness = float(combined.support.closeness[k])
             topic = Topic(support=share, closeness=closeness, weak=is_weak or share <= WEAK)
         topics.append(model.make_topic(k, ranked[k], topic))

@@ -1,8 +1,7 @@
-"""Trained seeds to one scorer: the best one's, or that of a last run on their consensus."""
+"""Trained seeds to one scorer, and its support: one seed's, or a last run's on their consensus."""
 
 import dataclasses
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -10,24 +9,25 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import sparse, special
 
+from rltm_jax.clustering.consensus import find_consensus
+from rltm_jax.clustering.support import LEAST_TEXTS, Support, find_support
 from rltm_jax.config import reads_embeddings
 from rltm_jax.core.decoder import NORM_EPS, with_background
 from rltm_jax.core.interfaces import Params
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
-from rltm_jax.fit import consensus
-from rltm_jax.fit.inputs import Inputs
+from rltm_jax.fit.inputs import SAMPLE, Inputs, sample_of
+from rltm_jax.fit.no_structure import find_no_structure
 from rltm_jax.fit.plan import Plan
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.fit.seeds import seed_keys, train_tasks
-from rltm_jax.fit.starts import divide_rest, summarise_clusters
+from rltm_jax.fit.starts import divide_by_halves, summarise_clusters
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.scoring import score_documents
 from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.devices import take_run
 from rltm_jax.runs.start import Clusters, Task
 from rltm_jax.scores.agreement import document_instability, instability
-from rltm_jax.text.passages import Passages
+from rltm_jax.text.weighting import unit_rows
 
 LAST_RUN_FACTOR = 6  # times a seed's steps
 
@@ -38,7 +38,7 @@ class Combined(NamedTuple):
     scorer: Scorer
     params: Params  # of the policy that is stored
     beta: np.ndarray  # in the scorer's order of topics
-    support: consensus.Support | None  # None for a lone seed
+    support: Support | None  # None where nothing shows it
     instability: dict[str, float]  # between the seeds
     no_structure: str | None  # why no topic is to be trusted
 
@@ -52,42 +52,71 @@ def combine_runs(
 ) -> Combined:
     """Known themes' topics come first, and the others by size, unless one seed is the model."""
     config = plan.config
-    n_themes = 0 if plan.anchors is None else int(plan.anchors.max()) + 1
     rows = _sample_rows(plan, inputs)
     sample = inputs.scaled.take(rows)
-    by_seed = [_probabilities(_scorer(params, plan), sample) for params in finished]
-    votes = [consensus.votes_of(probabilities) for probabilities in by_seed]
+    by_seed = []
+    if len(finished) > 1:
+        by_seed = [_probabilities(_scorer(params, plan), sample) for params in finished]
     params = best
-    with ThreadPoolExecutor(1) as pool:  # the last run leaves a core idle
-        between_seeds = pool.submit(_instability, finished, by_seed)
-        if config.final_model == "consensus":
-            agreed = _agree(votes, n_themes, np.random.default_rng(config.seed))
-            clusters = summarise_clusters(agreed, *sample, config.n_topics)
-            params = _train_last(plan, inputs, clusters, checkpoints)
+    if config.final_model == "consensus" and by_seed:
+        clusters = summarise_clusters(_agree(by_seed, plan.n_themes), *sample, config.n_topics)
+        params = _train_last(plan, inputs, clusters, checkpoints)
     scorer = _scorer(params, plan).calibrate(*sample)
     beta = params["beta"]
     if config.final_model == "consensus":
-        proportions = _proportions(scorer, inputs)
-        sizes = np.nansum(proportions, axis=0, where=~plan.corpus.is_held_out[:, None])
-        order = np.r_[:n_themes, n_themes + np.argsort(-sizes[n_themes:], kind="stable")]
+        order = _kept_topics(plan, _proportions(scorer, inputs))
         scorer = scorer.reorder(order)
+        if len(order) < config.n_topics:
+            scorer = scorer.calibrate(*sample)
         beta = beta[order]
         if isinstance(scorer, PolicyScorer):
             params = _reorder(params, order)
     probabilities = _probabilities(scorer, sample)
     support = None
-    if len(finished) > 1:
-        texts = plan.corpus.texts
-        sources = texts.rows[rows] if isinstance(texts, Passages) else rows
-        support = consensus.support(probabilities.argmax(1), votes, sources)
+    if follows_graph(config):
+        support = _support_of_halves(plan, inputs, scorer)
+    elif by_seed:
+        others = [one.argmax(1) for one in by_seed]
+        sources = plan.corpus.sources[rows]
+        support = find_support(probabilities.argmax(1), len(beta), others, sources)
     counts, embeddings = sample
-    no_structure = consensus.find_no_structure(
+    no_structure = find_no_structure(
         probabilities,
         counts,
         embeddings if reads_embeddings(config) else None,
         rewards_words="words" in config.rewards,
     )
-    return Combined(Scorer(scorer), params, beta, support, between_seeds.result(), no_structure)
+    between_seeds = _instability(finished, by_seed)
+    return Combined(Scorer(scorer), params, beta, support, between_seeds, no_structure)
+
+
+def follows_graph(config: ConfigDict) -> bool:
+    """Whether a division of half the graph foretells what a fit of other texts would find."""
+    return config.start == "graph" and set(config.rewards) == {"words", "neighbours"}
+
+
+def _kept_topics(plan: Plan, proportions: np.ndarray) -> np.ndarray:
+    """The known themes', and then the rest by size. A chosen number forces no tiny topic."""
+    corpus = plan.corpus
+    own = proportions[~corpus.is_held_out & ~corpus.is_blank]
+    free = plan.n_themes + np.argsort(-own.sum(0)[plan.n_themes :], kind="stable")
+    if plan.linkage:
+        sizes = np.bincount(own.argmax(1), minlength=own.shape[1])
+        large = free[sizes[free] >= LEAST_TEXTS]
+        free = large if plan.n_themes + len(large) >= 2 else free
+    return np.r_[: plan.n_themes, free]
+
+
+def _support_of_halves(plan: Plan, inputs: Inputs, scorer: PolicyScorer | RewardScorer) -> Support:
+    """By the linkage that suits the topics, as the start took it."""
+    documents = inputs.graph_documents
+    probabilities = _probabilities(scorer, (documents.counts, documents.embeddings))
+    sources = plan.corpus.sources[inputs.graph_rows]
+    found = [
+        find_support(probabilities.argmax(1), probabilities.shape[1], others, sources)
+        for others in divide_by_halves(plan, inputs)
+    ]
+    return max(found, key=lambda support: support.closeness @ probabilities.mean(0))
 
 
 def _train_last(
@@ -126,8 +155,7 @@ def _proportions(scorer: PolicyScorer | RewardScorer, inputs: Inputs) -> np.ndar
 
 
 def _sample_rows(plan: Plan, inputs: Inputs) -> np.ndarray:
-    shuffled = np.random.default_rng(plan.config.seed).permutation(inputs.train_rows)
-    return np.sort(shuffled[: consensus.SAMPLE])
+    return sample_of(inputs.train_rows, SAMPLE, plan.config.seed)
 
 
 def _scorer(params: Params, plan: Plan) -> PolicyScorer | RewardScorer:
@@ -154,10 +182,19 @@ def _instability(finished: Sequence[Params], by_seed: list[np.ndarray]) -> dict[
     }
 
 
-def _agree(votes: list[sparse.csr_array], n_themes: int, rng: np.random.Generator) -> np.ndarray:
-    held = consensus.held_by(votes, n_themes)
-    free = [one[np.flatnonzero(held < 0)][:, n_themes:] for one in votes]
-    return divide_rest(held, votes[0].shape[1], lambda _: consensus.find_consensus(free, rng))
+def _agree(by_seed: list[np.ndarray], n_themes: int) -> np.ndarray:
+    """Each document's topic. All runs number the known themes alike."""
+    shares = np.mean([one[:, :n_themes] for one in by_seed], axis=0)
+    clusters = np.full(len(shares), -1)
+    if n_themes:
+        clusters = np.where(shares.sum(1) > 0.5, shares.argmax(1), -1)
+        clusters[shares.argmax(0)] = np.arange(n_themes)
+    free = np.flatnonzero(clusters < 0)
+    n_free = by_seed[0].shape[1] - n_themes
+    if n_free and len(free):
+        divisions = [one[free, n_themes:].argmax(1) for one in by_seed]
+        clusters[free] = n_themes + find_consensus(divisions, n_free)
+    return clusters
 
 
 def _reorder(params: Params, order: np.ndarray) -> Params:

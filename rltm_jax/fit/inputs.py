@@ -12,8 +12,15 @@ from rltm_jax.clustering.graph import REWARD_HOPS, Graph, build_graph
 from rltm_jax.corpus import Corpus
 from rltm_jax.disk.spool import join, row_blocks, slices, stack_counts
 from rltm_jax.embedding.scaling import Scaled, Scaling
+from rltm_jax.runs import devices
 from rltm_jax.runs.feed import Feed, NpmiRows
 from rltm_jax.runs.loop import Documents
+
+SAMPLE = 20_000  # documents on which runs are compared; by judgement
+# The graph's documents: at least so many, or this share of all, up to a bound. The search for
+# neighbours grows with their square, and the host's work with their number. By judgement.
+CPU_GRAPH = 20_000, 0.1, 100_000
+ACCELERATOR_GRAPH = 100_000, 0.2, 200_000
 
 # What is costly, and the same for every config, is made once for a corpus.
 _graphs: weakref.WeakKeyDictionary[Corpus, dict[int, Graph]] = weakref.WeakKeyDictionary()
@@ -21,18 +28,29 @@ _references: weakref.WeakKeyDictionary[Corpus, NpmiRows] = weakref.WeakKeyDictio
 _building = threading.Lock()
 
 
-def graph_rows(corpus: Corpus, size: int) -> np.ndarray:
+def graph_size(config: ConfigDict, corpus: Corpus) -> int:
+    least, share, most = CPU_GRAPH if devices.on_cpu() else ACCELERATOR_GRAPH
+    return config.graph_size or int(np.clip(share * len(corpus.train_rows), least, most))
+
+
+def graph_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
     """No seed picks them, so that all runs and all points of a sweep share one graph."""
-    return np.sort(np.random.default_rng(0).permutation(corpus.train_rows)[:size])
+    return sample_of(corpus.in_order(corpus.train_rows), graph_size(config, corpus), seed=0)
 
 
-def graph_of(corpus: Corpus, size: int) -> Graph:
+def sample_of(rows: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """They keep their order."""
+    return rows[np.sort(np.random.default_rng(seed).permutation(len(rows))[:size])]
+
+
+def graph_of(config: ConfigDict, corpus: Corpus) -> Graph:
     """Of the centred embeddings of `graph_rows`."""
     assert corpus.embeddings is not None
+    size = graph_size(config, corpus)
     with _building:
         known = _graphs.setdefault(corpus, {})
         if size not in known:
-            rows = graph_rows(corpus, size)
+            rows = graph_rows(config, corpus)
             vectors = np.asarray(corpus.embeddings[rows], np.float32)
             vectors -= vectors.mean(0, dtype=np.float64).astype(np.float32)
             known[size] = build_graph(vectors, corpus.counts[rows])
@@ -42,7 +60,7 @@ def graph_of(corpus: Corpus, size: int) -> Graph:
 def training_rows(config: ConfigDict, corpus: Corpus) -> np.ndarray:
     """Only the graph's documents have neighbours. The policy carries over to the others."""
     if "neighbours" in config.rewards:
-        return graph_rows(corpus, config.graph_size)
+        return graph_rows(config, corpus)
     return corpus.train_rows
 
 
@@ -70,7 +88,7 @@ class Inputs:
         self.train_rows = training_rows(config, corpus)
         center = None
         if config.center_embeddings and corpus.embeddings is not None:
-            rows = corpus.train_rows
+            rows = corpus.in_order(corpus.train_rows)
             sums = [corpus.embeddings[rows[x]].sum(0, dtype=np.float64) for x in slices(len(rows))]
             center = (np.sum(sums, 0) / len(rows)).astype(np.float32)
         scaling = Scaling(config.binary_counts, center)
@@ -78,11 +96,15 @@ class Inputs:
 
     @property
     def graph(self) -> Graph:
-        return graph_of(self.corpus, self.config.graph_size)
+        return graph_of(self.config, self.corpus)
+
+    @functools.cached_property
+    def graph_rows(self) -> np.ndarray:
+        return graph_rows(self.config, self.corpus)
 
     @functools.cached_property
     def graph_documents(self) -> Documents:
-        return self.documents(graph_rows(self.corpus, self.config.graph_size))
+        return self.documents(self.graph_rows)
 
     @functools.cached_property
     def neighbourhood(self) -> np.ndarray:

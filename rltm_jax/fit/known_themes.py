@@ -15,13 +15,13 @@ from rltm_jax.config import make_spec
 from rltm_jax.core.batch import Batch
 from rltm_jax.core.fast.products import exact_product
 from rltm_jax.core.interfaces import Reward
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import OwnEncoder, embed
 from rltm_jax.errors import InputError, option
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.plan import Plan
 from rltm_jax.inference.overview import Theme
 from rltm_jax.progress import log
+from rltm_jax.text.weighting import unit_rows
 from rltm_jax.text.words import count_words
 
 NEAREST = 10  # texts that stand for a theme's centre

@@ -9,9 +9,10 @@ import numpy as np
 
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import find_nearest, principal_axes, project
-from rltm_jax.embedding.scaling import Scaled, unit_rows
+from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.inference.kernels import CLOSEST, Means
 from rltm_jax.inference.outliers import AXES, Centroids, OutlierDetector, compare, damp, means_of
+from rltm_jax.text.weighting import unit_rows
 
 GROUP = 4  # different texts in a mean, at least, so that none can be read back
 SAMPLE = 12_000  # texts, which bounds the time
@@ -36,9 +37,9 @@ class Sample(NamedTuple):
     copies: np.ndarray
 
 
-def sample_texts(documents: Scaled, topics: np.ndarray) -> Sample:
+def sample_texts(documents: Scaled, topics: np.ndarray, size: int = SAMPLE) -> Sample:
     """Of the rows whose topic is not −1. Texts with the same counted words count as copies."""
-    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(topics >= 0))[:SAMPLE])
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(topics >= 0))[:size])
     counts, vectors = documents.take(rows)
     assert vectors is not None
     keys = counts.sign() @ np.random.default_rng(0).integers(2**40, size=counts.shape[1])

@@ -15,8 +15,7 @@ from rltm_jax.core.fast.counts import PIECE
 from rltm_jax.core.spec import Spec
 from rltm_jax.corpus import Corpus
 from rltm_jax.errors import InputError
-from rltm_jax.fit.consensus import SAMPLE
-from rltm_jax.fit.inputs import training_rows
+from rltm_jax.fit.inputs import SAMPLE, graph_size, training_rows
 from rltm_jax.runs import devices
 from rltm_jax.runs.program import Program, dense_weights
 
@@ -154,7 +153,7 @@ def estimate(
         Need(PROGRAM_BYTES, "the program itself", "Raise memory_gb"),
     ]
     if spec.reads_neighbours or config.start == "graph":
-        linked = min(corpus.counts.shape[0], config.graph_size)
+        linked = min(corpus.counts.shape[0], graph_size(config, corpus))
         size = linked * (24 * QUERIES + 20 * spec.embedding_size)
         on_host.append(Need(size, "the neighbour graph", "Lower graph_size"))
     return needs + [need._replace(on_device=False) for need in on_host]

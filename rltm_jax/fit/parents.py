@@ -5,24 +5,21 @@ from numbers import Integral
 
 import numpy as np
 
+from rltm_jax.clustering.divisions import EQUAL, Leaves
 from rltm_jax.clustering.graph import build_graph
-from rltm_jax.clustering.kmeans import find_clusters
-from rltm_jax.clustering.membership import members, renumber
-from rltm_jax.clustering.merge_tree import Linkage, cut
-from rltm_jax.clustering.partitions import Partitioner
+from rltm_jax.clustering.membership import sum_by
+from rltm_jax.clustering.merge_tree import cut
 from rltm_jax.describe.naming import choose_names
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
 from rltm_jax.fit.learn_outliers import sample_texts
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.text.weighting import unit_rows
 
 FEW_TOPICS = 15  # that a reader takes in without parents
 COUNTS = range(3, 11)  # of parents, where the fit chooses
-# These were tuned on AG News and Snippets.
-PRICE = 0.128  # of a parent, in the words' gain
-LINKAGES = (Linkage(1, 1), Linkage(1, 0), Linkage(1.5, 0.25))
-DRAWS = 4  # of k-means on the texts
+SAMPLE = 4000  # texts, whose graph shows which topics are near
+PRICE = 0.02  # of a parent, in modularity; tuned on AG News and Snippets
 
 
 def check_parents(n_parents: object, n_topics: int | None, has_embeddings: bool = True) -> None:
@@ -54,32 +51,26 @@ def group_topics(model: FittedModel, assignment: Assignment, n_parents: int | No
 
 
 def _find_groups(model: FittedModel, assignment: Assignment, n_parents: int | None) -> np.ndarray:
-    """Each topic's parent, by the score that chooses a run's start."""
+    """Each topic's parent, by merging the topics as a start merges its small clusters."""
     assert assignment.documents is not None
-    rows, points, topics, _ = sample_texts(assignment.documents, assignment.main_topics)
-    present = np.unique(topics)
+    sample = sample_texts(assignment.documents, assignment.main_topics, SAMPLE)
+    present, topics = np.unique(sample.topics, return_inverse=True)
     if len(present) < (n_parents or 0):
         raise InputError(f"Only {len(present)} topics have any text. Ask for fewer parents.")
-    graph = build_graph(points - points.mean(0), assignment.documents.take(rows)[0])
-    partitioner = Partitioner(graph)
-    rng = np.random.default_rng(0)
-    leaves = partitioner.summarise(topics)
-    trees = [leaves.tree(linkage) for linkage in LINKAGES]
-
-    def best(n: int) -> np.ndarray:
-        candidates = [cut(tree, n) for tree in trees]
-        for _ in range(DRAWS):  # a topic goes where most of its texts do
-            direct = members(find_clusters(partitioner.smooth, n, rng))
-            voted = renumber((members(leaves.clusters) @ direct.T).toarray().argmax(1))
-            if voted.max() + 1 == n:
-                candidates.append(voted)
-        return max(candidates, key=lambda x: partitioner.score(leaves.merge(x)))
-
+    points = sample.points - sample.points.mean(0)
+    leaves = Leaves.of(build_graph(points, assignment.documents.take(sample.rows)[0]), topics)
+    tree = leaves.tree(EQUAL)
     groups = max(
-        map(best, [n_parents] if n_parents else COUNTS),
-        key=lambda x: partitioner.word_gain(leaves.merge(x)) - PRICE * x.max(),
+        (cut(tree, n) for n in ([n_parents] if n_parents else COUNTS)),
+        key=lambda x: _modularity(leaves.flows, x) - PRICE * x.max(),
     )
     features = unit_rows(model.features)
     nearest = (features @ features[present].T).argmax(1)  # for a topic without texts
     nearest[present] = np.arange(len(present))
     return groups[nearest]
+
+
+def _modularity(flows: np.ndarray, groups: np.ndarray) -> float:
+    """The share of links that stay in their group, beyond what its size would give."""
+    shares = sum_by(groups, sum_by(groups, flows).T) / flows.sum()
+    return float(shares.trace() - np.square(shares.sum(1)).sum())

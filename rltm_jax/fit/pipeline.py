@@ -8,14 +8,15 @@ import pandas as pd
 from ml_collections import ConfigDict
 from threadpoolctl import threadpool_limits
 
-from rltm_jax.clustering.topic_count import choose_count
+from rltm_jax.clustering.topic_count import LINKAGE, choose_count
 from rltm_jax.config import load_config, reads_embeddings
-from rltm_jax.corpus import Corpus, with_embeddings, with_topic_count
+from rltm_jax.corpus import Corpus, with_topic_count
 from rltm_jax.describe.curves import mean_curves
+from rltm_jax.embedded_corpus import with_embeddings
 from rltm_jax.errors import InputError, option
-from rltm_jax.fit.build_model import build_model, without_held_out
+from rltm_jax.fit.build_model import build_model, learned_from
 from rltm_jax.fit.combine_runs import combine_runs
-from rltm_jax.fit.inputs import Inputs, graph_of
+from rltm_jax.fit.inputs import Inputs, graph_of, graph_rows
 from rltm_jax.fit.known_themes import check_themes, seed_themes
 from rltm_jax.fit.parents import FEW_TOPICS, check_parents, group_topics
 from rltm_jax.fit.plan import USUAL_WIDTH, Plan, explain, make_plan
@@ -28,7 +29,6 @@ from rltm_jax.progress import log
 from rltm_jax.runs.checkpoints import Checkpoints
 from rltm_jax.runs.devices import describe_devices, take_run
 from rltm_jax.runs.results import Runs, by_epoch, seed_figures
-from rltm_jax.text.passages import advise_passages
 
 
 class Fit(NamedTuple):
@@ -81,7 +81,6 @@ def fit_corpus(
         )
     check_themes(config, themes)
     check_parents(parents, config.n_topics, reads_embeddings(config))
-    advice = advise_passages(corpus.texts)
     if corpus.embeddings is None and reads_embeddings(config):
         # Embedding may be the longest stage, so a job that cannot run is refused before it.
         make_plan(load_config(config, n_topics=config.n_topics or 2), corpus, USUAL_WIDTH)
@@ -89,7 +88,8 @@ def fit_corpus(
 
     choice = None
     if config.n_topics is None:
-        choice = choose_count(graph_of(corpus, config.graph_size), config.seed)
+        sources = corpus.sources[graph_rows(config, corpus)]
+        choice = choose_count(graph_of(config, corpus), sources, config.seed)
         n_topics = max(choice["chosen"], len(themes or ()) + 1, (parents or 0) + 1)
         resumed = checkpoints and checkpoints.n_topics()
         if resumed and resumed != n_topics:
@@ -98,24 +98,27 @@ def fit_corpus(
         config = load_config(config, n_topics=n_topics)
         corpus = with_topic_count(corpus, config)
 
-    plan = make_plan(config, corpus)
+    plan = make_plan(config, corpus)._replace(linkage=LINKAGE if choice else None)
     inputs = Inputs(plan.config, corpus)
     listed: list[Theme] = []
     if themes:
         plan, listed = seed_themes(plan, inputs, themes)
+    seeds = f"{config.seeds} seeds of " if config.seeds > 1 else ""
     log.info(
-        f"Training {config.seeds} seeds of {config.n_topics} topics on {len(inputs.train_rows):,} "
-        f"of {len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
+        f"Training {seeds}{config.n_topics} topics on {len(inputs.train_rows):,} of "
+        f"{len(corpus.texts):,} documents and {len(corpus.vocabulary):,} words"
     )
     for line in explain(plan.program):
         log.info(line)
     runs = train_tasks(plan, inputs, seed_tasks(plan), checkpoints)
 
     fit = model_of_runs(plan, inputs, runs, checkpoints=checkpoints)
-    model = fit.model.with_overview(topic_counts=choice, advice=advice, themes=listed)
+    if choice and (n_tiny := config.n_topics - len(fit.model.topics)):
+        choice["reason"] += f" Training left {n_tiny} with too few texts, which joined the others."
+    model = fit.model.with_overview(topic_counts=choice, themes=listed)
     model = model.renamed(dict(enumerate(x["name"] for x in listed if not x["absent"])))
-    if parents or (choice and config.n_topics > FEW_TOPICS):
-        model = group_topics(model, without_held_out(fit.assignment, corpus), parents)
+    if parents or (choice and len(model.topics) > FEW_TOPICS):
+        model = group_topics(model, learned_from(fit.assignment, corpus), parents)
     return fit._replace(model=model)
 
 

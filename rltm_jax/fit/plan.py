@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from rltm_jax.clustering.merge_tree import Linkage
 from rltm_jax.config import load_config, make_hyper, make_spec, reads_embeddings
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.corpus import Corpus, check_enough
@@ -19,12 +20,13 @@ from rltm_jax.fit.npmi_method import choose_scoring
 from rltm_jax.runs import devices
 from rltm_jax.runs.padding import pad_program
 from rltm_jax.runs.program import Program, step_flops
+from rltm_jax.text.passages import Passages
+from rltm_jax.text.text_settings import USUAL_TOPICS
 
 SEGMENT_FLOPS = 3e10  # of one run between returns to the host: under a second on a CPU
 CPU_STEPS = 32  # in a segment, at most
 ACCELERATOR_STEPS = 100
 BLOCK_BYTES = 64 << 20  # of one run's documents for a segment, if they are streamed
-GRAPH_STEPS = 70  # a start from the graph is good already, and the consensus makes up for the rest
 USUAL_WIDTH = 384  # of embeddings that are not made yet
 
 
@@ -36,6 +38,12 @@ class Plan(NamedTuple):
     program: Program
     hyper: Hyper
     anchors: np.ndarray | None = None  # for each of the graph's documents: a known theme, or −1
+    linkage: Linkage | None = None  # of the start, if the number of topics was chosen by it
+
+    @property
+    def n_themes(self) -> int:
+        """Known ones, which have the first topics."""
+        return 0 if self.anchors is None else int(self.anchors.max()) + 1
 
     @property
     def total_steps(self) -> int:
@@ -51,8 +59,7 @@ class Plan(NamedTuple):
 
 def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     """The config with each setting that it leaves to the corpus filled in."""
-    if config.n_topics is None:
-        raise InputError("Only `rltm fit` and TopicModel choose n_topics. Give a number here.")
+    config = load_config(config, n_topics=config.n_topics or USUAL_TOPICS)
     rows = training_rows(config, corpus)
     check_enough(len(rows), config.n_topics, "training documents with any word")
     lengths = np.diff(corpus.counts.indptr)
@@ -60,7 +67,7 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
         lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
     words = float(lengths[rows].mean())
     batch_size = config.batch_size or int(np.clip(2 ** round(math.log2(len(rows) / 32)), 128, 1024))
-    steps = GRAPH_STEPS
+    steps = config.graph_steps
     if config.start != "graph":
         steps = np.clip(4 * len(rows) / batch_size, 150, 2000)
     derived = {
@@ -68,6 +75,8 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
         "epochs": math.ceil(steps / math.ceil(len(rows) / batch_size)),
         "kl_weight": round(float(np.clip(words / 13, 1, 5)), 2),
         "embedding_weight": round(1.75 * words, 1) if "embedding" in config.rewards else None,
+        "language": corpus.preprocessing.language,
+        "passages": isinstance(corpus.texts, Passages),
         "encoder_prompt": corpus.encoding.prompt,
         "precision": devices.native_precision(jax.local_devices()[0]),
     }

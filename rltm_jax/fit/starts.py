@@ -1,19 +1,18 @@
-"""From a run's key to the clusters that it starts from."""
-
-from collections.abc import Callable
+"""The clusters that a run starts from, and those that other texts would have given it."""
 
 import numpy as np
 from scipy import sparse
 
+from rltm_jax.clustering.divisions import divide, divide_half, halves
 from rltm_jax.clustering.kmeans import find_clusters
-from rltm_jax.clustering.membership import members
-from rltm_jax.clustering.partitions import divide_half
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.clustering.membership import members, sum_by
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.plan import Plan
 from rltm_jax.runs.start import Clusters
+from rltm_jax.text.weighting import unit_rows
 
 LEAST_FREE = 2  # documents that no theme holds
+HALVES = 8  # on which support rests
 
 
 def summarise_clusters(
@@ -29,19 +28,6 @@ def summarise_clusters(
     return Clusters(means.astype(np.float32), (by_cluster @ counts).toarray().astype(np.float32))
 
 
-def divide_rest(
-    anchors: np.ndarray, n_topics: int, find: Callable[[int], np.ndarray]
-) -> np.ndarray:
-    """The anchors, with the documents that are −1 divided among any topics that are left."""
-    clusters = anchors.copy()
-    n_held = int(anchors.max()) + 1
-    is_free = anchors < 0
-    if n_held < n_topics and is_free.sum() >= LEAST_FREE:
-        found = find(n_topics - n_held)
-        clusters[is_free] = np.where(found < 0, -1, n_held + found)
-    return clusters
-
-
 def find_start(plan: Plan, inputs: Inputs, key: np.ndarray) -> Clusters:
     """Documents that the plan anchors start in those topics, and the rest are divided."""
     rng = np.random.default_rng(np.asarray(key))
@@ -50,8 +36,30 @@ def find_start(plan: Plan, inputs: Inputs, key: np.ndarray) -> Clusters:
     if plan.config.start == "kmeans":
         clusters = find_clusters(unit_rows(documents.embeddings), n_topics, rng)
     elif plan.anchors is None:
-        clusters = divide_half(inputs.graph, n_topics, rng)
+        clusters = divide(inputs.graph, n_topics, rng, plan.linkage)
     else:
-        free = inputs.graph.among(np.flatnonzero(plan.anchors < 0))
-        clusters = divide_rest(plan.anchors, n_topics, lambda n: divide_half(free, n, rng))
+        clusters = plan.anchors.copy()
+        free = np.flatnonzero(clusters < 0)
+        if plan.n_themes < n_topics and len(free) >= LEAST_FREE:
+            found = divide(inputs.graph.among(free), n_topics - plan.n_themes, rng, plan.linkage)
+            clusters[free] = plan.n_themes + found
     return summarise_clusters(clusters, documents.counts, documents.embeddings, n_topics)
+
+
+def divide_by_halves(plan: Plan, inputs: Inputs) -> np.ndarray:
+    """[linkages, halves, documents]: all of the graph's, by a half's nearest cluster mean."""
+    rng = np.random.default_rng(plan.config.seed)
+    graph = inputs.graph
+    points = inputs.graph_documents.embeddings
+    anchors = np.full(len(points), -1) if plan.anchors is None else plan.anchors
+    n_free = plan.config.n_topics - plan.n_themes
+    found = []
+    for rows in halves(inputs.corpus.sources[inputs.graph_rows], HALVES, rng):
+        clusters = np.tile(anchors[rows], (1 if plan.linkage else 2, 1))
+        is_free = anchors[rows] < 0
+        if n_free and is_free.any():
+            half = graph.among(rows[is_free])
+            clusters[:, is_free] = plan.n_themes + divide_half(half, n_free, plan.linkage, rng)
+        means = [unit_rows(sum_by(x, points[rows], plan.config.n_topics)) for x in clusters]
+        found.append([(points @ some.T).argmax(1) for some in means])
+    return np.swapaxes(found, 0, 1)

@@ -11,9 +11,9 @@ from scipy import sparse
 from rltm_jax.clustering.blocks import dot_rows, map_blocks, normalise
 from rltm_jax.clustering.membership import members
 from rltm_jax.clustering.neighbours import multiply_rows
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.outliers import Centroids
 from rltm_jax.runs.padding import pad_rows, padded_size
+from rltm_jax.text.weighting import unit_rows
 
 # These were tuned on joined pairs of Banking77 queries and of StackOverflow titles.
 SECOND_SUBJECT = 0.515  # the evidence that it takes

@@ -169,7 +169,8 @@ class CountChoice(TypedDict):
 
     counts: list[int]
     stability: list[float]
-    quality: list[float]
+    supported: NotRequired[list[float]]
+    quality: NotRequired[list[float]]  # these two are an earlier method's
     separation: NotRequired[list[float]]
     score: list[float]
     chosen: int
@@ -187,7 +188,6 @@ class Overview:
     topic_counts: CountChoice | None = None
     themes: list[Theme] | None = None
     doubt: str | None = None  # why no topic is to be trusted
-    advice: str | None = None  # on how to fit these texts better
     # Of the model as it is.
     vocabulary_size: int = 0
     map: Table | None = None

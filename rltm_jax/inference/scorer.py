@@ -14,8 +14,8 @@ from scipy import sparse
 
 from rltm_jax.clustering.blocks import map_blocks
 from rltm_jax.clustering.membership import sum_by
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.kernels import Revision, score_block, to_proportions
+from rltm_jax.text.weighting import unit_rows
 
 CLEAR_QUANTILE = 0.75  # a text that leads by more than this share of them reads as pure
 LEAST_LEAD = 1e-3  # so that a model without structure still gives finite scores
@@ -142,7 +142,7 @@ class RewardScorer:
         return LinearScores(self.vectors, weights / scales, by_words / scales, by_cosine=True)
 
     def calibrate(self, counts: sparse.csr_array, embeddings: np.ndarray | None) -> "RewardScorer":
-        """All of these texts have words. Without topic vectors, it takes their mean embeddings."""
+        """Without topic vectors, it takes their mean embeddings."""
         by_words = counts @ self.log_probs.T.astype(np.float64)
         vectors = self.vectors
         if vectors is None and embeddings is not None:
@@ -153,7 +153,7 @@ class RewardScorer:
         return dataclasses.replace(
             self,
             vectors=vectors,
-            word_gap=clear_lead(by_words / counts.sum(1)[:, None], rewards),
+            word_gap=clear_lead(by_words / np.maximum(counts.sum(1), 1)[:, None], rewards),
             vector_gap=clear_lead(cosines, rewards),
         )
 

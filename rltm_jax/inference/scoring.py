@@ -10,7 +10,7 @@ from rltm_jax.disk.spool import join, slices
 from rltm_jax.embedding.given import check_embeddings, check_given
 from rltm_jax.embedding.identity import is_same_encoder
 from rltm_jax.embedding.scaling import Scaled
-from rltm_jax.embedding.vectors import embed, report_cut_short
+from rltm_jax.embedding.vectors import embed
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.answers import Code
 from rltm_jax.inference.assignment import Assignment, DistinctTexts, require_texts
@@ -137,8 +137,7 @@ def _embed(
             "of the same kind."
         )
     else:
-        vectors, n_cut = embed(texts, encoder, model.encoding)
-        report_cut_short(n_cut)
+        vectors, _ = embed(texts, encoder, model.encoding)
     if vectors.shape[1] != width:
         raise InputError(
             f"The embeddings are {vectors.shape[1]} wide, but the model was fitted with "

@@ -6,12 +6,12 @@ import re
 
 import numpy as np
 
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.scorer import PolicyScorer
 from rltm_jax.inference.topic_table import Topic, parents_of
 from rltm_jax.progress import log
 from rltm_jax.text.rare_terms import LEAST_TEXTS, without_rare_terms
+from rltm_jax.text.weighting import unit_rows
 from rltm_jax.text.words import count_words
 
 

@@ -16,6 +16,18 @@ from rltm_jax.job_settings import MachineSettings, SweepSettings
 
 # They never changed what a run computes, and most files leave them out.
 _NOT_OF_A_RUN = {*declared(MachineSettings), *declared(SweepSettings), "seeds"}
+# The default config has other values for these than it had in formats 1 to 3.
+_CHANGED_DEFAULTS = {
+    "n_topics",
+    "seeds",
+    "language",
+    "passages",
+    "text_rules",
+    "min_documents",
+    "max_document_share",
+    "embed_in_pieces",
+    "graph_size",
+}
 
 
 def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -24,6 +36,10 @@ def upgrade_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     is_format_2 = "policy" in stored and "text_rules" not in stored
     if is_format_2 and (values["clean"] or values["tokens"] == "terms"):  # only these have changed
         values["text_rules"] = 2
+    elif _is_of_formats_1_to_3(stored):
+        values["text_rules"] = stored.get("text_rules", 3)
+    if _is_of_formats_1_to_3(stored) and values["min_documents"] is None:
+        values["min_documents"] = 1 if values["vocab_size"] else 2
     if values["policy"] is None:
         values["policy"] = "categorical"
     if values["final_model"] == "ensemble":
@@ -50,6 +66,7 @@ def resumed_config(config: ConfigLike, stored: Mapping[str, Any]) -> dict[str, A
         pinned = upgraded.keys() - (_NOT_OF_A_RUN - stored.keys())
     else:
         pinned = upgraded.keys() - _NOT_OF_A_RUN - stored.keys()
+    pinned |= _CHANGED_DEFAULTS & stored.keys()
     return read_config(config) | {name: upgraded[name] for name in pinned}
 
 

@@ -17,7 +17,26 @@ from rltm_jax.text.shingles import Keys
 from rltm_jax.text.text_settings import RULES
 
 
-class Cleaning2(Cleaning):
+class Cleaning3(Cleaning):
+    """A non-answer is a text like any other."""
+
+    def non_answers(self, block: list[str]) -> list[int]:
+        return []
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing3(Preprocessing):
+    """That of format 3. An unfinished run goes on with the rows that it began with."""
+
+    cleaning_class = Cleaning3
+    trains_without_words = False
+    rules: int = 3
+
+    def order_of(self, texts: Sequence[str]) -> np.ndarray:
+        return np.arange(len(texts))
+
+
+class Cleaning2(Cleaning3):
     """Any repeated wording goes. `placeholders` also holds what is widespread."""
 
     def markup_stages(self, block: list[str]) -> MarkupStages:
@@ -48,7 +67,7 @@ class Cleaning2(Cleaning):
 
 
 @dataclasses.dataclass(frozen=True)
-class Preprocessing2(Preprocessing):
+class Preprocessing2(Preprocessing3):
     """That of formats 1 and 2."""
 
     cleaning_class = Cleaning2
@@ -67,9 +86,10 @@ class Preprocessing2(Preprocessing):
 
 
 def preprocessing_class(rules: int) -> type[Preprocessing]:
-    if rules not in (2, RULES):
+    classes = {2: Preprocessing2, 3: Preprocessing3, RULES: Preprocessing}
+    if rules not in classes:
         raise InputError(f"This release does not know the text rules {rules}. Upgrade rltm-jax.")
-    return Preprocessing2 if rules == 2 else Preprocessing
+    return classes[rules]
 
 
 def read_preprocessing(stored: Mapping[str, Any]) -> Preprocessing:

@@ -16,7 +16,7 @@ ROW = 25  # these three are heights in pixels
 SMALL_ROW = 19
 CURVE = 105
 CURVES = {"loss": "Loss", "npmi": "NPMI", "npmi_strict": "Strict NPMI", "diversity": "Diversity"}
-COUNT_SCORES = ("score", "stability", "quality", "separation")
+COUNT_SCORES = ("score", "stability", "supported", "quality", "separation")
 MAX_NUMBERED = 120  # topics on the map
 MAX_NAMED = 30
 

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltm_jax.clustering.divisions import divide
 from rltm_jax.clustering.graph import build_graph
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import multiply_rows
-from rltm_jax.clustering.partitions import Partitioner
 from rltm_jax.describe import history
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import describes, recount
 from rltm_jax.describe.shares import cross_table
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError, option
 from rltm_jax.fit.learn_outliers import learn_detector, sample_texts
 from rltm_jax.fit.parents import check_parents, group_topics
@@ -30,6 +29,7 @@ from rltm_jax.inference.topic_table import Topic
 from rltm_jax.progress import log
 from rltm_jax.revise.audit import audited_again
 from rltm_jax.revise.rules import fit_rules
+from rltm_jax.text.weighting import unit_rows
 
 LEAST_PART = 3  # distinct texts for each part of a split
 SPLIT_SAMPLE = 5000  # texts, which bounds a split's time
@@ -236,7 +236,7 @@ def _split(found: Assignment, topic: int, n_parts: int) -> tuple[np.ndarray, np.
     parts = np.zeros(len(rows), int)
     if len(rows) >= LEAST_PART * n_parts:
         graph = build_graph(points - points.mean(0), found.take(rows)[0])
-        parts = Partitioner(graph).best(n_parts, np.random.default_rng(0))
+        parts = divide(graph, n_parts, np.random.default_rng(0))
     if parts.max(initial=0) + 1 < n_parts:
         raise InputError(
             f"Topic {topic} has {len(rows)} different texts in the input, too few for {n_parts} "

@@ -14,11 +14,10 @@ from rltm_jax.clustering.blocks import dot_rows, normalise
 from rltm_jax.clustering.graph import build_graph
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.core.fast.products import exact_product
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.assignment import Assignment, DistinctTexts
 from rltm_jax.inference.codes import code_features
 from rltm_jax.runs.padding import pad_rows, padded_size
-from rltm_jax.text.weighting import rarity_of, tfidf
+from rltm_jax.text.weighting import rarity_of, tfidf, unit_rows
 
 SAMPLE = 5120  # texts beside any that must be in, which bounds the time of a round
 HOPS = 2  # that make a neighbourhood; tuned on the labelled corpora

@@ -13,7 +13,6 @@ from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.describe import history
 from rltm_jax.describe.recount import describes, recount
 from rltm_jax.describe.shares import cross_table
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fit.ranking import rank_words
 from rltm_jax.inference.answers import Answers
@@ -46,6 +45,7 @@ from rltm_jax.revise.reward_model import (
     reach_of,
 )
 from rltm_jax.runs.padding import pad_rows, padded_size
+from rltm_jax.text.weighting import unit_rows
 
 SHARPNESS = 10.0  # nats for a right answer over a wrong one; tuned with the policy's training
 LEAST_SEVERAL, LEAST_CODED = 5, 30  # answers with several codes, and in all, to learn them from

@@ -19,7 +19,6 @@ from rltm_jax.clustering.membership import sum_by
 from rltm_jax.describe import history
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.errors import InputError
 from rltm_jax.fit.learn_outliers import (
     Grouper,
@@ -39,6 +38,7 @@ from rltm_jax.revise.rules import fit_rules
 from rltm_jax.runs.padding import pad_rows, padded_size
 from rltm_jax.text.rare_terms import with_new_terms
 from rltm_jax.text.vocabulary import commonest_words
+from rltm_jax.text.weighting import unit_rows
 from rltm_jax.text.words import TokenizedTexts, count_words
 
 NEW_WORDS = 500  # that one update may add

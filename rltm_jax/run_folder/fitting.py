@@ -53,7 +53,7 @@ class FitFolder:
         self, config: ConfigDict, corpus: Corpus, themes: Mapping[str, str], teaching: object
     ) -> bool:
         """Whether nothing is left of this run to resume. It refuses a folder with another run."""
-        self.with_passages = config.passages
+        self.with_passages = bool(config.passages)
         self.identity = identity_of(
             config,
             corpus,

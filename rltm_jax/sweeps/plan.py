@@ -10,7 +10,8 @@ from ml_collections import ConfigDict
 
 from rltm_jax.config import CORPUS_SETTINGS, load_config, reads_embeddings
 from rltm_jax.core.identity import identify, is_own, stored_form
-from rltm_jax.corpus import Corpus, count_corpus, encoder_of, with_columns, with_embeddings
+from rltm_jax.corpus import Corpus, count_corpus, encoder_of, with_columns
+from rltm_jax.embedded_corpus import with_embeddings
 from rltm_jax.errors import InputError
 from rltm_jax.fit.inputs import input_settings
 from rltm_jax.fit.plan import USUAL_WIDTH, Plan, make_plan

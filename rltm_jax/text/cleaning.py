@@ -14,6 +14,7 @@ from rltm_jax.progress import log
 from rltm_jax.text import markup
 from rltm_jax.text.blocks import in_threads, text_blocks
 from rltm_jax.text.boilerplate import find_boilerplate, find_placeholders, is_placeholder
+from rltm_jax.text.non_answers import is_non_answer
 from rltm_jax.text.shingles import Keys, without_wording
 
 # Boilerplate is looked for in a sample, which takes about half a second, and there only at the
@@ -54,7 +55,7 @@ class Tally:
     """What cleaning has removed from the texts so far."""
 
     def __init__(self) -> None:
-        self.n_texts = dict.fromkeys([*REMOVED, "emptied"], 0)
+        self.n_texts = dict.fromkeys([*REMOVED, "emptied", "non_answers"], 0)
         self._markup: dict[str, list[tuple[str, str]]] = {kind: [] for kind in REMOVED}
         self._boilerplate: Counter[str] = Counter()
 
@@ -86,6 +87,11 @@ class Tally:
             )
         if counts["emptied"]:
             log.info(f"{counts['emptied']:,} texts have no word of their own, and get no topic.")
+        if counts["non_answers"]:
+            log.info(
+                f'{counts["non_answers"]:,} texts are non-answers such as "none" or "N/A". They '
+                "are set aside, and count in no share."
+            )
 
     def commonest(self) -> list[Removal]:
         found = [
@@ -116,10 +122,13 @@ class Cleaning:
     placeholders: str = ""  # these go only where they are all of a text
 
     def apply(self, texts: Sequence[str]) -> Sequence[str]:
-        """A text that is left without a word becomes blank."""
+        """A non-answer becomes blank, and so does a text that is left without a word."""
 
         def clean(block: list[str]) -> list[str]:
-            return self._without_boilerplate(self.markup_stages(block).plain())[0]
+            left = self._without_boilerplate(self.markup_stages(block).plain())[0]
+            for row in self.non_answers(left):
+                left[row] = ""
+            return left
 
         return Cells(chain.from_iterable(in_threads(clean, text_blocks(texts)))).settled()
 
@@ -170,6 +179,9 @@ class Cleaning:
     def may_be_placeholders(self, left: list[str], only_boilerplate: list[int]) -> list[int]:
         return [row for row, text in enumerate(left) if is_placeholder(text)]
 
+    def non_answers(self, block: list[str]) -> list[int]:
+        return [row for row, text in enumerate(block) if is_non_answer(text)]
+
     def _tally_markup(self, texts: Sequence[str], tally: Tally) -> Sequence[str]:
         cells = Cells()
         for stages in in_threads(self.markup_stages, text_blocks(texts)):
@@ -183,6 +195,9 @@ class Cleaning:
         for left, gone in in_threads(self._without_boilerplate, text_blocks(plain)):
             tally.add_boilerplate(gone.values())
             tally.n_texts["emptied"] += left.count("")
+            for row in self.non_answers(left):
+                left[row] = ""
+                tally.n_texts["non_answers"] += 1
             cells.extend(left)
         return cells.settled()
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -17,24 +18,26 @@ LEAST_KEPT = 5  # copies, so that small groups are left alone
 
 
 def spare_copies(
-    counts: sparse.csr_array, is_held_out: np.ndarray, n_topics: int, *, near: bool
+    counts: sparse.csr_array, texts: Sequence[str], rows: np.ndarray, n_topics: int, *, near: bool
 ) -> np.ndarray:
     """A stock answer keeps about half a topic's rows: enough for one topic, and not for two."""
-    rows = np.flatnonzero(~is_held_out & (np.diff(counts.indptr) > 0))
+    ends = zip(rows.tolist(), counts.indptr[rows], counts.indptr[rows + 1], strict=True)
     keys: list[object] = [
         hashlib.blake2b(counts.indices[start:end], digest_size=12).digest()
-        for start, end in zip(
-            counts.indptr[rows].tolist(), counts.indptr[rows + 1].tolist(), strict=True
-        )
+        if start < end
+        else texts[row].lower()
+        for row, start, end in ends
     ]
-    if near and len(rows):
-        groups = _groups_of_near_copies(counts, rows, _limit(len(set(keys)), n_topics))
-        keys = [key if n < 0 else n for key, n in zip(keys, groups.tolist(), strict=True)]
+    places = np.flatnonzero(np.diff(counts.indptr)[rows])
+    if near and len(places):
+        groups = _groups_of_near_copies(counts, rows[places], _limit(len(set(keys)), n_topics))
+        for place, group in zip(places[groups >= 0], groups[groups >= 0].tolist(), strict=True):
+            keys[place] = group
     copies = defaultdict(list)
     for key, row in zip(keys, rows.tolist(), strict=True):
         copies[key].append(row)
     limit = _limit(len(copies), n_topics)
-    spare = np.zeros_like(is_held_out)
+    spare = np.zeros(len(texts), bool)
     spare[[row for some in copies.values() for row in some[limit:]]] = True
     return spare
 

@@ -1,10 +1,9 @@
-"""Notices texts that are plainly not in the language that was set.
+"""The language that texts are plainly in.
 
 It goes by scripts and stop words, and abstains where it is unsure. py3langid takes half a second to
 load, and calls up to a fifth of short English titles foreign.
 """
 
-import random
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -22,27 +21,38 @@ _OTHER_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Tha
 _SCRIPTS = {"ja": f"[{KANA}]", "ko": f"[{HANGUL}]", "zh": f"[{HAN}]", "el": "[α-ω]", "he": "[א-ת]"}
 
 
-def check_language(texts: Sequence[str], language: str) -> None:
-    """Refuses text that would give clauses for words, and warns of another language or a mix."""
-    rows = random.Random(0).sample(range(len(texts)), min(len(texts), SAMPLE))
-    sample = [_WORD.findall(texts[row][:CHARACTERS].lower()) for row in rows]
-    _refuse_unspaced([word for words in sample for word in words], language)
+def choose_language(sample: Sequence[str], given: str | None) -> str:
+    """The given language, with a warning if the texts are in another. Else theirs, or English.
+
+    It refuses text that would give clauses for words.
+    """
+    words = [_WORD.findall(text[:CHARACTERS].lower()) for text in sample]
+    language = given or "en"
+    if found := _other_language(words, language):
+        finding = f"The texts look {'like a mix of ' if ',' in found else ''}{title(found)}"
+        if given:
+            log.warning(
+                f"{finding}, but the language is set to {title(given)}. For the right stop words "
+                f"and encoder, give {option('language', found)}."
+            )
+        else:
+            log.info(f"{finding}, and are read so. {option('language')} sets another.")
+            language = found
+    _refuse_unspaced([word for some in words for word in some], language)
+    return language
+
+
+def _other_language(sample: list[list[str]], language: str) -> str | None:
     found = _languages_of(sample, language)
     least = max(PLAIN_SHARE * sum(map(bool, sample)), PLAIN_TEXTS)
     others = [code for code, n in found.items() if code != language and n >= least]
     if not others:
-        return
+        return None
     if found[language] >= max(PLAIN_SHARE * found.total(), 1):
-        wanted = language_code(",".join([language, *others]))
-        finding = f"The texts look like a mix of {title(wanted)}"
-    else:
-        wanted = language_code(",".join(others))
-        finding = f"The texts look {title(wanted)}"
-    if not set(of_language(wanted)) <= set(of_language(language)) or not found[language]:
-        log.warning(
-            f"{finding}, but the language is set to {title(language)}. For the right stop words "
-            f"and encoder, add {option('language', wanted)}."
-        )
+        others.append(language)
+    wanted = language_code(",".join(others))
+    is_covered = found[language] and set(of_language(wanted)) <= set(of_language(language))
+    return None if is_covered else wanted
 
 
 def _refuse_unspaced(words: list[str], language: str) -> None:

@@ -9,13 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from rltm_jax.errors import option
-from rltm_jax.progress import log
-
 # In bytes of UTF-8, which follow an encoder's tokens in any script better than characters do.
 SHORTEST = 200  # a shorter paragraph, such as a heading, joins the next
 LONGEST = 1000  # about what the default encoder reads
-FEW_DOCUMENTS = 1000  # by judgement, as is the length of several passages that makes them long
+FEW_DOCUMENTS = 200  # by judgement, as is the length of several passages that makes them long
 _CLOSERS = r"[\"'”’»)\]]*"
 # A line break within a sentence is only the wrapping of a page.
 _PARAGRAPH = re.compile(rf"[.!?…。！？؟।]{_CLOSERS}[^\S\n]*\n|\n[^\S\n]*\n|[\f\u2029]")
@@ -65,20 +62,10 @@ def locate(texts: Any, place: int) -> dict[str, int]:
     return {"row": row, "passage": place - int(texts.edges[row])}
 
 
-def advise_passages(texts: Sequence[str]) -> str | None:
-    """For few, long documents. It is also logged as a warning."""
-    if isinstance(texts, Passages) or len(texts) >= FEW_DOCUMENTS:
-        return None
-    usual = np.median([len(text) for text in texts if text])
-    if usual < 4 * LONGEST:
-        return None
-    advice = (
-        f"These are only {len(texts):,} documents, of about {usual:,.0f} characters each. Each is "
-        "given one subject, mostly by its opening. To find the subjects within them, fit with "
-        f"{option('passages', True)}."
-    )
-    log.warning(advice)
-    return advice
+def are_few_and_long(texts: Sequence[str]) -> bool:
+    """Too few to find topics among, where each has room for several."""
+    lengths = list(itertools.islice(filter(None, map(len, texts)), FEW_DOCUMENTS))
+    return 0 < len(lengths) < FEW_DOCUMENTS and bool(np.median(lengths) >= 4 * LONGEST)
 
 
 def _size(text: str) -> int:

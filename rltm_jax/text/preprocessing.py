@@ -6,9 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar, Self
 
+import numpy as np
+
 from rltm_jax.text import languages, spelling, tokens
 from rltm_jax.text.cleaning import Cleaning
 from rltm_jax.text.inflections import shown_forms
+from rltm_jax.text.order import order_by_wording
 from rltm_jax.text.spelling import CAPITALS
 from rltm_jax.text.text_settings import RULES
 from rltm_jax.text.tokens import Splitter
@@ -24,6 +27,7 @@ class Preprocessing:
     """The fields from `cleaning` to `rare_terms` are learned from a corpus."""
 
     cleaning_class: ClassVar[type[Cleaning]] = Cleaning
+    trains_without_words: ClassVar[bool] = True  # if a reward can judge such a text
 
     language: str
     tokens: str
@@ -58,6 +62,10 @@ class Preprocessing:
     def cleaned(self, texts: Sequence[str]) -> Sequence[str]:
         """The texts as they are counted and embedded. A blank one gets no topic."""
         return texts if self.cleaning is None else self.cleaning.apply(texts)
+
+    def order_of(self, texts: Sequence[str]) -> np.ndarray:
+        """The order in which they are learned from."""
+        return order_by_wording(texts)
 
     def fold(self, text: str) -> str:
         return spelling.fold(text, self.strip_accents)

@@ -15,7 +15,8 @@ from rltm_jax.core.settings import (
 )
 from rltm_jax.text.languages import language_code
 
-RULES = 3  # the version of what this package does to a text. Any change of a result raises it.
+RULES = 4  # the version of what this package does to a text. Any change of a result raises it.
+USUAL_TOPICS = 20  # until their number is chosen, and where it cannot be
 TOKENS = ("letters", "alphanumeric", "terms")
 
 _LANGUAGE = Rule(
@@ -42,15 +43,19 @@ def _are_words(value: Any) -> bool:
 
 class TextSettings:
     language: Annotated[
-        str,
-        _LANGUAGE,
-        "It picks the stop words, stemmer, word segmenter and encoder. `en,es` names two.",
+        str | None,
+        or_auto(_LANGUAGE),
+        "It picks the stop words, stemmer, word segmenter and encoder. `en,es` names two, and "
+        "`auto` takes what the texts plainly are, or else English.",
     ] = "en"
     passages: Annotated[
-        bool, SWITCH, "Cuts documents at paragraphs and sentences, and fits the passages."
+        bool | None,
+        or_auto(SWITCH),
+        "Cuts documents at paragraphs and sentences, and fits the passages. Under `auto`, `fit` "
+        "and `TopicModel` do so for a few long documents.",
     ] = False
     clean: Annotated[
-        bool, SWITCH, "Removes HTML, addresses and boilerplate before counting and embedding."
+        bool, SWITCH, "Removes HTML, addresses, boilerplate and non-answers before anything else."
     ] = False
     text_rules: Annotated[
         int,
@@ -90,7 +95,11 @@ class TextSettings:
     vocab_size: Annotated[
         int | None, or_auto(whole(2)), "Keeps this many of the most frequent words."
     ] = 2000
-    min_documents: Annotated[int | None, COUNT_OR_AUTO, "Drops words in fewer documents."] = 1
+    min_documents: Annotated[
+        int | None,
+        COUNT_OR_AUTO,
+        "Drops words in fewer documents. `auto` is 2, or 1 where most words are in one text.",
+    ] = 1
     max_document_share: Annotated[
         float, SHARE, "Drops words in a larger share of the documents, if that is above 2 / K."
     ] = 1.0

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.disk.spool import Cells
+from rltm_jax.disk.spool import Cells, row_blocks, stack_counts
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import as_texts
 from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.rare_terms import noting_rare
-from rltm_jax.text.words import TokenizedTexts, Usage
-
-TOPICS_UNTIL_CHOSEN = 20
+from rltm_jax.text.text_settings import USUAL_TOPICS
+from rltm_jax.text.words import TokenizedTexts, Usage, count_terms
 
 
 class Counted(NamedTuple):
@@ -30,16 +29,16 @@ class Counted(NamedTuple):
 
 class Limits(NamedTuple):
     size: int
-    least_documents: int
+    least_documents: int | None
     largest_share: float  # of the documents
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Limits":
         """A word may always be in two topics' worth of the documents."""
-        n_topics = config["n_topics"] or TOPICS_UNTIL_CHOSEN
+        n_topics = config["n_topics"] or USUAL_TOPICS
         return cls(
             size=config["vocab_size"] or max(2000, 100 * n_topics),
-            least_documents=config["min_documents"] or (1 if config["vocab_size"] else 2),
+            least_documents=config["min_documents"],
             largest_share=max(config["max_document_share"], min(2 / n_topics, 1)),
         )
 
@@ -53,8 +52,7 @@ def count_cleaned(
 ) -> Counted:
     """Learns the terms from these rows, or takes the given ones, and counts them in all texts."""
     inflections = config["merge_inflections"] and not config["stem"]
-    is_whole = len(rows) == len(cleaned)
-    seen = cleaned if is_whole else Cells(cleaned[row] for row in rows.tolist()).settled()
+    seen = Cells(cleaned[row] for row in rows.tolist()).settled()
     if given is None:
         tokenized = TokenizedTexts(seen, preprocessing)
         learned = tokenized.learn(inflections=inflections, phrases=config["phrases"])
@@ -72,19 +70,24 @@ def count_cleaned(
             log.warning(f"No training text has {len(absent):,} given terms, such as {absent[:3]}.")
     learned = noting_rare(learned, vocabulary, tokenized, usage)
     # Counted again by what the model stores, so that a fit and a later transform cannot differ.
-    if not is_whole:
-        tokenized = TokenizedTexts(cleaned, learned)
-    return Counted(learned, vocabulary, *tokenized.count(learned, vocabulary))
+    if len(rows) < len(cleaned):
+        return Counted(learned, vocabulary, *count_terms(cleaned, learned, vocabulary))
+    counts, n_terms = tokenized.count(learned, vocabulary)
+    back = np.argsort(rows)
+    counts = stack_counts(block for _, block in row_blocks(counts, back))
+    return Counted(learned, vocabulary, counts, n_terms[back])
 
 
 def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
-    is_too_rare = usage.n_texts < limits.least_documents
+    are_most_shared = 2 * usage.totals[usage.n_texts > 1].sum() >= usage.totals.sum()
+    least = limits.least_documents or (2 if are_most_shared else 1)
+    is_too_rare = usage.n_texts < least
     is_too_common = ~is_too_rare & (usage.n_texts > limits.largest_share * usage.n_with_any)
     keep = ~is_too_rare & ~is_too_common
     if keep.sum() < 2:
         raise InputError(
             f"The vocabulary is all but empty: of {len(keep)} words, {is_too_rare.sum()} are in "
-            f"fewer than min_documents={limits.least_documents} documents, and "
+            f"fewer than min_documents={least} documents, and "
             f"{is_too_common.sum()} are in more than max_document_share={limits.largest_share:g} "
             "of them. Give more varied texts, or relax that filter."
         )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
@@ -18,9 +19,8 @@ from rltm_jax.clustering.graph import Graph, build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.merge_tree import UNLINKED, Linkage, cut, merge_clusters
 from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
-from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.fit.inputs import graph_of, graph_rows
+from rltm_jax.text.weighting import unit_rows
 
 
 @settings(max_examples=12)

@@ -19,8 +19,8 @@ from rltm_jax.corpus import encoding_of
 from rltm_jax.embedding import flax_encoder, vectors
 from rltm_jax.embedding.cache import EmbeddingCache
 from rltm_jax.embedding.pretrained import POOLINGS
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
+from rltm_jax.text.weighting import unit_rows
 
 TEXTS = [f"Parcel {n} came " + "very " * (n % 3) + "late." for n in range(9)]
 TEXTS += ["Bread and butter.", "Butter and bread."]

@@ -11,7 +11,8 @@ import pytest
 from huggingface_hub import _snapshot_download, errors
 
 from rltm_jax import InputError, load_config
-from rltm_jax.corpus import count_corpus, with_embeddings
+from rltm_jax.corpus import count_corpus
+from rltm_jax.embedded_corpus import with_embeddings
 from rltm_jax.embedding import vectors
 from rltm_jax.embedding.identity import encoder_id, encoder_revision, is_same_encoder
 from rltm_jax.embedding.vectors import Encoding, embed

@@ -12,9 +12,9 @@ from rltm_jax.embedding import library_encoder, vectors
 from rltm_jax.embedding.flax_encoder import FlaxEncoder
 from rltm_jax.embedding.identity import encoder_version
 from rltm_jax.embedding.pretrained import POOLINGS
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.text import languages
+from rltm_jax.text.weighting import unit_rows
 
 LONG = "The rocket reached orbit, and then it came down. " * 70
 TEXTS = [

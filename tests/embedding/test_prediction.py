@@ -11,9 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from rltm_jax import TopicModel, load_config
-from rltm_jax.corpus import count_corpus, with_embeddings
+from rltm_jax.corpus import count_corpus
+from rltm_jax.embedded_corpus import with_embeddings
 from rltm_jax.embedding import prediction
-from rltm_jax.embedding.scaling import unit_rows
+from rltm_jax.text.weighting import unit_rows
 
 RNG = np.random.default_rng(0)
 THEMES = [["".join(RNG.choice(list("bdfgklmnprtv"), 6)) for _ in range(60)] for _ in range(4)]

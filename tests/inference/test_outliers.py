@@ -7,7 +7,7 @@ from scipy import sparse
 
 from rltm_jax import TopicModel
 from rltm_jax.disk.arrays import load_arrays
-from rltm_jax.embedding.scaling import Scaled, Scaling, unit_rows
+from rltm_jax.embedding.scaling import Scaled, Scaling
 from rltm_jax.fit.learn_outliers import (
     GROUP,
     MAX_GROUPS,
@@ -15,6 +15,7 @@ from rltm_jax.fit.learn_outliers import (
     learn_detector,
     sample_texts,
 )
+from rltm_jax.text.weighting import unit_rows
 
 
 def documents_of(vectors, words=None):

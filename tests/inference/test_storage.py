@@ -8,13 +8,13 @@ import pytest
 from helpers import STORED, encode
 
 from rltm_jax.disk.arrays import load_arrays
-from rltm_jax.embedding.scaling import unit_rows
 from rltm_jax.inference.manifest import TEXTS_FILE
 from rltm_jax.inference.scoring import score_texts
 from rltm_jax.inference.storage import load_model, save_model, save_texts
 from rltm_jax.readers.answer_files import read_answers
 from rltm_jax.revise.edit import edit_model
 from rltm_jax.revise.teach import teach_model
+from rltm_jax.text.weighting import unit_rows
 
 STRAY = "zebra quartz violin"
 

@@ -1,0 +1,94 @@
+"""A graph's documents divided into K clusters, by trees of merges. docs/method.md describes it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rltm_jax.clustering.consensus import find_consensus
+from rltm_jax.clustering.graph import Graph
+from rltm_jax.clustering.kmeans import find_clusters, settle
+from rltm_jax.clustering.membership import members, sum_by
+from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clusters
+
+# These were tuned on the labelled corpora, and on samples of them with equal and unequal themes.
+EQUAL = Linkage(size=1.5, links=0.25)
+UNEQUAL = Linkage(size=0.1, links=0.5)
+MOST_STRAIN = 0.0097  # of a merging that favours equal sizes, at which the themes count as equal
+TREES = 8  # whose consensus is a start
+
+
+class Leaves(NamedTuple):
+    """Many small clusters, with the sums that merging them needs."""
+
+    clusters: np.ndarray  # [documents]
+    sums: np.ndarray  # [leaves, dimensions]
+    flows: np.ndarray  # [leaves, leaves], of the links' weights
+
+    @classmethod
+    def of(cls, graph: Graph, clusters: np.ndarray) -> "Leaves":
+        by_leaf = members(clusters)
+        return cls(clusters, by_leaf @ graph.smooth, (by_leaf @ graph.links @ by_leaf.T).toarray())
+
+    @classmethod
+    def find(cls, graph: Graph, n_leaves: int, rng: np.random.Generator) -> "Leaves":
+        return cls.of(graph, find_clusters(graph.smooth, n_leaves, rng))
+
+    def tree(self, linkage: Linkage) -> list[np.ndarray]:
+        return merge_clusters(self.sums, np.bincount(self.clusters), linkage, self.flows)
+
+
+def divide(
+    graph: Graph, n_topics: int, rng: np.random.Generator, linkage: Linkage | None = None
+) -> np.ndarray:
+    """Without a linkage, it takes the themes to be of equal size if they easily come out so."""
+    draws = [Leaves.find(graph, count_leaves(n_topics), rng) for _ in range(TREES)]
+    if linkage is None:
+        strain = np.mean([_strain(leaves, n_topics) for leaves in draws])
+        linkage = EQUAL if strain <= MOST_STRAIN else UNEQUAL
+    divisions = [_divide_once(graph, leaves, linkage, n_topics) for leaves in draws]
+    agreed = find_consensus(divisions, n_topics)
+    if linkage != EQUAL:
+        return agreed
+    return max([agreed, *divisions], key=lambda x: _cohesion(graph, x))
+
+
+def _divide_once(graph: Graph, leaves: Leaves, linkage: Linkage, n_topics: int) -> np.ndarray:
+    clusters = cut(leaves.tree(linkage), n_topics)[leaves.clusters]
+    return settle(graph.smooth, clusters) if linkage == EQUAL else clusters
+
+
+def _strain(leaves: Leaves, n_topics: int) -> float:
+    """How far the sizes stay from equal though that is favoured, by the links that it has cut."""
+    groups = cut(leaves.tree(EQUAL), n_topics)
+    shares = np.bincount(groups[leaves.clusters]) / len(leaves.clusters)
+    unevenness = 1 - special.entr(shares).sum() / np.log(max(len(shares), 2))
+    cut_share = leaves.flows[groups[:, None] != groups].sum() / leaves.flows.sum()
+    return unevenness * np.sqrt(cut_share)
+
+
+def _cohesion(graph: Graph, clusters: np.ndarray) -> float:
+    """What spherical k-means maximises."""
+    return np.linalg.norm(sum_by(clusters, graph.smooth), axis=1).sum()
+
+
+def halves(sources: np.ndarray, n_halves: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Random halves of the rows, in complementary pairs. Rows of one source stay together."""
+    _, firsts, numbers = np.unique(sources, return_index=True, return_inverse=True)
+    in_order = np.argsort(np.argsort(firsts))[numbers]  # so that the sources' own numbers are idle
+    if len(firsts) == 1:
+        in_order = np.arange(len(sources))
+    for _ in range(n_halves // 2):
+        sides = rng.permutation(in_order.max() + 1)[in_order] % 2
+        yield np.flatnonzero(sides == 0)
+        yield np.flatnonzero(sides == 1)
+
+
+def divide_half(
+    graph: Graph, n_topics: int, linkage: Linkage | None, rng: np.random.Generator
+) -> np.ndarray:
+    """[linkages, documents], by one tree each, for a half that stands in for another sample."""
+    leaves = Leaves.find(graph, count_leaves(n_topics), rng)
+    linkages = [linkage] if linkage else [EQUAL, UNEQUAL]
+    return np.stack([_divide_once(graph, leaves, x.halved(), n_topics) for x in linkages])

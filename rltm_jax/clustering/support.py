@@ -1,0 +1,46 @@
+"""How likely a topic is to come back from other texts of the same source."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rltm_jax.clustering.membership import members
+
+FOUND = 0.7  # the Jaccard index of their documents at which two topics count as the same
+WEAK = 0.5  # a topic is weak unless its support is above this
+LEAST_TEXTS = 5  # of a topic that is not weak, and of any topic when their number is chosen
+# A logistic regression of whether a topic came back, on pairs of separate samples of the labelled
+# corpora. `benchmarks/topics.py support` checks it on others.
+INTERCEPT, BY_CLOSENESS, BY_FEWNESS = -1.77, 1.85, -6.0
+
+
+class Support(NamedTuple):
+    chance: np.ndarray  # [topics]
+    closeness: np.ndarray  # [topics]: the mean Jaccard index of each other division's nearest
+
+
+def jaccard(both: np.ndarray) -> np.ndarray:
+    """From the numbers of documents that each pair of two divisions' clusters share."""
+    return both / np.maximum(both.sum(0) + both.sum(1)[:, None] - both, 1)
+
+
+def shared_documents(first: np.ndarray, second: np.ndarray, n_first: int) -> np.ndarray:
+    return (members(first, n_first) @ members(second).T).toarray()
+
+
+def chance_of_return(closeness: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    odds = special.logit(np.clip(closeness, 0.01, 0.99))
+    chance = special.expit(INTERCEPT + BY_CLOSENESS * odds + BY_FEWNESS / np.maximum(sizes, 1))
+    return np.where(sizes < LEAST_TEXTS, np.minimum(chance, WEAK), chance)
+
+
+def find_support(
+    final: np.ndarray, n_topics: int, others: Sequence[np.ndarray], sources: np.ndarray
+) -> Support:
+    """`sources` numbers the document that each text comes from, so that its passages count once."""
+    nearest = [jaccard(shared_documents(final, other, n_topics)).max(1) for other in others]
+    closeness = np.mean(nearest, axis=0)
+    sizes = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)
+    return Support(chance_of_return(closeness, sizes).round(2), closeness)
