@@ -1,6 +1,6 @@
 """A graph's documents divided into K clusters, by trees of merges. docs/method.md describes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -86,9 +86,8 @@ def halves(sources: np.ndarray, n_halves: int, rng: np.random.Generator) -> Iter
 
 
 def divide_half(
-    graph: Graph, n_topics: int, linkage: Linkage | None, rng: np.random.Generator
+    graph: Graph, n_topics: int, linkages: Sequence[Linkage], rng: np.random.Generator
 ) -> np.ndarray:
     """[linkages, documents], by one tree each, for a half that stands in for another sample."""
     leaves = Leaves.find(graph, count_leaves(n_topics), rng)
-    linkages = [linkage] if linkage else [EQUAL, UNEQUAL]
     return np.stack([_divide_once(graph, leaves, x.halved(), n_topics) for x in linkages])

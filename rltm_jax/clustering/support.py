@@ -13,7 +13,7 @@ WEAK = 0.5  # a topic is weak unless its support is above this
 LEAST_TEXTS = 5  # of a topic that is not weak, and of any topic when their number is chosen
 # A logistic regression of whether a topic came back, on pairs of separate samples of the labelled
 # corpora. `benchmarks/topics.py support` checks it on others.
-INTERCEPT, BY_CLOSENESS, BY_FEWNESS = -1.77, 1.85, -6.0
+INTERCEPT, BY_CLOSENESS, BY_FEWNESS = -1.66, 1.7, -11.3
 
 
 class Support(NamedTuple):
@@ -39,7 +39,10 @@ def chance_of_return(closeness: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def find_support(
     final: np.ndarray, n_topics: int, others: Sequence[np.ndarray], sources: np.ndarray
 ) -> Support:
-    """`sources` numbers the document that each text comes from, so that its passages count once."""
+    """Each of the other divisions has −1 for a text that it has not seen.
+
+    `sources` numbers the document that each text comes from, so that its passages count once.
+    """
     nearest = [jaccard(shared_documents(final, other, n_topics)).max(1) for other in others]
     closeness = np.mean(nearest, axis=0)
     sizes = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)

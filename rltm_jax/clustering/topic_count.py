@@ -5,25 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from rltm_jax.clustering.divisions import UNEQUAL, Leaves, halves
+from rltm_jax.clustering.divisions import Leaves, halves
 from rltm_jax.clustering.graph import Graph
 from rltm_jax.clustering.membership import members
-from rltm_jax.clustering.merge_tree import LEAST_LEAVES, cut
+from rltm_jax.clustering.merge_tree import LEAST_LEAVES, Linkage, cut
 from rltm_jax.clustering.support import LEAST_TEXTS, WEAK, chance_of_return, jaccard
 from rltm_jax.progress import progress
 
 # The numbers of topics that are tried, about a fifth apart.
 COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100, 120, 150, 200)
-LINKAGE = UNEQUAL._replace(least=LEAST_TEXTS)  # it cuts no large theme up for its size alone
+LINKAGE = Linkage(size=0, links=0.25, least=LEAST_TEXTS)  # it cuts no theme up for its size
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
-# These two were tuned on the labelled corpora, whole and cut to 500 texts.
-PRICE = 0.08  # the support at which a topic adds nothing
-NEAR = 0.95  # the fewest topics with this much of the best score are taken
+PRICE = 0.004  # of a topic, in nats; tuned on the labelled corpora, whole and cut to 500 texts
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
-    "topics carry, with each weighted by its chance of coming back."
+    "topics carry, with each weighted by its chance of coming back, less a price for each."
 )
 
 
@@ -48,8 +46,7 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
             advance(1)
     levels = np.mean([_levels(*x[1:], trees[WHOLES:], tried) for x in trees[:WHOLES]], axis=0)
     curve = {"counts": tried} | dict(zip(Level._fields, levels.T.tolist(), strict=True))
-    score = np.array(curve["score"])
-    best = int(np.argmax(score >= min(NEAR * score.max(), score.max())))
+    best = int(np.argmax(curve["score"]))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 
@@ -75,7 +72,7 @@ def _levels(
         sizes = by_topic @ leaf_sizes
         shares = sizes / sizes.sum()
         chances = chance_of_return(closeness, sizes)
-        score = (chances - PRICE) @ special.entr(shares)
+        score = chances @ special.entr(shares) - PRICE * n_topics
         levels.append(Level(shares @ closeness, shares @ (chances > WEAK), score))
     return levels
 

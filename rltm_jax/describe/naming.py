@@ -13,7 +13,7 @@ from rltm_jax.clustering.membership import sum_by
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.withholding import LEAST_TEXTS
-from rltm_jax.text.name_phrases import MAX_TOKENS, Phrase, PhraseFinder
+from rltm_jax.text.name_phrases import LIGHT, MAX_TOKENS, Phrase, PhraseFinder
 from rltm_jax.text.weighting import unit_rows, unit_sparse_rows
 from rltm_jax.text.words import count_words
 
@@ -21,13 +21,17 @@ SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
 # These were tuned on the corpora of the benchmarks, and by reading the names that they gave.
 RIDGE, ROUNDS = 0.5, 8  # of the words' vectors
 RIVAL = 0.4  # the weight of a name's cosine to the nearest other topic, against that to its own
-SHARE, WHOLENESS, AS_NOUN = 0.03, 0.03, 0.04  # the weights of their logarithms
-JOINING = 0.04  # the price of each further phrase in a name
+SHARE, WHOLENESS, AS_NOUN = 0.03, 0.03, 0.08  # the weights of their logarithms
+LEADING = 0.12  # the prize for being the topic's first term; the second gets half
+WHOLE_PHRASE, COMMON = 0.05, 0.15  # and for several words, if this share of the texts have them
+KNOWN_PHRASE = 0.1, 0.5, 0.4  # the share, wholeness and use as a noun of a term of several words
+JOINING = 0.07  # the price of a second phrase
 NESTING = 0.15  # and of a name that has all the words of another, or only some of them
 SHORTLIST = 12  # phrases that may be joined
 SAME_ROOT = 5  # letters
 OPTIONS = 40  # names that are tried beside the other topics'
 SHARPNESS, SORTING = 15.0, 2.0  # of a text's choice among the names, and that choice's weight
+CONJUNCTIONS = {"en": "and", "de": "und", "es": "y", "fr": "et", "it": "e", "nl": "en", "pt": "e"}
 Name = Sequence[Phrase]
 
 
@@ -73,8 +77,18 @@ def choose_names(
             found = [x for x in found if round(x.share * len(different)) >= LEAST_TEXTS]
         found = [x for x in found if not (model.banned and model.says_banned(x.text))]
         known = {x.words for x in found}
-        spare = (Phrase(word, finder.words(word)) for word in top_words[k][:SHORTLIST])
+        terms = [term for term in top_words[k][:SHORTLIST] if term not in LIGHT] or top_words[k][:1]
+        spare = (Phrase(x, finder.words(x), *(KNOWN_PHRASE if " " in x else ())) for x in terms)
         return found + [x for x in spare if x.words not in known]
+
+    def ranks_of(k: int) -> np.ndarray:
+        """Of each phrase among the top terms. One that only holds a term comes a little later."""
+        ranks = np.full(len(phrases[k]), np.inf)
+        for rank, term in enumerate(map(finder.words, top_words[k][:SHORTLIST])):
+            for place, phrase in enumerate(phrases[k]):
+                if set(term) <= set(phrase.words):
+                    ranks[place] = min(ranks[place], rank + (term != phrase.words))
+        return ranks
 
     phrases = {k: phrases_of(k) for k in top_words}
     rows = np.sort(np.concatenate(samples))
@@ -83,11 +97,12 @@ def choose_names(
     centres = unit_rows(sum_by(topics[rows], points, len(samples)))
     ends = np.cumsum([len(some) for some in phrases.values()])
     options = {
-        k: _options(some, own, centres, k)
+        k: _options(some, own, ranks_of(k), centres, k)
         for (k, some), own in zip(phrases.items(), np.split(vectors, ends[:-1]), strict=True)
     }
     used = {name: set(finder.words(name.lower().replace(",", ""))) for name in taken}
-    conjunction = " and " if model.preprocessing.language == "en" else ", "
+    language = model.preprocessing.language
+    conjunction = f" {CONJUNCTIONS[language]} " if language in CONJUNCTIONS else ", "
     return _choose(options, points, topics[rows], used, conjunction)
 
 
@@ -159,16 +174,20 @@ def _meanings(
 
 
 def _options(
-    phrases: Sequence[Phrase], vectors: np.ndarray, centres: np.ndarray, k: int
+    phrases: Sequence[Phrase], vectors: np.ndarray, ranks: np.ndarray, centres: np.ndarray, k: int
 ) -> list[Option]:
-    """Each phrase alone, and two or three of the best together; the best first."""
+    """Each phrase alone, and two of the best together; the best first."""
     if not phrases:
         return []
-    shares, wholeness, as_noun = np.array([phrase[2:] for phrase in phrases]).T
+    shares, wholeness, as_noun, is_negated = np.array([phrase[2:] for phrase in phrases]).T
     forms = SHARE * np.log(shares + 0.01) + WHOLENESS * np.log(wholeness + 0.01)
-    # A verb reads well with its object, and badly alone or in a list.
-    listed = forms + AS_NOUN * np.log((as_noun + 0.03) / (as_noun.max() + 0.03))
-    forms = np.where([" " in phrase.text for phrase in phrases], forms, listed)
+    forms += LEADING / (1 + ranks)
+    # A verb reads well with its object or its negation, and badly alone or in a pair.
+    unlike_noun = AS_NOUN * np.log((as_noun + 0.03) / (as_noun.max() + 0.03))
+    listed = np.where(is_negated, -np.inf, forms + unlike_noun)
+    is_whole = [" " in phrase.text for phrase in phrases]
+    prizes = WHOLE_PHRASE * np.minimum(shares / COMMON, 1)
+    forms += np.where(is_whole, prizes + unlike_noun * (1 - is_negated) / 3, unlike_noun)
 
     def nearness(places: np.ndarray) -> np.ndarray:
         cosines = unit_rows(vectors[places].sum(1)) @ centres.T
@@ -182,19 +201,17 @@ def _options(
     alone = nearness(np.arange(len(phrases))[:, None])
     found: list = [(merit, [i]) for i, merit in enumerate(alone + forms)]
     best = np.argsort(-alone - listed, kind="stable")[:SHORTLIST].tolist()
-    for size in (2, 3):
-        choices = np.array([x for x in itertools.combinations(best, size) if can_join(x)])
-        if len(choices):
-            merits = nearness(choices) + listed[choices].min(1) - JOINING * (size - 1)
-            found += zip(merits, choices, strict=True)
+    pairs = np.array([x for x in itertools.combinations(best, 2) if can_join(x)])
+    if len(pairs):
+        found += zip(nearness(pairs) + listed[pairs].min(1) - JOINING, pairs, strict=True)
     return [
         Option(merit, [phrases[i] for i in some], unit_rows(vectors[some].sum(0)))
         for merit, some in sorted(found, key=lambda pair: -pair[0])[:OPTIONS]
+        if np.isfinite(merit)
     ]
 
 
 def _spell(name: Name, conjunction: str) -> str:
-    *first, last = (phrase.text for phrase in name)
-    text = ", ".join(first) + conjunction + last if first else last
+    text = conjunction.join(phrase.text for phrase in name)
     is_plain = text.split(" ")[0].islower() and not text.startswith("ı")  # not so iPhone
     return text[0].upper() + text[1:] if is_plain else text

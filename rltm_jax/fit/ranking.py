@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.disk.spool import row_blocks
@@ -18,6 +18,9 @@ MEETINGS = 4.0  # shared documents at which a word gets most of its weight
 EXCLUSIVITY = 0.5
 LEAST_OWN = 0.1  # a topic of form letters must keep its words
 OWN_RATE = 0.2  # of the rate in the topic that uses a word most
+# A topic's own word is there too often for chance, as a code that is dealt out at random is not,
+# or else is mostly there. By judgement.
+CHANCE, MOSTLY = 0.001, 0.6
 LIGHT_WEIGHT = 0.1  # of words such as "think"; by judgement
 COMPANY_SAMPLE = 50_000  # documents; in more than these, any two top words meet
 
@@ -41,8 +44,12 @@ def own_words(
         together += sum_by(main_topics[some], block.sign(), len(weights))
     sizes = np.bincount(main_topics[main_topics >= 0], minlength=len(weights))[:, None]
     rates = together / np.maximum(sizes, 1)
-    is_own = (rates >= together.sum(0) / sizes.sum()) & (rates >= OWN_RATE * rates.max(0))
-    is_own &= together >= np.where(sizes > 3, 2, 1)  # one stray document lends it no words
+    totals = together.sum(0)
+    by_chance = special.bdtrc(together - 1, totals.astype(int), sizes / sizes.sum())
+    is_own = (rates >= totals / sizes.sum()) & (rates >= OWN_RATE * rates.max(0)) & (together > 0)
+    is_own &= (by_chance <= CHANCE) | (together > MOSTLY * totals)
+    is_shared = is_own & (together >= 2)  # a stray document lends words only to a topic with few
+    is_own = np.where(is_shared.sum(1, keepdims=True) >= LEADING // 2, is_shared, is_own)
     places = {word: place for place, word in enumerate(vocabulary)}
     for phrase, term in enumerate(vocabulary):  # "clipper chip" leaves no place for a rarer "chip"
         parts = term.split() if " " in term else []

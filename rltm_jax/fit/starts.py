@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.clustering.divisions import divide, divide_half, halves
+from rltm_jax.clustering.divisions import EQUAL, UNEQUAL, divide, divide_half, halves
 from rltm_jax.clustering.kmeans import find_clusters
-from rltm_jax.clustering.membership import members, sum_by
+from rltm_jax.clustering.membership import members
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.plan import Plan
 from rltm_jax.runs.start import Clusters
@@ -47,19 +47,17 @@ def find_start(plan: Plan, inputs: Inputs, key: np.ndarray) -> Clusters:
 
 
 def divide_by_halves(plan: Plan, inputs: Inputs) -> np.ndarray:
-    """[linkages, halves, documents]: all of the graph's, by a half's nearest cluster mean."""
+    """[linkages, halves, documents]: the clusters of a half of the graph, and −1 for the rest."""
     rng = np.random.default_rng(plan.config.seed)
-    graph = inputs.graph
-    points = inputs.graph_documents.embeddings
-    anchors = np.full(len(points), -1) if plan.anchors is None else plan.anchors
+    sources = inputs.corpus.sources[inputs.graph_rows]
+    anchors = np.full(len(sources), -1) if plan.anchors is None else plan.anchors
+    linkages = [plan.linkage] if plan.linkage else [EQUAL, UNEQUAL]
     n_free = plan.config.n_topics - plan.n_themes
-    found = []
-    for rows in halves(inputs.corpus.sources[inputs.graph_rows], HALVES, rng):
-        clusters = np.tile(anchors[rows], (1 if plan.linkage else 2, 1))
-        is_free = anchors[rows] < 0
-        if n_free and is_free.any():
-            half = graph.among(rows[is_free])
-            clusters[:, is_free] = plan.n_themes + divide_half(half, n_free, plan.linkage, rng)
-        means = [unit_rows(sum_by(x, points[rows], plan.config.n_topics)) for x in clusters]
-        found.append([(points @ some.T).argmax(1) for some in means])
-    return np.swapaxes(found, 0, 1)
+    found = np.full((len(linkages), HALVES, len(sources)), -1)
+    for number, rows in enumerate(halves(sources, HALVES, rng)):
+        found[:, number, rows] = anchors[rows]
+        free = rows[anchors[rows] < 0]
+        if n_free and len(free):
+            clusters = divide_half(inputs.graph.among(free), n_free, linkages, rng)
+            found[:, number, free] = plan.n_themes + clusters
+    return found

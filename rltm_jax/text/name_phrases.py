@@ -11,16 +11,29 @@ from rltm_jax.text.preprocessing import Preprocessing
 MAX_TOKENS = 5
 LEAST_TEXTS, LEAST_SHARE = 3, 0.03  # that use a phrase
 EDGE = 0.3  # added to the shares of its uses that open and close a run of words
+UNSURE = 0.3  # what a use counts that may or may not be as a noun
 BOUND = 0.6  # a phrase that has the same word beside it this often is part of a longer one
 # They may mark a topic, but say nothing of its subject. Other languages' stop lists have them.
 LIGHT = frozenset(
-    "able ask asked come know like long look make made making many much need needed possible say "  # noqa: SIM905
-    "see take tell thing things think tried try trying use used using want wanted way find".split()
+    "able ask asked come far keep keeps know like long look make made makes making many much "  # noqa: SIM905
+    "need needed needs possible said say see seem seems take takes tell thing things think tried "
+    "try trying use used using want wanted way find".split()
 )
 BEFORE_NOUNS = frozenset(
     "a an the my your our their his her its any some no of for in on with from about by at".split()  # noqa: SIM905
 )
 PARTICLES = ("up", "off", "out")  # stop words that a verb is not whole without
+NEGATIONS = {
+    "en": r"not|no|never|cannot|unable|\w+n['’]t|(?:do|does|did|is|was|ca|wo)nt",
+    "de": r"nicht|nie|kein\w{0,2}",
+    "es": r"no|nunca|sin",
+    "fr": r"pas|jamais|aucune?",
+    "it": r"non|mai",
+    "nl": r"niet|nooit|geen",
+    "pt": r"não|nunca|sem",
+    "ru": r"не|нет",
+}
+NEGATION_REACH = 3  # tokens after it
 _CLAUSE = re.compile(r"(?:[^.,;:!?()\[\]\"“”—\n<>|/\\=*]|(?<=\w)\.(?=\w\b))+")
 _TOKEN = re.compile(r"\w(?:[\w'’&.-]*\w)?[+#]*")
 Words = tuple[str, ...]
@@ -32,14 +45,17 @@ class Phrase(NamedTuple):
     share: float = 0.0  # of the texts that have it
     wholeness: float = 0.0  # 0 to 1: how often no other word clings to it
     as_noun: float = 0.0  # 0 to 1: how often it ends a noun phrase or a proper name
+    is_negated: bool = False  # in most of its uses, and so in its text
 
 
 class _Uses:
     def __init__(self) -> None:
         self.texts = set[int]()
         self.spellings = Counter[str]()
+        self.negated = Counter[str]()  # spellings, from any negation before them
         self.neighbours = Counter[tuple]()
-        self.n_openings = self.n_closings = self.n_nouns = 0
+        self.n_openings = self.n_closings = 0
+        self.n_nouns = 0.0
 
     @property
     def bound(self) -> float:
@@ -53,7 +69,10 @@ class _Uses:
         wholeness *= min(max(self.spellings.values()) / LEAST_TEXTS, 1) ** 2
         is_plain = len(text.split()) == len(words) + text.split().count("of")
         as_noun = self.n_nouns / n_uses if is_plain else 0.0
-        return Phrase(text, words, len(self.texts) / n_texts, wholeness, as_noun)
+        is_negated = 2 * self.negated.total() > n_uses
+        if is_negated:
+            text = _usual(self.negated)
+        return Phrase(text, words, len(self.texts) / n_texts, wholeness, as_noun, is_negated)
 
 
 class PhraseFinder:
@@ -63,6 +82,10 @@ class PhraseFinder:
         self.word_of = dict[str, str]()
         shown = list(shown)
         self.particles = PARTICLES if preprocessing.language == "en" else ()
+        codes = preprocessing.language.split(",")
+        self.is_negation = re.compile(
+            "|".join(NEGATIONS.get(x, "$^") for x in codes), re.I
+        ).fullmatch
         self._look_up(token for term in shown if " " in term for token in term.split())
         self.shown = {word for term in shown for word in self.words(term)}
 
@@ -108,6 +131,7 @@ class PhraseFinder:
         words = [*(self.word_of[token] for token in tokens), ""]  # which is also before the first
         for place, token in enumerate(tokens):
             words[place] = token if token in self.particles and words[place - 1] else words[place]
+        negations = [place for place, token in enumerate(tokens) if self.is_negation(token)]
         opening = 0
         for start in range(len(tokens)):
             opening = opening if words[start - 1] else start  # of this run of words
@@ -120,10 +144,13 @@ class PhraseFinder:
                 uses = found[tuple(filter(None, words[start : end + 1]))]
                 uses.texts.add(number)
                 uses.spellings[" ".join(tokens[start : end + 1])] += 1
+                if near := [x for x in negations if start - NEGATION_REACH <= x < end]:
+                    uses.negated[" ".join(tokens[min(near[-1], start) : end + 1])] += 1
                 uses.n_openings += not words[start - 1]
                 uses.n_closings += not words[end + 1]
                 is_name = end > 0 and tokens[end][0].isupper()
-                uses.n_nouns += is_name or (is_noun and not words[end + 1])
+                # Before another word it may be an adjective, or the subject of that verb.
+                uses.n_nouns += is_name or is_noun * (UNSURE if words[end + 1] else 1)
                 for side in (("before", words[start - 1]), ("after", words[end + 1])):
                     if side[1]:
                         uses.neighbours[side] += 1
