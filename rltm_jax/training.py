@@ -26,6 +26,7 @@ from rltm_jax.fit.pipeline import model_of_runs
 from rltm_jax.fit.plan import explain, make_plan
 from rltm_jax.fit.resuming import open_checkpoints
 from rltm_jax.fit.seeds import seed_keys, seed_tasks, trace_seeds, train_tasks
+from rltm_jax.fit.starts import divide_by_halves
 from rltm_jax.progress import log
 from rltm_jax.runs.devices import take_run
 from rltm_jax.runs.program import Program
@@ -107,7 +108,9 @@ class Result(Runs):
                 f"There is no seed {seed!r}. They are 0 to {len(self.best_epoch) - 1}."
             )
         plan = make_plan(self.origin.config, corpus)
-        fit = model_of_runs(plan, Inputs(plan.config, corpus), jax.device_get(self), seed)
+        inputs = Inputs(plan.config, corpus)
+        halves = divide_by_halves(plan, inputs)
+        fit = model_of_runs(plan, inputs, jax.device_get(self), halves, seed)
         return TopicModel._of(fit, plan.config)
 
 

@@ -50,8 +50,9 @@ def private_cache(tmp_path_factory):
     os.environ["RLTM_CACHE"] = str(
         (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"
     )
-    from rltm_jax.runs.compiled import use_compilation_cache
+    from rltm_jax.runs.compiled import QUICK, use_compilation_cache
 
+    del QUICK["xla_backend_optimization_level"]  # the flags above have a quicker one
     use_compilation_cache()
 
 

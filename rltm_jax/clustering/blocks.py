@@ -8,16 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltm_jax.runs.padding import BLOCK, pad_rows, padded_size
+from rltm_jax.runs.devices import on_cpu
+from rltm_jax.runs.padding import BLOCK, SMALL_BLOCK, pad_rows
 
 
-def map_blocks(function: Callable, *arrays: np.ndarray, size: int = BLOCK) -> Any:
+def map_blocks(function: Callable, *arrays: np.ndarray, size: int | None = None) -> Any:
     """The function's results for each block of the arrays' rows, joined on the host.
 
-    Blocks have one shape, or a second for a handful of rows, so they compile once or twice.
+    Blocks have one shape on a device, so what a fit has compiled serves any later file.
     """
     n_rows = len(arrays[0])
-    size = min(size, padded_size(n_rows))
+    size = size or (SMALL_BLOCK if on_cpu() else BLOCK)
     results = []
     for start in range(0, max(n_rows, 1), size):
         results.append(function(*(pad_rows(x[start : start + size], size) for x in arrays)))

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.disk.spool import slices
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.assignment import Assignment, require_texts
@@ -44,7 +43,7 @@ def nearest(vector: np.ndarray, assignment: Assignment, topic: int | None, n: in
     topics = assignment.main_topics
     rows = np.flatnonzero(topics >= 0 if topic is None else topics == topic)
     blocks = (documents.vectors(rows[part]) for part in slices(len(rows)))
-    cosines = np.concatenate([multiply_rows(unit_rows(x), vector)[:, 0] for x in blocks])  # type: ignore[arg-type]
+    cosines = np.concatenate([unit_rows(x) @ vector[0] for x in blocks])  # type: ignore[arg-type]
     best = np.argsort(-cosines, kind="stable")[:n]
     hits = [
         {"similarity": cosine, "topic": topics[row], "text": texts[row], **locate(texts, row)}

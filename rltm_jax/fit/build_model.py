@@ -22,6 +22,7 @@ from rltm_jax.fit.plan import Plan
 from rltm_jax.fit.ranking import rank_words, top_ids
 from rltm_jax.inference.assignment import Assignment, digest_texts
 from rltm_jax.inference.fitted_model import FittedModel
+from rltm_jax.inference.outliers import OutlierDetector
 from rltm_jax.inference.overview import Overview, Removal
 from rltm_jax.inference.scoring import score_documents, with_codes, with_fits
 from rltm_jax.inference.topic_table import Topic
@@ -65,13 +66,21 @@ def build_model(
         predictor=corpus.predictor,
     )
     learned = learned_from(found, corpus)
+    model = _with_topics(model, learned, combined, plan)
     with ThreadPoolExecutor(1) as pool:
-        detector = pool.submit(learn_detector, learned.documents, learned.main_topics)
-        model = _with_topics(model, learned, combined, plan)
+        judging = pool.submit(_judged, model, learned, found)
         model = name_topics(model, learned, range(n_topics))
-    model = model.replace(detector=detector.result())
-    found = with_codes(model, with_fits(model, found))
+    detector, found = judging.result()
+    model = model.replace(detector=detector)
     return with_first_file(recount(model, found, is_same=True), found), found
+
+
+def _judged(
+    model: FittedModel, learned: Assignment, found: Assignment
+) -> tuple[OutlierDetector | None, Assignment]:
+    """The detector, and the texts with their `fits` and codes."""
+    model = model.replace(detector=learn_detector(learned.documents, learned.main_topics))
+    return model.detector, with_codes(model, with_fits(model, found))
 
 
 def learned_from(found: Assignment, corpus: Corpus) -> Assignment:

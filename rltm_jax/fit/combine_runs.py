@@ -20,7 +20,7 @@ from rltm_jax.fit.no_structure import find_no_structure
 from rltm_jax.fit.plan import Plan
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.fit.seeds import seed_keys, train_tasks
-from rltm_jax.fit.starts import divide_by_halves, summarise_clusters
+from rltm_jax.fit.starts import summarise_clusters
 from rltm_jax.inference.scorer import PolicyScorer, RewardScorer, Scorer
 from rltm_jax.inference.scoring import score_documents
 from rltm_jax.runs.checkpoints import Checkpoints
@@ -48,6 +48,7 @@ def combine_runs(
     inputs: Inputs,
     finished: Sequence[Params],
     best: Params,
+    halves: np.ndarray | None,
     checkpoints: Checkpoints | None,
 ) -> Combined:
     """Known themes' topics come first, and the others by size, unless one seed is the model."""
@@ -73,8 +74,8 @@ def combine_runs(
             params = _reorder(params, order)
     probabilities = _probabilities(scorer, sample)
     support = None
-    if follows_graph(config):
-        support = _support_of_halves(plan, inputs, scorer)
+    if halves is not None:
+        support = _support_of_halves(plan, inputs, scorer, halves)
     elif by_seed:
         others = [one.argmax(1) for one in by_seed]
         sources = plan.corpus.sources[rows]
@@ -90,11 +91,6 @@ def combine_runs(
     return Combined(Scorer(scorer), params, beta, support, between_seeds, no_structure)
 
 
-def follows_graph(config: ConfigDict) -> bool:
-    """Whether a division of half the graph foretells what a fit of other texts would find."""
-    return config.start == "graph" and set(config.rewards) == {"words", "neighbours"}
-
-
 def _kept_topics(plan: Plan, proportions: np.ndarray) -> np.ndarray:
     """The known themes', and then the rest by size. A chosen number forces no tiny topic."""
     corpus = plan.corpus
@@ -107,14 +103,16 @@ def _kept_topics(plan: Plan, proportions: np.ndarray) -> np.ndarray:
     return np.r_[: plan.n_themes, free]
 
 
-def _support_of_halves(plan: Plan, inputs: Inputs, scorer: PolicyScorer | RewardScorer) -> Support:
+def _support_of_halves(
+    plan: Plan, inputs: Inputs, scorer: PolicyScorer | RewardScorer, halves: np.ndarray
+) -> Support:
     """By the linkage that suits the topics, as the start took it."""
     documents = inputs.graph_documents
     probabilities = _probabilities(scorer, (documents.counts, documents.embeddings))
     sources = plan.corpus.sources[inputs.graph_rows]
     found = [
         find_support(probabilities.argmax(1), probabilities.shape[1], others, sources)
-        for others in divide_by_halves(plan, inputs)
+        for others in halves
     ]
     return max(found, key=lambda support: support.closeness @ probabilities.mean(0))
 

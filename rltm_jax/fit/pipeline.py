@@ -1,6 +1,7 @@
 """The one pipeline: a counted corpus to a fitted model. Each stage takes the last one's value."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from rltm_jax.fit.parents import FEW_TOPICS, check_parents, group_topics
 from rltm_jax.fit.plan import USUAL_WIDTH, Plan, explain, make_plan
 from rltm_jax.fit.ranking import top_ids
 from rltm_jax.fit.seeds import seed_tasks, train_tasks
+from rltm_jax.fit.starts import divide_by_halves
 from rltm_jax.inference.assignment import Assignment
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.overview import Theme
@@ -110,9 +112,11 @@ def fit_corpus(
     )
     for line in explain(plan.program):
         log.info(line)
-    runs = train_tasks(plan, inputs, seed_tasks(plan), checkpoints)
+    with ThreadPoolExecutor(1) as pool:  # compiling and one run leave a core idle
+        halves = pool.submit(divide_by_halves, plan, inputs)
+        runs = train_tasks(plan, inputs, seed_tasks(plan), checkpoints)
 
-    fit = model_of_runs(plan, inputs, runs, checkpoints=checkpoints)
+    fit = model_of_runs(plan, inputs, runs, halves.result(), checkpoints=checkpoints)
     if choice and (n_tiny := config.n_topics - len(fit.model.topics)):
         choice["reason"] += f" Training left {n_tiny} with too few texts, which joined the others."
     model = fit.model.with_overview(topic_counts=choice, themes=listed)
@@ -127,10 +131,14 @@ def model_of_runs(
     plan: Plan,
     inputs: Inputs,
     runs: Runs,
+    halves: np.ndarray | None,
     seed: int | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Fit:
-    """The config's `final_model` of trained runs, or else the model of one seed."""
+    """The config's `final_model` of trained runs, or else the model of one seed.
+
+    `halves` are from `divide_by_halves`.
+    """
     finished = np.flatnonzero(~runs.state.failed).tolist()
     if not finished or seed not in (None, *finished):
         which = f"Seed {seed}" if finished else "Every seed"
@@ -143,7 +151,7 @@ def model_of_runs(
     else:
         plan = plan._replace(config=load_config(plan.config, final_model="best"))
     params = {number: take_run(runs.state.params, number) for number in finished}
-    combined = combine_runs(plan, inputs, list(params.values()), params[seed], checkpoints)
+    combined = combine_runs(plan, inputs, list(params.values()), params[seed], halves, checkpoints)
     if combined.no_structure:
         log.warning(combined.no_structure)
     epochs = by_epoch(runs.history, plan.program)

@@ -46,8 +46,13 @@ def find_start(plan: Plan, inputs: Inputs, key: np.ndarray) -> Clusters:
     return summarise_clusters(clusters, documents.counts, documents.embeddings, n_topics)
 
 
-def divide_by_halves(plan: Plan, inputs: Inputs) -> np.ndarray:
-    """[linkages, halves, documents]: the clusters of a half of the graph, and −1 for the rest."""
+def divide_by_halves(plan: Plan, inputs: Inputs) -> np.ndarray | None:
+    """[linkages, halves, documents]: the clusters of a half of the graph, and −1 for the rest.
+
+    None under another start or other rewards, whose topics these would not foretell.
+    """
+    if plan.config.start != "graph" or list(plan.config.rewards) != ["words", "neighbours"]:
+        return None
     rng = np.random.default_rng(plan.config.seed)
     sources = inputs.corpus.sources[inputs.graph_rows]
     anchors = np.full(len(sources), -1) if plan.anchors is None else plan.anchors

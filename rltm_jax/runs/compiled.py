@@ -19,7 +19,14 @@ from rltm_jax.runs.program import Program
 from rltm_jax.runs.start import Clusters, start_run
 
 MAX_CACHE_BYTES = 500_000_000  # by judgement: the programs of hundreds of fits
-MIN_CACHED_SECONDS = 0.2  # of compiling; by judgement, a quicker program is not worth a file
+# The default's step runs for about a second on a CPU. These halve its compiling, and slow it by a
+# sixth. The older code generator is gone from JAX 0.11.
+QUICK: dict[str, Any] = {
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_backend_optimization_level": 1,
+}
+if jax.__version_info__ < (0, 11):
+    QUICK["xla_cpu_use_fusion_emitters"] = False
 
 _jit = partial(jax.jit, static_argnames="program")
 
@@ -27,9 +34,7 @@ _jit = partial(jax.jit, static_argnames="program")
 def compiler_options(program: Program) -> dict[str, Any]:
     if program.dense:  # its search for tiles takes ten times all the rest, and saves no traffic
         return {"xla_disable_hlo_passes": "triton-softmax-rewriter"}
-    if program.spec.is_padded:  # on a CPU, the default takes about as long to compile as to run
-        return {"xla_llvm_disable_expensive_passes": True}
-    return {}
+    return dict(QUICK) if program.spec.is_padded else {}
 
 
 def start_options(program: Program) -> dict[str, Any]:
@@ -112,4 +117,4 @@ def use_compilation_cache() -> None:
 
         prune(folder, "*-cache", MAX_CACHE_BYTES, decompress_executable)
     jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", MIN_CACHED_SECONDS)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -161,7 +161,7 @@ class RunStore:
                 topic_words, plan.corpus.counts, plan.corpus.test_rows
             )
         if not run.state.failed and (self.keep_models or self._model(one, seed).exists()):
-            model = model_of_runs(plan, inputs, runs, seed=0).model
+            model = model_of_runs(plan, inputs, runs, None, seed=0).model
             model.overview.final["seed"] = seed
             save_model(model, self._model(one, seed))
         with replacing(self._path(one, seed)) as draft, draft.open("wb") as file:

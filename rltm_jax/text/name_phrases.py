@@ -83,9 +83,8 @@ class PhraseFinder:
         shown = list(shown)
         self.particles = PARTICLES if preprocessing.language == "en" else ()
         codes = preprocessing.language.split(",")
-        self.is_negation = re.compile(
-            "|".join(NEGATIONS.get(x, "$^") for x in codes), re.I
-        ).fullmatch
+        negations = "|".join(NEGATIONS[code] for code in codes if code in NEGATIONS)
+        self.is_negation = re.compile(negations, re.IGNORECASE).fullmatch
         self._look_up(token for term in shown if " " in term for token in term.split())
         self.shown = {word for term in shown for word in self.words(term)}
 
