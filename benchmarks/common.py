@@ -23,6 +23,12 @@ from rltm_jax.runs.program import dense_weights
 from rltm_jax.sweeps.datasets import read_dataset
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
+LABELLED = (
+    *("20newsgroups", "stackoverflow", "tweets", "banking77", "snippets", "agnews", "googlenews"),
+    *("clinc150", "reuters", "insurance", "complaints", "ohsumed", "biographies"),
+)
+WHOLE_DOCUMENTS = ("biographies",)  # which the default reads in its own way
+
 
 class Texts(NamedTuple):
     texts: list[str]

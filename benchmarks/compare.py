@@ -16,7 +16,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from common import parser, print_table, read_corpus
+from common import LABELLED, WHOLE_DOCUMENTS, parser, print_table, read_corpus
 from filelock import FileLock, Timeout
 from peers import MODELS, Job, ours
 from scipy import sparse
@@ -28,10 +28,6 @@ from rltm_jax.fit.ranking import top_ids, word_relevance
 from rltm_jax.inference.kernels import TAIL
 from rltm_jax.scores.coherence import npmi_from_counts
 
-CORPORA = (
-    *("20newsgroups", "stackoverflow", "tweets", "banking77", "snippets"),
-    *("agnews", "googlenews", "clinc150", "reuters", "insurance"),
-)
 COLUMNS = ("runs", "ARI", "NMI", "NPMI, c-TF-IDF", "NPMI, our ranking", "instability", "CPU s")
 
 # Each is a change of settings, or of a constant that is named by its module.
@@ -44,10 +40,11 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "a k-means start": {"start": "kmeans"},
     "no words in the graph": {"clustering.graph.WORD_WEIGHT": 0},
     "links of equal weight": {"clustering.graph.RANK_DECAY": 0},
-    "no merge trees": {"clustering.partitions.LINKAGES": ()},
-    "no price for cut links": {"clustering.partitions.CUT_PRICE": 0},
-    "no bonus for even sizes": {"clustering.partitions.EVEN": 0},
-    "no clearance": {"clustering.partitions.CLEAR": float("inf")},
+    "no words in what is clustered": {"clustering.graph.LATENT_WEIGHT": 0},
+    "one tree": {"clustering.divisions.TREES": 1},
+    "always equal sizes": {"clustering.divisions.MOST_STRAIN": 1},
+    "never equal sizes": {"clustering.divisions.MOST_STRAIN": -1},
+    "twelve runs": {"seeds": 12},
     "no phrases or inflections": {"phrases": False, "merge_inflections": False},
     "all copies": {"limit_copies": False},
     "the exact estimator": {"estimator": "exact"},
@@ -83,6 +80,8 @@ def runs_of(arguments: Namespace, name: str, title: str, model: Callable[..., di
         with contextlib.suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout=0):
             if not path.exists() and not arguments.stored:
                 job, _ = labelled(arguments.data_dir, name)
+                if name in WHOLE_DOCUMENTS and model is ours:
+                    job = job._replace(corpus=make_corpus(job.corpus.texts))
                 started = time.process_time()
                 found = model(job, seed)
                 np.savez(path, seconds=time.process_time() - started, **found)
@@ -128,7 +127,7 @@ def score(runs: list[dict], job: Job, labels: np.ndarray) -> list[str]:
 
 def main() -> None:
     asking = parser(__doc__)
-    asking.add_argument("--corpora", nargs="+", default=CORPORA)
+    asking.add_argument("--corpora", nargs="+", default=LABELLED)
     asking.add_argument("--ingredients", action="store_true", help="in place of the peers")
     asking.add_argument("--models", nargs="+", choices=list(MODELS | INGREDIENTS))
     asking.add_argument("--runs", type=int, default=2)

@@ -1,6 +1,5 @@
 """Each model of the comparison, as a function from a job and a seed to each document's topic."""
 
-import functools
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from rltm_jax import load_config
+from rltm_jax.clustering.membership import sum_by
 from rltm_jax.corpus import Corpus
 from rltm_jax.fit.pipeline import fit_corpus
 from rltm_jax.runs.compiled import use_compilation_cache
@@ -25,7 +25,7 @@ class Job(NamedTuple):
 def ours(job: Job, seed: int, **settings: Any) -> dict[str, Any]:
     config = load_config(n_topics=job.n_topics, seed=seed, **settings)
     use_compilation_cache()
-    return {"documents": fit_corpus(config, job.corpus).assignment.proportions.argmax(1)}
+    return {"documents": fit_corpus(config, job.corpus).assignment.main_topics}
 
 
 def kmeans(job: Job, seed: int) -> dict[str, Any]:
@@ -56,12 +56,13 @@ def tokens_of(corpus: Corpus) -> list[list[str]]:
     return [x.tolist() for x in np.split(numbers, np.cumsum(counts.sum(1))[:-1])]
 
 
-def gibbs_lda(job: Job, seed: int) -> dict[str, Any]:
+def gibbs_lda(job: Job, seed: int, learns_alpha: bool = True) -> dict[str, Any]:
     import tomotopy
 
     corpus, n_topics = job
     model = tomotopy.LDAModel(k=n_topics, alpha=5 / n_topics, eta=0.01, seed=seed + 1)
-    model.optim_interval, model.burn_in = 10, 200  # Mallet's usual schedule for α
+    model.optim_interval = 10 if learns_alpha else 0  # Mallet's usual schedule
+    model.burn_in = 200
     for tokens in filter(None, tokens_of(corpus)):
         model.add_doc(tokens)
     model.train(1000, workers=count_workers())
@@ -89,6 +90,16 @@ def bertopic(job: Job, seed: int) -> dict[str, Any]:
             texts, documents, strategy="embeddings", embeddings=corpus.embeddings, threshold=-1
         )
     return {"documents": np.array(documents)}
+
+
+def evoc(job: Job, seed: int) -> dict[str, Any]:
+    """Asked for about K clusters, with outliers then given to the nearest cluster's mean."""
+    from evoc import EVoC
+
+    points = unit_rows(np.array(job.corpus.embeddings, np.float32))
+    documents = EVoC(approx_n_clusters=job.n_topics, random_state=seed).fit_predict(points.copy())
+    nearest = (points @ unit_rows(sum_by(documents, points)).T).argmax(1)
+    return {"documents": np.where(documents < 0, nearest, documents)}
 
 
 def senstopic(job: Job, seed: int) -> dict[str, Any]:
@@ -126,10 +137,10 @@ def fastopic(job: Job, seed: int) -> dict[str, Any]:
 
 MODELS = {
     "default": ours,
-    "one run of it": functools.partial(ours, seeds=1, final_model="best"),
     "k-means": kmeans,
     "UMAP, k-means": umap_kmeans,
     "BERTopic": bertopic,
+    "EVoC": evoc,
     "SensTopic": senstopic,
     "LDA": gibbs_lda,
     "FASTopic": fastopic,

@@ -1,32 +1,59 @@
 """How far the default's topics can be relied on, beyond their agreement with labels."""
 
+import itertools
+import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from common import parser, print_table, read_corpus
+from common import LABELLED, WHOLE_DOCUMENTS, parser, print_table, read_corpus
+from sklearn.metrics import adjusted_mutual_info_score
 
 from rltm_jax import TopicModel, metrics
-from rltm_jax.fit.consensus import FOUND, jaccard
+from rltm_jax.clustering.support import FOUND, jaccard, shared_documents
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 TOPICS = 20
+ONE_IN = (2000, 5000, 10_000, 20_000)
 JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def first_run(data_dir: Path, corpora: list[str] | None) -> None:
+    """A fit with no flags, of each corpus whole and cut to 500 texts."""
+    rows = []
+    for name in corpora or LABELLED:
+        whole = read_corpus(data_dir, name)
+        few = np.sort(np.random.default_rng(0).permutation(len(whole.texts))[:500])
+        for data in (whole, whole.take(few)):
+            given = None if name in WHOLE_DOCUMENTS else data.vectors
+            model = TopicModel().fit(data.texts, embeddings=given)
+            table = model.topics()
+            details = model.details()
+            of_topics, of_parents = (
+                adjusted_mutual_info_score(data.labels, details[level].factorize()[0])
+                for level in ("name", "parent" if "parent" in details else "name")
+            )
+            sound = table["share"][~table["weak"]].sum()
+            row = name, len(data.texts), len(table), table["size"].min(), sound, of_topics
+            rows.append((*row, table["parent"].nunique(), of_parents))
+    header = ["corpus", "texts", "topics", "smallest", "not weak", "AMI", "parents", "their AMI"]
+    print_table(header, rows)
 
 
 def support(data_dir: Path, corpora: list[str] | None) -> None:
     """Whether a topic's support is the chance that it comes back from other texts of its source."""
     claimed = []
     came_back = []
-    for name in corpora or ("stackoverflow", "snippets", "reuters"):
+    for name in corpora or ("stackoverflow", "snippets", "reuters", "complaints", "banking77"):
         whole = read_corpus(data_dir, name)
         order = np.random.default_rng(0).permutation(len(whole.texts))
         for size in np.minimum([500, 3000], len(order) // 2):
             halves = whole.take(order[:size]), whole.take(order[size : 2 * size])
             both = whole.take(order[: 2 * size])
             models = [TopicModel(TOPICS).fit(x.texts, embeddings=x.vectors) for x in halves]
-            topics = [model.transform(both.texts, both.vectors).argmax(1) for model in models]
-            overlaps = jaccard(*topics, TOPICS)
+            first, second = (x.transform(both.texts, both.vectors).argmax(1) for x in models)
+            overlaps = jaccard(shared_documents(first, second, TOPICS))
+            overlaps = np.pad(overlaps, ((0, 0), (0, TOPICS - overlaps.shape[1])))
             claimed += [x for model in models for x in model.topics()["support"]]
             came_back += [*(overlaps.max(1) >= FOUND), *(overlaps.max(0) >= FOUND)]
     pairs = np.column_stack([claimed, came_back])
@@ -36,18 +63,29 @@ def support(data_dir: Path, corpora: list[str] | None) -> None:
     print_table(["support up to", "topics", "mean support", "came back"], rows)
 
 
-def parents(data_dir: Path, corpora: list[str] | None) -> None:
-    """The topics and parents that `n_topics="auto"` chooses, against the labels."""
-    rows = []
-    for name in corpora or ("agnews", "snippets"):
-        data = read_corpus(data_dir, name)
-        details = TopicModel("auto").fit(data.texts, embeddings=data.vectors).details()
-        row: list[object] = [name, len(set(data.labels))]
-        for level in ("name", "parent"):
-            found = details.get(level, details["name"]).factorize()[0]
-            row += [found.max() + 1, metrics.alignment(found, data.labels)["nmi"]]
-        rows.append(row)
-    print_table(["corpus", "labels", "topics", "NMI", "parents", "NMI"], rows)
+def rare(data_dir: Path, corpora: list[str] | None) -> None:
+    """A million made-up texts on 30 themes, and on further ones that few of them have."""
+    rng = np.random.default_rng(0)
+    n_texts = 1_000_000
+    shares = np.repeat(1 / np.array(ONE_IN), 3)
+    common = 1 / np.arange(3, 33)
+    shares = np.r_[shares, (1 - shares.sum()) * common / common.sum()]
+    labels = rng.choice(len(shares), n_texts, p=shares)
+    words = np.array(["".join(x) for x in itertools.product("bdfgklmnprtvz", "aeiou", repeat=2)])
+    own = 40 * labels[:, None] + rng.integers(40, size=(n_texts, 4))
+    general = rng.integers(40 * len(shares), len(words), size=(n_texts, 6))
+    texts = [" ".join(row) for row in words[np.hstack([own, general])].tolist()]
+    # Two texts of a theme have a cosine of 0.3, as two posts of a newsgroup do at best.
+    vectors = 1.5 * rng.standard_normal((n_texts, 128), np.float32)
+    vectors += rng.standard_normal((len(shares), 128), np.float32)[labels]
+    started = time.perf_counter()
+    found = TopicModel().fit_transform(texts, embeddings=vectors).argmax(1)
+    taken = time.perf_counter() - started
+    print(f"{found.max() + 1} topics for {len(shares)} themes, in {taken:.0f} s")
+    best = jaccard(shared_documents(labels, found, len(shares))).max(1)
+    by_rarity = best[: 3 * len(ONE_IN)].reshape(-1, 3)
+    rows = [(n, *map(float, some)) for n, some in zip(ONE_IN, by_rarity, strict=True)]
+    print_table(["one text in", "Jaccard index", "of a second such theme", "of a third"], rows)
 
 
 def dominant(data_dir: Path, corpora: list[str] | None) -> None:
@@ -105,7 +143,7 @@ def names(data_dir: Path, corpora: list[str] | None) -> None:
 
 
 def main() -> None:
-    studies = {x.__name__: x for x in (support, parents, dominant, mixtures, names)}
+    studies = {x.__name__: x for x in (first_run, support, rare, dominant, mixtures, names)}
     asking = parser(__doc__)
     asking.add_argument("study", choices=list(studies))
     asking.add_argument("--corpora", nargs="+")

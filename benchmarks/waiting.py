@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import newsgroups_flags, parser, print_table, read_corpus, rltm, seconds
-from compare import labelled
-from peers import gibbs_lda
+from peers import Job, gibbs_lda
 
-from rltm_jax import TopicModel, metrics
+from rltm_jax import TopicModel, load_config, make_corpus, metrics
 
 
 def summary_of(out: Path) -> dict:
@@ -20,18 +19,21 @@ def summary_of(out: Path) -> dict:
 
 
 def lda(data_dir: Path, folder: Path) -> None:
-    """The default fit of 20 Newsgroups beside one Gibbs LDA run, both on all cores."""
-    job, labels = labelled(data_dir, "20newsgroups")
+    """The default fit of 20 Newsgroups beside a quick Gibbs LDA, both on all cores."""
+    posts = read_corpus(data_dir, "20newsgroups")
+    labels = posts.labels
+    config = load_config(n_topics=20, vocab_size=2000, max_document_share=0.5)
+    job = Job(make_corpus(posts.texts, config, embeddings=posts.vectors), 20)
     started = time.perf_counter()
-    topics = gibbs_lda(job, 0)["documents"]
+    topics = gibbs_lda(job, 0, learns_alpha=False)["documents"]
     of_lda = time.perf_counter() - started
     scores = metrics.alignment(topics, labels)
     rows = [("tomotopy, 1,000 sweeps, from counted words", of_lda, 1, scores["ari"], scores["nmi"])]
     source, embeddings, _ = newsgroups_flags(data_dir)
     for name, cache, flags in (
-        ("raw text", "a", []),
-        ("embeddings given", "b", [embeddings]),
-        ("embeddings given, compiled before", "b", [embeddings]),
+        ("raw text, 20 topics", "a", ["--topics=20"]),
+        ("embeddings given, 20 topics", "b", [embeddings, "--topics=20"]),
+        ("embeddings given, topics chosen", "c", [embeddings]),
     ):
         os.environ["RLTM_CACHE"] = str(folder / cache)
         taken, _ = rltm("fit", source, *flags, "--label-column=label", "--out", folder / name)
@@ -54,7 +56,7 @@ def waits(data_dir: Path, folder: Path) -> None:
     rows.append(("peak memory with 30 seeds (10 epochs), GB", memory))
 
     out = folder / "default"
-    rltm("fit", *news[:2], "--label-column=label", "--out", out)
+    rltm("fit", *news[:2], "--topics=20", "--label-column=label", "--out", out)
     rows.append(("`rltm topics`, s", rltm("topics", out)[0]))
     rows.append(("`rltm report`, s", rltm("report", out)[0]))
     model = TopicModel.load(out)
@@ -73,10 +75,10 @@ def waits(data_dir: Path, folder: Path) -> None:
 
 
 def growth(data_dir: Path, folder: Path) -> None:
-    """A fit of one epoch on 20 Newsgroups twice over, and twenty times over."""
+    """A fit of 20 Newsgroups and of ten times as many posts."""
     news = read_corpus(data_dir, "20newsgroups")
     rows = []
-    for copies in (2, 20):
+    for copies in (1, 10):
         with (folder / "posts.jsonl").open("w") as file:
             for copy in range(copies):
                 for text in news.texts:
@@ -85,7 +87,7 @@ def growth(data_dir: Path, folder: Path) -> None:
                     print(json.dumps({"text": " ".join(words)}), file=file)
         np.save(folder / "posts.npy", np.tile(news.vectors.astype(np.float16), (copies, 1)))
         os.environ["RLTM_CACHE"] = str(folder / f"cache-{copies}")
-        flags = "--embeddings", folder / "posts.npy", "--set=epochs=1"
+        flags = "--embeddings", folder / "posts.npy", "--topics=20"
         taken, memory = rltm("fit", folder / "posts.jsonl", *flags, "--out", folder / str(copies))
         first = rows[0][1] if rows else taken
         rows.append((f"{copies * len(news.texts):,}", taken, taken / first, memory))

@@ -13,7 +13,7 @@ from rltm_jax import InputError, load_config, make_corpus
 from rltm_jax.corpus import preprocessing_of
 from rltm_jax.readers.formats import read_table
 from rltm_jax.text import languages, stop_words
-from rltm_jax.text.language_check import check_language
+from rltm_jax.text.language_check import choose_language
 from rltm_jax.text.words import count_words
 
 DEFAULT = preprocessing_of(load_config())
@@ -98,17 +98,17 @@ def test_real_words_in_other_languages(language, text, expected):
 def test_text_without_spaces_names_the_flag_and_the_extra(monkeypatch):
     texts = ["我们的经济政策和足球比赛"] * 30
     with pytest.raises(InputError, match="language='zh'"):
-        make_corpus(texts)
+        make_corpus(texts, {"language": "en"})
     languages.word_breaker.cache_clear()
     monkeypatch.setitem(sys.modules, "jieba", None)
     with pytest.raises(InputError, match=r"pip install '\.\[zh\]'"):
-        make_corpus(texts, {"language": "zh"})
+        make_corpus(texts)
 
 
 def test_another_language_gets_a_warning(caplog, toy):
-    check_language(toy.texts + ["The parcel was late and nobody called."] * 9, "en")
+    choose_language(toy.texts + ["The parcel was late and nobody called."] * 9, "en")
     assert not caplog.text
-    check_language(["Das Paket kam zu spät, und niemand hat uns angerufen."] * 9, "en")
+    choose_language(["Das Paket kam zu spät, und niemand hat uns angerufen."] * 9, "en")
     assert "language='de'" in caplog.text
 
 
@@ -126,4 +126,4 @@ def test_another_language_gets_a_warning(caplog, toy):
 )
 def test_a_refusal_names_its_cause(texts, cause):
     with pytest.raises(InputError, match=cause):
-        make_corpus(texts)
+        make_corpus(texts, {"n_topics": 20, "min_documents": 2, "max_document_share": 0.5})

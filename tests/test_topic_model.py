@@ -77,9 +77,9 @@ def test_blanks_keep_their_rows_and_wordless_texts_get_a_topic(model, toy):
 def test_a_stock_answer_takes_one_topic(toy):
     kept = np.flatnonzero(toy.labels < 3)[:250]
     texts = [toy.texts[row] for row in kept] + [
-        "nothing to add",
-        "Nothing to add.",
-        "nothing to add!",
+        "nothing was wrong",
+        "Nothing was wrong.",
+        "nothing was wrong!",
     ] * 50
     model = small(encoder=lambda some: encode([text.strip(".!") for text in some])).fit(texts)
     topics = model.proportions_.argmax(1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.cluster import hierarchy
 
 from rltm_jax.clustering.consensus import find_consensus
 from rltm_jax.clustering.graph import Graph
@@ -16,6 +17,7 @@ from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clu
 EQUAL = Linkage(size=1.5, links=0.25)
 UNEQUAL = Linkage(size=0.1, links=0.5)
 MOST_STRAIN = 0.0097  # of a merging that favours equal sizes, at which the themes count as equal
+APART = 1.5  # by judgement
 TREES = 8  # whose consensus is a start
 
 
@@ -55,8 +57,24 @@ def divide(
 
 
 def _divide_once(graph: Graph, leaves: Leaves, linkage: Linkage, n_topics: int) -> np.ndarray:
+    if not linkage.least and (groups := _plainly_apart(graph, leaves, n_topics)) is not None:
+        return groups[leaves.clusters]
     clusters = cut(leaves.tree(linkage), n_topics)[leaves.clusters]
     return settle(graph.smooth, clusters) if linkage == EQUAL else clusters
+
+
+def _plainly_apart(graph: Graph, leaves: Leaves, n_topics: int) -> np.ndarray | None:
+    """The leaves' groups, if so many are far wider apart than they are wide.
+
+    Cosines miss this beside a theme that holds nearly all texts, since its centre is the origin.
+    """
+    means = sum_by(leaves.clusters, graph.points) / np.bincount(leaves.clusters)[:, None]
+    if not 1 < n_topics < len(means):
+        return None
+    merges = hierarchy.linkage(means, "complete")
+    if merges[1 - n_topics, 2] <= APART * merges[-n_topics, 2]:
+        return None
+    return hierarchy.fcluster(merges, n_topics, "maxclust") - 1
 
 
 def _strain(leaves: Leaves, n_topics: int) -> float:

@@ -18,6 +18,7 @@ LINKAGE = Linkage(size=0, links=0.25, least=LEAST_TEXTS)  # it cuts no theme up 
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
 PRICE = 0.004  # of a topic, in nats; tuned on the labelled corpora, whole and cut to 500 texts
+TIE = 0.02  # of counts whose scores are this near the best, the fewest topics win; about its noise
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
@@ -46,7 +47,8 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
             advance(1)
     levels = np.mean([_levels(*x[1:], trees[WHOLES:], tried) for x in trees[:WHOLES]], axis=0)
     curve = {"counts": tried} | dict(zip(Level._fields, levels.T.tolist(), strict=True))
-    best = int(np.argmax(curve["score"]))
+    score = np.array(curve["score"])
+    best = int(np.argmax(score >= score.max() - TIE))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 

@@ -22,7 +22,7 @@ SAMPLE_TEXTS, SAMPLE_CHARACTERS = 120, 300  # of a topic
 RIDGE, ROUNDS = 0.5, 8  # of the words' vectors
 RIVAL = 0.4  # the weight of a name's cosine to the nearest other topic, against that to its own
 SHARE, WHOLENESS, AS_NOUN = 0.03, 0.03, 0.08  # the weights of their logarithms
-LEADING = 0.12  # the prize for being the topic's first term; the second gets half
+LEADING = 0.12  # the prize for being the topic's first term
 WHOLE_PHRASE, COMMON = 0.05, 0.15  # and for several words, if this share of the texts have them
 KNOWN_PHRASE = 0.1, 0.5, 0.4  # the share, wholeness and use as a noun of a term of several words
 JOINING = 0.07  # the price of a second phrase
@@ -81,14 +81,17 @@ def choose_names(
         spare = (Phrase(x, finder.words(x), *(KNOWN_PHRASE if " " in x else ())) for x in terms)
         return found + [x for x in spare if x.words not in known]
 
-    def ranks_of(k: int) -> np.ndarray:
-        """Of each phrase among the top terms. One that only holds a term comes a little later."""
-        ranks = np.full(len(phrases[k]), np.inf)
-        for rank, term in enumerate(map(finder.words, top_words[k][:SHORTLIST])):
-            for place, phrase in enumerate(phrases[k]):
-                if set(term) <= set(phrase.words):
-                    ranks[place] = min(ranks[place], rank + (term != phrase.words))
-        return ranks
+    def leads_of(k: int) -> np.ndarray:
+        """1 for the first top term, and a half for the second.
+
+        A longer phrase that holds a term gets the part of that which its own uses make up.
+        """
+        leads = np.zeros(len(phrases[k]))
+        shares = np.array([phrase.share for phrase in phrases[k]]) + 1e-6
+        for rank, term in enumerate(map(finder.words, top_words[k][:SHORTLIST]), 1):
+            uses = shares * [set(term) <= set(phrase.words) for phrase in phrases[k]]
+            leads = np.maximum(leads, uses / uses.max(initial=1e-6) / rank)
+        return leads
 
     phrases = {k: phrases_of(k) for k in top_words}
     rows = np.sort(np.concatenate(samples))
@@ -97,7 +100,7 @@ def choose_names(
     centres = unit_rows(sum_by(topics[rows], points, len(samples)))
     ends = np.cumsum([len(some) for some in phrases.values()])
     options = {
-        k: _options(some, own, ranks_of(k), centres, k)
+        k: _options(some, own, leads_of(k), centres, k)
         for (k, some), own in zip(phrases.items(), np.split(vectors, ends[:-1]), strict=True)
     }
     used = {name: set(finder.words(name.lower().replace(",", ""))) for name in taken}
@@ -174,14 +177,14 @@ def _meanings(
 
 
 def _options(
-    phrases: Sequence[Phrase], vectors: np.ndarray, ranks: np.ndarray, centres: np.ndarray, k: int
+    phrases: Sequence[Phrase], vectors: np.ndarray, leads: np.ndarray, centres: np.ndarray, k: int
 ) -> list[Option]:
     """Each phrase alone, and two of the best together; the best first."""
     if not phrases:
         return []
     shares, wholeness, as_noun, is_negated = np.array([phrase[2:] for phrase in phrases]).T
     forms = SHARE * np.log(shares + 0.01) + WHOLENESS * np.log(wholeness + 0.01)
-    forms += LEADING / (1 + ranks)
+    forms += LEADING * leads
     # A verb reads well with its object or its negation, and badly alone or in a pair.
     unlike_noun = AS_NOUN * np.log((as_noun + 0.03) / (as_noun.max() + 0.03))
     listed = np.where(is_negated, -np.inf, forms + unlike_noun)

@@ -188,6 +188,7 @@ class Overview:
     topic_counts: CountChoice | None = None
     themes: list[Theme] | None = None
     doubt: str | None = None  # why no topic is to be trusted
+    advice: str | None = None  # to fit passages; only models of earlier releases have it
     # Of the model as it is.
     vocabulary_size: int = 0
     map: Table | None = None

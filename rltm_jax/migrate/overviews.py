@@ -12,7 +12,6 @@ CAVEAT = (
 def upgrade_overview(stored: Stored, topics: list[Stored]) -> tuple[Stored, list[Stored]]:
     """Also the topics, whose shares were mean proportions. Breakdowns keep their figures."""
     overview = dict(stored)
-    overview.pop("advice", None)  # to use a flag, whose work a fit now does by itself
     documents = overview["documents"] = dict(stored["documents"])
     if "passages" in documents:
         documents["boilerplate"] = documents.pop("passages")

@@ -40,6 +40,7 @@ def findings(model: FittedModel) -> list[Finding]:
     absent = [Statement(None, x["name"], "is absent from the texts") for x in themes if x["absent"]]
     found = [
         Finding("Do not trust these topics", [], overview.doubt or ""),
+        Finding("These documents are long", [], overview.advice or ""),
         Finding("The largest themes", list(_largest_parents(model))[:LARGEST]),
         Finding("The largest topics", list(_largest(model))[:LARGEST]),
         since_last_file(model),

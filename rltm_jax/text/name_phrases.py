@@ -68,7 +68,8 @@ class _Uses:
         wholeness = (1 - self.bound) * edges / (1 + EDGE) ** 2
         wholeness *= min(max(self.spellings.values()) / LEAST_TEXTS, 1) ** 2
         is_plain = len(text.split()) == len(words) + text.split().count("of")
-        as_noun = self.n_nouns / n_uses if is_plain else 0.0
+        has_object = not BEFORE_NOUNS.isdisjoint(text.split()[-2:-1])  # "verify my identity"
+        as_noun = self.n_nouns / n_uses if is_plain else UNSURE * has_object
         is_negated = 2 * self.negated.total() > n_uses
         if is_negated:
             text = _usual(self.negated)

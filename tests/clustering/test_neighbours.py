@@ -6,20 +6,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rltm_jax.clustering.partitions import PRIOR_WORDS, Partitioner
 from scipy import sparse
-from scipy.cluster import hierarchy
 from scipy.spatial import distance
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
-from rltm_jax import load_config, make_corpus
 from rltm_jax.clustering.graph import Graph, build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.merge_tree import UNLINKED, Linkage, cut, merge_clusters
 from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
-from rltm_jax.fit.inputs import graph_of, graph_rows
 from rltm_jax.text.weighting import unit_rows
 
 
@@ -77,15 +73,7 @@ def test_the_graph_matches_brute_force():
     np.testing.assert_allclose(found, expected + expected.T, atol=1e-6)
 
 
-def test_euclidean_merges_agree_with_scipys_ward():
-    points, groups = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40)
-    tree = merge_clusters(points, np.ones(40), Linkage(1, euclidean=True))
-    for step, (a, b, *_) in enumerate(hierarchy.linkage(points, "ward")):
-        groups[np.isin(groups, (a, b))] = 40 + step
-        assert adjusted_rand_score(groups, cut(tree, 39 - step)) == 1
-
-
-@pytest.mark.parametrize("linkage", [Linkage(1), Linkage(0.25, 0.5)], ids=str)
+@pytest.mark.parametrize("linkage", [Linkage(1), Linkage(0.25, 0.5), Linkage(0, 1, 20)], ids=str)
 def test_each_merge_is_the_cheapest(linkage):
     rng = np.random.default_rng(0)
     sums, sizes, flows = rng.normal(size=(12, 5)), rng.integers(1, 50, 12), rng.random((12, 12))
@@ -98,7 +86,8 @@ def test_each_merge_is_the_cheapest(linkage):
         joined = between / flows[a].sum() + between / flows[b].sum() + UNLINKED
         size = 1 / (1 / sizes[a].sum() + 1 / sizes[b].sum())
         apart = distance.cosine(sums[a].sum(0), sums[b].sum(0))
-        return apart * size**linkage.size / joined**linkage.links
+        can_wait = min(sizes[a].sum(), sizes[b].sum()) >= linkage.least
+        return can_wait, apart * size**linkage.size / joined**linkage.links
 
     for n_groups in range(11, 1, -1):
         kept, gone = min(itertools.combinations(set(groups), 2), key=cost)
@@ -111,24 +100,3 @@ def test_kmeans_finds_separate_clusters_and_survives_too_few_points():
     points = unit_rows(project(np.eye(6)[truth] + 0.1 * rng.random((300, 6))))
     assert adjusted_rand_score(truth, find_clusters(points, 6, rng)) == 1
     assert adjusted_rand_score([0, 1, 0], find_clusters(points[[0, 1, 0]], 6, rng)) == 1
-
-
-def test_the_word_gain_leaves_each_document_out(toy):
-    corpus = make_corpus(toy.texts, load_config(n_topics=4), embeddings=toy.embeddings)
-    graph = graph_of(corpus, 150)
-    present, labels = graph.present.toarray(), toy.labels[graph_rows(corpus, 150)]
-    assert len(present) == 150
-    rates, gains = present.sum(0) / present.sum(), []
-    for row, words in enumerate(present > 0):
-        others = present[labels == labels[row]].sum(0) - words
-        own = (others + PRIOR_WORDS * rates) / (others.sum() + PRIOR_WORDS)
-        gains.append(np.log(own[words] / rates[words]).sum() / np.sqrt(words.sum()))
-    partitioner = Partitioner(graph)
-    assert partitioner.word_gain(partitioner.summarise(labels)) == pytest.approx(
-        np.mean(gains), rel=1e-3
-    )
-    leaves = partitioner.summarise(2 * labels + np.arange(150) % 2)
-    assert partitioner.score(leaves.merge(np.arange(8) // 2)) == pytest.approx(
-        partitioner.score(partitioner.summarise(labels)), rel=1e-4
-    )
-    assert partitioner.word_gain(leaves.merge(np.arange(8) % 2)) < 0 < np.mean(gains)

@@ -1,4 +1,4 @@
-"""What earlier releases gave. No rearrangement of the code may change it."""
+"""What each recipe gave when it was last changed. No rearrangement of the code may change it."""
 
 import json
 

@@ -165,7 +165,7 @@ def test_the_program_has_no_loop_of_unknown_length_and_no_branch(length):
 
 
 def test_a_corpus_has_the_precision_that_was_used(tiny_encoder, monkeypatch):
-    monkeypatch.setattr("rltm_jax.corpus.fast_precision", lambda: "bfloat16")
+    monkeypatch.setattr("rltm_jax.embedded_corpus.fast_precision", lambda: "bfloat16")
     corpus = make_corpus(TEXTS, load_config(n_topics=2, encoder=tiny_encoder))
     assert corpus.encoding.precision == "bfloat16"
     expected, _ = embed(TEXTS, tiny_encoder, Encoding(precision="bfloat16"))

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from helpers import SMALL
+from helpers import SMALL, made_up_words
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import adjusted_rand_score
@@ -24,6 +24,7 @@ SHORT = [" ".join(theme[:3]) for theme in THEMES]
 FOREIGN = " ".join(THEMES[0][:16] + [f"wort{n}" for n in range(200)])
 MIXED = [*LONG, *SHORT, FOREIGN, ""]
 SMALL_SAMPLES = {"FIRST_SAMPLE": 40, "PER_TOPIC": 5, "LATENT_SIZE": 8, "LEAST_READ": 200}
+SMALL_SAMPLES["JUDGING_TOPICS"] = 4
 
 
 class Encoder:
@@ -65,8 +66,7 @@ def test_it_is_kernel_ridge_regression_and_its_check_leaves_each_text_out():
     found = learned.predictor.vectors(counts) - vectors.mean(0)
     np.testing.assert_allclose(unit_rows(found), unit_rows(expected), atol=1e-4)
     left_out = cross_val_predict(ridge, features, centred, cv=LeaveOneOut())
-    cosine = (unit_rows(left_out) * unit_rows(centred)).sum(1).mean()
-    assert learned.cosine == pytest.approx(cosine, abs=1e-4)
+    np.testing.assert_allclose(learned.left_out, left_out, atol=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +143,40 @@ def test_every_text_is_embedded(texts, settings):
     encoder = Encoder()
     assert embedded(texts, encoder, **settings).predictor is None
     assert len(encoder.seen) == len(set(texts))
+
+
+def test_a_prediction_is_judged_by_the_topics_that_it_keeps_and_not_by_its_cosine():
+    rng = np.random.default_rng(0)
+    topics = np.eye(24)[np.arange(400) % 4]
+    own = np.hstack([np.zeros((400, 4)), rng.normal(size=(400, 20))])
+    real = topics + 0.2 * own
+    wrong_topics = topics[rng.permutation(400)] + 0.6 * own
+    noisy = topics + 0.2 * own[rng.permutation(400)]
+    cosines = [(unit_rows(x) * unit_rows(real)).sum(1).mean() for x in (wrong_topics, noisy)]
+    assert cosines[0] > cosines[1]
+    kept = [prediction._kept_together(real, x) for x in (wrong_topics, noisy)]
+    assert kept[0] < prediction.GOOD < kept[1]
+
+
+def test_an_accelerator_embeds_every_text(monkeypatch):
+    monkeypatch.setattr("rltm_jax.embedded_corpus.on_cpu", lambda: False)
+    assert embedded(LONG, Encoder()).predictor is None
+
+
+def test_many_whole_documents_are_read_by_all_their_words(tmp_path):
+    """Their openings are all alike, and a word of one of them is a secret."""
+    rng = np.random.default_rng(0)
+    openings = [" ".join(rng.choice(made_up_words(20), 250)) for _ in range(400)]
+    texts = [" ".join([x, *rng.choice(THEMES[n % 4], 450)]) for n, x in enumerate(openings)]
+    texts[:2] = [f"{text} secret" for text in texts[:2]]
+    encoder = Encoder()
+    model = TopicModel(encoder=encoder, settings=SMALL).fit(texts)
+    assert adjusted_rand_score(LABELS[:400], model.proportions_.argmax(1)) == 1
+    assert max(map(len, encoder.seen)) < 20 and "secret" not in encoder.seen
+    vectors = model._held.documents.embeddings
+    expected = Encoder()(texts[2:])
+    cosines = unit_rows(vectors[2:] - vectors.mean(0)) * unit_rows(expected - expected.mean(0))
+    assert cosines.sum(1).min() > 0.99
+    model.save(tmp_path / "model")
+    again = TopicModel.load(tmp_path / "model", encoder=encoder).transform(texts[:9])
+    np.testing.assert_allclose(again, model.proportions_[:9], atol=1e-6)

@@ -1,4 +1,4 @@
-"""The default recipe: the graph start, the neighbours reward, the consensus and the scorer."""
+"""The default recipe: the graph start, the neighbours reward and the scorer."""
 
 import json
 
@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import SMALL, made_up_words
-from scipy import special, stats
-from sklearn.metrics import adjusted_rand_score, jaccard_score
+from scipy import special
+from sklearn.metrics import adjusted_rand_score
 
 import rltm_jax
 from rltm_jax import Batch, InputError, TopicModel, load_config, make_corpus, train
 from rltm_jax.core.parts.terms import bind_rewards, prepare_rewards
-from rltm_jax.fit import consensus
-from rltm_jax.fit.inputs import graph_of
+from rltm_jax.fit.inputs import graph_of, graph_rows
 
 CONFIG = load_config(**SMALL, seeds=3)
 
@@ -69,7 +68,7 @@ def test_the_default_finds_the_labels_of_a_real_corpus(shared_data):
     posts = pd.read_json(shared_data / "20newsgroups.jsonl.gz", lines=True)[::4]
     posts = posts[posts["label"].str.contains("rec.sport|rec.autos|rec.motor|sci.space")]
     vectors = np.load(shared_data / "20newsgroups.all-MiniLM-L6-v2.npy")[posts.index]
-    found = TopicModel(5, seeds=3, vocab_size=2000).fit_transform(posts["text"], embeddings=vectors)
+    found = TopicModel(5, vocab_size=2000).fit_transform(posts["text"], embeddings=vectors)
     assert len(posts) > 1200 and adjusted_rand_score(posts["label"], found.argmax(1)) > 0.7
 
 
@@ -102,7 +101,9 @@ def test_the_neighbours_reward_matches_numpy(blurred):
     corpus = make_corpus(blurred[0], CONFIG, embeddings=blurred[1])
     (spec, hyper), batch = rltm_jax.configure(CONFIG, corpus), rltm_jax.make_batch(CONFIG, corpus)
     params = jax.tree.map(lambda x: x[0], train(CONFIG, corpus, 1).state.params)
-    links, head = graph_of(corpus, CONFIG.graph_size).links.toarray(), params["policy"]["logits"]
+    links, head = graph_of(CONFIG, corpus).links.toarray(), params["policy"]["logits"]
+    back = np.argsort(graph_rows(CONFIG, corpus))
+    links = links[back][:, back]
     around = np.linalg.matrix_power(links / links.sum(1, keepdims=True), 3) @ batch.embeddings
     shares = special.softmax(0.3 * (around @ head["embeddings"].T + head["bias"]), 1)
     masked = jax.device_put(batch._replace(mask=np.ones(400)))
@@ -146,26 +147,6 @@ def test_a_bounded_graph_and_the_same_files_twice(rltm, tmp_path):
     summary = json.loads((tmp_path / "a" / "summary.json").read_text())
     assert summary["documents"]["train"] == summary["documents"]["beyond_graph"] == 400
     assert summary["final"]["ari"] > 0.95
-
-
-def test_runs_that_each_miss_a_topic_agree_on_all_and_support_says_which_are_sure():
-    truth = np.arange(600) % 6
-    mistakes = [[0, 1, 2, 3, 4, 5]] * 3 + [
-        [5, 4, 3, 2, 1, 1],
-        [0, 1, 2, 3, 3, 4],
-        [1, 0, 3, 2, 4, 2],
-    ]
-    votes = [consensus.votes_of(np.eye(6)[np.array(x)[truth]]) for x in mistakes]
-    assert (
-        adjusted_rand_score(truth, consensus.find_consensus(votes, np.random.default_rng(0))) == 1
-    )
-    share = consensus.support(truth, votes, np.arange(600)).share
-    assert (share[:2] == 1).all() and (share[3:] < 1).all()
-    of_few = consensus.support(truth, votes, np.arange(600) // 120).share  # passages of five texts
-    assert of_few[0] == pytest.approx(stats.poisson.sf(5, 5), abs=0.01) and of_few.max() < 0.5
-    other = np.random.default_rng(0).integers(6, size=600)
-    expected = jaccard_score(truth, other, average=None)
-    np.testing.assert_allclose(np.diag(consensus.jaccard(truth, other, 6)), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("start", ["kmeans", "graph"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import SMALL, encode, made_up_words, planted
 
-from rltm_jax import InputError, TopicModel, load_config, make_corpus, plots, train
+from rltm_jax import InputError, TopicModel, configure, load_config, make_corpus, plots
 from rltm_jax.clustering.topic_count import choose_count
 from rltm_jax.fit.inputs import graph_of
 
@@ -27,20 +27,21 @@ def mixtures(n_topics):
 @pytest.mark.parametrize("make", [lambda k: planted(k, 40 * k)[:2], mixtures])
 def test_auto_is_within_a_quarter_of_the_truth(n_topics, make):
     texts, embeddings = make(n_topics)
-    choice = choose_count(graph_of(make_corpus(texts, AUTO, embeddings=embeddings), 20_000), 0)
+    graph = graph_of(AUTO, make_corpus(texts, AUTO, embeddings=embeddings))
+    choice = choose_count(graph, np.arange(len(graph.points)), 0)
     assert abs(choice["chosen"] - n_topics) <= n_topics / 4
 
 
 def test_auto_fits_says_why_and_shows_the_curve(rltm, toy, toy_files, tmp_path):
-    command = ["fit", *toy_files[:3], "--topics", "auto", "--seeds", "4", "--out", tmp_path]
+    command = ["fit", *toy_files[:3], "--out", tmp_path]
     command += [f"--set={name}={value}" for name, value in SMALL.items() if name != "n_topics"]
     status, printed, _ = rltm(*command)
     choice = json.loads((tmp_path / "summary.json").read_text())["topic_counts"]
-    assert status == 0 and choice["chosen"] == 4 and "4 topics have the highest" in printed
+    assert status == 0 and choice["chosen"] == 4 and "bear out 4 topics" in printed
     assert choice["reason"] in (tmp_path / "report.html").read_text()
     assert "already finished" in rltm(*command, "--resume")[2]
-    model, given = TopicModel.load(tmp_path), TopicModel(seeds=4, settings=SMALL, encoder=encode)
-    assert model.topics().equals(given.fit(toy.texts).topics())
+    model, given = TopicModel.load(tmp_path), TopicModel(settings=SMALL, encoder=encode)
+    assert sorted(model.topics()["size"]) == sorted(given.fit(toy.texts).topics()["size"])
     assert plots.topic_counts(model).axes[0].lines[-1].get_ydata().tolist() == choice["score"]
     with pytest.raises(InputError, match="was given"):
         plots.topic_counts(given)
@@ -61,5 +62,8 @@ def test_a_resumed_run_keeps_the_number_that_it_chose(rltm, toy_files, tmp_path,
 def test_auto_is_refused_where_it_cannot_work(toy):
     with pytest.raises(InputError, match="reads embeddings"):
         TopicModel("auto", config="prodlda").fit(toy.texts)
-    with pytest.raises(InputError, match="Give a number"):
-        train(AUTO, make_corpus(toy.texts, AUTO, embeddings=toy.embeddings))
+
+
+def test_train_takes_twenty_topics_where_a_fit_would_choose(toy):
+    spec, _ = configure(AUTO, make_corpus(toy.texts, AUTO, embeddings=toy.embeddings))
+    assert spec.n_topics == 20

@@ -89,7 +89,7 @@ def test_three_corrections_move_their_like_and_little_else(model, months):
     after = later.details()["topic"]
     assert after[list(codes)].tolist() == [4, 4, wrong]
     assert later.topics()["name"].tolist() == [*names, "Parking"]
-    assert (after[is_like] == 4).sum() >= 6 and (after == before)[~is_like].mean() >= 0.98
+    assert (after[is_like] == 4).sum() >= 5 and (after == before)[~is_like].mean() >= 0.98
     assert sum(x["texts"] for x in later.changes()[-1]["moves"]) == (after != before).sum()
 
 

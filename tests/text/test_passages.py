@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltm_jax import InputError, TopicModel
-from rltm_jax.text.passages import LONGEST, Passages, advise_passages, cut_text
+from rltm_jax.text.passages import LONGEST, Passages, are_few_and_long, cut_text
 
 PIECES = ["A word", "Dr. Who", ". ", "? ", "\n", "\n\n", " ", "漢字" * 60, "。", "and so on " * 40]
 
@@ -109,7 +109,9 @@ def test_the_command_writes_both_tables(speeches, rltm, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "a.csv"), documents)
 
 
-def test_passages_are_recommended_for_few_long_documents(speeches):
+def test_passages_are_taken_for_few_long_documents(speeches):
     long = [text * 2 for text in speeches[0]]
-    assert "passages" in advise_passages(long)
-    assert not any(map(advise_passages, (Passages(long), long * 30, [x[:500] for x in long])))
+    assert are_few_and_long(long)
+    assert not any(
+        map(are_few_and_long, (Passages(long), long * 30, [""], [x[:500] for x in long]))
+    )

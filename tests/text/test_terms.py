@@ -11,12 +11,12 @@ import pytest
 from feedback import counted, remarks, terms_by_row
 
 from rltm_jax import InputError, load_config
-from rltm_jax.corpus import encoder_of, preprocessing_of
+from rltm_jax.corpus import count_corpus, encoder_of, preprocessing_of
 from rltm_jax.migrate.text import read_preprocessing
 from rltm_jax.readers.unicode_forms import normalize
 from rltm_jax.text import languages, stop_words
 from rltm_jax.text.inflections import shown_forms
-from rltm_jax.text.language_check import check_language
+from rltm_jax.text.language_check import choose_language
 from rltm_jax.text.words import TokenizedTexts, count_terms, count_words
 
 
@@ -240,8 +240,26 @@ KOREAN = "전등이 깨진 채로 왔고 아무도 답이 없어요."
     ],
 )
 def test_a_plain_mix_of_languages_gets_a_warning(texts, language, advice, caplog):
-    check_language(texts, language)
+    choose_language(texts, language)
     assert advice in caplog.text if advice else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("texts", "language"),
+    [
+        ([SPANISH] * 20, "es"),
+        ([SPANISH.upper()] * 20, "es"),
+        ([ENGLISH] * 40 + [SPANISH] * 8, "en,es"),
+        ([ENGLISH] * 200 + [SPANISH] * 5, "en"),
+        (["lamp", "de facto standard", "la la land"] * 20, "en"),
+    ],
+)
+def test_the_language_is_taken_from_the_texts_and_named(texts, language, caplog):
+    caplog.set_level("INFO", "rltm_jax")
+    corpus = count_corpus([f"{text} {n}" for n, text in enumerate(texts)], load_config(clean=False))
+    assert corpus.preprocessing.language == language
+    assert (corpus.encoder == languages.ENGLISH_ENCODER) == (language == "en")
+    assert ("Spanish" in caplog.text) == (language != "en")
 
 
 def test_two_languages_take_both_lists_and_the_multilingual_encoder():
