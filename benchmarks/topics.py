@@ -14,6 +14,19 @@ from rltm_jax.clustering.support import FOUND, jaccard, shared_documents
 from rltm_jax.text.languages import ENGLISH_ENCODER
 
 TOPICS = 20
+# For support: the corpus, each sample's size, the topics (None if they are chosen), and a seed.
+SAMPLES = [
+    *((name, 500, 20, 0) for name in ("reuters", "complaints")),
+    *((x, n, 20, 0) for x in ("stackoverflow", "snippets", "banking77") for n in (500, 3000)),
+    ("reuters", 1192, 20, 0),
+    ("complaints", 766, 20, 0),
+    *((name, 1000, 20, 5) for name in ("20newsgroups", "ohsumed", "tweets", "googlenews")),
+    ("clinc150", 1000, 20, 5),
+    *((name, 1000, 8, 5) for name in ("agnews", "insurance")),
+    *((name, 1000, None, 5) for name in ("20newsgroups", "tweets", "stackoverflow")),
+    *((name, 1000, None, 5) for name in ("reuters", "banking77")),
+    ("complaints", 760, None, 5),
+]
 ONE_IN = (2000, 5000, 10_000, 20_000)
 JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -44,18 +57,19 @@ def support(data_dir: Path, corpora: list[str] | None) -> None:
     """Whether a topic's support is the chance that it comes back from other texts of its source."""
     claimed = []
     came_back = []
-    for name in corpora or ("stackoverflow", "snippets", "reuters", "complaints", "banking77"):
+    for name, size, n_topics, seed in SAMPLES:
+        if corpora and name not in corpora:
+            continue
         whole = read_corpus(data_dir, name)
-        order = np.random.default_rng(0).permutation(len(whole.texts))
-        for size in np.minimum([500, 3000], len(order) // 2):
-            halves = whole.take(order[:size]), whole.take(order[size : 2 * size])
-            both = whole.take(order[: 2 * size])
-            models = [TopicModel(TOPICS).fit(x.texts, embeddings=x.vectors) for x in halves]
-            first, second = (x.transform(both.texts, both.vectors).argmax(1) for x in models)
-            overlaps = jaccard(shared_documents(first, second, TOPICS))
-            overlaps = np.pad(overlaps, ((0, 0), (0, TOPICS - overlaps.shape[1])))
-            claimed += [x for model in models for x in model.topics()["support"]]
-            came_back += [*(overlaps.max(1) >= FOUND), *(overlaps.max(0) >= FOUND)]
+        order = np.random.default_rng(seed).permutation(len(whole.texts))
+        halves = whole.take(order[:size]), whole.take(order[size : 2 * size])
+        both = whole.take(order[: 2 * size])
+        models = [TopicModel(n_topics).fit(x.texts, embeddings=x.vectors) for x in halves]
+        found = [x.transform(both.texts, both.vectors).argmax(1) for x in models]
+        for model, own, other in zip(models, found, found[::-1], strict=True):
+            table = model.topics()
+            claimed += table["support"].tolist()
+            came_back += list(jaccard(shared_documents(own, other, len(table))).max(1) >= FOUND)
     pairs = np.column_stack([claimed, came_back])
     edges = (0.25, 0.5, 0.75, 1.0)
     bins = np.digitize(claimed, edges, right=True)
