@@ -232,6 +232,9 @@ def count_corpus(
             preprocessing = dataclasses.replace(preprocessing, cleaning=cleaning)
             is_blank = np.array([not text for text in cleaned], bool)
             tally.report()
+            if tally.n_texts["non_answers"]:
+                n_answers = int((~is_blank[rows]).sum())
+                check_enough(n_answers, config["n_topics"] or 2, f"{what} besides the non-answers")
             order = preprocessing.order_of(cleaned)
             rows = rows_to_learn_from(config, order, is_validation | is_test)
         counted = count_cleaned(cleaned, rows, preprocessing, config, vocabulary)

@@ -121,6 +121,7 @@ def test_another_language_gets_a_warning(caplog, toy):
         (["123 !!"] * 30, "digits"),
         ([f"word{chr(97 + i)}" for i in range(25)], "25 are in fewer than min_documents=2"),
         (["same old, old thing"] * 30, "2 are in more than max_document_share"),
+        (["none", "N/A"] * 15, "0 documents besides the non-answers"),
         ("one string", "one string"),
     ],
 )

@@ -96,6 +96,25 @@ class Cells(Sequence):
         return map(self._read, self._items)
 
 
+class Picked(Sequence):
+    """Some items of a sequence, in any order, without a copy of them."""
+
+    def __init__(self, items: Sequence[Any], rows: np.ndarray) -> None:
+        self._items = items
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._items[row] for row in self._rows[index].tolist()]
+        return self._items[int(self._rows[index])]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._items.__getitem__, self._rows.tolist())
+
+
 class Spool:
     """Arrays of one type, joined along their first axis. A large result is memory-mapped."""
 

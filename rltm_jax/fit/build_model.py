@@ -13,7 +13,7 @@ from rltm_jax.describe.history import with_first_file
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.disk.json_files import plain
-from rltm_jax.disk.spool import Cells, join, row_blocks, slices, stack_counts
+from rltm_jax.disk.spool import Picked, join, row_blocks, slices, stack_counts
 from rltm_jax.embedding.identity import encoder_id
 from rltm_jax.fit.combine_runs import Combined
 from rltm_jax.fit.inputs import Inputs
@@ -96,8 +96,7 @@ def learned_from(found: Assignment, corpus: Corpus) -> Assignment:
         embeddings=take(corpus.embeddings),
         n_terms=take(corpus.n_terms),
     )
-    texts = Cells(corpus.texts[row] for row in rows.tolist())
-    return Assignment(take(found.proportions), texts, documents)
+    return Assignment(take(found.proportions), Picked(corpus.texts, rows), documents)
 
 
 def _with_topics(

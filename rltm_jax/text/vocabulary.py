@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.disk.spool import Cells, row_blocks, stack_counts
+from rltm_jax.disk.spool import Picked, row_blocks, stack_counts
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import as_texts
@@ -52,7 +52,7 @@ def count_cleaned(
 ) -> Counted:
     """Learns the terms from these rows, or takes the given ones, and counts them in all texts."""
     inflections = config["merge_inflections"] and not config["stem"]
-    seen = Cells(cleaned[row] for row in rows.tolist()).settled()
+    seen = Picked(cleaned, rows)
     if given is None:
         tokenized = TokenizedTexts(seen, preprocessing)
         learned = tokenized.learn(inflections=inflections, phrases=config["phrases"])
@@ -91,6 +91,8 @@ def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
             f"{is_too_common.sum()} are in more than max_document_share={limits.largest_share:g} "
             "of them. Give more varied texts, or relax that filter."
         )
+    if (usage.n_texts[keep] == usage.n_with_any).all():
+        raise InputError(f"All texts have the same words. Check {option('texts')}.")
     return commonest_words(usage.totals, usage.terms, keep, limits.size)
 
 

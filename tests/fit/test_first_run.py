@@ -9,7 +9,7 @@ from helpers import SMALL, encode, made_up_words, planted
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from rltm_jax import TopicModel, load_config, make_corpus
+from rltm_jax import InputError, TopicModel, load_config, make_corpus
 from rltm_jax.clustering.topic_count import LINKAGE
 from rltm_jax.embedding.vectors import Encoding, embed
 from rltm_jax.fit import inputs
@@ -45,6 +45,11 @@ def test_one_word_answers_that_are_all_different_find_their_topics():
     model = TopicModel().fit(made_up_words(60), embeddings=vectors)
     assert adjusted_rand_score(labels, model.proportions_.argmax(1)) == 1
     assert not model.topics()["weak"].any() and min(map(len, model.topics()["words"])) == 10
+
+
+def test_texts_that_are_all_the_same_are_refused():
+    with pytest.raises(InputError, match="the same words"):
+        TopicModel(encoder=encode).fit(["fine service"] * 30)
 
 
 def test_a_text_without_a_shared_word_is_trained_on_but_not_under_the_papers_config(toy):
