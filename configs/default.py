@@ -58,7 +58,7 @@ def get_config() -> ConfigDict:
     config.optimizer = "adamw"
     config.learning_rate = 0.12
     config.learning_rate_final = 0.0
-    config.beta_rate_factor = 0.5
+    config.beta_rate_factor = 0.1
     config.weight_decay = 0.0
     config.batch_size = 512
     config.epochs = None

@@ -19,7 +19,7 @@ STAY = 1e-3  # the weight of a link to itself, for a document whose neighbours w
 # These were tuned on the labelled corpora.
 REWARD_HOPS = 3  # that make a document's neighbourhood
 MEANING_HOPS, WORD_HOPS = 4, 2  # that smooth what is clustered
-LATENT_SIZE, LATENT_WEIGHT = 64, 0.6
+LATENT_SIZE, LATENT_WEIGHT = 64, 0.45
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -17,12 +17,15 @@ COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100,
 LINKAGE = Linkage(size=0, links=0.25, least=LEAST_TEXTS)  # it cuts no theme up for its size
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
-PRICE = 0.004  # of a topic, in nats; tuned on the labelled corpora, whole and cut to 500 texts
+# These were tuned on the labelled corpora, whole and cut to 500 texts.
+PRICE = 0.004  # of a topic, in nats
+SOUND, DISCOUNT = 0.7, 0.78  # of the score, if less of the texts are in topics that are not weak
 TIE = 0.02  # of counts whose scores are this near the best, the fewest topics win; about its noise
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
-    "topics carry, with each weighted by its chance of coming back, less a price for each."
+    "topics carry, with each weighted by its chance of coming back, less a price for each. It "
+    "is lowered where many texts lie in weak topics."
 )
 
 
@@ -46,8 +49,10 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
             trees.append((rows, leaves, leaves.tree(LINKAGE if is_whole else LINKAGE.halved())))
             advance(1)
     levels = np.mean([_levels(*x[1:], trees[WHOLES:], tried) for x in trees[:WHOLES]], axis=0)
-    curve = {"counts": tried} | dict(zip(Level._fields, levels.T.tolist(), strict=True))
-    score = np.array(curve["score"])
+    stability, supported, score = levels.T
+    score = np.where(supported < SOUND, DISCOUNT * score, score)
+    figures = {"stability": stability, "supported": supported, "score": score}
+    curve = {"counts": tried} | {name: values.tolist() for name, values in figures.items()}
     best = int(np.argmax(score >= score.max() - TIE))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
