@@ -52,7 +52,7 @@ def get_config() -> ConfigDict:
     config.word_contrast = 0.7
     config.neighbour_weight = 1.0
     config.estimator = "reinforce"
-    config.actions = 4
+    config.actions = 16
 
     # The optimiser
     config.optimizer = "adamw"

@@ -18,7 +18,7 @@ EQUAL = Linkage(size=1.5, links=0.25)
 UNEQUAL = Linkage(size=0.1, links=0.5)
 MOST_STRAIN = 0.0097  # of a merging that favours equal sizes, at which the themes count as equal
 APART = 1.5  # by judgement
-TREES = 8  # whose consensus is a start
+TREES = 12  # whose consensus is a start
 
 
 class Leaves(NamedTuple):
@@ -50,10 +50,7 @@ def divide(
         strain = np.mean([_strain(leaves, n_topics) for leaves in draws])
         linkage = EQUAL if strain <= MOST_STRAIN else UNEQUAL
     divisions = [_divide_once(graph, leaves, linkage, n_topics) for leaves in draws]
-    agreed = find_consensus(divisions, n_topics)
-    if linkage != EQUAL:
-        return agreed
-    return max([agreed, *divisions], key=lambda x: _cohesion(graph, x))
+    return find_consensus(divisions, n_topics)
 
 
 def _divide_once(graph: Graph, leaves: Leaves, linkage: Linkage, n_topics: int) -> np.ndarray:
@@ -84,11 +81,6 @@ def _strain(leaves: Leaves, n_topics: int) -> float:
     unevenness = 1 - special.entr(shares).sum() / np.log(max(len(shares), 2))
     cut_share = leaves.flows[groups[:, None] != groups].sum() / leaves.flows.sum()
     return unevenness * np.sqrt(cut_share)
-
-
-def _cohesion(graph: Graph, clusters: np.ndarray) -> float:
-    """What spherical k-means maximises."""
-    return np.linalg.norm(sum_by(clusters, graph.smooth), axis=1).sum()
 
 
 def halves(sources: np.ndarray, n_halves: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
