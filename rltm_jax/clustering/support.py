@@ -41,9 +41,12 @@ def find_support(
 ) -> Support:
     """Each of the other divisions has −1 for a text that it has not seen.
 
-    `sources` numbers the document that each text comes from, so that its passages count once.
+    `sources` numbers the document that each text comes from, so that its passages are not taken for
+    so many documents.
     """
     nearest = [jaccard(shared_documents(final, other, n_topics)).max(1) for other in others]
     closeness = np.mean(nearest, axis=0)
-    sizes = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)
-    return Support(chance_of_return(closeness, sizes).round(2), closeness)
+    chances = chance_of_return(closeness, np.bincount(final, minlength=n_topics))
+    n_documents = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)
+    chances = np.where(n_documents < LEAST_TEXTS, np.minimum(chances, WEAK), chances)
+    return Support(chances.round(2), closeness)

@@ -88,8 +88,7 @@ def _reason(curve: dict[str, Any], best: int) -> str:
     counts = curve["counts"]
     reason = (
         f"Of the counts from {counts[0]} to {counts[-1]}, the texts bear out {counts[best]} "
-        "topics: fewer would join themes that stand apart, and more would add little that comes "
-        "back in other samples of them."
+        "topics: these say the most that would come back in other samples of them."
     )
     if best == len(counts) - 1:
         reason = f"The texts bear out {counts[best]} topics, the most that are tried for so many."

@@ -47,9 +47,10 @@ def own_words(
     totals = together.sum(0)
     by_chance = special.bdtrc(together - 1, totals.astype(int), sizes / sizes.sum())
     is_own = (rates >= totals / sizes.sum()) & (rates >= OWN_RATE * rates.max(0)) & (together > 0)
-    is_own &= (by_chance <= CHANCE) | (together > MOSTLY * totals)
-    is_shared = is_own & (together >= 2)  # a stray document lends words only to a topic with few
-    is_own = np.where(is_shared.sum(1, keepdims=True) >= LEADING // 2, is_shared, is_own)
+    is_mostly_here = together > MOSTLY * totals
+    is_sure = is_own & (together >= 2) & ((by_chance <= CHANCE) | is_mostly_here)
+    is_likely = is_own & ((together >= 2) | is_mostly_here)  # a small topic can be sure of little
+    is_own = np.where(is_sure.sum(1, keepdims=True) >= LEADING // 2, is_sure, is_likely)
     places = {word: place for place, word in enumerate(vocabulary)}
     for phrase, term in enumerate(vocabulary):  # "clipper chip" leaves no place for a rarer "chip"
         parts = term.split() if " " in term else []

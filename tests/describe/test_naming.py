@@ -1,9 +1,10 @@
 """Default names, on texts whose subjects are plain."""
 
 import itertools
+import re
 
 import numpy as np
-from helpers import SMALL, encode
+from helpers import SMALL, encode, made_up_words
 
 from rltm_jax import TopicModel
 
@@ -27,3 +28,22 @@ def test_a_name_is_a_whole_phrase_that_is_true_of_its_texts():
     )
     assert model.details()["name"].tolist() == [*SUBJECTS] * 100
     assert not {"think", "need"} & {x for words in model.topics(2)["words"] for x in words}
+
+
+def test_a_name_keeps_the_negation_that_its_texts_have():
+    rng = np.random.default_rng(0)
+    subjects = [
+        (["room", "bathroom", "lobby"], ["was not clean", "wasn't very clean", "is never clean"]),
+        (["login", "link", "code"], ["does not work", "doesn't work", "will no longer work"]),
+        (["guide", "driver", "cook"], ["was friendly", "is very friendly", "seemed friendly"]),
+        (["bill", "fee", "rent"], ["is expensive", "was too expensive", "got expensive"]),
+    ]
+    texts = [
+        f"{rng.choice(things)} {rng.choice(remarks)}, {word}"
+        for word, (things, remarks) in zip(made_up_words(400), itertools.cycle(subjects))
+    ]
+    vectors = np.eye(24)[np.arange(400) % 4] + 0.1 * rng.normal(size=(400, 24))
+    model = TopicModel(settings=SMALL | {"limit_copies": False}).fit(texts, embeddings=vectors)
+    dirty, broken, *others = model.details()["name"][:4].str.lower()
+    assert re.search(r"(not|n't|never).* clean", dirty) and re.search(r"(no|n't).* work", broken)
+    assert not any(re.search(r"\b(not|no|never)\b", name) for name in others)
