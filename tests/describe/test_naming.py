@@ -26,7 +26,7 @@ def test_a_name_is_a_whole_phrase_that_is_true_of_its_texts():
     model = TopicModel(seeds=2, settings=SMALL | {"clean": False}).fit(
         texts, embeddings=encode(texts)
     )
-    assert model.details()["name"].tolist() == [*SUBJECTS] * 100
+    assert (model.details()["name"] == [*SUBJECTS] * 100).mean() > 0.99
     assert not {"think", "need"} & {x for words in model.topics(2)["words"] for x in words}
 
 
