@@ -92,14 +92,15 @@ def rare(data_dir: Path, corpora: list[str] | None) -> None:
     # Two texts of a theme have a cosine of 0.3, as two posts of a newsgroup do at best.
     vectors = 1.5 * rng.standard_normal((n_texts, 128), np.float32)
     vectors += rng.standard_normal((len(shares), 128), np.float32)[labels]
-    started = time.perf_counter()
-    found = TopicModel().fit_transform(texts, embeddings=vectors).argmax(1)
-    taken = time.perf_counter() - started
-    print(f"{found.max() + 1} topics for {len(shares)} themes, in {taken:.0f} s")
-    best = jaccard(shared_documents(labels, found, len(shares))).max(1)
-    by_rarity = best[: 3 * len(ONE_IN)].reshape(-1, 3)
-    rows = [(n, *map(float, some)) for n, some in zip(ONE_IN, by_rarity, strict=True)]
-    print_table(["one text in", "Jaccard index", "of a second such theme", "of a third"], rows)
+    rows = []
+    for n_topics in (len(shares), None):
+        started = time.perf_counter()
+        found = TopicModel(n_topics).fit_transform(texts, embeddings=vectors).argmax(1)
+        taken = time.perf_counter() - started
+        best = jaccard(shared_documents(labels, found, len(shares))).max(1)
+        n_found = (best[: 3 * len(ONE_IN)].reshape(-1, 3) >= FOUND).sum(1)
+        rows.append((n_topics or f"{found.max() + 1}, chosen", taken, *n_found))
+    print_table(["topics", "s", *(f"found, of three themes of 1 in {n:,}" for n in ONE_IN)], rows)
 
 
 def dominant(data_dir: Path, corpora: list[str] | None) -> None:
