@@ -12,9 +12,7 @@ from rltm_jax.config import Values, reads_embeddings
 from rltm_jax.disk.spool import BLOCK_ENTRIES, slices
 from rltm_jax.embedding.given import check_given
 from rltm_jax.embedding.identity import encoder_version, usual_prompt
-from rltm_jax.embedding.prediction import (
-    Predictor,
-)
+from rltm_jax.embedding.prediction import Predictor
 from rltm_jax.embedding.vectors import Encoding, OwnEncoder
 from rltm_jax.errors import InputError, option
 from rltm_jax.migrate.text import preprocessing_class

@@ -86,7 +86,7 @@ def _strain(leaves: Leaves, n_topics: int) -> float:
 def halves(sources: np.ndarray, n_halves: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Random halves of the rows, in complementary pairs. Rows of one source stay together."""
     _, firsts, numbers = np.unique(sources, return_index=True, return_inverse=True)
-    in_order = np.argsort(np.argsort(firsts))[numbers]  # so that the sources' own numbers are idle
+    in_order = np.argsort(np.argsort(firsts))[numbers]  # the sources' own numbers follow the file
     if len(firsts) == 1:
         in_order = np.arange(len(sources))
     for _ in range(n_halves // 2):

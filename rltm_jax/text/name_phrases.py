@@ -145,7 +145,11 @@ class PhraseFinder:
                 uses.texts.add(number)
                 uses.spellings[" ".join(tokens[start : end + 1])] += 1
                 if near := [x for x in negations if start - NEGATION_REACH <= x < end]:
-                    uses.negated[" ".join(tokens[min(near[-1], start) : end + 1])] += 1
+                    # A rare word on the way may be one writer's own, such as a name.
+                    between = range(near[-1] + 1, start)
+                    left_out = {x for x in between if words[x] and words[x] not in usable}
+                    span = range(min(near[-1], start), end + 1)
+                    uses.negated[" ".join(tokens[x] for x in span if x not in left_out)] += 1
                 uses.n_openings += not words[start - 1]
                 uses.n_closings += not words[end + 1]
                 is_name = end > 0 and tokens[end][0].isupper()

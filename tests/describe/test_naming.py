@@ -6,7 +6,9 @@ import re
 import numpy as np
 from helpers import SMALL, encode, made_up_words
 
-from rltm_jax import TopicModel
+from rltm_jax import TopicModel, load_config
+from rltm_jax.corpus import preprocessing_of
+from rltm_jax.text.name_phrases import PhraseFinder
 
 SUBJECTS = {
     "Verify my identity": ["how do I verify my identity", "please verify my identity"],
@@ -47,3 +49,9 @@ def test_a_name_keeps_the_negation_that_its_texts_have():
     dirty, broken, *others = model.details()["name"][:4].str.lower()
     assert re.search(r"(not|n't|never).* clean", dirty) and re.search(r"(no|n't).* work", broken)
     assert not any(re.search(r"\b(not|no|never)\b", name) for name in others)
+
+
+def test_a_negated_phrase_takes_in_no_rare_word():
+    texts = [f"they never {name} refund" for name in made_up_words(9)]
+    finder = PhraseFinder(preprocessing_of(load_config()), ["refund"])
+    assert [phrase.text for phrase in finder.find(texts)] == ["never refund"]
