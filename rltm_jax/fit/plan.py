@@ -13,7 +13,7 @@ from rltm_jax.config import load_config, make_hyper, make_spec, reads_embeddings
 from rltm_jax.core.hyper import Hyper
 from rltm_jax.corpus import Corpus, check_enough
 from rltm_jax.disk.spool import join, row_blocks
-from rltm_jax.errors import InputError
+from rltm_jax.errors import InputError, option
 from rltm_jax.fit import memory
 from rltm_jax.fit.inputs import training_rows
 from rltm_jax.fit.npmi_method import choose_scoring
@@ -63,6 +63,8 @@ def resolve(config: ConfigDict, corpus: Corpus) -> ConfigDict:
     rows = training_rows(config, corpus)
     check_enough(len(rows), config.n_topics, "training documents with any word")
     lengths = np.diff(corpus.counts.indptr)
+    if config.start != "random" and (lengths[rows] == len(corpus.vocabulary)).all():
+        raise InputError(f"All texts have the same words. Check {option('texts')}.")
     if not config.binary_counts and (config.kl_weight is None or "embedding" in config.rewards):
         lengths = join(block.sum(1) for _, block in row_blocks(corpus.counts))
     words = float(lengths[rows].mean())

@@ -91,8 +91,6 @@ def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
             f"{is_too_common.sum()} are in more than max_document_share={limits.largest_share:g} "
             "of them. Give more varied texts, or relax that filter."
         )
-    if (usage.n_texts[keep] == usage.n_with_any).all():
-        raise InputError(f"All texts have the same words. Check {option('texts')}.")
     return commonest_words(usage.totals, usage.terms, keep, limits.size)
 
 

@@ -62,7 +62,8 @@ def test_a_fit_from_disk_in_blocks_gives_the_same_results(rltm, toy_files, tmp_p
 
 
 def test_scores_on_the_host_are_those_of_the_step(corpus):
-    config = load_config(CONFIG, patience=3, epochs=60)
+    # At a lower rate the top words stay the same, and rounding would pick the best epoch.
+    config = load_config(CONFIG, patience=3, epochs=60, beta_rate_factor=0.5)
     each, some = (train(load_config(config, npmi_every=every), corpus) for every in (1, 3))
     assert (some.best_epoch == each.best_epoch).all() and (some.state.step == each.state.step).all()
     assert each.state.step.max() < 240
