@@ -279,7 +279,8 @@ def topic_counts(choice: Mapping[str, Any]) -> list[Chart]:
     counts = choice["counts"]
     places = range(len(counts))
     chosen = counts.index(choice["chosen"])
-    ticks = [(place, str(counts[place])) for place in sorted({0, chosen, places[-1]})]
+    ends = [place for place in (0, places[-1]) if abs(place - chosen) > 2]  # or labels would touch
+    ticks = [(place, str(counts[place])) for place in sorted([*ends, chosen])]
     charts = []
     for name in filter(choice.get, COUNT_SCORES):
         chart = _curve(name.capitalize(), places, np.array([choice[name]] * 3, float), ticks)
