@@ -16,7 +16,7 @@ from rltm_jax.corpus import (
     rows_to_learn_from,
     with_columns,
 )
-from rltm_jax.disk.spool import Picked, join, slices
+from rltm_jax.disk.spool import Picked, pick_rows
 from rltm_jax.embedding.identity import encoder_revision
 from rltm_jax.embedding.precision import fast_precision
 from rltm_jax.embedding.prediction import (
@@ -107,8 +107,7 @@ def with_embeddings(corpus: Corpus, config: Values) -> Corpus:
 def _in_order(embed_some: Embed, texts: Sequence[str], order: np.ndarray) -> tuple[np.ndarray, int]:
     """The last bits of a vector depend on the texts that share its batch."""
     vectors, n_cut_short = embed_some(Picked(texts, order))
-    back = np.argsort(order)
-    return join(vectors[back[part]] for part in slices(len(back))), n_cut_short
+    return pick_rows(vectors, np.argsort(order)), n_cut_short
 
 
 def _from_words(

@@ -46,17 +46,25 @@ def divide(
 ) -> np.ndarray:
     """Without a linkage, it takes the themes to be of equal size if they easily come out so."""
     draws = [Leaves.find(graph, count_leaves(n_topics), rng) for _ in range(TREES)]
-    if linkage is None:
-        strain = np.mean([_strain(leaves, n_topics) for leaves in draws])
-        linkage = EQUAL if strain <= MOST_STRAIN else UNEQUAL
-    divisions = [_divide_once(graph, leaves, linkage, n_topics) for leaves in draws]
+    chosen = linkage or EQUAL
+    groups = [cut(leaves.tree(chosen), n_topics) for leaves in draws]
+    if linkage is None and np.mean(list(map(_strain, draws, groups))) > MOST_STRAIN:
+        chosen = UNEQUAL
+        groups = [cut(leaves.tree(chosen), n_topics) for leaves in draws]
+    divisions = [
+        _clusters(graph, leaves, merged, chosen, n_topics)
+        for leaves, merged in zip(draws, groups, strict=True)
+    ]
     return find_consensus(divisions, n_topics)
 
 
-def _divide_once(graph: Graph, leaves: Leaves, linkage: Linkage, n_topics: int) -> np.ndarray:
-    if not linkage.least and (groups := _plainly_apart(graph, leaves, n_topics)) is not None:
-        return groups[leaves.clusters]
-    clusters = cut(leaves.tree(linkage), n_topics)[leaves.clusters]
+def _clusters(
+    graph: Graph, leaves: Leaves, groups: np.ndarray, linkage: Linkage, n_topics: int
+) -> np.ndarray:
+    """Each document's, where that linkage has merged the leaves into these groups."""
+    if not linkage.least and (apart := _plainly_apart(graph, leaves, n_topics)) is not None:
+        return apart[leaves.clusters]
+    clusters = groups[leaves.clusters]
     return settle(graph.smooth, clusters) if linkage == EQUAL else clusters
 
 
@@ -74,9 +82,8 @@ def _plainly_apart(graph: Graph, leaves: Leaves, n_topics: int) -> np.ndarray | 
     return hierarchy.fcluster(merges, n_topics, "maxclust") - 1
 
 
-def _strain(leaves: Leaves, n_topics: int) -> float:
+def _strain(leaves: Leaves, groups: np.ndarray) -> float:
     """How far the sizes stay from equal though that is favoured, by the links that it has cut."""
-    groups = cut(leaves.tree(EQUAL), n_topics)
     shares = np.bincount(groups[leaves.clusters]) / len(leaves.clusters)
     unevenness = 1 - special.entr(shares).sum() / np.log(max(len(shares), 2))
     cut_share = leaves.flows[groups[:, None] != groups].sum() / leaves.flows.sum()
@@ -100,4 +107,8 @@ def divide_half(
 ) -> np.ndarray:
     """[linkages, documents], by one tree each, for a half that stands in for another sample."""
     leaves = Leaves.find(graph, count_leaves(n_topics), rng)
-    return np.stack([_divide_once(graph, leaves, x.halved(), n_topics) for x in linkages])
+    found = []
+    for linkage in linkages:
+        groups = cut(leaves.tree(linkage.halved()), n_topics)
+        found.append(_clusters(graph, leaves, groups, linkage, n_topics))
+    return np.stack(found)

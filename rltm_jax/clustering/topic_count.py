@@ -8,7 +8,7 @@ from scipy import special
 from rltm_jax.clustering.divisions import Leaves, halves
 from rltm_jax.clustering.graph import Graph
 from rltm_jax.clustering.membership import members
-from rltm_jax.clustering.merge_tree import LEAST_LEAVES, Linkage, cut
+from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
 from rltm_jax.clustering.support import LEAST_TEXTS, WEAK, chance_of_return, jaccard
 from rltm_jax.progress import progress
 
@@ -39,16 +39,19 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
     """Training at every count would take a compilation each. Labels play no part."""
     rng = np.random.default_rng(seed)
     tried = [k for k in COUNTS if k <= max(len(sources) // LEAST_DOCUMENTS, 2)]
-    n_leaves = max(LEAST_LEAVES, 2 * tried[-1])
-    parts = [np.arange(len(sources))] * WHOLES + list(halves(sources, HALVES, rng))
-    trees = []
-    with progress("Choosing the number of topics", len(parts)) as advance:
-        for number, rows in enumerate(parts):
-            is_whole = number < WHOLES
-            leaves = Leaves.find(graph if is_whole else graph.among(rows), n_leaves, rng)
-            trees.append((rows, leaves, leaves.tree(LINKAGE if is_whole else LINKAGE.halved())))
+    n_leaves = count_leaves(tried[-1])
+    rows_of_halves = list(halves(sources, HALVES, rng))
+    wholes = []
+    of_halves = []
+    with progress("Choosing the number of topics", WHOLES + HALVES) as advance:
+        for _ in range(WHOLES):
+            wholes.append(Leaves.find(graph, n_leaves, rng))
             advance(1)
-    levels = np.mean([_levels(*x[1:], trees[WHOLES:], tried) for x in trees[:WHOLES]], axis=0)
+        for rows in rows_of_halves:
+            leaves = Leaves.find(graph.among(rows), n_leaves, rng)
+            of_halves.append((rows, leaves, leaves.tree(LINKAGE.halved())))
+            advance(1)
+    levels = np.mean([_levels(leaves, of_halves, tried) for leaves in wholes], axis=0)
     stability, supported, score = levels.T
     score = np.where(supported < SOUND, DISCOUNT * score, score)
     figures = {"stability": stability, "supported": supported, "score": score}
@@ -59,10 +62,10 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
 
 def _levels(
     leaves: Leaves,
-    tree: list[np.ndarray],
     of_halves: list[tuple[np.ndarray, Leaves, list[np.ndarray]]],
     counts: list[int],
 ) -> list[Level]:
+    tree = leaves.tree(LINKAGE)
     leaf_sizes = np.bincount(leaves.clusters)
     tables = [
         members(leaves.clusters[rows], len(leaf_sizes)) @ members(others.clusters).T

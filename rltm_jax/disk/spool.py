@@ -182,3 +182,13 @@ def row_blocks(
     for some in np.split(rows, np.flatnonzero(np.diff(entries // BLOCK_ENTRIES)) + 1):
         for part in slices(len(some), min(limit or BLOCK_ROWS, BLOCK_ROWS)):
             yield some[part], sparse.csr_array(counts[some[part]])
+
+
+def pick_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, which lies on disk if it is large."""
+    return join(array[rows[part]] for part in slices(len(rows)))
+
+
+def pick_counts(counts: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """The same for sparse counts."""
+    return stack_counts(block for _, block in row_blocks(counts, rows))

@@ -10,6 +10,7 @@ from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.disk.spool import join, row_blocks
 from rltm_jax.errors import option
 from rltm_jax.progress import log
+from rltm_jax.text.passages import LONG_DOCUMENT
 from rltm_jax.text.weighting import latent_axes, rarity_of, tfidf, unit_rows, unit_sparse_rows
 
 # These were tuned on 20 Newsgroups, and LEAST_READ on AG News as well.
@@ -21,9 +22,8 @@ LARGEST_SHARE = 0.3  # of the work of embedding every text, or else little is sa
 READ_CHARACTERS = 1200  # about what an encoder reads of a text
 LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
-GOOD = 0.83  # of `_kept_together`; 20 Newsgroups has 0.87 and loses nothing, OHSUMED 0.75
+GOOD = 0.83  # of `_kept_together`; between 20 Newsgroups, which loses little, and OHSUMED
 JUDGING_TOPICS, JUDGING_NEIGHBOURS, JUDGING_DRAWS = 20, 5, 4
-WHOLE_DOCUMENT = 4000  # characters, from which a usual text is read by its words; by judgement
 UNKNOWN_SHARE = 0.005  # of training texts, which have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT = 1.0, 1.5  # the penalty, and the latent cosine's weight in the kernel
@@ -45,10 +45,12 @@ class Predictor(NamedTuple):
     reads_counts: np.ndarray = np.zeros((), bool)  # in place of binary tf-idf
 
     def vectors(self, counts: sparse.csr_array) -> np.ndarray:
-        words, latent = _features(counts, self.rarity, self.to_latent)
         if self.reads_counts:
             words = unit_sparse_rows(counts.astype(np.float32))
-        centred = words @ self.by_word + latent.astype(np.float64) @ self.by_latent
+            centred = (words @ self.by_word).astype(np.float64)
+        else:
+            words, latent = _features(counts, self.rarity, self.to_latent)
+            centred = words @ self.by_word + latent.astype(np.float64) @ self.by_latent
         return (self.mean + self.radius * unit_rows(centred)).astype(np.float32)
 
     def complete(
@@ -123,8 +125,9 @@ def predict_embeddings(
         new_rows = order[sum(map(len, parts)) : size].tolist()
         parts.append(embed([_opening(texts[row]) for row in new_rows]))
         sample = sparse.csr_array(counts[order[:size]])
-        learned = _regress(sample, np.vstack(parts), rarity, to_latent)
-        kept = _kept_together(np.vstack(parts), learned.left_out)
+        real = np.vstack(parts)
+        learned = _regress(sample, real, rarity, to_latent)
+        kept = _kept_together(real, learned.left_out)
         if kept >= GOOD:
             break
         size *= 2
@@ -141,7 +144,7 @@ def predict_embeddings(
 
 def are_whole_documents(texts: Sequence[str], rows: np.ndarray) -> bool:
     """Whether a usual one is several times as long as an encoder reads."""
-    return bool(np.median([len(texts[row]) for row in rows[:1000].tolist()]) >= WHOLE_DOCUMENT)
+    return bool(np.median([len(texts[row]) for row in rows[:1000].tolist()]) >= LONG_DOCUMENT)
 
 
 def average_words(

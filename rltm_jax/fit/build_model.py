@@ -13,7 +13,7 @@ from rltm_jax.describe.history import with_first_file
 from rltm_jax.describe.naming import name_topics
 from rltm_jax.describe.recount import recount
 from rltm_jax.disk.json_files import plain
-from rltm_jax.disk.spool import Picked, join, row_blocks, slices, stack_counts
+from rltm_jax.disk.spool import Picked, pick_counts, pick_rows
 from rltm_jax.embedding.identity import encoder_id
 from rltm_jax.fit.combine_runs import Combined
 from rltm_jax.fit.inputs import Inputs
@@ -87,16 +87,12 @@ def learned_from(found: Assignment, corpus: Corpus) -> Assignment:
     """The texts that may shape a model's words, names, parents and outliers, in their own order."""
     assert found.documents is not None
     rows = corpus.in_order(np.flatnonzero(~corpus.is_held_out))
-
-    def take(x: np.ndarray | None) -> Any:
-        return None if x is None else join(x[rows[part]] for part in slices(len(rows)))
-
     documents = found.documents._replace(
-        counts=stack_counts(block for _, block in row_blocks(corpus.counts, rows)),
-        embeddings=take(corpus.embeddings),
-        n_terms=take(corpus.n_terms),
+        counts=pick_counts(corpus.counts, rows),
+        embeddings=None if corpus.embeddings is None else pick_rows(corpus.embeddings, rows),
+        n_terms=corpus.n_terms[rows],
     )
-    return Assignment(take(found.proportions), Picked(corpus.texts, rows), documents)
+    return Assignment(pick_rows(found.proportions, rows), Picked(corpus.texts, rows), documents)
 
 
 def _with_topics(

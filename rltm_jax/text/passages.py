@@ -12,7 +12,8 @@ import numpy as np
 # In bytes of UTF-8, which follow an encoder's tokens in any script better than characters do.
 SHORTEST = 200  # a shorter paragraph, such as a heading, joins the next
 LONGEST = 1000  # about what the default encoder reads
-FEW_DOCUMENTS = 200  # by judgement, as is the length of several passages that makes them long
+FEW_DOCUMENTS = 200  # by judgement, as is the next
+LONG_DOCUMENT = 4 * LONGEST  # characters; several times what an encoder reads
 _CLOSERS = r"[\"'”’»)\]]*"
 # A line break within a sentence is only the wrapping of a page.
 _PARAGRAPH = re.compile(rf"[.!?…。！？؟।]{_CLOSERS}[^\S\n]*\n|\n[^\S\n]*\n|[\f\u2029]")
@@ -65,7 +66,7 @@ def locate(texts: Any, place: int) -> dict[str, int]:
 def are_few_and_long(texts: Sequence[str]) -> bool:
     """Too few to find topics among, where each has room for several."""
     lengths = list(itertools.islice(filter(None, map(len, texts)), FEW_DOCUMENTS))
-    return 0 < len(lengths) < FEW_DOCUMENTS and bool(np.median(lengths) >= 4 * LONGEST)
+    return 0 < len(lengths) < FEW_DOCUMENTS and bool(np.median(lengths) >= LONG_DOCUMENT)
 
 
 def _size(text: str) -> int:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rltm_jax.disk.spool import Picked, row_blocks, stack_counts
+from rltm_jax.disk.spool import Picked, pick_counts
 from rltm_jax.errors import InputError, option
 from rltm_jax.progress import log
 from rltm_jax.readers.columns import as_texts
@@ -74,8 +74,7 @@ def count_cleaned(
         return Counted(learned, vocabulary, *count_terms(cleaned, learned, vocabulary))
     counts, n_terms = tokenized.count(learned, vocabulary)
     back = np.argsort(rows)
-    counts = stack_counts(block for _, block in row_blocks(counts, back))
-    return Counted(learned, vocabulary, counts, n_terms[back])
+    return Counted(learned, vocabulary, pick_counts(counts, back), n_terms[back])
 
 
 def _choose_vocabulary(usage: Usage, limits: Limits) -> list[str]:
