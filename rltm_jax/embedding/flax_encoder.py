@@ -100,6 +100,7 @@ class FlaxEncoder:
         self.precision = precision
         self.limit = files.limit
         self.mesh = Mesh(np.array(devices or jax.local_devices()), ("rows",))
+        self.on_cpu = self.mesh.devices[0].platform == "cpu"
         with ThreadPoolExecutor(1) as pool:
             params = pool.submit(self._placed_params)
             self.tokenizer = files.tokenizer
@@ -110,7 +111,8 @@ class FlaxEncoder:
 
     def _placed_params(self) -> Any:
         params = self.files.read_params()
-        for layer in params["layers"].values():
+        # A CPU would widen all layers' weights again for each batch, to pick a layer's out.
+        for layer in () if self.on_cpu else params["layers"].values():
             if "kernel" in layer:  # rounded once, and not for each batch
                 layer["kernel"] = layer["kernel"].astype(self.precision, copy=False)
         return self._place(params, WHOLE)
@@ -132,13 +134,12 @@ class FlaxEncoder:
         prompt = prompt or self.files.default_prompt
         encoder = Encoder(**self.files.fields(prompt), precision=self.precision)
         ids, cut = self.tokenizer.ids([prompt + text for text in texts], self.limit)
-        on_cpu = self.mesh.devices[0].platform == "cpu"
-        size = CPU_BATCH_TOKENS if on_cpu else ACCELERATOR_BATCH_TOKENS
-        saving = CPU_SAVING if on_cpu else ACCELERATOR_SAVING
+        size = CPU_BATCH_TOKENS if self.on_cpu else ACCELERATOR_BATCH_TOKENS
+        saving = CPU_SAVING if self.on_cpu else ACCELERATOR_SAVING
         batches = list(pack(ids, size, self.mesh.size, saving))
         leading = {id(batch) for batch in {x.tokens.shape: x for x in batches}.values()}
         batches.sort(key=lambda x: id(x) not in leading)  # so that the shapes compile side by side
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS) if on_cpu else 2)
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS) if self.on_cpu else 2)
         try:
             with progress("Embedding", sum(map(len, ids))) as advance:
                 for rows, vectors in pool.map(functools.partial(self._encode, encoder), batches):
