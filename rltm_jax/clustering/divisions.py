@@ -16,7 +16,7 @@ from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clu
 # These were tuned on the labelled corpora, and on samples of them with equal and unequal themes.
 EQUAL = Linkage(size=1.5, links=0.25)
 UNEQUAL = Linkage(size=0.1, links=0.5)
-MOST_STRAIN = 0.0097  # of a merging that favours equal sizes, at which the themes count as equal
+MOST_STRAIN = 0.018  # of a merging that favours equal sizes, at which the themes count as equal
 APART = 1.5  # by judgement
 TREES = 12  # whose consensus is a start
 
@@ -85,9 +85,10 @@ def _plainly_apart(graph: Graph, leaves: Leaves, n_topics: int) -> np.ndarray | 
 def _strain(leaves: Leaves, groups: np.ndarray) -> float:
     """How far the sizes stay from equal though that is favoured, by the links that it has cut."""
     shares = np.bincount(groups[leaves.clusters]) / len(leaves.clusters)
-    unevenness = 1 - special.entr(shares).sum() / np.log(max(len(shares), 2))
+    most = np.log(max(len(shares), 2))
+    unevenness = most - special.entr(shares).sum()
     cut_share = leaves.flows[groups[:, None] != groups].sum() / leaves.flows.sum()
-    return unevenness * np.sqrt(cut_share)
+    return unevenness * np.sqrt(cut_share / most)
 
 
 def halves(sources: np.ndarray, n_halves: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
