@@ -24,7 +24,7 @@ _MODULES = {
     "embedding.encoder": ("Encoder",),
     "config": ("load_config",),
     "embedded_corpus": ("make_corpus",),
-    "topic_model": ("TopicModel",),
+    "estimator": ("TopicModel",),
     "training": ("Result", "configure", "make_batch", "train"),
     "metrics": ("evaluate",),
     "sweeps.comparison": ("compare_points",),

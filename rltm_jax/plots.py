@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from rltm_jax.describe.curves import mean_curves
 from rltm_jax.describe.tables import breakdown_of
 from rltm_jax.errors import InputError
+from rltm_jax.estimator import TopicModel
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.report import charts
 from rltm_jax.report.figures import as_figure
-from rltm_jax.topic_model import TopicModel
 
 if TYPE_CHECKING:
     from rltm_jax.training import Result

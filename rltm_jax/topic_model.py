@@ -1,8 +1,7 @@
-"""`TopicModel`: the scikit-learn estimator, which every command calls."""
+"""All that a `TopicModel` does. Every command calls it."""
 
 import copy
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -11,9 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from rltm_jax.describe import search, tables
 from rltm_jax.describe.privacy import without_text
@@ -78,23 +74,7 @@ def _output(path: PathLike) -> Path:
     return Path(path)
 
 
-def _calling_x_texts(cls: Any) -> Any:
-    """scikit-learn wraps these two methods in its own, which call the first argument X."""
-
-    def renamed(method: Callable) -> Callable:
-        @functools.wraps(method)
-        def call(self: Any, texts: Texts, *arguments: Any, **keywords: Any) -> Any:
-            return method(self, texts, *arguments, **keywords)
-
-        return call
-
-    cls.transform = renamed(cls.transform)
-    cls.fit_transform = renamed(cls.fit_transform)
-    return cls
-
-
-@_calling_x_texts
-class TopicModel(TransformerMixin, BaseEstimator):
+class BaseTopicModel:
     """Finds topics in texts, and gives any text its topic proportions.
 
     It is a scikit-learn transformer. A parameter left at None takes the config's value. After
@@ -910,7 +890,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         from rltm_jax.config import SETTINGS, load_config, refuse_grid
         from rltm_jax.migrate.configs import resumed_config
 
-        given = self.get_params(deep=False) | {"encoder": self._encoder_name()}
+        given = vars(self) | {"encoder": self._encoder_name()}
         settings = dict(self.settings or {})
         settings |= {name: x for name, x in given.items() if name in SETTINGS and x is not None}
         base = resumed_config(self.config, resumed_settings) if resumed_settings else self.config
@@ -925,7 +905,6 @@ class TopicModel(TransformerMixin, BaseEstimator):
         return self._encoder() if isinstance(self._encoder(), str) else None
 
     def _model(self) -> FittedModel:
-        check_is_fitted(self)
         return self.fitted_
 
     def _shown(self, with_text: bool = True) -> FittedModel:
@@ -975,7 +954,7 @@ class TopicModel(TransformerMixin, BaseEstimator):
         self, texts: Texts | None, embeddings: Any, metadata: dict[str, Any]
     ) -> tuple[Sequence[str] | Assignment, Any, Metadata]:
         """As `_read`. The model's own texts come as it has assigned them, with what it knows."""
-        check_is_fitted(self)
+        self._model()
         if texts is None:
             if self._held is None:
                 raise InputError("A loaded model has no documents. Give the `texts`.")
@@ -1002,13 +981,3 @@ class TopicModel(TransformerMixin, BaseEstimator):
     ) -> tuple[Assignment, Metadata]:
         given, embeddings, known = self._read_or_recall(texts, embeddings, metadata)
         return self._assign(given, embeddings), known
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the texts and their columns."""
-        state = super().__getstate__()
-        return {name: x for name, x in state.items() if name not in ("_held", "_metadata")}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags

@@ -21,6 +21,7 @@ from rltm_jax.core.spec import Spec
 from rltm_jax.core.step import State, init
 from rltm_jax.corpus import Corpus
 from rltm_jax.errors import InputError, suggest
+from rltm_jax.estimator import TopicModel
 from rltm_jax.fit.inputs import Inputs
 from rltm_jax.fit.pipeline import model_of_runs
 from rltm_jax.fit.plan import explain, make_plan
@@ -32,7 +33,6 @@ from rltm_jax.runs.devices import take_run
 from rltm_jax.runs.program import Program
 from rltm_jax.runs.results import Runs, by_epoch
 from rltm_jax.runs.runner import Progress
-from rltm_jax.topic_model import TopicModel
 
 
 @dataclasses.dataclass(frozen=True)

@@ -64,7 +64,8 @@ def public_objects():
     for module in (rltm_jax, rltm_jax.core, rltm_jax.metrics, rltm_jax.plots):
         found |= {name: getattr(module, name) for name in module.__all__}
     for owner in (rltm_jax.TopicModel, rltm_jax.Result):
-        methods = (n for n in vars(owner) if not n.startswith(("_", "set_")))
+        ours = [x for x in owner.__mro__ if x.__module__.startswith("rltm_jax")]
+        methods = (n for x in ours for n in vars(x) if not n.startswith(("_", "set_")))
         found |= {f"{owner.__name__}.{name}": getattr(owner, name) for name in methods}
     return found
 
@@ -89,6 +90,7 @@ def test_a_public_name_has_its_arguments_and_an_example(name, example_names, tmp
         described += " texts, embeddings, metadata:"
     assert [x for x in arguments if x != "self" and not re.search(rf"\b{x}[:,]", described)] == []
     names = {**vars(inspect.getmodule(found)), **example_names, name: found}
+    names["TopicModel"] = rltm_jax.TopicModel
     example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     results = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert results.attempted and not results.failed

@@ -13,8 +13,8 @@ PACKAGE = Path(rltm_jax.__file__).parent
 ORDER = [
     *("core", "errors", "progress", "disk", "scores", "runs", "readers", "text", "clustering"),
     *("embedding", "job_settings", "config", "corpus", "embedded_corpus", "inference", "describe"),
-    *("fit", "revise", "report", "metadata", "run_folder", "topic_model", "training", "plots"),
-    *("metrics", "sweeps", "cli", "__main__"),
+    *("fit", "revise", "report", "metadata", "run_folder", "topic_model", "estimator"),
+    *("training", "plots", "metrics", "sweeps", "cli", "__main__"),
 ]
 LOADERS = {
     *("disk.arrays", "runs.checkpoints", "corpus", "inference.manifest", "inference.storage"),

@@ -14,7 +14,7 @@ from rltm_jax.disk.xlsx_files import Sheet, write_xlsx
 from rltm_jax.errors import InputError
 from rltm_jax.inference.manifest import require_outside_models
 from rltm_jax.report.drawing import shortened
-from rltm_jax.topic_model import TopicModel
+from rltm_jax.topic_model import BaseTopicModel
 
 SHOWN_CHARACTERS = 300
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -72,7 +72,7 @@ def effects(arguments: Namespace) -> None:
         show(f"Wrote {path}")
 
 
-def _effects(model: TopicModel, formula: str, given: dict[str, Any]) -> pd.DataFrame:
+def _effects(model: BaseTopicModel, formula: str, given: dict[str, Any]) -> pd.DataFrame:
     return model.effects(
         formula,
         given["columns"],

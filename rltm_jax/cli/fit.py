@@ -10,13 +10,13 @@ from rltm_jax.cli.inputs import read_keywords, require_input_apart
 from rltm_jax.cli.setting_flags import settings_from
 from rltm_jax.cli.topics import point_to, show_topics
 from rltm_jax.runs.processes import is_first
-from rltm_jax.topic_model import TopicModel
+from rltm_jax.topic_model import BaseTopicModel
 
 
 def fit(arguments: Namespace) -> None:
     join_processes(arguments.distributed)
     require_input_apart(arguments.input, arguments)
-    model = TopicModel(
+    model = BaseTopicModel(
         config=arguments.config,
         settings=settings_from(arguments),
         themes=arguments.themes,
@@ -40,7 +40,7 @@ def demo(arguments: Namespace) -> None:
     folders = (Path("rltm-demo" if n == 1 else f"rltm-demo-{n}") for n in itertools.count(1))
     out = arguments.out or next(folder for folder in folders if not folder.exists())
     table = scipy_docstrings()
-    TopicModel(TOPICS).fit(
+    BaseTopicModel(TOPICS).fit(
         table["text"],
         label=table["subpackage"],
         source="SciPy's docstrings",

@@ -8,17 +8,17 @@ from rltm_jax.cli.input_flags import input_flags, read_input, source_name
 from rltm_jax.disk.folder import require_apart, require_writable
 from rltm_jax.errors import InputError
 from rltm_jax.run_folder.results import outputs_in
-from rltm_jax.topic_model import TopicModel
+from rltm_jax.topic_model import BaseTopicModel
 
 
-def load(arguments: Namespace) -> TopicModel:
-    model = TopicModel.load(arguments.folder, encoder=arguments.encoder)
+def load(arguments: Namespace) -> BaseTopicModel:
+    model = BaseTopicModel.load(arguments.folder, encoder=arguments.encoder)
     if getattr(arguments, "no_text", False):
         model.keep_text = False
     return model
 
 
-def read_keywords(arguments: Namespace, model: TopicModel | None = None) -> dict[str, Any]:
+def read_keywords(arguments: Namespace, model: BaseTopicModel | None = None) -> dict[str, Any]:
     """What the flags leave unsaid is as in the command that wrote the model."""
     flags = input_flags(arguments, None if model is None else model.fitted_.overview)
     table, keywords = read_input(arguments.input, arguments, flags)

@@ -12,7 +12,7 @@ from rltm_jax.inference.manifest import model_folder
 from rltm_jax.report import findings
 from rltm_jax.report.changes import describe_moves
 from rltm_jax.run_folder.results import require_free
-from rltm_jax.topic_model import TopicModel
+from rltm_jax.topic_model import BaseTopicModel
 
 
 def update(arguments: Namespace) -> None:
@@ -66,7 +66,7 @@ def teach(arguments: Namespace) -> None:
 
 
 def audit(arguments: Namespace) -> None:
-    with TopicModel.in_place(arguments.folder, encoder=arguments.encoder) as model:
+    with BaseTopicModel.in_place(arguments.folder, encoder=arguments.encoder) as model:
         given = read_keywords(arguments, model)
         table = model.audit(**given, codes=arguments.answers, new_codes=arguments.new_codes)
     figures = table.drop(columns="name").map(lambda x: "-" if pd.isna(x) else f"{x:.1%}")
@@ -76,7 +76,7 @@ def audit(arguments: Namespace) -> None:
         show(finding.note)
 
 
-def _load_former(arguments: Namespace) -> TopicModel:
+def _load_former(arguments: Namespace) -> BaseTopicModel:
     """It refuses an unfit --out before any long work."""
     out = arguments.out.resolve()
     source = model_folder(arguments.folder).resolve()

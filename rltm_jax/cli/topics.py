@@ -22,9 +22,9 @@ def topics(arguments: Namespace) -> None:
     if arguments.words < 1:
         raise InputError(f"--words cannot be {arguments.words}. Give 1 or more.")
     if arguments.rename:
-        from rltm_jax.topic_model import TopicModel
+        from rltm_jax.topic_model import BaseTopicModel
 
-        with TopicModel.in_place(arguments.folder) as model:
+        with BaseTopicModel.in_place(arguments.folder) as model:
             model.rename(_new_names(arguments.rename, model.fitted_.topics))
     show_topics(arguments.folder, arguments.words)
 
@@ -46,7 +46,7 @@ def _new_names(assignments: list[str], former: list[Topic]) -> dict[int | str, s
 
 def report(arguments: Namespace) -> None:
     from rltm_jax.run_folder.in_place import home_of
-    from rltm_jax.topic_model import TopicModel
+    from rltm_jax.topic_model import BaseTopicModel
 
     folder = arguments.folder
     if folder.name == "model":
@@ -55,9 +55,9 @@ def report(arguments: Namespace) -> None:
     if arguments.out:
         if path.is_dir() or (path.exists() and not arguments.overwrite):
             raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-        TopicModel.load(folder).report(path, with_text=not arguments.no_text)
+        BaseTopicModel.load(folder).report(path, with_text=not arguments.no_text)
     else:
-        with TopicModel.in_place(folder) as model:
+        with BaseTopicModel.in_place(folder) as model:
             model.keep_text = model.keep_text and not arguments.no_text
         if not path.exists() or home_of(folder) != folder:  # only a run has a page of its own
             model.report(path)

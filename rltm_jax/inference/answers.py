@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rltm_jax.disk.json_files import checksum
 from rltm_jax.inference.assignment import Assignment
@@ -76,7 +76,7 @@ def inclusion_chances(copies: np.ndarray, n_drawn: int) -> np.ndarray:
     if n_drawn >= len(copies):
         return np.ones(len(copies))
     sizes, n_texts = np.unique(copies, return_counts=True)
-    part = optimize.brentq(lambda x: n_texts @ (1 - (1 - x) ** sizes) - n_drawn, 0, 1)
+    part = scipy.optimize.brentq(lambda x: n_texts @ (1 - (1 - x) ** sizes) - n_drawn, 0, 1)
     return 1 - (1 - part) ** copies
 
 

@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax import Array
-from scipy import optimize
 
 from rltm_jax.clustering.blocks import dot_rows
 from rltm_jax.runs.padding import pad_rows, padded_size
@@ -41,5 +41,5 @@ def fit_rules(
 
     start = np.zeros(shape).ravel()
     options = {"maxiter": ITERATIONS}
-    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    found = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(shape).astype(np.float32)

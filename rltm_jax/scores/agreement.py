@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse, special
 
 from rltm_jax.errors import InputError, option
 from rltm_jax.scores.overlap import Ranking, agreements, take_top
@@ -15,8 +16,6 @@ DOCUMENT_DEPTH = 200  # deeper ranks weigh less than 1e-9 together
 
 def alignment(topics: Iterable[object], labels: Iterable[object]) -> dict[str, float]:
     """`metrics.alignment`, of values that are matched by position."""
-    from sklearn import metrics
-
     found = _number(topics)
     given = _number(labels)
     if len(found) != len(given):
@@ -25,18 +24,32 @@ def alignment(topics: Iterable[object], labels: Iterable[object]) -> dict[str, f
     if not keep.any():
         raise InputError(f"No document has both a topic and a label. Check {option('label')}.")
     found, given = found[keep], given[keep]
-    table = metrics.cluster.contingency_matrix(given, found, sparse=True)
+    table = sparse.coo_array((np.ones(len(found)), (given, found))).tocsr()
     purity = float(table.max(0).sum() / keep.sum())
     inverse = float(table.max(1).sum() / keep.sum())
+    ari, nmi = _ari_and_nmi(table)
     return {
-        "ari": float(metrics.adjusted_rand_score(given, found)),
-        "nmi": float(metrics.normalized_mutual_info_score(given, found)),
+        "ari": ari,
+        "nmi": nmi,
         "purity": purity,
         "inverse_purity": inverse,
         "harmonic_purity": 2 * purity * inverse / (purity + inverse),
         "compared": int(keep.sum()),
         "left_out": int((~keep).sum()),
     }
+
+
+def _ari_and_nmi(table: sparse.csr_array) -> tuple[float, float]:
+    """As scikit-learn has them. Importing it would add a second to a command."""
+    total = table.sum()
+    groupings = table.data, table.sum(0), table.sum(1)
+    if len({np.count_nonzero(sizes) for sizes in groupings}) == 1:
+        return 1.0, 1.0
+    both, first, second = (sizes @ (sizes - 1) for sizes in groupings)
+    by_chance = first * second / (total * (total - 1))
+    ari = (both - by_chance) / ((first + second) / 2 - by_chance)
+    joint, *single = (special.entr(sizes / total).sum() for sizes in groupings)
+    return float(ari), float(max(2 - 2 * joint / sum(single), 0))
 
 
 def _number(names: Iterable[object]) -> np.ndarray:

@@ -14,7 +14,7 @@ def test_search_cites_ids_and_asks_for_an_encoder(may_run, months, rltm, monkeyp
     july = months["july"]
     arguments = ["search", may_run, july.texts[7], "--input", *july.flags, "--top", 2]
     assert "--encoder" in rltm(*arguments)[2]
-    monkeypatch.setattr("rltm_jax.TopicModel._encoder", lambda _: encode)
+    monkeypatch.setattr("rltm_jax.topic_model.BaseTopicModel._encoder", lambda _: encode)
     lines = rltm(*arguments)[1].splitlines()
     assert lines[0].startswith("1.00  row 7, id july-007") and lines[1].strip() == july.texts[7]
     assert len(lines) == 4

@@ -9,6 +9,7 @@ from helpers import brute_npmi
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from rltm_jax import InputError, count_cooccurrence, metrics
 from rltm_jax.core import metrics as kernels
@@ -152,6 +153,14 @@ def test_alignment_matches_its_definitions():
     assert found["purity"] == sum(max(cells[k, c] for c in columns) for k in rows) / 80
     assert found["inverse_purity"] == sum(max(cells[k, c] for k in rows) for c in columns) / 80
     assert (found["compared"], found["left_out"]) == (80, 2)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=12))
+def test_alignment_matches_scikit_learn_also_for_one_group_or_lone_texts(pairs):
+    topics, labels = zip(*pairs, strict=True)
+    found = metrics.alignment(topics, labels)
+    assert found["ari"] == pytest.approx(adjusted_rand_score(labels, topics), abs=1e-9)
+    assert found["nmi"] == pytest.approx(normalized_mutual_info_score(labels, topics), abs=1e-9)
 
 
 def test_vector_coherence_leaves_unknown_words_out():
