@@ -1,37 +1,70 @@
-"""Host arrays to jitted functions and back, in few shapes and bounded memory."""
+"""Dense work on many rows, block by block: by NumPy on a CPU, and compiled on an accelerator.
 
+A kernel is written once, for the namespace of its arrays. On a CPU, compiling one would take longer
+than all its work on a usual file.
+"""
+
+import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from rltm_jax.runs.devices import on_cpu
 from rltm_jax.runs.padding import BLOCK, SMALL_BLOCK, pad_rows
+from rltm_jax.text.blocks import in_threads
+
+AnyArray = Any  # NumPy's or JAX's
+
+_compiled = functools.cache(jax.jit)
 
 
-def map_blocks(function: Callable, *arrays: np.ndarray, size: int | None = None) -> Any:
-    """The function's results for each block of the arrays' rows, joined on the host.
+def map_blocks(kernel: Callable, held: Any, *arrays: np.ndarray) -> Any:
+    """`kernel(held, *block)` for each block of the arrays' rows, with the results joined.
 
-    Blocks have one shape on a device, so what a fit has compiled serves any later file.
+    All blocks have one shape, so a row's result does not depend on the others.
     """
     n_rows = len(arrays[0])
-    size = size or (SMALL_BLOCK if on_cpu() else BLOCK)
-    results = []
-    for start in range(0, max(n_rows, 1), size):
-        results.append(function(*(pad_rows(x[start : start + size], size) for x in arrays)))
-        if len(results) > 2:  # the device stays two blocks ahead, and no more
-            results[-3] = jax.device_get(results[-3])
+    size = SMALL_BLOCK if on_cpu() else BLOCK
+    starts = range(0, max(n_rows, 1), size)
+    blocks = ([pad_rows(x[start : start + size], size) for x in arrays] for start in starts)
+    if on_cpu():
+        results = list(in_threads(lambda block: kernel(held, *block), blocks))
+    else:
+        held = jax.device_put(held)
+        results = []
+        for block in blocks:
+            results.append(_compiled(kernel)(held, *block))
+            if len(results) > 2:  # the device stays two blocks ahead, and no more
+                results[-3] = jax.device_get(results[-3])
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:n_rows], *jax.device_get(results))
 
 
-def dot_rows(first: Array, second: Array) -> Array:
+def namespace(x: AnyArray) -> ModuleType:
+    return np if isinstance(x, np.ndarray) else jnp
+
+
+def dot_rows(first: AnyArray, second: AnyArray) -> AnyArray:
     """first @ second.T. An accelerator would otherwise round float32 operands."""
+    if namespace(first) is np:
+        return first @ second.T
     return jnp.einsum("ad,bd->ab", first, second, precision="highest")
 
 
-def normalise(x: Array) -> Array:
+def normalise(x: AnyArray) -> AnyArray:
     """To unit rows. A row of zeros stays one."""
-    return x / jnp.maximum(jnp.linalg.norm(x, axis=-1, keepdims=True), 1e-12)
+    xp = namespace(x)
+    return x / xp.maximum(xp.linalg.norm(x, axis=-1, keepdims=True), 1e-12)
+
+
+def top_k(values: AnyArray, k: int) -> tuple[AnyArray, AnyArray]:
+    """Each row's k largest values, and their places. The largest comes first."""
+    if namespace(values) is jnp:
+        return jax.lax.top_k(values, k)
+    places = np.argpartition(values, -k, axis=1)[:, -k:]
+    best = np.take_along_axis(values, places, 1)
+    order = np.argsort(-best, axis=1)
+    return np.take_along_axis(best, order, 1), np.take_along_axis(places, order, 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rltm_jax.clustering.membership import sum_by
-from rltm_jax.clustering.neighbours import find_nearest, principal_axes, project
+from rltm_jax.clustering.neighbours import find_nearest_alike, principal_axes, project
 from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.inference.kernels import CLOSEST, Means
 from rltm_jax.inference.outliers import AXES, Centroids, OutlierDetector, compare, damp, means_of
@@ -57,7 +57,7 @@ class Grouper:
         self.points = points
         self.least = least
         self.topics = topics if np.bincount(topics).max() >= 2 * least else 0 * topics
-        self.cosines, self.nearest = find_nearest(unit_rows(project(points)), self.topics)
+        self.cosines, self.nearest = find_nearest_alike(unit_rows(project(points)), self.topics)
 
     def members(self, is_in: np.ndarray | None = None) -> np.ndarray:
         """The group of each point that is in. The densest choose first, in their own topic."""

@@ -10,13 +10,13 @@ import numpy as np
 import psutil
 from ml_collections import ConfigDict
 
-from rltm_jax.clustering.neighbours import QUERIES
 from rltm_jax.core.fast.counts import PIECE
 from rltm_jax.core.spec import Spec
 from rltm_jax.corpus import Corpus
 from rltm_jax.errors import InputError
 from rltm_jax.fit.inputs import SAMPLE, graph_size, training_rows
 from rltm_jax.runs import devices
+from rltm_jax.runs.padding import SMALL_BLOCK
 from rltm_jax.runs.program import Program, dense_weights
 
 CACHE_FLOATS = 2**19  # 2 MB: about what one CPU core keeps close
@@ -154,7 +154,7 @@ def estimate(
     ]
     if spec.reads_neighbours or config.start == "graph":
         linked = min(corpus.counts.shape[0], graph_size(config, corpus))
-        size = linked * (24 * QUERIES + 20 * spec.embedding_size)
+        size = linked * (16 * SMALL_BLOCK + 20 * spec.embedding_size)
         on_host.append(Need(size, "the neighbour graph", "Lower graph_size"))
     return needs + [need._replace(on_device=False) for need in on_host]
 

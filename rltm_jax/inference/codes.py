@@ -1,14 +1,11 @@
 """The codes that a text has beside its main topic. docs/revising.md describes both rules."""
 
-import functools
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy import sparse
 
-from rltm_jax.clustering.blocks import dot_rows, map_blocks, normalise
+from rltm_jax.clustering.blocks import AnyArray, dot_rows, map_blocks, namespace, normalise
 from rltm_jax.clustering.membership import members
 from rltm_jax.clustering.neighbours import multiply_rows
 from rltm_jax.inference.outliers import Centroids
@@ -24,39 +21,52 @@ WORD_SCALE, LENGTH_SCALE = 0.5, 0.5  # of those features, beside a unit embeddin
 NOISE = 0.1  # a least-squares score this near to 0 or 1 counts as that
 
 
-@jax.jit
-def second_block(
-    means: Array, topics: Array, vectors: Array, main_topics: Array, by_words: Array
-) -> tuple[Array, Array]:
+class Subjects(NamedTuple):
+    """A model's centroids, as they are searched for a second subject. Padding has the topic −1."""
+
+    means: Any  # [means, width], of unit length
+    topics: Any  # [means]
+    overlaps: Any  # [means, means] of cosines
+
+    @classmethod
+    def of(cls, centroids: Centroids) -> "Subjects":
+        size = padded_size(len(centroids.topics))
+        means = pad_rows(unit_rows(centroids.means.astype(np.float32)), size)
+        topics = pad_rows(centroids.topics.astype(np.int32), size, -1)
+        return cls(means, topics, multiply_rows(means, means))
+
+
+def _second_block(
+    subjects: Subjects, vectors: AnyArray, main_topics: AnyArray, by_words: AnyArray
+) -> tuple[AnyArray, AnyArray]:
     """What the nearest mean of a text's main topic leaves over, and the topic that explains it."""
-    cosines = dot_rows(normalise(vectors), means)
-    is_own = topics == main_topics[:, None]
-    own = jnp.where(is_own, cosines, -1)
-    first = own.max(1, keepdims=True)
-    overlaps = dot_rows(means[own.argmax(1)], means)
+    xp = namespace(vectors)
+    cosines = dot_rows(normalise(vectors), subjects.means)
+    own = xp.where(subjects.topics == main_topics[:, None], cosines, -1)
+    first = own.max(1)
+    overlaps = subjects.overlaps[own.argmax(1)]
+    evidence = cosines - first[:, None] * overlaps
     # A mean that is like the first is more likely another wording of the same subject.
-    left_over = (cosines - first * overlaps) * jax.lax.rsqrt(1 + overlaps.clip(0))
-    evidence = left_over + FIRST_WEIGHT * first + WORD_WEIGHT * by_words[:, topics]
-    evidence = jnp.where(is_own | (topics < 0) | (first <= 0), -jnp.inf, evidence)
-    return evidence.max(1), topics[evidence.argmax(1)]
+    evidence /= xp.sqrt(1 + xp.maximum(overlaps, 0))
+    evidence += xp.take(by_words, subjects.topics, axis=1)
+    best = xp.where(first > 0, evidence.max(1) + FIRST_WEIGHT * first, -np.inf)
+    return best, subjects.topics[evidence.argmax(1)]
 
 
 def second_topics(
-    centroids: Centroids,
+    subjects: Subjects,
     word_weights: np.ndarray,
     counts: sparse.csr_array,
     vectors: np.ndarray,
     main_topics: np.ndarray,
 ) -> np.ndarray:
     """Each text's second topic, or −1 where it has one subject."""
-    size = padded_size(len(centroids.topics))
-    means = pad_rows(unit_rows(centroids.means.astype(np.float32)), size)
-    held = jax.device_put((means, pad_rows(centroids.topics.astype(np.int32), size, -1)))
-    by_words = _other_words(word_weights, counts, main_topics)
-    by_words = np.pad(by_words, ((0, 0), (0, -len(word_weights) % 32)))  # so few shapes compile
-    block = functools.partial(second_block, *held)
-    vectors = np.asarray(vectors, np.float32)
-    evidence, topics = map_blocks(block, vectors, main_topics.astype(np.int32), by_words)
+    by_words = WORD_WEIGHT * _other_words(word_weights, counts, main_topics)
+    by_words[np.arange(len(by_words)), main_topics] = -np.inf
+    # The padding reads the last column, and few widths are compiled.
+    by_words = pad_rows(by_words, len(word_weights) // 32 * 32 + 32, -np.inf, axis=1)
+    block = np.asarray(vectors, np.float32), main_topics.astype(np.int32), by_words
+    evidence, topics = map_blocks(_second_block, subjects, *block)
     return np.where(evidence > SECOND_SUBJECT, topics, -1)
 
 

@@ -1,13 +1,10 @@
-"""The device's part of scoring, for one block of texts. Each row is computed alone."""
+"""The dense part of scoring, for one block of texts. Each row is computed alone."""
 
-import functools
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
-from rltm_jax.clustering.blocks import dot_rows, normalise
+from rltm_jax.clustering.blocks import AnyArray, dot_rows, namespace, normalise, top_k
 
 TAIL = 0.01  # of a text's proportions, spread by a softmax so that no two texts tie at 0 or 1
 CLOSEST = 3  # means whose cosines `compare_block` returns
@@ -25,48 +22,44 @@ class Revision(NamedTuple):
     rules: Any  # [topics, width + 1], linear in the unit embedding; the last column is a bias
 
 
-def _max_among(is_among: Array, values: Array) -> Array:
-    return jnp.where(is_among, values[:, None], -jnp.inf).max(2)
+class Scoring(NamedTuple):
+    directions: Any  # [topics, width]
+    by_cosine: Any  # []: whether the embedding is first scaled to unit length
+    revisions: tuple[Revision, ...]
 
 
-@functools.partial(jax.jit, static_argnames="by_cosine")
-def score_block(
-    directions: Array,
-    revisions: tuple[Revision, ...],
-    vectors: Array,
-    factors: Array,
-    offsets: Array,
-    by_cosine: bool,
-) -> Array:
+def _max_among(is_among: AnyArray, values: AnyArray) -> AnyArray:
+    return namespace(values).where(is_among, values[:, None], -np.inf).max(2)
+
+
+def score_block(held: Scoring, vectors: AnyArray, factors: AnyArray, offsets: AnyArray) -> AnyArray:
     """factors × (vectors · directions) + offsets, and then each revision."""
     vectors = vectors.astype(offsets.dtype)
     units = normalise(vectors)
-    scores = factors * dot_rows(units if by_cosine else vectors, directions) + offsets
-    for parents, siblings, rules in revisions:
+    read = namespace(vectors).where(held.by_cosine, units, vectors)
+    scores = factors * dot_rows(read, held.directions) + offsets
+    for parents, siblings, rules in held.revisions:
         values = dot_rows(units, rules[:, :-1]) + rules[:, -1]
         trailing = _max_among(siblings[:, None] == siblings, values) - values
         scores = _max_among(parents, scores) - trailing
     return scores
 
 
-def sparsemax(scores: Array) -> Array:
-    """The nearest point of the simplex to each row (Martins and Astudillo 2016)."""
+def proportions_block(held: Scoring, *block: AnyArray) -> AnyArray:
+    """Mostly the nearest point of the simplex, or sparsemax (Martins and Astudillo 2016)."""
+    scores = score_block(held, *block)
+    xp = namespace(scores)
     scores = scores - scores.max(1, keepdims=True)
-    ranked = -jnp.sort(-scores, axis=1)
-    thresholds = (ranked.cumsum(1) - 1) / jnp.arange(1, scores.shape[1] + 1)
-    return jnp.maximum(scores - thresholds.max(1, keepdims=True), 0)
+    ranked = -xp.sort(-scores, axis=1)
+    thresholds = (ranked.cumsum(1) - 1) / xp.arange(1, scores.shape[1] + 1)
+    nearest = xp.maximum(scores - thresholds.max(1, keepdims=True), 0)
+    weights = xp.exp(scores)
+    return (1 - TAIL) * nearest + TAIL * (weights / weights.sum(1, keepdims=True))
 
 
-@jax.jit
-def to_proportions(scores: Array) -> Array:
-    """From scores in which a clear text's topic leads by 1."""
-    return (1 - TAIL) * sparsemax(scores) + TAIL * jax.nn.softmax(scores)
-
-
-@jax.jit
-def damp_block(axes: Array, vectors: Array) -> Array:
+def damp_block(axes: AnyArray, vectors: AnyArray) -> AnyArray:
     """Unit vectors, with less of them along the axes."""
-    return normalise(vectors - jnp.matmul(dot_rows(vectors, axes), axes, precision="highest"))
+    return normalise(vectors - dot_rows(dot_rows(vectors, axes), axes.T))
 
 
 class Means(NamedTuple):
@@ -78,13 +71,13 @@ class Means(NamedTuple):
     topics: Any  # [means]
 
 
-@jax.jit
 def compare_block(
-    means: Means, own_bonus: Array, vectors: Array, topics: Array
-) -> tuple[Array, Array, Array]:
+    means: Means, vectors: AnyArray, topics: AnyArray, own_bonuses: AnyArray
+) -> tuple[AnyArray, AnyArray, AnyArray]:
     """Each text's CLOSEST penalised cosines, their means, and whether any is a match."""
     cosines = dot_rows(vectors, means.vectors)
-    values = cosines - means.penalties + own_bonus * (topics[:, None] == means.topics)
+    values = cosines - means.penalties
+    values += own_bonuses[:, None] * (topics[:, None] == means.topics)
     # Both are returned whole: given a slice of either, XLA sorts each row, 15 times as slowly.
-    best, places = jax.lax.top_k(values, CLOSEST)
-    return best, places, (cosines - means.enough).max(1) >= 0
+    best, places = top_k(values, CLOSEST)
+    return best, places, (cosines >= means.enough).any(1)

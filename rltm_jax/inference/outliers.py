@@ -1,9 +1,7 @@
 """Whether a text fits a topic, or is an outlier among the texts that a model has seen."""
 
-import functools
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from rltm_jax.clustering.blocks import map_blocks
@@ -58,8 +56,7 @@ class CentroidMatch(NamedTuple):
 
 
 def damp(vectors: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    held = jax.device_put(pad_rows(axes, AXES))
-    return map_blocks(functools.partial(damp_block, held), np.asarray(vectors, np.float32))
+    return map_blocks(damp_block, pad_rows(axes, AXES), np.asarray(vectors, np.float32))
 
 
 def means_of(centroids: Centroids, axes: np.ndarray) -> Means:
@@ -79,6 +76,7 @@ def compare(
         pad_rows(means.enough.astype(np.float32), size, np.inf),
         pad_rows(means.topics.astype(np.int32), size, -1),
     )
-    function = functools.partial(compare_block, jax.device_put(padded), float(own_bonus))
     topics = np.zeros(len(points)) if topics is None else topics
-    return CentroidMatch(*map_blocks(function, points, topics.astype(np.int32)))
+    bonuses = np.full(len(points), own_bonus, np.float32)
+    block = np.asarray(points, np.float32), topics.astype(np.int32), bonuses
+    return CentroidMatch(*map_blocks(compare_block, padded, *block))

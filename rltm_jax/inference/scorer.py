@@ -1,20 +1,19 @@
 """From a text's scaled counts and embedding to its score for each topic.
 
-The host multiplies the sparse counts out, and the device does the rest.
+The host multiplies the sparse counts out, and a kernel does the rest.
 """
 
 import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from rltm_jax.clustering.blocks import map_blocks
 from rltm_jax.clustering.membership import sum_by
-from rltm_jax.inference.kernels import Revision, score_block, to_proportions
+from rltm_jax.inference.kernels import Revision, Scoring, proportions_block, score_block
 from rltm_jax.text.weighting import unit_rows
 
 CLEAR_QUANTILE = 0.75  # a text that leads by more than this share of them reads as pure
@@ -55,14 +54,9 @@ class LinearScores(NamedTuple):
         directions = self.directions
         if directions is None:
             directions = np.zeros((n_topics, vectors.shape[1]))
-        with jax.enable_x64(dtype == np.float64 and jax.default_backend() == "cpu"):
-            held = jax.device_put((directions.astype(dtype), revisions))
-
-            def score(*block: np.ndarray) -> jax.Array:
-                scores = score_block(*held, *block, by_cosine=self.by_cosine)
-                return to_proportions(scores) if as_proportions else scores
-
-            found = map_blocks(score, vectors, self.factors.astype(dtype), self.offsets)
+        held = Scoring(directions.astype(dtype), self.by_cosine, revisions)
+        kernel = proportions_block if as_proportions else score_block
+        found = map_blocks(kernel, held, vectors, self.factors.astype(dtype), self.offsets)
         return found.astype(dtype, copy=False)
 
 

@@ -14,7 +14,7 @@ from rltm_jax.embedding.vectors import embed
 from rltm_jax.errors import InputError, option
 from rltm_jax.inference.answers import Code
 from rltm_jax.inference.assignment import Assignment, DistinctTexts, require_texts
-from rltm_jax.inference.codes import choose_codes, second_topics
+from rltm_jax.inference.codes import Subjects, choose_codes, second_topics
 from rltm_jax.inference.fitted_model import FittedModel
 from rltm_jax.inference.outliers import EXPECTED
 from rltm_jax.inference.scorer import Scorer, first_words
@@ -23,7 +23,7 @@ from rltm_jax.text.passages import Passages
 from rltm_jax.text.words import count_terms
 
 WARNING_SAMPLE = 1024  # texts; enough to tell 10% that do not fit from the usual 5%
-CODED_AT_ONCE = 1024  # texts, which bounds a table of their words by the topics
+CODED_AT_ONCE = 2048  # texts, which bounds a table of their words by the topics
 LEAD = 1e-3  # of an answer's earlier codes over its later ones, so that the first is the main topic
 
 Texts = Sequence[str] | Assignment  # as they were written, or as the same model has scored them
@@ -173,6 +173,9 @@ def with_codes(model: FittedModel, found: Assignment) -> Assignment:
         codes[row, topics] = True
         is_open[row] = False
     rows = np.flatnonzero(is_open)
+    subjects = None
+    if model.code_weights is None and model.detector and not model.answers.is_codebook:
+        subjects = Subjects.of(model.detector.centroids)
     for start in range(0, len(rows), CODED_AT_ONCE):
         some = rows[start : start + CODED_AT_ONCE]
         if model.code_weights is not None:
@@ -180,9 +183,9 @@ def with_codes(model: FittedModel, found: Assignment) -> Assignment:
             for code, column in zip(model.answers.weighted, chosen.T, strict=True):
                 if code:
                     codes[some[column], _best_of(code, found.proportions[some[column]])] = True
-        elif model.detector and not model.answers.is_codebook:
+        elif subjects:
             seconds = second_topics(
-                model.detector.centroids, model.word_weights, *found.take(some), main_topics[some]
+                subjects, model.word_weights, *found.take(some), main_topics[some]
             )
             codes[some[seconds >= 0], seconds[seconds >= 0]] = True
     return found._replace(codes=codes)

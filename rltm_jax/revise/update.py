@@ -1,18 +1,14 @@
 """A model and a new file to the next model: any new topics, and a correction of the old ones."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from scipy import sparse, special
 from scipy.cluster import hierarchy
 
-from rltm_jax.clustering.blocks import dot_rows, map_blocks
+from rltm_jax.clustering.blocks import AnyArray, dot_rows, map_blocks, namespace
 from rltm_jax.clustering.graph import Graph, build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.membership import sum_by
@@ -242,17 +238,18 @@ def _novelty(detector: OutlierDetector, sample: Sample, fits: np.ndarray) -> np.
     return novelty - (np.median(novelty[fits]) if fits.mean() > MOSTLY_KNOWN else 0)
 
 
-@jax.jit
-def density_block(means: Array, n_means: Array, points: Array, own: Array) -> Array:
-    numbers = jnp.arange(len(means))
+def _density_block(held: tuple[AnyArray, AnyArray], points: AnyArray, own: AnyArray) -> AnyArray:
+    means, n_means = held
+    xp = namespace(points)
+    numbers = xp.arange(len(means))
     counts = (numbers < n_means) & (numbers != own[:, None])
-    return (counts * jnp.exp(dot_rows(points, means) / BANDWIDTH)).sum(1) / n_means
+    return (counts * xp.exp(dot_rows(points, means) / BANDWIDTH)).sum(1) / n_means
 
 
 def _density(points: np.ndarray, means: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Of the means around each point, without the one that is its `own`."""
-    held = jax.device_put(pad_rows(means, padded_size(len(means))))
-    return map_blocks(functools.partial(density_block, held, len(means)), points, own)
+    held = pad_rows(means, padded_size(len(means))), len(means)
+    return map_blocks(_density_block, held, points, own)
 
 
 def _clusters(points: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from rltm_jax.clustering.graph import Graph, build_graph
 from rltm_jax.clustering.kmeans import find_clusters
 from rltm_jax.clustering.merge_tree import UNLINKED, Linkage, cut, merge_clusters
-from rltm_jax.clustering.neighbours import NEAREST, find_nearest, project
+from rltm_jax.clustering.neighbours import NEAREST, find_nearest_alike, project
 from rltm_jax.text.weighting import unit_rows
 
 
@@ -31,7 +31,7 @@ def test_the_search_finds_the_nearest_of_the_same_label(n_points, n_labels, seed
     table = np.pad(
         np.where(is_other, points @ points.T, -np.inf), (0, NEAREST), constant_values=-np.inf
     )
-    cosines, rows = find_nearest(points, labels)
+    cosines, rows = find_nearest_alike(points, labels)
     np.testing.assert_allclose(cosines, -np.sort(-table[:n_points])[:, :NEAREST], atol=1e-5)
     is_found = np.isfinite(cosines)
     np.testing.assert_allclose(

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,15 +10,13 @@ from helpers import encode
 from scipy import optimize, special
 
 from rltm_jax import TopicModel
+from rltm_jax.clustering.neighbours import find_nearest
 from rltm_jax.embedding.prediction import LEAST_WORDS, Predictor
-from rltm_jax.inference.kernels import (
-    TAIL,
-    Revision,
-    to_proportions,
-)
+from rltm_jax.inference.kernels import TAIL, Revision, Scoring, proportions_block
 from rltm_jax.inference.scorer import LinearScores
 from rltm_jax.inference.scoring import score_texts
 from rltm_jax.inference.storage import load_model
+from rltm_jax.text.weighting import unit_rows
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
@@ -38,8 +37,26 @@ def test_proportions_are_the_nearest_point_of_the_simplex(kind):
 
 
 def test_proportions_need_no_loop_that_a_gpu_would_wait_in():
-    lowered = to_proportions.trace(np.zeros((40, 9), "f")).lower(lowering_platforms=("cuda",))
-    assert "while" not in lowered.as_text()
+    table = np.zeros((9, 9), "f")
+    traced = jax.jit(proportions_block).trace(Scoring(table, True, ()), table, table, table)
+    assert "while" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_an_accelerator_s_kernels_give_what_numpy_s_do(may_run, months, monkeypatch, compilations):
+    model, july = load_model(may_run), months["july"]
+    texts = [f"{a} {b}" for a, b in zip(july.texts, july.texts[::-1], strict=True)]
+    texts, vectors = july.texts + texts, np.vstack([july.embeddings, encode(texts)])
+    points = unit_rows(np.random.default_rng(0).normal(size=(1100, 8)).astype("f"))
+    compilations.clear()
+    on_host, nearest = score_texts(model, texts, vectors), find_nearest(points)
+    assert compilations == [] and 0 < on_host.fits.mean() < 1 < on_host.codes.sum(1).max()
+    monkeypatch.setattr("rltm_jax.clustering.blocks.on_cpu", lambda: False)
+    compiled = score_texts(model, texts, vectors)
+    assert "jit(proportions_block)" in compilations
+    np.testing.assert_allclose(compiled.proportions, on_host.proportions, atol=1e-5)
+    np.testing.assert_array_equal(compiled.fits, on_host.fits)
+    np.testing.assert_array_equal(compiled.codes, on_host.codes)
+    np.testing.assert_allclose(find_nearest(points)[0], nearest[0], atol=1e-6)
 
 
 def test_given_embeddings_take_the_place_of_predicted_ones(may_run, months):

@@ -117,7 +117,7 @@ def test_rounds_add_up_and_compile_no_training(taught, months, compilations, cap
     compilations.clear()
     later = taught.teach(codes={row: ["Parking", "money"]})
     later.ask(n=5)
-    assert set(compilations) <= {"jit(score_block)", "jit(to_proportions)"}  # one more topic
+    assert compilations == []
     assert f"replace the earlier ones for row {row}" in caplog.text
     assert later.details()["codes"][[row, other]].tolist() == [
         "Parking; Money",

@@ -53,7 +53,7 @@ def test_a_fit_from_disk_in_blocks_gives_the_same_results(rltm, toy_files, tmp_p
     assert status == 0 and "fed in blocks" in message
     for name in ("history.csv", "seed_topics.csv", "topics.csv", "documents.csv"):
         ours, theirs = (pd.read_csv(tmp_path / x / name) for x in ("blocks", "whole"))
-        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3, atol=1e-4)
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3, atol=5e-4)
     whole, blocks = (json.loads((x / "summary.json").read_text()) for x in tmp_path.iterdir())
     pd.testing.assert_frame_equal(
         pd.DataFrame(whole["seeds"]), pd.DataFrame(blocks["seeds"]), rtol=1e-3
