@@ -29,6 +29,7 @@ from rltm_jax.text.preprocessing import Preprocessing
 from rltm_jax.text.text_settings import RULES, USUAL_TOPICS
 from rltm_jax.text.vocabulary import Limits, count_cleaned
 
+MOST_PIECES = 8  # of a long text, so that a few huge ones do not take most of the encoder's time
 TRAIN_NAMES = ("train", "training")
 VALIDATION_NAMES = ("validation", "valid", "val", "dev")
 TEST_NAMES = ("test", "testing")
@@ -159,6 +160,7 @@ def encoding_of(config: Values) -> Encoding:
         precision=config["encoder_precision"],
         prompt=prompt,
         lowers_capitals=config["clean"],
+        most_pieces=None if config["embed_all"] else MOST_PIECES,
     )
 
 

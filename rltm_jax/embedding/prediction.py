@@ -23,7 +23,7 @@ READ_CHARACTERS = 1200  # about what an encoder reads of a text
 LEAST_READ = 600  # characters, on average; shorter texts' words say too little of their vectors
 OPENING = 280  # characters of a sampled text: many openings teach more than a few whole texts
 GOOD = 0.83  # of `_kept_together`; between 20 Newsgroups, which loses little, and OHSUMED
-JUDGING_TOPICS, JUDGING_NEIGHBOURS, JUDGING_DRAWS = 20, 5, 4
+JUDGING_TOPICS, JUDGING_NEIGHBOURS, JUDGING_DRAWS = 20, 5, 8
 UNKNOWN_SHARE = 0.005  # of training texts, which have too many unknown words to fit
 LEAST_USES = 3  # sampled texts, for a word to have a vector of its own
 RIDGE, LATENT_WEIGHT = 1.0, 1.5  # the penalty, and the latent cosine's weight in the kernel
@@ -58,9 +58,13 @@ class Predictor(NamedTuple):
         texts: Sequence[str],
         counts: sparse.csr_array,
         embed: Callable[[list[str]], np.ndarray | None],
+        known: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Every text's vector. `embed` gets the texts with the predictable ones made blank."""
-        predicted = are_predictable(texts, counts)
+        """Every text's vector. `embed` gets the texts with the predictable ones made blank.
+
+        `known` is from `are_predictable`, where that has been asked already.
+        """
+        predicted = are_predictable(texts, counts) if known is None else known
         others = ["" if skip else text for text, skip in zip(texts, predicted, strict=True)]
         found = embed(others) if any(others) else None
 
@@ -139,7 +143,7 @@ def predict_embeddings(
         f"sample of {size:,}, in which that keeps {kept:.0%} as many neighbours in one topic. "
         f"{option('embed_all', True)} embeds every text."
     )
-    return _completed(learned.predictor, texts, counts, n_terms, rows, embed)
+    return _completed(learned.predictor, texts, counts, n_terms, rows, embed, predictable)
 
 
 def are_whole_documents(texts: Sequence[str], rows: np.ndarray) -> bool:
@@ -172,7 +176,8 @@ def average_words(
         radius=np.array(np.linalg.norm(by_word, axis=1).sum() / max(is_read.sum(), 1), np.float32),
         reads_counts=np.array(True),
     )
-    return _completed(predictor, texts, counts, n_terms, rows, embed)
+    predictable = are_predictable(texts, counts)
+    return _completed(predictor, texts, counts, n_terms, rows, embed, predictable)
 
 
 def _completed(
@@ -182,14 +187,15 @@ def _completed(
     n_terms: np.ndarray,
     rows: np.ndarray,
     embed: Embed,
+    predictable: np.ndarray,
 ) -> Predicted:
     known = np.diff(counts.indptr)[rows]
     shares = (known / np.maximum(n_terms[rows], 1))[known >= LEAST_WORDS]
     if len(shares):
         least_known = np.array(np.quantile(shares, UNKNOWN_SHARE), np.float32)
         predictor = predictor._replace(least_known=least_known)
-    n_predicted = int(are_predictable(texts, counts).sum())
-    return Predicted(predictor.complete(texts, counts, embed), predictor, n_predicted)
+    vectors = predictor.complete(texts, counts, embed, predictable)
+    return Predicted(vectors, predictor, int(predictable.sum()))
 
 
 def _kept_together(real: np.ndarray, predicted: np.ndarray) -> float:

@@ -40,6 +40,7 @@ class Encoding(NamedTuple):
     revision: str | None = None  # of a hub model; None is the one on disk, or else the latest
     prefix: str = ""  # between the prompt and each text
     lowers_capitals: bool = False  # in which a cased encoder would see a subject of their own
+    most_pieces: int | None = None  # that are read of a text, evenly spread over it
 
 
 PLAIN = Encoding()
@@ -100,7 +101,9 @@ def _embed_window(texts: Sequence[str], encoder: str | OwnEncoder, how: Encoding
         return embed_whole(texts)
     split = [[text] for text in texts]
     for row in np.flatnonzero(is_long).tolist():
-        split[row] = _pieces(texts[row], runner.model)
+        pieces = _pieces(texts[row], runner.model)
+        n_read = min(len(pieces), how.most_pieces or len(pieces))
+        split[row] = [pieces[round(x)] for x in np.linspace(0, len(pieces) - 1, n_read).tolist()]
     found, _ = embed_whole(list(itertools.chain.from_iterable(split)))
     sizes = np.array(list(map(len, split)))
     firsts = np.cumsum(sizes) - sizes

@@ -93,6 +93,15 @@ def test_a_long_text_in_pieces_is_about_all_of_it(tiny_encoder):
     assert cut @ ending < 0.6 < 0.9 < unit_rows(whole) @ ending and n_cut == 0
 
 
+def test_of_a_huge_text_only_some_pieces_are_read_from_its_opening_to_its_end(tiny_encoder):
+    (whole,), _ = embed([LONG], tiny_encoder, Encoding(in_pieces=True))
+    pieces = vectors._pieces(LONG, vectors._Named(tiny_encoder, Encoding()).model)
+    ends = embed([pieces[0], pieces[-1]], tiny_encoder)[0].sum(0)
+    (found,), _ = embed([LONG], tiny_encoder, Encoding(in_pieces=True, most_pieces=2))
+    np.testing.assert_allclose(unit_rows(found), unit_rows(ends), atol=1e-5)
+    assert not np.allclose(found, whole, atol=1e-3)
+
+
 PROCESS = """
 import json, sys, jax, numpy as np
 address, number, encoder, texts, out = json.loads(sys.argv[1])
