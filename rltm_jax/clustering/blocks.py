@@ -60,11 +60,18 @@ def normalise(x: AnyArray) -> AnyArray:
     return x / xp.maximum(xp.linalg.norm(x, axis=-1, keepdims=True), 1e-12)
 
 
+def pick(values: AnyArray, places: AnyArray) -> AnyArray:
+    """Each row's values at its places. NumPy's `take_along_axis` takes several times as long."""
+    if namespace(values) is jnp:
+        return jnp.take_along_axis(values, places, 1)
+    return values.ravel().take(places + values.shape[1] * np.arange(len(values))[:, None])
+
+
 def top_k(values: AnyArray, k: int) -> tuple[AnyArray, AnyArray]:
     """Each row's k largest values, and their places. The largest comes first."""
     if namespace(values) is jnp:
         return jax.lax.top_k(values, k)
     places = np.argpartition(values, -k, axis=1)[:, -k:]
-    best = np.take_along_axis(values, places, 1)
+    best = pick(values, places)
     order = np.argsort(-best, axis=1)
-    return np.take_along_axis(best, order, 1), np.take_along_axis(places, order, 1)
+    return pick(best, order), pick(places, order)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from rltm_jax.clustering.neighbours import find_nearest, project
 from rltm_jax.disk.spool import slices
+from rltm_jax.text.blocks import in_threads
 from rltm_jax.text.weighting import latent_axes, rarity_of, tfidf, unit_rows
 
 NEIGHBOURS = 15  # as in UMAP
@@ -99,7 +100,7 @@ def _word_cosines(weighted: sparse.csr_array, candidates: np.ndarray) -> np.ndar
         places += (table.shape[1] * np.arange(len(table), dtype=np.int32))[:, None, None]
         return np.einsum("dcw,dcw->dc", table.ravel().take(places), weights[candidates[part]])
 
-    return np.concatenate([of_block(part) for part in slices(len(candidates), 128)])
+    return np.concatenate(list(in_threads(of_block, slices(len(candidates), 128))))
 
 
 def _heaviest(weighted: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from rltm_jax.clustering.membership import renumber, sum_by
 from rltm_jax.text.weighting import unit_rows
 
 CANDIDATES = 5  # for each centre; scikit-learn tries 2 + log K
+TURNS = 25  # of drawing candidates, at most; a product with so few would wait for memory
 ROUNDS = 6  # its clusters are merged or trained on afterwards, so they need not converge
 SAMPLE = 6144  # points that move the centres, at least; half as many seed them
 PER_CLUSTER, SAMPLE_SHARE = 20, 0.3  # or so many for each centre, or this share of all
@@ -39,11 +40,13 @@ def _seed_centres(points: np.ndarray, draws: np.ndarray) -> np.ndarray:
     distances = 2 * points.any(1).astype(np.float32)
     columns = np.ascontiguousarray(points.T)
     centres = []
-    for uniform in draws:
+    for uniform in np.array_split(draws, min(len(draws), TURNS)):
         ends = np.cumsum(distances, dtype=np.float64)
-        candidates = points[np.searchsorted(ends[:-1], uniform * ends[-1])]
-        shortened = np.clip(1 - candidates @ columns, 0, distances)
-        best = shortened.sum(1).argmin()
-        distances = shortened[best]
-        centres.append(candidates[best])
+        drawn = points[np.searchsorted(ends[:-1], uniform.ravel() * ends[-1])]
+        apart = np.maximum(1 - drawn @ columns, 0)
+        for first in range(0, len(drawn), CANDIDATES):
+            shortened = np.minimum(apart[first : first + CANDIDATES], distances)
+            best = shortened.sum(1).argmin()
+            distances = shortened[best]
+            centres.append(drawn[first + best])
     return np.stack(centres)

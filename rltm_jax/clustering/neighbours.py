@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rltm_jax.clustering.blocks import AnyArray, dot_rows, map_blocks, namespace, top_k
+from rltm_jax.clustering.blocks import AnyArray, dot_rows, map_blocks, namespace, pick, top_k
 from rltm_jax.runs.padding import pad_rows, padded_size
 
 DIMENSIONS = 128
@@ -39,17 +39,16 @@ def _search_block(held: tuple[AnyArray, AnyArray], rows: AnyArray) -> tuple[AnyA
 
     The nearest lie in the groups of columns with the largest maxima, so only those are sorted.
     """
-    points, padding = held
+    points, n_points = held
     xp = namespace(points)
     cosines = dot_rows(points[rows], points)
-    cosines += padding
     maxima = cosines.reshape(len(rows), GROUP, -1).max(1)
     n_groups = maxima.shape[1]
     groups = top_k(maxima, min(NEAREST + 1, n_groups))[1]  # the row itself flatters one
     columns = (groups[:, None] + n_groups * xp.arange(GROUP)[:, None]).reshape(len(rows), -1)
-    candidates = xp.take_along_axis(cosines, columns, 1)
-    found, places = top_k(xp.where(columns == rows[:, None], -np.inf, candidates), NEAREST)
-    return found, xp.take_along_axis(columns, places, 1)
+    is_other = (columns < n_points) & (columns != rows[:, None])
+    found, places = top_k(xp.where(is_other, pick(cosines, columns), -np.inf), NEAREST)
+    return found, pick(columns, places)
 
 
 def find_nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,9 +57,11 @@ def find_nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     The points have unit length. Where there are too few others, the cosine is −∞.
     """
     size = padded_size(len(points))
-    padding = pad_rows(np.zeros(len(points), np.float32), size, -np.inf)
+    # Padding repeats a point of its own group, and so changes no group's maximum.
+    repeated = np.arange(len(points), size) % (size // GROUP) % len(points)
+    padded = np.concatenate([points, points[repeated]])
     rows = np.arange(len(points), dtype=np.int32)
-    cosines, nearest = map_blocks(_search_block, (pad_rows(points, size), padding), rows)
+    cosines, nearest = map_blocks(_search_block, (padded, len(points)), rows)
     return cosines, np.where(np.isfinite(cosines), nearest, rows[:, None])
 
 

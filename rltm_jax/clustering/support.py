@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rltm_jax.clustering.membership import members
-
 FOUND = 0.7  # the Jaccard index of their documents at which two topics count as the same
 WEAK = 0.5  # a topic is weak unless its support is above this
 LEAST_TEXTS = 5  # of a topic that is not weak, and of any topic when their number is chosen
@@ -27,7 +25,10 @@ def jaccard(both: np.ndarray) -> np.ndarray:
 
 
 def shared_documents(first: np.ndarray, second: np.ndarray, n_first: int) -> np.ndarray:
-    return (members(first, n_first) @ members(second).T).toarray()
+    """[first's clusters, second's]. A document whose cluster is −1 in either is left out."""
+    n_second = second.max() + 1
+    cells = (first * n_second + second)[(first >= 0) & (second >= 0)]
+    return np.bincount(cells, minlength=n_first * n_second).reshape(n_first, n_second)
 
 
 def chance_of_return(closeness: np.ndarray, sizes: np.ndarray) -> np.ndarray:

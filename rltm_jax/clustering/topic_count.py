@@ -7,10 +7,16 @@ from scipy import special
 
 from rltm_jax.clustering.divisions import Leaves, halves
 from rltm_jax.clustering.graph import Graph
-from rltm_jax.clustering.membership import members
 from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
-from rltm_jax.clustering.support import LEAST_TEXTS, WEAK, chance_of_return, jaccard
+from rltm_jax.clustering.support import (
+    LEAST_TEXTS,
+    WEAK,
+    chance_of_return,
+    jaccard,
+    shared_documents,
+)
 from rltm_jax.progress import progress
+from rltm_jax.text.blocks import in_threads
 
 # The numbers of topics that are tried, about a fifth apart.
 COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100, 120, 150, 200)
@@ -29,6 +35,14 @@ METHOD = (
 )
 
 
+class Tree(NamedTuple):
+    leaves: np.ndarray  # [documents], and −1 for one that it has not seen
+    cuts: list[np.ndarray]  # for each count that is tried, the leaves' topics
+
+    def topics(self, level: int) -> np.ndarray:
+        return np.append(self.cuts[level], -1)[self.leaves]
+
+
 class Level(NamedTuple):
     stability: float
     supported: float
@@ -40,18 +54,24 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
     rng = np.random.default_rng(seed)
     tried = [k for k in COUNTS if k <= max(len(sources) // LEAST_DOCUMENTS, 2)]
     n_leaves = count_leaves(tried[-1])
-    rows_of_halves = list(halves(sources, HALVES, rng))
-    wholes = []
-    of_halves = []
-    with progress("Choosing the number of topics", WHOLES + HALVES) as advance:
-        for _ in range(WHOLES):
-            wholes.append(Leaves.find(graph, n_leaves, rng))
+    parts = [*halves(sources, HALVES, rng), *[np.arange(len(sources))] * WHOLES]
+    graph.smooth  # noqa: B018 - worked out once, before the threads need it
+
+    def tree_of(job: tuple[np.ndarray, np.random.Generator]) -> Tree:
+        rows, own_rng = job
+        is_whole = len(rows) == len(sources)
+        leaves = Leaves.find(graph if is_whole else graph.among(rows), n_leaves, own_rng)
+        merges = leaves.tree(LINKAGE if is_whole else LINKAGE.halved())
+        clusters = np.full(len(sources), -1)
+        clusters[rows] = leaves.clusters
+        return Tree(clusters, [cut(merges, n_topics) for n_topics in tried])
+
+    trees = []
+    with progress("Choosing the number of topics", len(parts)) as advance:
+        for tree in in_threads(tree_of, zip(parts, rng.spawn(len(parts)), strict=True)):
+            trees.append(tree)
             advance(1)
-        for rows in rows_of_halves:
-            leaves = Leaves.find(graph.among(rows), n_leaves, rng)
-            of_halves.append((rows, leaves, leaves.tree(LINKAGE.halved())))
-            advance(1)
-    levels = np.mean([_levels(leaves, of_halves, tried) for leaves in wholes], axis=0)
+    levels = np.mean([_levels(tree, trees[:HALVES], tried) for tree in trees[HALVES:]], axis=0)
     stability, supported, score = levels.T
     score = np.where(supported < SOUND, DISCOUNT * score, score)
     figures = {"stability": stability, "supported": supported, "score": score}
@@ -60,26 +80,14 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 
-def _levels(
-    leaves: Leaves,
-    of_halves: list[tuple[np.ndarray, Leaves, list[np.ndarray]]],
-    counts: list[int],
-) -> list[Level]:
-    tree = leaves.tree(LINKAGE)
-    leaf_sizes = np.bincount(leaves.clusters)
-    tables = [
-        members(leaves.clusters[rows], len(leaf_sizes)) @ members(others.clusters).T
-        for rows, others, _ in of_halves
-    ]
+def _levels(whole: Tree, of_halves: list[Tree], counts: list[int]) -> list[Level]:
     levels = []
-    for n_topics in counts:
-        by_topic = members(cut(tree, n_topics))
-        nearest = [
-            jaccard((by_topic @ table @ members(cut(other, n_topics)).T).toarray()).max(1)
-            for table, (_, _, other) in zip(tables, of_halves, strict=True)
-        ]
+    for level, n_topics in enumerate(counts):
+        topics = whole.topics(level)
+        sizes = np.bincount(topics)
+        shared = [shared_documents(topics, half.topics(level), len(sizes)) for half in of_halves]
+        nearest = [jaccard(both).max(1) for both in shared]
         closeness = np.mean(nearest, axis=0)
-        sizes = by_topic @ leaf_sizes
         shares = sizes / sizes.sum()
         chances = chance_of_return(closeness, sizes)
         score = chances @ special.entr(shares) - PRICE * n_topics

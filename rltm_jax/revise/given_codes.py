@@ -41,7 +41,7 @@ def answer_tables(model: FittedModel, texts: Sequence[str]) -> tuple[pd.DataFram
     An answer whose text is not among these has no row, and has its text only if that was kept.
     """
     units = model.units_of(texts)
-    copies = DistinctTexts(units, np.zeros(len(units), bool)).copies
+    distinct = DistinctTexts(units, np.zeros(len(units), bool))
 
     def name_of(code: int | str) -> str:
         return code if isinstance(code, str) else model.topics[code].name
@@ -53,7 +53,7 @@ def answer_tables(model: FittedModel, texts: Sequence[str]) -> tuple[pd.DataFram
                 "text": model.answers.texts.get(digest),
                 "code": "; ".join(map(name_of, codes)),
             }
-            if rows := copies.get(digest):
+            if rows := distinct.copies.get(digest):
                 record |= {"text": units[rows[0]], **locate(units, rows[0])}
             records.append(record)
         places = ["row", "passage"] if model.config["passages"] else ["row"]

@@ -56,8 +56,8 @@ def _number(names: Iterable[object]) -> np.ndarray:
     """Each name's number, and −1 for none."""
     import pandas as pd
 
-    column = pd.Series(list(names), dtype=object)
-    return pd.factorize(column.mask(column == ""))[0]
+    numbers, distinct = pd.factorize(pd.Series(list(names), dtype=object))
+    return np.where(np.append(distinct == "", True)[numbers], -1, numbers)
 
 
 def instability(runs: Sequence[Sequence[Ranking]], top: int = 50) -> float:

@@ -170,7 +170,9 @@ def _is_quoted(
     runs = hashed.runs(words)
     first = words[runs]
     after = words[np.append(runs, len(words))[1:] - 1] + 1
-    is_inside = ~np.isin(first, hashed.sentences) & ~np.isin(after, hashed.sentences)
+    is_edge = np.zeros(len(hashed.starts) + 1, bool)
+    is_edge[hashed.sentences] = True
+    is_inside = ~is_edge[first] & ~is_edge[after]
     is_quoted = np.zeros(len(hashed.starts), bool)
     by_run = is_introduced[first] | follows_quote[after] | is_inside
     is_quoted[words] = _by_run(by_run, runs, words)
