@@ -12,8 +12,13 @@ from rltm_jax.text.weighting import unit_rows
 ROUNDS = 3  # of moving documents to the cluster with most of their votes
 
 
-def find_consensus(divisions: Sequence[np.ndarray], n_topics: int) -> np.ndarray:
-    """Documents with like votes make small clusters, and those are merged down to `n_topics`."""
+def find_consensus(
+    divisions: Sequence[np.ndarray], n_topics: int, by_size: float = 0.0
+) -> np.ndarray:
+    """Documents with like votes make small clusters, and those are merged down to `n_topics`.
+
+    `by_size` is that merging's `Linkage.size`.
+    """
     patterns, of_document, sizes = np.unique(
         np.stack(divisions, axis=1), axis=0, return_inverse=True, return_counts=True
     )
@@ -29,7 +34,7 @@ def find_consensus(divisions: Sequence[np.ndarray], n_topics: int) -> np.ndarray
         return clusters
 
     leaves = settled(_around_common_patterns(patterns, sizes, count_leaves(n_topics)))
-    tree = merge_clusters(sum_by(leaves, weighted), np.bincount(leaves, sizes), Linkage(size=0))
+    tree = merge_clusters(sum_by(leaves, weighted), np.bincount(leaves, sizes), Linkage(by_size))
     return settled(cut(tree, n_topics)[leaves])[of_document.ravel()]
 
 

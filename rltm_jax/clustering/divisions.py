@@ -16,29 +16,32 @@ from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut, merge_clu
 # These were tuned on the labelled corpora, and on samples of them with equal and unequal themes.
 EQUAL = Linkage(size=1.5, links=0.25)
 UNEQUAL = Linkage(size=0.1, links=0.5)
-MOST_STRAIN = 0.018  # of a merging that favours equal sizes, at which the themes count as equal
+EQUAL_VOTES = 0.5  # the weight of size in the consensus of such mergings
+MOST_STRAIN = 0.02  # of a merging that favours equal sizes, at which the themes count as equal
 APART = 1.5  # by judgement
-TREES = 12  # whose consensus is a start
+TREES = 20  # whose consensus is a start
 
 
 class Leaves(NamedTuple):
-    """Many small clusters, with the sums that merging them needs."""
+    """Many small clusters of a graph's documents."""
 
+    graph: Graph
     clusters: np.ndarray  # [documents]
-    sums: np.ndarray  # [leaves, dimensions]
     flows: np.ndarray  # [leaves, leaves], of the links' weights
 
     @classmethod
     def of(cls, graph: Graph, clusters: np.ndarray) -> "Leaves":
         by_leaf = members(clusters)
-        return cls(clusters, by_leaf @ graph.smooth, (by_leaf @ graph.links @ by_leaf.T).toarray())
+        return cls(graph, clusters, (by_leaf @ graph.links @ by_leaf.T).toarray())
 
     @classmethod
     def find(cls, graph: Graph, n_leaves: int, rng: np.random.Generator) -> "Leaves":
         return cls.of(graph, find_clusters(graph.smooth, n_leaves, rng))
 
     def tree(self, linkage: Linkage) -> list[np.ndarray]:
-        return merge_clusters(self.sums, np.bincount(self.clusters), linkage, self.flows)
+        points = self.graph.smooth if linkage == EQUAL else self.graph.broad
+        sums = sum_by(self.clusters, points)
+        return merge_clusters(sums, np.bincount(self.clusters), linkage, self.flows)
 
 
 def divide(
@@ -52,28 +55,26 @@ def divide(
         chosen = UNEQUAL
         groups = [cut(leaves.tree(chosen), n_topics) for leaves in draws]
     divisions = [
-        _clusters(graph, leaves, merged, chosen, n_topics)
+        _clusters(leaves, merged, chosen, n_topics)
         for leaves, merged in zip(draws, groups, strict=True)
     ]
-    return find_consensus(divisions, n_topics)
+    return find_consensus(divisions, n_topics, EQUAL_VOTES if chosen == EQUAL else 0)
 
 
-def _clusters(
-    graph: Graph, leaves: Leaves, groups: np.ndarray, linkage: Linkage, n_topics: int
-) -> np.ndarray:
+def _clusters(leaves: Leaves, groups: np.ndarray, linkage: Linkage, n_topics: int) -> np.ndarray:
     """Each document's, where that linkage has merged the leaves into these groups."""
-    if not linkage.least and (apart := _plainly_apart(graph, leaves, n_topics)) is not None:
+    if not linkage.least and (apart := _plainly_apart(leaves, n_topics)) is not None:
         return apart[leaves.clusters]
     clusters = groups[leaves.clusters]
-    return settle(graph.smooth, clusters) if linkage == EQUAL else clusters
+    return settle(leaves.graph.smooth, clusters) if linkage == EQUAL else clusters
 
 
-def _plainly_apart(graph: Graph, leaves: Leaves, n_topics: int) -> np.ndarray | None:
+def _plainly_apart(leaves: Leaves, n_topics: int) -> np.ndarray | None:
     """The leaves' groups, if so many are far wider apart than they are wide.
 
     Cosines miss this beside a theme that holds nearly all texts, since its centre is the origin.
     """
-    means = sum_by(leaves.clusters, graph.points) / np.bincount(leaves.clusters)[:, None]
+    means = sum_by(leaves.clusters, leaves.graph.points) / np.bincount(leaves.clusters)[:, None]
     if not 1 < n_topics < len(means):
         return None
     merges = hierarchy.linkage(means, "complete")
@@ -111,5 +112,5 @@ def divide_half(
     found = []
     for linkage in linkages:
         groups = cut(leaves.tree(linkage.halved()), n_topics)
-        found.append(_clusters(graph, leaves, groups, linkage, n_topics))
+        found.append(_clusters(leaves, groups, linkage, n_topics))
     return np.stack(found)

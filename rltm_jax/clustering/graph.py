@@ -19,7 +19,8 @@ RANK_DECAY = 2.0  # a link's weight falls by e to this power, from the nearest t
 STAY = 1e-3  # the weight of a link to itself, for a document whose neighbours were all left out
 # These were tuned on the labelled corpora.
 REWARD_HOPS = 3  # that make a document's neighbourhood
-MEANING_HOPS, WORD_HOPS = 4, 2  # that smooth what is clustered
+MEANING_HOPS, WORD_HOPS = 5, 2  # that smooth what is clustered
+BROAD_HOPS = 10  # across which the parts of a large theme come to look alike
 LATENT_SIZE, LATENT_WEIGHT = 64, 0.45
 
 
@@ -44,7 +45,15 @@ class Graph:
     @functools.cached_property
     def smooth(self) -> np.ndarray:
         """What is clustered: the mean embedding and words around each, with unit length."""
-        by_meaning = unit_rows(self.walk(unit_rows(self.points), MEANING_HOPS))
+        return self._smoothed(MEANING_HOPS)
+
+    @functools.cached_property
+    def broad(self) -> np.ndarray:
+        """The same from further around."""
+        return self._smoothed(BROAD_HOPS)
+
+    def _smoothed(self, hops: int) -> np.ndarray:
+        by_meaning = unit_rows(self.walk(unit_rows(self.points), hops))
         by_words = unit_rows(self.walk(self.latent, WORD_HOPS))
         return unit_rows(np.hstack([by_meaning, LATENT_WEIGHT * by_words]))
 

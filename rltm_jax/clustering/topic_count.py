@@ -24,9 +24,10 @@ LINKAGE = Linkage(size=0, links=0.25, least=LEAST_TEXTS)  # it cuts no theme up 
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
 # These were tuned on the labelled corpora, whole and cut to 500 texts.
-PRICE = 0.004  # of a topic, in nats
+PRICE = 0.004  # of a topic, in nats a text
+MANY = 20_000  # texts; more share the same price, so that a rare theme can pay it
 SOUND, DISCOUNT = 0.7, 0.78  # of the score, if less of the texts are in topics that are not weak
-TIE = 0.02  # of counts whose scores are this near the best, the fewest topics win; about its noise
+TIE = 5  # prices: of counts whose scores are this near the best, the fewest topics win
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
@@ -46,7 +47,7 @@ class Tree(NamedTuple):
 class Level(NamedTuple):
     stability: float
     supported: float
-    score: float
+    information: float  # that would come back, in nats a text
 
 
 def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]:
@@ -55,7 +56,6 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
     tried = [k for k in COUNTS if k <= max(len(sources) // LEAST_DOCUMENTS, 2)]
     n_leaves = count_leaves(tried[-1])
     parts = [*halves(sources, HALVES, rng), *[np.arange(len(sources))] * WHOLES]
-    graph.smooth  # noqa: B018 - worked out once, before the threads need it
 
     def tree_of(job: tuple[np.ndarray, np.random.Generator]) -> Tree:
         rows, own_rng = job
@@ -71,18 +71,20 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
         for tree in in_threads(tree_of, zip(parts, rng.spawn(len(parts)), strict=True)):
             trees.append(tree)
             advance(1)
-    levels = np.mean([_levels(tree, trees[:HALVES], tried) for tree in trees[HALVES:]], axis=0)
-    stability, supported, score = levels.T
+    levels = np.mean([_levels(tree, trees[:HALVES]) for tree in trees[HALVES:]], axis=0)
+    stability, supported, information = levels.T
+    price = PRICE * min(MANY / len(sources), 1)
+    score = information - price * np.array(tried)
     score = np.where(supported < SOUND, DISCOUNT * score, score)
     figures = {"stability": stability, "supported": supported, "score": score}
     curve = {"counts": tried} | {name: values.tolist() for name, values in figures.items()}
-    best = int(np.argmax(score >= score.max() - TIE))
+    best = int(np.argmax(score >= score.max() - TIE * price))
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 
-def _levels(whole: Tree, of_halves: list[Tree], counts: list[int]) -> list[Level]:
+def _levels(whole: Tree, of_halves: list[Tree]) -> list[Level]:
     levels = []
-    for level, n_topics in enumerate(counts):
+    for level in range(len(whole.cuts)):
         topics = whole.topics(level)
         sizes = np.bincount(topics)
         shared = [shared_documents(topics, half.topics(level), len(sizes)) for half in of_halves]
@@ -90,8 +92,8 @@ def _levels(whole: Tree, of_halves: list[Tree], counts: list[int]) -> list[Level
         closeness = np.mean(nearest, axis=0)
         shares = sizes / sizes.sum()
         chances = chance_of_return(closeness, sizes)
-        score = chances @ special.entr(shares) - PRICE * n_topics
-        levels.append(Level(shares @ closeness, shares @ (chances > WEAK), score))
+        information = chances @ special.entr(shares)
+        levels.append(Level(shares @ closeness, shares @ (chances > WEAK), information))
     return levels
 
 
