@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from rltm_jax.clustering.divisions import Leaves, halves
+from rltm_jax.clustering.divisions import UNEQUAL, Leaves, halves
 from rltm_jax.clustering.graph import Graph
-from rltm_jax.clustering.merge_tree import Linkage, count_leaves, cut
+from rltm_jax.clustering.merge_tree import count_leaves, cut
 from rltm_jax.clustering.support import (
     LEAST_TEXTS,
     WEAK,
@@ -20,14 +20,14 @@ from rltm_jax.text.blocks import in_threads
 
 # The numbers of topics that are tried, about a fifth apart.
 COUNTS = (*range(2, 9), 10, 12, 14, 17, 20, 25, 30, 35, 42, 50, 60, 72, 85, 100, 120, 150, 200)
-LINKAGE = Linkage(size=0, links=0.25, least=LEAST_TEXTS)  # it cuts no theme up for its size
+LINKAGE = UNEQUAL._replace(least=LEAST_TEXTS)
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
 # These were tuned on the labelled corpora, whole and cut to 500 texts.
-PRICE = 0.004  # of a topic, in nats a text
+PRICE = 0.003  # of a topic, in nats a text
 MANY = 20_000  # texts; more share the same price, so that a rare theme can pay it
-SOUND, DISCOUNT = 0.7, 0.78  # of the score, if less of the texts are in topics that are not weak
-TIE = 5  # prices: of counts whose scores are this near the best, the fewest topics win
+SOUND, DISCOUNT = 0.65, 0.7  # of the score, if less of the texts are in topics that are not weak
+TIE = 3  # prices: of counts whose scores are this near the best, the fewest topics win
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
