@@ -26,6 +26,7 @@ SAMPLES = [
     *((name, 1000, None, 5) for name in ("20newsgroups", "tweets", "stackoverflow")),
     *((name, 1000, None, 5) for name in ("reuters", "banking77")),
     ("complaints", 760, None, 5),
+    *((name, 5000, None, 5) for name in ("20newsgroups", "snippets", "banking77")),
 ]
 ONE_IN = (2000, 5000, 10_000, 20_000)
 JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -24,15 +24,13 @@ LINKAGE = UNEQUAL._replace(least=LEAST_TEXTS)
 LEAST_DOCUMENTS = 8  # of a mean topic
 WHOLES, HALVES = 3, 6  # trees; each of the first is compared with each of the second
 # These were tuned on the labelled corpora, whole and cut to 500 texts.
-PRICE = 0.003  # of a topic, in nats a text
-MANY = 20_000  # texts; more share the same price, so that a rare theme can pay it
+PRIZE = 0.02  # nats for a topic's support above one half, so that a rare theme earns its topic
 SOUND, DISCOUNT = 0.65, 0.7  # of the score, if less of the texts are in topics that are not weak
-TIE = 3  # prices: of counts whose scores are this near the best, the fewest topics win
 METHOD = (
     "Stability is how closely a text's topic is found again in half of the texts, and supported "
     "is the share of texts in topics that are not weak. The score is the information that the "
-    "topics carry, with each weighted by its chance of coming back, less a price for each. It "
-    "is lowered where many texts lie in weak topics."
+    "topics carry, with each weighted by its chance of coming back. A weak topic has a price, "
+    "and any other a prize. The score is lowered where many texts lie in weak topics."
 )
 
 
@@ -47,7 +45,7 @@ class Tree(NamedTuple):
 class Level(NamedTuple):
     stability: float
     supported: float
-    information: float  # that would come back, in nats a text
+    score: float
 
 
 def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]:
@@ -72,13 +70,11 @@ def choose_count(graph: Graph, sources: np.ndarray, seed: int) -> dict[str, Any]
             trees.append(tree)
             advance(1)
     levels = np.mean([_levels(tree, trees[:HALVES]) for tree in trees[HALVES:]], axis=0)
-    stability, supported, information = levels.T
-    price = PRICE * min(MANY / len(sources), 1)
-    score = information - price * np.array(tried)
+    stability, supported, score = levels.T
     score = np.where(supported < SOUND, DISCOUNT * score, score)
     figures = {"stability": stability, "supported": supported, "score": score}
     curve = {"counts": tried} | {name: values.tolist() for name, values in figures.items()}
-    best = int(np.argmax(score >= score.max() - TIE * price))
+    best = int(score.argmax())
     return curve | {"chosen": tried[best], "reason": _reason(curve, best), "method": METHOD}
 
 
@@ -92,8 +88,8 @@ def _levels(whole: Tree, of_halves: list[Tree]) -> list[Level]:
         closeness = np.mean(nearest, axis=0)
         shares = sizes / sizes.sum()
         chances = chance_of_return(closeness, sizes)
-        information = chances @ special.entr(shares)
-        levels.append(Level(shares @ closeness, shares @ (chances > WEAK), information))
+        score = chances @ special.entr(shares) + PRIZE * (chances - WEAK).sum()
+        levels.append(Level(shares @ closeness, shares @ (chances > WEAK), score))
     return levels
 
 
