@@ -16,17 +16,17 @@ from rltm_jax.text.languages import ENGLISH_ENCODER
 TOPICS = 20
 # For support: the corpus, each sample's size, the topics (None if they are chosen), and a seed.
 SAMPLES = [
-    *((name, 500, 20, 0) for name in ("reuters", "complaints")),
-    *((x, n, 20, 0) for x in ("stackoverflow", "snippets", "banking77") for n in (500, 3000)),
-    ("reuters", 1192, 20, 0),
-    ("complaints", 766, 20, 0),
-    *((name, 1000, 20, 5) for name in ("20newsgroups", "ohsumed", "tweets", "googlenews")),
-    ("clinc150", 1000, 20, 5),
-    *((name, 1000, 8, 5) for name in ("agnews", "insurance")),
-    *((name, 1000, None, 5) for name in ("20newsgroups", "tweets", "stackoverflow")),
-    *((name, 1000, None, 5) for name in ("reuters", "banking77")),
-    ("complaints", 760, None, 5),
-    *((name, 5000, None, 5) for name in ("20newsgroups", "snippets", "banking77")),
+    *((name, 500, 20, 1) for name in ("reuters", "complaints")),
+    *((x, n, 20, 1) for x in ("stackoverflow", "snippets", "banking77") for n in (500, 3000)),
+    ("reuters", 1192, 20, 1),
+    ("complaints", 766, 20, 1),
+    *((name, 1000, 20, 6) for name in ("20newsgroups", "ohsumed", "tweets", "googlenews")),
+    ("clinc150", 1000, 20, 6),
+    *((name, 1000, 8, 6) for name in ("agnews", "insurance")),
+    *((name, 1000, None, 6) for name in ("20newsgroups", "tweets", "stackoverflow")),
+    *((name, 1000, None, 6) for name in ("reuters", "banking77")),
+    ("complaints", 760, None, 6),
+    *((name, 5000, None, 6) for name in ("20newsgroups", "snippets", "banking77")),
 ]
 ONE_IN = (2000, 5000, 10_000, 20_000)
 JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

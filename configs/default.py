@@ -60,7 +60,7 @@ def get_config() -> ConfigDict:
     config.learning_rate_final = 0.0
     config.beta_rate_factor = 0.1
     config.weight_decay = 0.0
-    config.batch_size = 512
+    config.batch_size = None
     config.epochs = None
 
     # The runs

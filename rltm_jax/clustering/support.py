@@ -10,8 +10,8 @@ FOUND = 0.7  # the Jaccard index of their documents at which two topics count as
 WEAK = 0.5  # a topic is weak unless its support is above this
 LEAST_TEXTS = 5  # of a topic that is not weak, and of any topic when their number is chosen
 # A logistic regression of whether a topic came back, on pairs of separate samples of the labelled
-# corpora. `benchmarks/topics.py support` checks it on others.
-INTERCEPT, BY_CLOSENESS, BY_FEWNESS = -1.43, 1.75, -10.3
+# corpora, with its slope then lowered by a tenth. `benchmarks/topics.py support` checks it.
+INTERCEPT, BY_CLOSENESS, BY_FEWNESS = -1.45, 1.6, -10.3
 
 
 class Support(NamedTuple):

@@ -27,6 +27,7 @@ _CHANGED_DEFAULTS = {
     "max_document_share",
     "embed_in_pieces",
     "graph_size",
+    "batch_size",
     "actions",
     "beta_rate_factor",
 }

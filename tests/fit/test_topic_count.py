@@ -32,6 +32,14 @@ def test_auto_is_within_a_quarter_of_the_truth(n_topics, make):
     assert abs(choice["chosen"] - n_topics) <= n_topics / 4
 
 
+def test_a_rare_theme_that_would_come_back_earns_a_topic():
+    texts, embeddings, labels, _ = planted(5, 10_000)
+    rows = np.r_[np.flatnonzero(labels < 4), np.flatnonzero(labels == 4)[:16]]
+    corpus = make_corpus([texts[row] for row in rows], AUTO, embeddings=embeddings[rows])
+    graph = graph_of(AUTO, corpus)
+    assert choose_count(graph, np.arange(len(graph.points)), 0)["chosen"] == 5
+
+
 def test_auto_fits_says_why_and_shows_the_curve(rltm, toy, toy_files, tmp_path):
     command = ["fit", *toy_files[:3], "--out", tmp_path]
     command += [f"--set={name}={value}" for name, value in SMALL.items() if name != "n_topics"]
