@@ -32,6 +32,7 @@ def lda(data_dir: Path, folder: Path) -> None:
     source, embeddings, _ = newsgroups_flags(data_dir)
     for name, cache, flags in (
         ("raw text, 20 topics", "a", ["--topics=20"]),
+        ("raw text, float32 encoder", "d", ["--topics=20", "--set=encoder_precision=float32"]),
         ("embeddings given, 20 topics", "b", [embeddings, "--topics=20"]),
         ("embeddings given, topics chosen", "c", [embeddings]),
     ):
