@@ -45,17 +45,20 @@ class Graph:
     @functools.cached_property
     def smooth(self) -> np.ndarray:
         """What is clustered: the mean embedding and words around each, with unit length."""
-        return self._smoothed(MEANING_HOPS)
+        return self._beside_words(self._near[0])
 
     @functools.cached_property
     def broad(self) -> np.ndarray:
         """The same from further around."""
-        return self._smoothed(BROAD_HOPS)
+        return self._beside_words(self.walk(self._near[0], BROAD_HOPS - MEANING_HOPS))
 
-    def _smoothed(self, hops: int) -> np.ndarray:
-        by_meaning = unit_rows(self.walk(unit_rows(self.points), hops))
+    @functools.cached_property
+    def _near(self) -> tuple[np.ndarray, np.ndarray]:
         by_words = unit_rows(self.walk(self.latent, WORD_HOPS))
-        return unit_rows(np.hstack([by_meaning, LATENT_WEIGHT * by_words]))
+        return self.walk(unit_rows(self.points), MEANING_HOPS), LATENT_WEIGHT * by_words
+
+    def _beside_words(self, by_meaning: np.ndarray) -> np.ndarray:
+        return unit_rows(np.hstack([unit_rows(by_meaning), self._near[1]]))
 
     def walk(self, values: np.ndarray, hops: int) -> np.ndarray:
         """For each document, the mean of the values at the end of a random walk from it.

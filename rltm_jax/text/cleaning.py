@@ -184,8 +184,13 @@ class Cleaning:
 
     def _tally_markup(self, texts: Sequence[str], tally: Tally) -> Sequence[str]:
         cells = Cells()
-        for stages in in_threads(self.markup_stages, text_blocks(texts)):
-            tally.add_markup(stages, self.with_masks(stages))
+
+        def of_block(block: list[str]) -> tuple[MarkupStages, list[str]]:
+            stages = self.markup_stages(block)
+            return stages, self.with_masks(stages)
+
+        for stages, with_masks in in_threads(of_block, text_blocks(texts)):
+            tally.add_markup(stages, with_masks)
             tally.n_texts["emptied"] -= stages.repaired.count("")  # these were blank already
             cells.extend(stages.plain())
         return cells.settled()
