@@ -58,13 +58,14 @@ class Predictor(NamedTuple):
         texts: Sequence[str],
         counts: sparse.csr_array,
         embed: Callable[[list[str]], np.ndarray | None],
-        known: np.ndarray | None = None,
+        predicted: np.ndarray | None = None,
     ) -> np.ndarray:
         """Every text's vector. `embed` gets the texts with the predictable ones made blank.
 
-        `known` is from `are_predictable`, where that has been asked already.
+        `predicted` is from `are_predictable`, where that has been asked already.
         """
-        predicted = are_predictable(texts, counts) if known is None else known
+        if predicted is None:
+            predicted = are_predictable(texts, counts)
         others = ["" if skip else text for text, skip in zip(texts, predicted, strict=True)]
         found = embed(others) if any(others) else None
 
