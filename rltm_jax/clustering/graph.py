@@ -45,20 +45,23 @@ class Graph:
     @functools.cached_property
     def smooth(self) -> np.ndarray:
         """What is clustered: the mean embedding and words around each, with unit length."""
-        return self._beside_words(self._near[0])
+        return self._beside_words(self._by_meaning)
 
     @functools.cached_property
     def broad(self) -> np.ndarray:
         """The same from further around."""
-        return self._beside_words(self.walk(self._near[0], BROAD_HOPS - MEANING_HOPS))
+        return self._beside_words(self.walk(self._by_meaning, BROAD_HOPS - MEANING_HOPS))
 
     @functools.cached_property
-    def _near(self) -> tuple[np.ndarray, np.ndarray]:
-        by_words = unit_rows(self.walk(self.latent, WORD_HOPS))
-        return self.walk(unit_rows(self.points), MEANING_HOPS), LATENT_WEIGHT * by_words
+    def _by_meaning(self) -> np.ndarray:
+        return self.walk(unit_rows(self.points), MEANING_HOPS)
+
+    @functools.cached_property
+    def _by_words(self) -> np.ndarray:
+        return LATENT_WEIGHT * unit_rows(self.walk(self.latent, WORD_HOPS))
 
     def _beside_words(self, by_meaning: np.ndarray) -> np.ndarray:
-        return unit_rows(np.hstack([unit_rows(by_meaning), self._near[1]]))
+        return unit_rows(np.hstack([unit_rows(by_meaning), self._by_words]))
 
     def walk(self, values: np.ndarray, hops: int) -> np.ndarray:
         """For each document, the mean of the values at the end of a random walk from it.

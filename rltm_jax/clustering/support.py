@@ -31,6 +31,12 @@ def shared_documents(first: np.ndarray, second: np.ndarray, n_first: int) -> np.
     return np.bincount(cells, minlength=n_first * n_second).reshape(n_first, n_second)
 
 
+def closeness_to(others: Sequence[np.ndarray], topics: np.ndarray, n_topics: int) -> np.ndarray:
+    """Each topic's Jaccard index with its nearest cluster, as a mean over the other divisions."""
+    nearest = [jaccard(shared_documents(topics, other, n_topics)).max(1) for other in others]
+    return np.mean(nearest, axis=0)
+
+
 def chance_of_return(closeness: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     odds = special.logit(np.clip(closeness, 0.01, 0.99))
     chance = special.expit(INTERCEPT + BY_CLOSENESS * odds + BY_FEWNESS / np.maximum(sizes, 1))
@@ -45,8 +51,7 @@ def find_support(
     `sources` numbers the document that each text comes from, so that its passages are not taken for
     so many documents.
     """
-    nearest = [jaccard(shared_documents(final, other, n_topics)).max(1) for other in others]
-    closeness = np.mean(nearest, axis=0)
+    closeness = closeness_to(others, final, n_topics)
     chances = chance_of_return(closeness, np.bincount(final, minlength=n_topics))
     n_documents = np.bincount(np.unique(np.c_[final, sources], axis=0)[:, 0], minlength=n_topics)
     chances = np.where(n_documents < LEAST_TEXTS, np.minimum(chances, WEAK), chances)

@@ -8,13 +8,7 @@ from scipy import special
 from rltm_jax.clustering.divisions import UNEQUAL, Leaves, halves
 from rltm_jax.clustering.graph import Graph
 from rltm_jax.clustering.merge_tree import count_leaves, cut
-from rltm_jax.clustering.support import (
-    LEAST_TEXTS,
-    WEAK,
-    chance_of_return,
-    jaccard,
-    shared_documents,
-)
+from rltm_jax.clustering.support import LEAST_TEXTS, WEAK, chance_of_return, closeness_to
 from rltm_jax.progress import progress
 from rltm_jax.text.blocks import in_threads
 
@@ -83,9 +77,7 @@ def _levels(whole: Tree, of_halves: list[Tree]) -> list[Level]:
     for level in range(len(whole.cuts)):
         topics = whole.topics(level)
         sizes = np.bincount(topics)
-        shared = [shared_documents(topics, half.topics(level), len(sizes)) for half in of_halves]
-        nearest = [jaccard(both).max(1) for both in shared]
-        closeness = np.mean(nearest, axis=0)
+        closeness = closeness_to([half.topics(level) for half in of_halves], topics, len(sizes))
         shares = sizes / sizes.sum()
         chances = chance_of_return(closeness, sizes)
         score = chances @ special.entr(shares) + PRIZE * (chances - WEAK).sum()
