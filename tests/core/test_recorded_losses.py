@@ -30,4 +30,5 @@ def test_the_defaults_losses_and_proportions_are_those_recorded(toy):
     np.testing.assert_allclose(result.history["loss"][0], LOSSES["default"], rtol=1e-5)
     found = result.model(corpus).transform(toy.texts[:40], embeddings=toy.embeddings[:40])
     recorded = json.loads((STORED / "proportions.json").read_text())
-    np.testing.assert_allclose(found, recorded, atol=1e-4)
+    # Rounding, which differs among processors, moves them by 2e-4, and one epoch fewer by 0.1.
+    np.testing.assert_allclose(found, recorded, atol=1e-3)
