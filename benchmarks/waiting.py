@@ -30,13 +30,13 @@ def lda(data_dir: Path, folder: Path) -> None:
     scores = metrics.alignment(topics, labels)
     rows = [("tomotopy, 1,000 sweeps, from counted words", of_lda, 1, scores["ari"], scores["nmi"])]
     source, embeddings, _ = newsgroups_flags(data_dir)
-    for name, cache, flags in (
-        ("raw text, 20 topics", "a", ["--topics=20"]),
-        ("raw text, float32 encoder", "d", ["--topics=20", "--set=encoder_precision=float32"]),
-        ("embeddings given, 20 topics", "b", [embeddings, "--topics=20"]),
-        ("embeddings given, topics chosen", "c", [embeddings]),
+    for name, flags in (
+        ("raw text, 20 topics", ["--topics=20"]),
+        ("raw text, float32 encoder", ["--topics=20", "--set=encoder_precision=float32"]),
+        ("embeddings given, 20 topics", [embeddings, "--topics=20"]),
+        ("embeddings given, topics chosen", [embeddings]),
     ):
-        os.environ["RLTM_CACHE"] = str(folder / cache)
+        os.environ["RLTM_CACHE"] = str(folder / f"cache of {name}")
         taken, _ = rltm("fit", source, *flags, "--label-column=label", "--out", folder / name)
         final = summary_of(folder / name)["final"]
         rows.append((f"`rltm fit`, {name}", taken, taken / of_lda, final["ari"], final["nmi"]))
