@@ -9,6 +9,7 @@ import numpy as np
 
 from rltm_jax.clustering.membership import sum_by
 from rltm_jax.clustering.neighbours import find_nearest_alike, principal_axes, project
+from rltm_jax.clustering.support import shared_documents
 from rltm_jax.embedding.scaling import Scaled
 from rltm_jax.inference.kernels import CLOSEST, Means
 from rltm_jax.inference.outliers import AXES, Centroids, OutlierDetector, compare, damp, means_of
@@ -139,9 +140,7 @@ def _means(members: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _commonest(members: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    votes = np.zeros((members.max() + 1, topics.max() + 1), np.int32)
-    np.add.at(votes, (members, topics), 1)
-    return votes.argmax(1).astype(np.int32)
+    return shared_documents(members, topics, members.max() + 1).argmax(1).astype(np.int32)
 
 
 def _wording_axes(spread: np.ndarray) -> np.ndarray:
